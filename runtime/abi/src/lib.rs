@@ -1,0 +1,1 @@
+//! The C ABI between Gantry and its device plugins.
