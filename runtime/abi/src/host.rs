@@ -1,0 +1,51 @@
+//! The services that the host offers a plugin.
+
+use core::ffi::{c_char, c_void};
+
+use crate::GantryStatus;
+
+/// How much a message matters. `GANTRY_LOG` selects the levels that are shown.
+pub type GantryLogLevel = u32;
+pub const GANTRY_LOG_ERROR: GantryLogLevel = 1;
+pub const GANTRY_LOG_WARNING: GantryLogLevel = 2;
+pub const GANTRY_LOG_INFO: GantryLogLevel = 3;
+pub const GANTRY_LOG_DEBUG: GantryLogLevel = 4;
+
+/// The host's services. The table lives as long as the process. Any thread may call any service,
+/// none calls back into the plugin, and strings are copied.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = HostRef, prefix_fields = HostPrefix))))]
+pub struct GantryHost {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    pub abi_major: u32,
+    pub abi_minor: u32,
+    /// Gives the cause of the failure that the hook on this thread is about to return.
+    pub set_error: Option<unsafe extern "C" fn(message: *const c_char)>,
+    /// Writes a message, if the user asked for its level. Plugins print nothing themselves.
+    pub log: Option<unsafe extern "C" fn(level: GantryLogLevel, message: *const c_char)>,
+    /// Reports `GANTRY_DEVICE_LOST` from outside a hook, such as from a driver's error callback.
+    /// `token` is the one given to `device_init`.
+    pub device_lost: Option<unsafe extern "C" fn(token: *const c_void, cause: *const c_char)>,
+    /// Maps and relocates a `GANTRY_IMAGE_X86_OBJECT`. On failure it has called `set_error`.
+    pub object_load: Option<
+        unsafe extern "C" fn(
+            data: *const u8,
+            size: usize,
+            out_object: *mut *mut c_void,
+        ) -> GantryStatus,
+    >,
+    /// The address of a symbol that the object defines, or null. `out_size` may be null.
+    pub object_symbol: Option<
+        unsafe extern "C" fn(
+            object: *mut c_void,
+            name: *const c_char,
+            out_size: *mut u64,
+        ) -> *mut c_void,
+    >,
+    /// Unmaps an object. None of its code may be running.
+    pub object_unload: Option<unsafe extern "C" fn(object: *mut c_void)>,
+}

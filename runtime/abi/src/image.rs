@@ -1,0 +1,151 @@
+//! Device code, and how each kind is called.
+
+use core::ffi::c_void;
+
+use crate::GantryGrid;
+
+/// The format of an image. Each is one bit, so that a device can list several.
+///
+/// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V and bitcode images. Their kernels take
+/// an *argument block*: the source's parameters in order, each at its natural alignment. A global
+/// or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset into
+/// the group's dynamic local memory, a multiple of 128.
+///
+/// An image marked `GANTRY_IMAGE_FLAG_FOREIGN` comes from another compiler. Its argument block is
+/// a list of 8-byte parameters, and the kernel receives those and nothing else.
+pub type GantryImageKind = u32;
+
+/// An x86-64 relocatable ELF object; `GantryHost.object_load` loads one. For a kernel NAME it
+/// defines the `GantryObjectKernel` `__gantry_kernel_NAME`. The architecture is `x86-64`,
+/// `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
+pub const GANTRY_IMAGE_X86_OBJECT: GantryImageKind = 1;
+/// An ELF shared object for the host, always foreign. Each load has its own variables. A kernel
+/// is an exported function, called once for each launch, with every parameter in integer class,
+/// on a thread of the plugin's. The grid is ignored.
+pub const GANTRY_IMAGE_SHARED_OBJECT: GantryImageKind = 2;
+/// A function of the running program, always foreign: the one part's `data` is its address. It is
+/// found under any name and called like a kernel of a shared object.
+pub const GANTRY_IMAGE_HOST_FUNCTION: GantryImageKind = 4;
+/// PTX text, with or without a final NUL. Several parts are linked together. Unless foreign, the
+/// entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument
+/// block, which is left out if empty. Dynamic local memory is the launch's dynamic shared memory.
+/// A group's id is its block index plus `first_group`, and its own size is the block's, so a grid
+/// that is too large, or has partial groups, runs as several launches.
+pub const GANTRY_IMAGE_PTX: GantryImageKind = 8;
+/// A cubin or fat binary, called like PTX.
+pub const GANTRY_IMAGE_CUBIN: GantryImageKind = 16;
+/// An AMDGPU code object. Unless foreign, the explicit arguments of `gantry_kernel_NAME` are the
+/// `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
+pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
+/// A SPIR-V module for the OpenCL environment. A kernel keeps its name and parameters.
+pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;
+/// LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
+/// Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
+pub const GANTRY_IMAGE_BITCODE: GantryImageKind = 128;
+
+/// The image was not made by Gantry's compiler; see `GantryImageKind`.
+pub const GANTRY_IMAGE_FLAG_FOREIGN: u32 = 1;
+
+/// Bytes owned by the caller.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryBytes {
+    pub data: *const u8,
+    pub size: usize,
+}
+
+/// An image to load. Its memory is valid only during `load_image`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = ImageRef, prefix_fields = ImagePrefix))))]
+pub struct GantryImage {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    /// One part, unless the kind allows more.
+    pub parts: *const GantryBytes,
+    pub part_count: usize,
+    pub kind: GantryImageKind,
+    /// `GANTRY_IMAGE_FLAG_*` bits.
+    pub flags: u32,
+}
+
+/// What `find_kernel` says about a kernel. A zero limit or preference means the device's.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = KernelInfoRef, prefix_fields = KernelInfoPrefix))))]
+pub struct GantryKernelInfo {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    /// Passed to `run`. Valid until the image is unloaded.
+    pub handle: *mut c_void,
+    pub static_local_bytes: u64,
+    /// Private memory for each work-item.
+    pub private_bytes: u64,
+    pub max_group_size: u32,
+    /// Groups run best when their first dimension is a multiple of this.
+    pub group_multiple: u32,
+    /// The number of work-items to aim for when the program leaves the group size open.
+    pub preferred_group_size: u32,
+    /// Registers for each work-item, where the device counts them.
+    pub registers: u32,
+}
+
+/// Consecutive groups along the first dimension.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryGroupRun {
+    /// The id of the first group.
+    pub first: [u64; 3],
+    /// How many groups to run: at least one, and not past the end of the row.
+    pub count: u64,
+}
+
+/// A kernel of an x86-64 object.
+///
+/// Each thread that runs it needs its own scratch memory, aligned to 128 bytes and of any content.
+/// That holds the dynamic local memory at offset 0, which is rounded up to a multiple of 128, and
+/// then `group_bytes + item_bytes * items` of workspace. `items` is the product of the group's
+/// three sizes, after the first is rounded up to a multiple of `lanes`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = ObjectKernelRef, prefix_fields = ObjectKernelPrefix))))]
+pub struct GantryObjectKernel {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    /// Runs whole groups, one after another. `arguments` is aligned to 128 bytes and not written.
+    /// The floating-point control register must be in its default state.
+    pub entry: Option<
+        unsafe extern "C" fn(
+            arguments: *const u8,
+            grid: *const GantryGrid,
+            groups: *const GantryGroupRun,
+            dynamic_local: *mut u8,
+            workspace: *mut u8,
+        ),
+    >,
+    /// Workspace for a group: static local memory and large private data.
+    pub group_bytes: u64,
+    /// Workspace for each work-item: what it keeps across barriers.
+    pub item_bytes: u64,
+    /// The part of `group_bytes` that the source declares as local memory.
+    pub static_local_bytes: u64,
+    /// How many work-items run at once; 1 if the kernel is not vectorised.
+    pub lanes: u32,
+    /// `GANTRY_KERNEL_*` bits.
+    pub flags: u32,
+}
+
+/// The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
+/// it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
+pub const GANTRY_KERNEL_IGNORES_GROUPS: u32 = 1;
+
+/// The most stack that the entry of a `GantryObjectKernel` uses.
+pub const GANTRY_OBJECT_STACK_BYTES: usize = 524288;

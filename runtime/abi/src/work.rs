@@ -1,0 +1,92 @@
+//! The work that goes into a queue.
+
+use core::ffi::c_void;
+
+/// The work-items of a launch. In unused dimensions sizes and counts are 1, and offsets 0.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryGrid {
+    pub global_offset: [u64; 3],
+    pub global_size: [u64; 3],
+    /// `global_size / local_size`, rounded up.
+    pub group_count: [u64; 3],
+    /// Zero from the host. A GPU plugin that splits a launch gives each piece's first group here.
+    pub first_group: [u64; 3],
+    /// The size of a full group.
+    pub local_size: [u32; 3],
+    pub dimensions: u32,
+    /// The device address at which the kernel records its printf calls, or zero.
+    pub printf_buffer: u64,
+    /// Zero.
+    pub reserved: u64,
+}
+
+/// One kernel launch, already checked against the device's and the kernel's limits. The grid is
+/// never empty. All pointers are valid only during `run`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = LaunchRef, prefix_fields = LaunchPrefix))))]
+pub struct GantryLaunch {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    /// From `find_kernel`.
+    pub kernel: *mut c_void,
+    pub grid: *const GantryGrid,
+    /// The argument block, at any alignment; see `GantryImageKind`.
+    pub arguments: *const u8,
+    pub arguments_size: usize,
+    /// The offsets in the block that hold addresses inside allocations, for devices that have to
+    /// translate them.
+    pub pointer_offsets: *const u32,
+    pub pointer_count: usize,
+    /// Local memory for each group, beyond what the kernel declares.
+    pub dynamic_local_bytes: u64,
+}
+
+/// Which sides of a copy are on the device.
+pub type GantryCopyDirection = u64;
+pub const GANTRY_COPY_TO_DEVICE: GantryCopyDirection = 1;
+pub const GANTRY_COPY_TO_HOST: GantryCopyDirection = 2;
+pub const GANTRY_COPY_ON_DEVICE: GantryCopyDirection = 3;
+
+/// One side of a copy.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryCopySide {
+    /// The first byte: a host pointer, or an address anywhere inside an allocation.
+    pub address: u64,
+    /// The distance between rows.
+    pub row_pitch: u64,
+    /// The distance between slices.
+    pub slice_pitch: u64,
+}
+
+/// A copy between regions that are not empty and do not overlap. Host memory stays valid until the
+/// copy has completed.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+#[cfg_attr(feature = "layout", sabi(kind(Prefix(prefix_ref = CopyRef, prefix_fields = CopyPrefix))))]
+pub struct GantryCopy {
+    /// The size of this struct as its writer knows it.
+    #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
+    pub struct_size: usize,
+    pub direction: GantryCopyDirection,
+    pub source: GantryCopySide,
+    pub destination: GantryCopySide,
+    pub row_bytes: u64,
+    /// 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
+    pub rows: u64,
+    /// 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
+    pub slices: u64,
+}
+
+/// For `queue_create`: `timing` will be asked about every operation.
+pub const GANTRY_QUEUE_TIMED: u32 = 1;
+
+/// For `wait`: the plugin may run work on the calling thread, even if that overruns the timeout.
+pub const GANTRY_WAIT_MAY_WORK: u32 = 1;
