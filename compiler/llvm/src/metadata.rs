@@ -1,0 +1,155 @@
+//! Metadata on instructions, globals and modules.
+
+use crate::text::{c_string, copy_text};
+use crate::{Context, Module, Value};
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMMetadataRef};
+use std::ptr::null_mut;
+
+/// A metadata node, a string or a wrapped constant.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Metadata<'c>(Value<'c>);
+
+fn kind_id(context: LLVMContextRef, kind: &str) -> u32 {
+    ffi!(LLVMGetMDKindIDInContext(
+        context,
+        kind.as_ptr().cast(),
+        kind.len() as u32
+    ))
+}
+
+impl Context {
+    pub fn metadata_string(&self, text: &str) -> Metadata<'_> {
+        let raw = ffi!(LLVMMDStringInContext2(
+            self.as_raw(),
+            text.as_ptr().cast(),
+            text.len()
+        ));
+        Metadata::new(self.as_raw(), raw)
+    }
+
+    pub fn metadata_node<'c>(&'c self, operands: &[Metadata<'c>]) -> Metadata<'c> {
+        let mut raw: Vec<_> = operands.iter().map(|operand| operand.as_raw()).collect();
+        let node = ffi!(LLVMMDNodeInContext2(
+            self.as_raw(),
+            raw.as_mut_ptr(),
+            raw.len()
+        ));
+        Metadata::new(self.as_raw(), node)
+    }
+}
+
+impl<'c> Metadata<'c> {
+    fn new(context: LLVMContextRef, raw: LLVMMetadataRef) -> Self {
+        Self(Value::new(ffi!(LLVMMetadataAsValue(context, raw))))
+    }
+
+    fn as_raw(self) -> LLVMMetadataRef {
+        ffi!(LLVMValueAsMetadata(self.0.as_raw()))
+    }
+
+    pub fn from_constant(constant: Value<'c>) -> Self {
+        assert!(constant.is_constant());
+        Self(constant)
+    }
+
+    pub fn as_constant(self) -> Option<Value<'c>> {
+        self.0.is_constant().then_some(self.0)
+    }
+
+    pub fn as_string(self) -> Option<String> {
+        let mut length = 0;
+        let start = ffi!(LLVMGetMDString(self.0.as_raw(), &mut length));
+        (!start.is_null()).then(|| copy_text(start, length as usize))
+    }
+
+    fn is_node(self) -> bool {
+        !ffi!(LLVMIsAMDNode(self.0.as_raw())).is_null()
+    }
+
+    /// The operands of a node, without null ones; anything else has none.
+    pub fn operands(self) -> Vec<Self> {
+        if !self.is_node() {
+            return Vec::new();
+        }
+        let mut raw = vec![null_mut(); ffi!(LLVMGetMDNodeNumOperands(self.0.as_raw())) as usize];
+        ffi!(LLVMGetMDNodeOperands(self.0.as_raw(), raw.as_mut_ptr()));
+        raw.into_iter().filter_map(Value::maybe).map(Self).collect()
+    }
+}
+
+/// These take an instruction, a function or a global variable.
+impl<'c> Value<'c> {
+    fn raw_context(self) -> LLVMContextRef {
+        assert!(self.is_instruction() || self.is_global_variable() || self.as_function().is_some());
+        ffi!(LLVMGetTypeContext(self.ty().as_raw()))
+    }
+
+    pub fn metadata(self, kind: &str) -> Option<Metadata<'c>> {
+        let context = self.raw_context();
+        let kind = kind_id(context, kind);
+        if self.is_instruction() {
+            return Value::maybe(ffi!(LLVMGetMetadata(self.as_raw(), kind))).map(Metadata);
+        }
+        let mut count = 0;
+        let entries = ffi!(LLVMGlobalCopyAllMetadata(self.as_raw(), &mut count));
+        let found = (0..count as u32)
+            .find(|&index| ffi!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind)
+            .map(|index| {
+                Metadata::new(
+                    context,
+                    ffi!(LLVMValueMetadataEntriesGetMetadata(entries, index)),
+                )
+            });
+        ffi!(LLVMDisposeValueMetadataEntries(entries));
+        found
+    }
+
+    pub fn set_metadata(self, kind: &str, node: Metadata<'c>) {
+        assert!(node.is_node());
+        let kind = kind_id(self.raw_context(), kind);
+        if self.is_instruction() {
+            ffi!(LLVMSetMetadata(self.as_raw(), kind, node.0.as_raw()));
+        } else {
+            ffi!(LLVMGlobalSetMetadata(self.as_raw(), kind, node.as_raw()));
+        }
+    }
+
+    pub fn remove_metadata(self, kind: &str) {
+        let kind = kind_id(self.raw_context(), kind);
+        if self.is_instruction() {
+            ffi!(LLVMSetMetadata(self.as_raw(), kind, null_mut()));
+        } else {
+            ffi!(LLVMGlobalEraseMetadata(self.as_raw(), kind));
+        }
+    }
+}
+
+impl<'c> Module<'c> {
+    pub fn named_metadata(&self, name: &str) -> Vec<Metadata<'c>> {
+        let name = c_string(name);
+        let count = ffi!(LLVMGetNamedMetadataNumOperands(
+            self.as_raw(),
+            name.as_ptr()
+        ));
+        let mut raw = vec![null_mut(); count as usize];
+        ffi!(LLVMGetNamedMetadataOperands(
+            self.as_raw(),
+            name.as_ptr(),
+            raw.as_mut_ptr()
+        ));
+        raw.into_iter()
+            .filter_map(Value::maybe)
+            .map(Metadata)
+            .collect()
+    }
+
+    pub fn add_named_metadata(&self, name: &str, node: Metadata<'c>) {
+        assert!(node.is_node());
+        ffi!(LLVMAddNamedMetadataOperand(
+            self.as_raw(),
+            c_string(name).as_ptr(),
+            node.0.as_raw()
+        ));
+    }
+}

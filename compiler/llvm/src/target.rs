@@ -1,0 +1,152 @@
+//! Target machines and code generation.
+
+use crate::text::{c_string, take_buffer, take_message};
+use crate::{Error, Module, Result};
+use llvm_sys::target::*;
+use llvm_sys::target_machine::*;
+use std::ptr::{null, null_mut};
+use std::sync::Once;
+
+pub use llvm_sys::target_machine::{
+    LLVMCodeGenFileType as FileKind, LLVMCodeGenOptLevel as OptimisationLevel,
+};
+
+/// One of LLVM's code generators. Only those that a program names are linked into it.
+#[derive(Clone, Copy)]
+pub struct Backend {
+    triple: &'static str,
+    register: fn(),
+}
+
+macro_rules! backend {
+    ($triple:literal, $($step:ident),+) => {
+        Backend {
+            triple: $triple,
+            register: || {
+                static REGISTERED: Once = Once::new();
+                REGISTERED.call_once(|| { $(ffi!($step());)+ });
+            },
+        }
+    };
+}
+
+impl Backend {
+    pub const X86: Self = backend!(
+        "x86_64-unknown-linux-gnu",
+        LLVMInitializeX86TargetInfo,
+        LLVMInitializeX86Target,
+        LLVMInitializeX86TargetMC,
+        LLVMInitializeX86AsmPrinter
+    );
+    pub const NVPTX: Self = backend!(
+        "nvptx64-nvidia-cuda",
+        LLVMInitializeNVPTXTargetInfo,
+        LLVMInitializeNVPTXTarget,
+        LLVMInitializeNVPTXTargetMC,
+        LLVMInitializeNVPTXAsmPrinter
+    );
+    pub const AMDGPU: Self = backend!(
+        "amdgcn-amd-amdhsa",
+        LLVMInitializeAMDGPUTargetInfo,
+        LLVMInitializeAMDGPUTarget,
+        LLVMInitializeAMDGPUTargetMC,
+        LLVMInitializeAMDGPUAsmPrinter
+    );
+}
+
+/// Sets LLVM's process-wide command-line options, such as `-time-passes`.
+pub fn set_options(options: &[&str]) {
+    let words: Vec<_> = ["gantry"]
+        .iter()
+        .chain(options)
+        .map(|word| c_string(word))
+        .collect();
+    let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+    let parse = llvm_sys::support::LLVMParseCommandLineOptions;
+    ffi!(parse(pointers.len() as i32, pointers.as_ptr(), null()));
+}
+
+/// Debian's LLVM calls Polly's registration from its LTO code, which Clang's archives refer to.
+/// Gantry never runs that code, and this definition saves linking Polly.
+#[unsafe(export_name = "_Z18getPollyPluginInfov")]
+extern "C" fn polly_plugin_info() -> ! {
+    std::process::abort()
+}
+
+/// Generates position-independent code for one processor.
+pub struct TargetMachine {
+    raw: LLVMTargetMachineRef,
+    triple: &'static str,
+}
+
+impl TargetMachine {
+    pub fn new(
+        backend: Backend,
+        cpu: &str,
+        features: &str,
+        level: OptimisationLevel,
+    ) -> Result<Self> {
+        (backend.register)();
+        let (triple, cpu, features) = (c_string(backend.triple), c_string(cpu), c_string(features));
+        let (mut target, mut message) = (null_mut(), null_mut());
+        if ffi!(LLVMGetTargetFromTriple(
+            triple.as_ptr(),
+            &mut target,
+            &mut message
+        )) != 0
+        {
+            return Err(Error(take_message(message)));
+        }
+        let raw = ffi!(LLVMCreateTargetMachine(
+            target,
+            triple.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            level,
+            LLVMRelocMode::LLVMRelocPIC,
+            LLVMCodeModel::LLVMCodeModelDefault,
+        ));
+        if raw.is_null() {
+            return Err(Error(format!("no code generator for {}", backend.triple)));
+        }
+        Ok(Self {
+            raw,
+            triple: backend.triple,
+        })
+    }
+
+    pub fn as_raw(&self) -> LLVMTargetMachineRef {
+        self.raw
+    }
+
+    /// Gives `module` this machine's triple and data layout.
+    pub fn adopt(&self, module: &Module<'_>) {
+        module.set_triple(self.triple);
+        let layout = ffi!(LLVMCreateTargetDataLayout(self.raw));
+        ffi!(LLVMSetModuleDataLayout(module.as_raw(), layout));
+        ffi!(LLVMDisposeTargetData(layout));
+    }
+
+    pub fn emit(&self, module: &Module<'_>, kind: FileKind) -> Result<Vec<u8>> {
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        let emit = LLVMTargetMachineEmitToMemoryBuffer;
+        if ffi!(emit(
+            self.raw,
+            module.as_raw(),
+            kind,
+            &mut message,
+            &mut buffer
+        )) != 0
+        {
+            return Err(Error(take_message(message)));
+        }
+        let bytes = take_buffer(buffer);
+        module.context().take_errors().map_or(Ok(bytes), Err)
+    }
+}
+
+impl Drop for TargetMachine {
+    fn drop(&mut self) {
+        ffi!(LLVMDisposeTargetMachine(self.raw));
+    }
+}
