@@ -1,0 +1,100 @@
+//! What the compiler tells a front end about a built program.
+
+use serde::{Deserialize, Serialize};
+
+use crate::printf::Format;
+
+/// A program lowered for one target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Executable {
+    /// The device image, of the target's kind.
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// In source order.
+    pub kernels: Vec<KernelInfo>,
+    /// One entry for each `printf` call; see [`crate::printf`].
+    pub printf_formats: Vec<Format>,
+    /// The total size of the program-scope variables in global memory.
+    pub global_variable_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    /// The name in the source.
+    pub name: String,
+    /// The kernel's attributes, as `CL_KERNEL_ATTRIBUTES` reports them.
+    pub attributes: String,
+    pub required_group_size: Option<[u32; 3]>,
+    pub group_size_hint: Option<[u32; 3]>,
+    /// Local memory that the kernel declares itself, apart from its local arguments.
+    pub static_local_bytes: u64,
+    /// Private memory of one work-item that did not become registers.
+    pub private_bytes: u64,
+    pub uses_barriers: bool,
+    pub uses_printf: bool,
+    /// Whether the kernel can tell how work-items are grouped: it uses a local or group id, the
+    /// size or number of groups, a barrier or local memory.
+    pub uses_groups: bool,
+    /// Whether the global size must be a multiple of the group size.
+    pub requires_uniform_groups: bool,
+    /// The bytes that the arguments take in the argument block.
+    pub argument_block_size: u32,
+    pub arguments: Vec<ArgumentInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArgumentInfo {
+    /// Empty if the program does not say, as SPIR-V need not.
+    pub name: String,
+    /// The type as declared, without qualifiers: `float4*`, `uint`, `image2d_t`.
+    pub type_name: String,
+    pub address: AddressQualifier,
+    pub access: AccessQualifier,
+    pub qualifiers: TypeQualifiers,
+    pub kind: ArgumentKind,
+    /// Where the argument starts in the argument block.
+    pub offset: u32,
+    pub size: u32,
+    /// False only if the kernel certainly never writes through this buffer or image.
+    pub may_write: bool,
+}
+
+/// What the argument block holds for an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// The value's bytes.
+    Value,
+    /// An 8-byte device address.
+    Global,
+    /// An 8-byte device address.
+    Constant,
+    /// An 8-byte offset into the group's dynamic local memory, a multiple of 128.
+    Local,
+    /// The 8-byte device address of the pixels, then an [`crate::image::ImageDescriptor`].
+    Image,
+    /// Four bytes from [`crate::image::sampler`].
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AddressQualifier {
+    Private,
+    Global,
+    Constant,
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AccessQualifier {
+    None,
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TypeQualifiers {
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}

@@ -1,0 +1,126 @@
+//! The client of Gantry's kernel compiler.
+//!
+//! This crate is linked into the user's process, so it holds no LLVM. It parses options, keeps the
+//! disk cache, and hands everything else to `gantry-compiler`, a process of its own whose death is
+//! only a failed build. Every function may be called from any number of threads.
+//!
+//! Source becomes a [`ProgramBinary`], which is portable between devices and releases. Lowering
+//! that for a [`Target`] gives an [`Executable`]: a device image and a description of its kernels.
+
+mod binary;
+pub mod cache;
+pub mod dependency;
+mod error;
+pub mod image;
+mod kernel;
+mod locate;
+mod options;
+mod pool;
+pub mod printf;
+pub mod protocol;
+mod spawn;
+mod target;
+
+pub use binary::{BinaryError, BinaryKind, ProgramBinary};
+pub use error::{Error, ErrorKind};
+pub use kernel::{
+    AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, Executable, KernelInfo,
+    TypeQualifiers,
+};
+pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
+pub use protocol::{Header, Output, SpecConstant};
+pub use target::{Language, Target};
+
+use protocol::{Job, Request};
+
+/// The most bytes that a source, a header or a SPIR-V module may hold.
+pub const MAX_SOURCE_BYTES: usize = 256 << 20;
+
+/// Compiles and links OpenCL C source. The output has an executable.
+pub fn build(source: &[u8], options: &Options, target: &Target) -> Result<Output, Error> {
+    check_size("the source", source)?;
+    let source = source.to_vec();
+    run(Job::Build { source }, options, target)
+}
+
+/// Compiles OpenCL C source to an object. `#include` finds `headers` before any file; of two
+/// headers with one name, the first counts.
+pub fn compile(
+    source: &[u8],
+    headers: &[Header],
+    options: &Options,
+    target: &Target,
+) -> Result<Output, Error> {
+    check_size("the source", source)?;
+    for header in headers {
+        check_size(&header.name, &header.text)?;
+    }
+    let (source, headers) = (source.to_vec(), headers.to_vec());
+    run(Job::Compile { source, headers }, options, target)
+}
+
+/// Links objects and libraries. The output has an executable unless `options` ask for a library.
+pub fn link(
+    inputs: &[&ProgramBinary],
+    options: &Options,
+    target: &Target,
+) -> Result<Output, Error> {
+    let inputs = inputs.iter().map(|&input| input.clone()).collect();
+    run(Job::Link { inputs }, options, target)
+}
+
+/// Turns a binary of any kind into an executable for `target`, under the options it was made with.
+pub fn lower(binary: &ProgramBinary, target: &Target) -> Result<Output, Error> {
+    let options = Options::parse(&binary.options, Stage::Any)
+        .map_err(|error| Error::new(ErrorKind::Rejected, format!("error: {error}\n")))?;
+    let inputs = vec![binary.clone()];
+    let options = Options {
+        create_library: false,
+        warnings: Vec::new(),
+        ..options
+    };
+    run(Job::Link { inputs }, &options, target)
+}
+
+/// Reads a SPIR-V module into an object, which [`link`] or [`lower`] takes further.
+pub fn translate_spirv(
+    module: &[u8],
+    constants: &[SpecConstant],
+    options: &Options,
+    target: &Target,
+) -> Result<Output, Error> {
+    check_size("the SPIR-V module", module)?;
+    let (module, constants) = (module.to_vec(), constants.to_vec());
+    run(Job::Translate { module, constants }, options, target)
+}
+
+fn check_size(what: &str, bytes: &[u8]) -> Result<(), Error> {
+    if bytes.len() <= MAX_SOURCE_BYTES {
+        return Ok(());
+    }
+    let size = bytes.len();
+    let log = format!("error: {what} has {size} bytes; the limit is {MAX_SOURCE_BYTES}\n");
+    Err(Error::new(ErrorKind::Limit, log))
+}
+
+fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
+    let request = protocol::encode(&Request {
+        job,
+        options: options.clone(),
+        target: target.clone(),
+    });
+    let compiler = locate::compiler()?;
+    let key = cache::Key::new(&compiler.identity, &request);
+    let cache = cache::Cache::from_environment();
+    if let Some(output) = cache.as_ref().and_then(|cache| cache.load(&key)) {
+        return Ok(output);
+    }
+
+    let reply = pool::exchange(&compiler.path, &request)?;
+    if let (Some(cache), Ok(output), Some(dependencies)) =
+        (&cache, &reply.result, &reply.dependencies)
+    {
+        cache.store(&key, dependencies, output);
+    }
+    reply.result
+}

@@ -1,0 +1,259 @@
+//! The option strings of OpenCL's compile, link and build calls.
+
+use serde::{Deserialize, Serialize};
+
+/// The call that an option string was given to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Compile,
+    Link,
+    Build,
+    /// Every option is allowed: for strings that were accepted once and then stored.
+    Any,
+}
+
+/// A version of OpenCL C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Standard {
+    Cl10,
+    Cl11,
+    #[default]
+    Cl12,
+    Cl20,
+    Cl30,
+}
+
+/// The liberties that the compiler may take with floating point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MathOptions {
+    pub single_precision_constants: bool,
+    pub denormals_are_zero: bool,
+    pub correctly_rounded_divide_sqrt: bool,
+    pub mad_enable: bool,
+    pub no_signed_zeros: bool,
+    pub unsafe_optimisations: bool,
+    pub finite_only: bool,
+    pub fast_relaxed: bool,
+}
+
+/// Parsed options. The default is that of an empty string.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    /// The string as given.
+    pub text: String,
+    /// `-DNAME`, `-DNAME=VALUE` and `-UNAME`, in order.
+    pub macros: Vec<String>,
+    pub include_directories: Vec<String>,
+    pub standard: Standard,
+    pub math: MathOptions,
+    pub disable_optimisation: bool,
+    pub uniform_groups: bool,
+    /// `-cl-kernel-arg-info`. The compiler describes the arguments with or without it.
+    pub argument_info: bool,
+    pub inhibit_warnings: bool,
+    pub warnings_are_errors: bool,
+    /// Other `-W` options, for Clang.
+    pub diagnostics: Vec<String>,
+    pub create_library: bool,
+    pub enable_link_options: bool,
+    /// Lines about ignored options. The compiler puts them in the build log.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionsError {
+    #[error("unknown option '{0}'")]
+    Unknown(String),
+    #[error("option '{0}' needs a value")]
+    MissingValue(String),
+    #[error("'{0}' is no macro name")]
+    BadMacro(String),
+    #[error("'{0}' is no version of OpenCL C; use CL1.0, CL1.1, CL1.2, CL2.0 or CL3.0")]
+    UnknownStandard(String),
+    #[error("a quotation mark in the options is never closed")]
+    UnclosedQuote,
+    #[error("the options hold a NUL character")]
+    Nul,
+    #[error("option '{0}' is only for linking")]
+    OnlyForLinking(String),
+    #[error("option '{0}' is not for linking")]
+    NotForLinking(String),
+    #[error("option '-enable-link-options' needs '-create-library'")]
+    LinkOptionsWithoutLibrary,
+}
+
+/// Prefixes of options that tune other vendors' compilers and leave a program's meaning alone.
+const FOREIGN_PREFIXES: &[&str] = &[
+    "-cl-nv-",
+    "-nv-",
+    "-cl-intel-",
+    "-cl-arm-",
+    "-qcom-",
+    "-fbin-",
+    "-fno-bin-",
+    "-save-temps",
+    "-fno-alias",
+    "-fper-pointer-uav",
+    "-funroll-loops",
+    "-auto-prefetch-level",
+];
+
+impl Options {
+    pub fn parse(text: &str, stage: Stage) -> Result<Self, OptionsError> {
+        let mut options = Self {
+            text: text.to_owned(),
+            ..Self::default()
+        };
+        let mut words = split(text)?.into_iter();
+        while let Some(word) = words.next() {
+            if options.take_link_option(&word) {
+                if matches!(stage, Stage::Compile | Stage::Build) {
+                    return Err(OptionsError::OnlyForLinking(word));
+                }
+            } else if options.take_source_option(&word, &mut words)? {
+                if stage == Stage::Link {
+                    return Err(OptionsError::NotForLinking(word));
+                }
+            } else if !options.take_common_option(&word) {
+                return Err(OptionsError::Unknown(word));
+            }
+        }
+        if options.enable_link_options && !options.create_library {
+            return Err(OptionsError::LinkOptionsWithoutLibrary);
+        }
+        options.math.add_implied();
+        Ok(options)
+    }
+
+    fn take_link_option(&mut self, word: &str) -> bool {
+        match word {
+            "-create-library" => self.create_library = true,
+            "-enable-link-options" => self.enable_link_options = true,
+            _ => return false,
+        }
+        true
+    }
+
+    fn take_source_option(
+        &mut self,
+        word: &str,
+        following: &mut impl Iterator<Item = String>,
+    ) -> Result<bool, OptionsError> {
+        if let Some(version) = word.strip_prefix("-cl-std=") {
+            self.standard = Standard::parse(version)?;
+            return Ok(true);
+        }
+        let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) else {
+            return Ok(false);
+        };
+        let value = match joined {
+            "" => following.next(),
+            _ => Some(joined.to_owned()),
+        };
+        let value = value.ok_or_else(|| OptionsError::MissingValue(flag.to_owned()))?;
+        if flag == "-I" {
+            self.include_directories.push(value);
+        } else if value.starts_with(|first: char| first.is_alphabetic() || "_$".contains(first)) {
+            self.macros.push(format!("{flag}{value}"));
+        } else {
+            return Err(OptionsError::BadMacro(value));
+        }
+        Ok(true)
+    }
+
+    fn take_common_option(&mut self, word: &str) -> bool {
+        let math = &mut self.math;
+        match word {
+            "-cl-single-precision-constant" => math.single_precision_constants = true,
+            "-cl-denorms-are-zero" => math.denormals_are_zero = true,
+            "-cl-fp32-correctly-rounded-divide-sqrt" => math.correctly_rounded_divide_sqrt = true,
+            "-cl-mad-enable" => math.mad_enable = true,
+            // The specification spells it both ways.
+            "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => math.no_signed_zeros = true,
+            "-cl-unsafe-math-optimizations" => math.unsafe_optimisations = true,
+            "-cl-finite-math-only" => math.finite_only = true,
+            "-cl-fast-relaxed-math" => math.fast_relaxed = true,
+            "-cl-opt-disable" => self.disable_optimisation = true,
+            "-cl-uniform-work-group-size" => self.uniform_groups = true,
+            "-cl-kernel-arg-info" => self.argument_info = true,
+            "-w" => self.inhibit_warnings = true,
+            "-Werror" => self.warnings_are_errors = true,
+            "-cl-strict-aliasing" | "-cl-no-subgroup-ifp" | "-g" => {}
+            _ if word.len() > 2 && word.starts_with("-W") && !word.contains(',') => {
+                self.diagnostics.push(word.to_owned());
+            }
+            _ if is_foreign(word) => self.warnings.push(format!(
+                "warning: option '{word}' is for another compiler and is ignored"
+            )),
+            _ => return false,
+        }
+        true
+    }
+}
+
+fn is_foreign(word: &str) -> bool {
+    matches!(
+        word,
+        "-O" | "-O0" | "-O1" | "-O2" | "-O3" | "-O4" | "-O5" | "-Os"
+    ) || FOREIGN_PREFIXES.iter().any(|start| word.starts_with(start))
+}
+
+impl MathOptions {
+    fn add_implied(&mut self) {
+        self.finite_only |= self.fast_relaxed;
+        self.unsafe_optimisations |= self.fast_relaxed;
+        self.no_signed_zeros |= self.unsafe_optimisations;
+        self.mad_enable |= self.unsafe_optimisations;
+    }
+}
+
+impl Standard {
+    const ALL: [Self; 5] = [Self::Cl10, Self::Cl11, Self::Cl12, Self::Cl20, Self::Cl30];
+
+    /// The name that `-cl-std` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cl10 => "CL1.0",
+            Self::Cl11 => "CL1.1",
+            Self::Cl12 => "CL1.2",
+            Self::Cl20 => "CL2.0",
+            Self::Cl30 => "CL3.0",
+        }
+    }
+
+    fn parse(name: &str) -> Result<Self, OptionsError> {
+        Self::ALL
+            .into_iter()
+            .find(|standard| standard.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| OptionsError::UnknownStandard(name.to_owned()))
+    }
+}
+
+/// Splits at white space outside double quotes, and drops the quotes. A backslash escapes a quote
+/// or a space; any other backslash stands for itself.
+fn split(text: &str) -> Result<Vec<String>, OptionsError> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quoted = false;
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '\0' => return Err(OptionsError::Nul),
+            '"' => {
+                quoted = !quoted;
+                word.get_or_insert_default();
+            }
+            '\\' => {
+                let escaped = characters.next_if(|&next| next == '"' || (next == ' ' && !quoted));
+                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+            }
+            _ if character.is_ascii_whitespace() && !quoted => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    if quoted {
+        return Err(OptionsError::UnclosedQuote);
+    }
+    words.extend(word);
+    Ok(words)
+}

@@ -1,0 +1,103 @@
+//! The device that a program is built for, and the language that it is offered.
+
+use gantry_abi::{
+    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE,
+    GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV, GANTRY_IMAGE_X86_OBJECT, GantryCapabilities,
+    GantryImageKind,
+};
+use serde::{Deserialize, Serialize};
+
+/// The kinds of image that the compiler knows, best first.
+const IMAGE_KINDS: [GantryImageKind; 5] = [
+    GANTRY_IMAGE_X86_OBJECT,
+    GANTRY_IMAGE_PTX,
+    GANTRY_IMAGE_AMDGPU,
+    GANTRY_IMAGE_SPIRV,
+    GANTRY_IMAGE_BITCODE,
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// One `GANTRY_IMAGE_*` bit.
+    pub image: GantryImageKind,
+    /// From the plugin: `x86-64-v4`, `sm_90`, `gfx90a`.
+    pub architecture: String,
+    /// From the plugin: comma-separated refinements of the architecture.
+    pub features: String,
+    pub language: Language,
+}
+
+/// The optional parts of OpenCL C. A front end reports exactly these.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Language {
+    /// Such as `cl_khr_fp64`.
+    pub extensions: Vec<String>,
+    /// Such as `__opencl_c_fp64`.
+    pub features: Vec<String>,
+    /// The versions of SPIR-V that can be read, as (major, minor).
+    pub spirv_versions: Vec<(u8, u8)>,
+}
+
+impl Target {
+    /// The best target for a device as its plugin describes it, with all the language that works
+    /// there. There is none if the compiler makes no kind of image that the device takes.
+    pub fn for_device(
+        image_kinds: u32,
+        capabilities: GantryCapabilities,
+        architecture: &str,
+        features: &str,
+    ) -> Option<Self> {
+        let image = IMAGE_KINDS
+            .into_iter()
+            .find(|kind| image_kinds & kind != 0)?;
+        Some(Self {
+            image,
+            architecture: architecture.to_owned(),
+            features: features.to_owned(),
+            language: Language::supported(image, capabilities),
+        })
+    }
+}
+
+impl Language {
+    /// What the compiler supports for this kind of image on a device with these capabilities.
+    pub fn supported(_image: GantryImageKind, capabilities: GantryCapabilities) -> Self {
+        let mut language = Self::default();
+        language.add(&[
+            "cl_khr_byte_addressable_store",
+            "cl_khr_global_int32_base_atomics",
+            "cl_khr_global_int32_extended_atomics",
+            "cl_khr_local_int32_base_atomics",
+            "cl_khr_local_int32_extended_atomics",
+            "__opencl_c_int64",
+        ]);
+        if capabilities & GANTRY_CAN_FP64 != 0 {
+            language.add(&["cl_khr_fp64", "__opencl_c_fp64"]);
+        }
+        if capabilities & GANTRY_CAN_INT64_ATOMICS != 0 {
+            language.add(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
+        }
+        language
+    }
+
+    /// Whether `name` is one of the extensions or features.
+    pub fn has(&self, name: &str) -> bool {
+        self.names().any(|known| known == name)
+    }
+
+    /// The extensions, then the features.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let all = self.extensions.iter().chain(&self.features);
+        all.map(String::as_str)
+    }
+
+    fn add(&mut self, names: &[&str]) {
+        for &name in names {
+            let list = match name.starts_with("__opencl_c_") {
+                true => &mut self.features,
+                false => &mut self.extensions,
+            };
+            list.push(name.to_owned());
+        }
+    }
+}
