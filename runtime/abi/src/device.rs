@@ -26,6 +26,8 @@ pub const GANTRY_CAN_FP64: GantryCapabilities = 32;
 pub const GANTRY_CAN_INT64_ATOMICS: GantryCapabilities = 64;
 /// Local memory is dedicated storage, not ordinary memory.
 pub const GANTRY_CAN_DEDICATE_LOCAL_MEMORY: GantryCapabilities = 128;
+/// Allocation is costly, so the host may keep freed device memory and hand it out again.
+pub const GANTRY_CAN_POOL_MEMORY: GantryCapabilities = 256;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

@@ -182,6 +182,9 @@ pub struct GantryPlugin {
             out_end_ns: *mut u64,
         ) -> GantryStatus,
     >,
+    /// Optional. The host has given up on a device that hangs. Start no further operation, since
+    /// the memory that it names may be gone, and return at once. No other hook follows.
+    pub device_abandon: Option<unsafe extern "C" fn(device: *mut c_void) -> GantryStatus>,
 }
 
 unsafe extern "C" {

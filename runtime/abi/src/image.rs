@@ -20,11 +20,12 @@ pub type GantryImageKind = u32;
 /// `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
 pub const GANTRY_IMAGE_X86_OBJECT: GantryImageKind = 1;
 /// An ELF shared object for the host, always foreign. Each load has its own variables. A kernel
-/// is an exported function, called once for each launch, with every parameter in integer class,
-/// on a thread of the plugin's. The grid is ignored.
+/// is an exported function, called once for each launch, with every parameter in integer class.
+/// The grid is ignored.
 pub const GANTRY_IMAGE_SHARED_OBJECT: GantryImageKind = 2;
 /// A function of the running program, always foreign: the one part's `data` is its address. It is
-/// found under any name and called like a kernel of a shared object.
+/// found under any name and called like a kernel of a shared object, but only on a thread of the
+/// plugin's, so that it inherits nothing from the caller's.
 pub const GANTRY_IMAGE_HOST_FUNCTION: GantryImageKind = 4;
 /// PTX text, with or without a final NUL. Several parts are linked together. Unless foreign, the
 /// entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument

@@ -1,0 +1,331 @@
+//! Devices: starting them, calling their hooks, and losing them.
+
+mod info;
+mod lifecycle;
+pub(crate) mod stream;
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use gantry_abi::*;
+
+use crate::log::{self, Level};
+use crate::memory::Pool;
+use crate::plugin::{Handle, Plugin, required, services};
+use crate::queue::Scheduler;
+use crate::sync::Mutex;
+use crate::work::{Operation, Staging, submit};
+use crate::{Error, ErrorKind, Result, callbacks, exit, process};
+pub use info::{DeviceInfo, DeviceKind};
+use lifecycle::{Lifecycle, Phase};
+use stream::Stream;
+
+/// Told, on the callback thread, that a device has been lost.
+pub type LossListener = dyn Fn(Device, &Error) + Send + Sync;
+
+/// One device of one plugin. It is displayed as `plugin:index`, its name in `GANTRY_DEVICES`.
+#[derive(Clone, Copy)]
+pub struct Device(&'static Shared);
+
+struct Shared {
+    plugin: &'static Plugin,
+    index: u32,
+    info: DeviceInfo,
+    lifecycle: Lifecycle,
+    handle: OnceLock<Handle>,
+    /// The host gave up on the device, which may still be running.
+    abandoned: AtomicBool,
+    queues: Mutex<Vec<Weak<Scheduler>>>,
+    listeners: Mutex<Vec<Weak<LossListener>>>,
+    spare_streams: Mutex<Vec<Stream>>,
+    spare_memory: Pool,
+}
+
+thread_local! {
+    static IN_HOOK_OF: Cell<Option<Device>> = const { Cell::new(None) };
+}
+
+/// A thread that comes back into the runtime from inside a hook is running exit handlers, because
+/// the hook called `exit`. That hook will never return, so nothing may wait for its device.
+pub(crate) fn abandon_interrupted_hook() {
+    if let Some(device) = IN_HOOK_OF.take() {
+        device.abandon("one of its hooks called exit");
+    }
+}
+
+impl Device {
+    pub(crate) fn new(plugin: &'static Plugin, index: u32, info: DeviceInfo) -> Self {
+        Self(Box::leak(Box::new(Shared {
+            plugin,
+            index,
+            spare_memory: Pool::for_memory_of(info.memory_bytes),
+            info,
+            lifecycle: Lifecycle::new(),
+            handle: OnceLock::new(),
+            abandoned: AtomicBool::new(false),
+            queues: Mutex::default(),
+            listeners: Mutex::default(),
+            spare_streams: Mutex::default(),
+        })))
+    }
+
+    /// # Safety
+    ///
+    /// `token` was given to a `device_init` hook.
+    pub(crate) unsafe fn from_token(token: *const c_void) -> Self {
+        // SAFETY: a token is the address of a leaked `Shared`.
+        Self(unsafe { &*token.cast::<Shared>() })
+    }
+
+    /// What the device is and can do.
+    pub fn info(self) -> &'static DeviceInfo {
+        &self.0.info
+    }
+
+    /// The name of its plugin.
+    pub fn plugin(self) -> &'static str {
+        &self.0.plugin.name
+    }
+
+    /// Its number within its plugin.
+    pub fn index(self) -> u32 {
+        self.0.index
+    }
+
+    /// Starts the device, if it has not started. Queues, modules and allocations do so themselves.
+    pub fn start(self) -> Result<()> {
+        process::check_usable()?;
+        let started = self.0.lifecycle.start(|| {
+            let (plugin, mut handle) = (self.0.plugin, Handle::NULL);
+            let token = std::ptr::from_ref(self.0).cast();
+            // SAFETY: the lifecycle runs this once, and the token lives for ever.
+            let status = self.in_hook(|| unsafe {
+                required(plugin.hooks.device_init)(
+                    plugin.handle.0,
+                    self.0.index,
+                    token,
+                    &mut handle.0,
+                )
+            });
+            if status != GANTRY_OK {
+                let message = format!("{self} could not start: {}", services::take_error(status));
+                log::write(Level::Error, &message);
+                return Err(Error::new(ErrorKind::DeviceUnavailable, message));
+            }
+            let _ = self.0.handle.set(handle);
+            Ok(())
+        });
+        started.map_err(|error| self.refuse(error))
+    }
+
+    /// Why the device cannot be used, if it failed to start or is lost. Starts nothing.
+    pub fn check(self) -> Result<()> {
+        self.0.lifecycle.check().map_err(|error| self.refuse(error))
+    }
+
+    /// Whether the device has suffered a fatal error.
+    pub fn is_lost(self) -> bool {
+        self.0.lifecycle.phase() == Phase::Lost
+    }
+
+    /// Calls `listener` if the device is lost while the caller still holds it.
+    pub fn on_loss(self, listener: &Arc<LossListener>) {
+        remember(&self.0.listeners, Arc::downgrade(listener));
+    }
+
+    /// Runs operations in order and waits for them, without the cost of a queue and events. They
+    /// are not ordered with any queue's commands.
+    pub fn execute(self, operations: &mut [Operation]) -> Result<()> {
+        self.start()?;
+        for operation in operations.iter_mut() {
+            operation.prepare(self)?;
+        }
+        let mut staging = Staging::default();
+        let outcome = self.with_stream(|stream| {
+            let mut operations = operations.iter();
+            operations.try_for_each(|operation| submit(operation, stream, &mut staging))
+        });
+        if self.is_abandoned() {
+            // The device may still use them.
+            std::mem::forget((staging, operations.to_vec()));
+        }
+        outcome
+    }
+
+    /// Lends `add` an idle stream, and waits for what it added, even if it failed half-way.
+    pub(crate) fn with_stream(self, add: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        let spare = self.0.spare_streams.lock().pop();
+        let stream = spare.map_or_else(|| Stream::new(self, false), Ok)?;
+        let added = add(&stream);
+        stream.drain()?;
+        self.0.spare_streams.lock().push(stream);
+        added
+    }
+
+    pub(crate) fn hooks(self) -> &'static GantryPlugin {
+        &self.0.plugin.hooks
+    }
+
+    pub(crate) fn spare_memory(self) -> &'static Pool {
+        &self.0.spare_memory
+    }
+
+    pub(crate) fn register_queue(self, queue: &Arc<Scheduler>) {
+        remember(&self.0.queues, Arc::downgrade(queue));
+    }
+
+    /// Calls one hook with the device's handle, and turns its status into an error about `action`.
+    pub(crate) fn call(
+        self,
+        action: impl fmt::Display,
+        hook: impl FnOnce(*mut c_void) -> GantryStatus,
+    ) -> Result<()> {
+        if process::forked() {
+            process::check_usable()?;
+        }
+        let admitted = self.0.lifecycle.enter();
+        let admitted = admitted.map_err(|error| self.refuse(error))?;
+        let status = self.in_hook(|| hook(self.handle()));
+        drop(admitted);
+        if status == GANTRY_OK {
+            return Ok(());
+        }
+        let cause = format!("{action} failed: {}", services::take_error(status));
+        let kind = match status {
+            GANTRY_DEVICE_LOST => return Err(self.lose(&cause)),
+            GANTRY_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+            GANTRY_NOT_FOUND => ErrorKind::NotFound,
+            _ => ErrorKind::Failed,
+        };
+        Err(Error::new(kind, format!("{self}: {cause}")))
+    }
+
+    /// As [`Self::call`], for a hook that gives something back. Nobody can act on its failure.
+    pub(crate) fn release(self, action: &str, hook: impl FnOnce(*mut c_void) -> GantryStatus) {
+        if self.0.lifecycle.phase() == Phase::Ready
+            && let Err(error) = self.call(action, hook)
+        {
+            log::write(Level::Warning, error);
+        }
+    }
+
+    fn handle(self) -> *mut c_void {
+        self.0.handle.get().unwrap_or(&Handle::NULL).0
+    }
+
+    fn in_hook(self, hook: impl FnOnce() -> GantryStatus) -> GantryStatus {
+        let outer = IN_HOOK_OF.replace(Some(self));
+        let status = hook();
+        IN_HOOK_OF.set(outer);
+        status
+    }
+
+    fn refuse(self, error: Error) -> Error {
+        if error.kind() == ErrorKind::ShutDown {
+            exit::yield_to_exit();
+        }
+        error
+    }
+
+    /// Marks the device lost, fails its work, and returns the error that its users will see.
+    pub(crate) fn lose(self, cause: &str) -> Error {
+        let error = Error::new(ErrorKind::DeviceLost, format!("{self} is lost: {cause}"));
+        if !self.0.lifecycle.lose(error.clone()) {
+            return self.check().err().unwrap_or(error);
+        }
+        log::write(Level::Error, &error);
+        for listener in alive(&self.0.listeners) {
+            let error = error.clone();
+            callbacks::post(move || listener(self, &error));
+        }
+        // On another thread, because this one may be inside the plugin or its driver.
+        let fail_queues = move || alive(&self.0.queues).iter().for_each(Scheduler::fail_all);
+        if process::spawn("gantry-loss", fail_queues).is_err() {
+            fail_queues();
+        }
+        error
+    }
+
+    /// As [`Self::lose`], for a device that hangs and so may still touch what its commands use.
+    pub(crate) fn abandon(self, cause: &str) -> Error {
+        self.0.abandoned.store(true, Ordering::Release);
+        if let Some(abandon) = self.hooks().device_abandon {
+            // SAFETY: the handle is this device's.
+            self.release("abandoning it", |device| unsafe { abandon(device) });
+        }
+        self.lose(cause)
+    }
+
+    pub(crate) fn is_abandoned(self) -> bool {
+        self.0.abandoned.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn close(self) -> bool {
+        self.0.lifecycle.close()
+    }
+
+    pub(crate) fn is_idle(self) -> bool {
+        self.0.lifecycle.is_idle()
+    }
+
+    /// Calls the fini hook of a closed device, unless another hook stays stuck for all of `grace`.
+    pub(crate) fn finalise(self, grace: Duration) {
+        let start = Instant::now();
+        while !self.is_idle() {
+            if start.elapsed() > grace {
+                log::write(
+                    Level::Warning,
+                    format_args!("{self}: a hook is stuck; no fini"),
+                );
+                return;
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let _in_hook = self.0.lifecycle.enter_fini();
+        // SAFETY: the device was ready, is closed, and no other hook of it is running.
+        let status = unsafe { required(self.hooks().device_fini)(self.handle()) };
+        if status != GANTRY_OK {
+            let cause = services::take_error(status);
+            log::write(Level::Warning, format_args!("{self}: fini failed: {cause}"));
+        }
+    }
+}
+
+/// Adds to a list of weak references, dropping dead ones often enough to keep it level.
+fn remember<T: ?Sized>(list: &Mutex<Vec<Weak<T>>>, item: Weak<T>) {
+    let mut list = list.lock();
+    if list.len() == list.capacity() {
+        list.retain(|known| known.strong_count() > 0);
+        let survivors = list.len();
+        list.reserve(survivors);
+    }
+    list.push(item);
+}
+
+fn alive<T: ?Sized>(list: &Mutex<Vec<Weak<T>>>) -> Vec<Arc<T>> {
+    list.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.plugin(), self.index())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}

@@ -1,0 +1,161 @@
+//! A plugin's in-order queue, and the count of what has gone into it.
+
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use gantry_abi::*;
+
+use crate::plugin::{Handle, required};
+use crate::{Device, ErrorKind, Result, process};
+
+/// The longest that one `wait` hook is asked to block, so that loss and exit are noticed.
+pub(crate) const WAIT_SLICE: Duration = Duration::from_millis(50);
+
+/// One thread at a time may add operations; any may wait.
+pub(crate) struct Stream {
+    device: Device,
+    handle: Handle,
+    submitted: AtomicU64,
+    completed: AtomicU64,
+}
+
+impl Stream {
+    pub(crate) fn new(device: Device, timed: bool) -> Result<Self> {
+        let flags = if timed { GANTRY_QUEUE_TIMED } else { 0 };
+        let mut handle = Handle::NULL;
+        // SAFETY: the output is a valid place.
+        device.call("creating a queue", |raw| unsafe {
+            required(device.hooks().queue_create)(raw, flags, &mut handle.0)
+        })?;
+        Ok(Self {
+            device,
+            handle,
+            submitted: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+        })
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The number of the last operation added.
+    pub(crate) fn submitted(&self) -> u64 {
+        self.submitted.load(Ordering::Relaxed)
+    }
+
+    /// How many operations are known to have completed.
+    pub(crate) fn completed(&self) -> u64 {
+        self.completed.load(Ordering::Acquire)
+    }
+
+    /// Calls a hook that adds one operation, with the queue's handle.
+    pub(crate) fn add(
+        &self,
+        action: impl Display,
+        hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
+    ) -> Result<()> {
+        self.device.call(action, |_| hook(self.handle.0))?;
+        self.submitted
+            .store(self.submitted() + 1, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Holds later operations back until `other` has completed `target`. Needs `queue_wait`.
+    pub(crate) fn wait_on_device(&self, other: &Self, target: u64) -> Result<()> {
+        if other.completed() >= target {
+            return Ok(());
+        }
+        // SAFETY: both queues are this device's, and the caller keeps `other` until it is done.
+        self.add("waiting for another queue", |queue| unsafe {
+            required(self.device.hooks().queue_wait)(queue, other.handle.0, target)
+        })
+    }
+
+    /// Waits up to `timeout` for operation `target`. An error means that the device is gone.
+    pub(crate) fn wait(&self, target: u64, timeout: Duration, may_work: bool) -> Result<()> {
+        if self.completed() >= target {
+            return Ok(());
+        }
+        // A thread that runs a kernel itself could not give up on it.
+        let may_work = may_work && process::time_limit().is_none();
+        let flags = if may_work { GANTRY_WAIT_MAY_WORK } else { 0 };
+        let (hook, mut completed) = (required(self.device.hooks().wait), 0);
+        // SAFETY: the queue is alive, and the output is a valid place.
+        let waited = self.device.call("running its work", |_| unsafe {
+            let timeout = timeout.as_nanos() as u64;
+            hook(self.handle.0, target, timeout, flags, &mut completed)
+        });
+        match waited {
+            Ok(()) => {
+                // A loss reported meanwhile makes the count worthless.
+                self.device.check()?;
+                self.completed.fetch_max(completed, Ordering::AcqRel);
+                Ok(())
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::ShutDown) => {
+                Err(error)
+            }
+            // The plugin has not said that the work has stopped.
+            Err(error) => Err(self.device.abandon(&error.to_string())),
+        }
+    }
+
+    /// Waits for everything that has been added.
+    pub(crate) fn drain(&self) -> Result<()> {
+        let target = self.submitted();
+        let mut stall = Stall::default();
+        while self.completed() < target {
+            stall.check(self)?;
+            self.wait(target, WAIT_SLICE, true)?;
+        }
+        Ok(())
+    }
+
+    /// When a completed operation started and ended, if the plugin can tell.
+    pub(crate) fn timing(&self, operation: u64) -> Option<(u64, u64)> {
+        let hook = self.device.hooks().timing?;
+        let (mut start, mut end) = (0, 0);
+        // SAFETY: the queue is alive, and the outputs are valid places.
+        let asked = self.device.call("timing an operation", |_| unsafe {
+            hook(self.handle.0, operation, &mut start, &mut end)
+        });
+        asked.is_ok().then_some((start, end))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let hook = required(self.device.hooks().queue_destroy);
+        // SAFETY: commands keep their stream, so none is unfinished.
+        self.device.release("destroying a queue", |device| unsafe {
+            hook(device, self.handle.0)
+        });
+    }
+}
+
+/// Enforces `GANTRY_TIME_LIMIT` on a stream that has unfinished work.
+#[derive(Default)]
+pub(crate) struct Stall {
+    last_progress: Option<(u64, Instant)>,
+}
+
+impl Stall {
+    /// Abandons the device if the stream has not moved since a check that was too long ago.
+    pub(crate) fn check(&mut self, stream: &Stream) -> Result<()> {
+        let Some(limit) = process::time_limit() else {
+            return Ok(());
+        };
+        match self.last_progress {
+            Some((count, since)) if count == stream.completed() => {
+                if since.elapsed() > limit {
+                    let cause = format!("a command ran past GANTRY_TIME_LIMIT ({limit:?})");
+                    return Err(stream.device.abandon(&cause));
+                }
+            }
+            _ => self.last_progress = Some((stream.completed(), Instant::now())),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,231 @@
+//! Events: the outcome of a command, or of something that the application decides.
+
+pub(crate) mod completion;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::device::stream::WAIT_SLICE;
+use crate::queue::{Agenda, Dependency, Scheduler};
+use crate::{Error, ErrorKind, Result, callbacks, process};
+use completion::{Completion, Milestone, Stage};
+
+/// How far a command has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Held back on the host. A user event stays here until it is set.
+    Queued,
+    /// Handed to the device, which may be running it.
+    Submitted,
+    /// It ran.
+    Complete,
+    /// It did not run, or its results cannot be trusted.
+    Failed(Error),
+}
+
+/// When a command of a timed queue passed each stage, on the clock of [`now_ns`](crate::now_ns).
+/// The times never decrease from one field to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Times {
+    pub queued: u64,
+    pub submitted: u64,
+    pub started: u64,
+    pub ended: u64,
+}
+
+/// The outcome of one command. Clones refer to the same event.
+#[derive(Clone)]
+pub struct Event(Arc<Shared>);
+
+struct Shared {
+    completion: Completion<Listener>,
+    /// `None` for a user event.
+    queue: Option<Arc<Scheduler>>,
+    /// The command's number in its queue.
+    sequence: AtomicU64,
+    times: std::sync::OnceLock<Times>,
+}
+
+pub(crate) enum Listener {
+    Command(Dependency),
+    Callback(Box<dyn FnOnce(Result<()>) + Send>),
+}
+
+impl Event {
+    pub(crate) fn new(queue: Option<Arc<Scheduler>>) -> Self {
+        Self(Arc::new(Shared {
+            completion: Completion::new(),
+            queue,
+            sequence: AtomicU64::new(0),
+            times: std::sync::OnceLock::new(),
+        }))
+    }
+
+    /// How far the command has come. It asks the device, but does not wait.
+    pub fn status(&self) -> Status {
+        if let Err(error) = process::check_usable() {
+            return Status::Failed(error);
+        }
+        if let (Stage::Submitted { ticket, .. }, Some(queue)) = (self.stage(), self.queue()) {
+            queue.advance(ticket, Duration::ZERO, false);
+        }
+        match self.stage() {
+            Stage::Queued => Status::Queued,
+            Stage::Submitted { .. } => Status::Submitted,
+            Stage::Finished(Ok(())) => Status::Complete,
+            Stage::Finished(Err(error)) => Status::Failed(error),
+        }
+    }
+
+    /// Waits for the command. Returning its failure tells the application, so its queue works again.
+    pub fn wait(&self) -> Result<()> {
+        process::check_usable()?;
+        let outcome = self.outcome();
+        if let (Err(_), Some(queue)) = (&outcome, self.queue()) {
+            queue.take_failure(self.sequence());
+        }
+        callbacks::settle();
+        outcome
+    }
+
+    /// Calls `callback` on the callback thread once the command has been submitted or has failed.
+    pub fn on_submitted(&self, callback: impl FnOnce(Result<()>) + Send + 'static) {
+        self.add_callback(Milestone::Submitted, Box::new(callback));
+    }
+
+    /// Calls `callback` on the callback thread once the command has completed or failed.
+    pub fn on_finished(&self, callback: impl FnOnce(Result<()>) + Send + 'static) {
+        self.add_callback(Milestone::Finished, Box::new(callback));
+    }
+
+    /// The times of a completed command of a timed queue.
+    pub fn times(&self) -> Option<Times> {
+        let is_complete = self.status() == Status::Complete;
+        self.0.times.get().copied().filter(|_| is_complete)
+    }
+
+    fn add_callback(&self, milestone: Milestone, callback: Box<dyn FnOnce(Result<()>) + Send>) {
+        if process::forked() {
+            return;
+        }
+        match self.listen(milestone, Listener::Callback(callback)) {
+            Some((Listener::Callback(callback), stage)) => {
+                callbacks::post(move || callback(stage.fate()));
+                callbacks::settle();
+            }
+            _ if milestone == Milestone::Finished => self.demand(),
+            _ => {}
+        }
+    }
+
+    /// Waits for the command, collecting results on this thread, without telling its queue.
+    pub(crate) fn outcome(&self) -> Result<()> {
+        let completion = &self.0.completion;
+        let stage = completion.sleep_until(Milestone::Submitted);
+        if let (Stage::Submitted { ticket, .. }, Some(queue)) = (stage, self.queue()) {
+            while !queue.advance(ticket, WAIT_SLICE, true) {}
+        }
+        completion.sleep_until(Milestone::Finished).fate()
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        self.0.completion.stage()
+    }
+
+    pub(crate) fn queue(&self) -> Option<&Arc<Scheduler>> {
+        self.0.queue.as_ref()
+    }
+
+    pub(crate) fn sequence(&self) -> u64 {
+        self.0.sequence.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_sequence(&self, sequence: u64) {
+        self.0.sequence.store(sequence, Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_times(&self, times: Times) {
+        let _ = self.0.times.set(times);
+    }
+
+    pub(crate) fn listen(
+        &self,
+        milestone: Milestone,
+        listener: Listener,
+    ) -> Option<(Listener, Stage)> {
+        self.0.completion.listen(milestone, listener)
+    }
+
+    /// Has the command's completion noticed at once, although no thread waits for it.
+    pub(crate) fn demand(&self) {
+        if let Some(queue) = self.queue() {
+            queue.demand();
+        }
+    }
+
+    /// Moves to `stage`. The commands that this releases are left on `agenda`.
+    pub(crate) fn advance(&self, stage: Stage, agenda: &mut Agenda) -> bool {
+        let mut dependants = Vec::new();
+        let advanced = self
+            .0
+            .completion
+            .advance(&stage, |listener| match listener {
+                Listener::Command(dependency) => dependants.push(dependency),
+                Listener::Callback(callback) => {
+                    let fate = stage.fate();
+                    callbacks::post(move || callback(fate));
+                }
+            });
+        for dependency in dependants {
+            dependency.resolve(self, &stage, agenda);
+        }
+        advanced
+    }
+}
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// The right to decide an event's outcome. Dropping it undecided fails the event, since nothing
+/// could ever release the commands that wait for it.
+pub struct UserEvent(Event);
+
+impl UserEvent {
+    /// An undecided event.
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self(Event::new(None))
+    }
+
+    /// The event, for waiting on.
+    pub fn event(&self) -> &Event {
+        &self.0
+    }
+
+    /// Completes or fails the event, and submits what that releases. Only the first call counts.
+    pub fn set(&self, outcome: Result<()>) -> Result<()> {
+        process::check_usable()?;
+        let mut agenda = Agenda::default();
+        let is_first = self.0.advance(Stage::Finished(outcome), &mut agenda);
+        agenda.run();
+        if !is_first {
+            let message = "the user event has already been set";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for UserEvent {
+    fn drop(&mut self) {
+        if !process::forked() && self.0.stage() == Stage::Queued {
+            let message = "a user event was released without being set";
+            let _ = self.set(Err(Error::new(ErrorKind::Failed, message)));
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Loaded device code, and the kernels and variables in it.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::Arc;
+
+use gantry_abi::*;
+
+use crate::plugin::{Handle, required};
+use crate::sync::Mutex;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// Device code to load. [`GantryImageKind`] says how each kind is called.
+#[derive(Clone, Debug)]
+pub struct Image<'a> {
+    kind: GantryImageKind,
+    flags: u32,
+    parts: Vec<&'a [u8]>,
+}
+
+impl<'a> Image<'a> {
+    /// An image from Gantry's compiler.
+    pub fn compiled(kind: GantryImageKind, bytes: &'a [u8]) -> Self {
+        Self {
+            kind,
+            flags: 0,
+            parts: vec![bytes],
+        }
+    }
+
+    /// An image from another compiler, whose parts are to be linked together.
+    pub fn foreign(kind: GantryImageKind, parts: Vec<&'a [u8]>) -> Self {
+        Self {
+            kind,
+            flags: GANTRY_IMAGE_FLAG_FOREIGN,
+            parts,
+        }
+    }
+}
+
+/// An image that is loaded on one device. Its kernels and their launches keep it loaded.
+#[derive(Clone)]
+pub struct Module(Arc<Loaded>);
+
+struct Loaded {
+    device: Device,
+    handle: Handle,
+    kernels: Mutex<HashMap<String, Arc<Entry>>>,
+}
+
+struct Entry {
+    name: String,
+    handle: Handle,
+    limits: KernelLimits,
+}
+
+/// A kernel of a loaded module.
+#[derive(Clone)]
+pub struct Kernel {
+    module: Module,
+    entry: Arc<Entry>,
+}
+
+/// What a kernel needs and prefers on its device. [`GantryKernelInfo`] explains each field.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct KernelLimits {
+    pub static_local_bytes: u64,
+    pub private_bytes: u64,
+    pub max_group_size: u32,
+    pub group_multiple: u32,
+    pub preferred_group_size: u32,
+    pub registers: u32,
+}
+
+/// A variable of a loaded module, valid while the module is.
+#[derive(Clone, Copy, Debug)]
+pub struct Global {
+    /// Its device address.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+impl Module {
+    /// Loads an image, starting the device if need be.
+    ///
+    /// # Safety
+    ///
+    /// Kernels are native code that may share this address space. The caller vouches that each,
+    /// with the arguments that it will be given, touches only memory that is its to touch.
+    pub unsafe fn load(device: Device, image: &Image<'_>) -> Result<Self> {
+        device.start()?;
+        if !device.info().accepts(image.kind) {
+            let message = format!("{device} does not load images of kind {}", image.kind);
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let parts = image.parts.iter().map(|part| GantryBytes {
+            data: part.as_ptr(),
+            size: part.len(),
+        });
+        let parts: Vec<GantryBytes> = parts.collect();
+        let raw = GantryImage {
+            parts: parts.as_ptr(),
+            part_count: parts.len(),
+            kind: image.kind,
+            flags: image.flags,
+            ..GantryImage::empty()
+        };
+        let mut handle = Handle::NULL;
+        // SAFETY: the image's memory outlives the call, and the output is a valid place.
+        device.call("loading an image", |state| unsafe {
+            required(device.hooks().load_image)(state, &raw, &mut handle.0)
+        })?;
+        Ok(Self(Arc::new(Loaded {
+            device,
+            handle,
+            kernels: Mutex::default(),
+        })))
+    }
+
+    /// The device that it is loaded on.
+    pub fn device(&self) -> Device {
+        self.0.device
+    }
+
+    /// Finds a kernel by its name in the source.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        crate::process::check_usable()?;
+        let known = self.0.kernels.lock().get(name).cloned();
+        let entry = match known {
+            Some(entry) => entry,
+            None => {
+                let found = Arc::new(self.find_kernel(name)?);
+                let mut kernels = self.0.kernels.lock();
+                Arc::clone(kernels.entry(name.to_owned()).or_insert(found))
+            }
+        };
+        let module = self.clone();
+        Ok(Kernel { module, entry })
+    }
+
+    fn find_kernel(&self, name: &str) -> Result<Entry> {
+        let (device, symbol) = (self.device(), c_name(name)?);
+        let mut raw = GantryKernelInfo::empty();
+        // SAFETY: the module is loaded, and the output is a valid place.
+        device.call(format_args!("finding kernel {name}"), |state| unsafe {
+            required(device.hooks().find_kernel)(state, self.0.handle.0, symbol.as_ptr(), &mut raw)
+        })?;
+        let or = |value: u32, default: u32| if value == 0 { default } else { value };
+        let device_limit = device.info().max_group_size;
+        let max_group_size = or(raw.max_group_size, device_limit).min(device_limit);
+        Ok(Entry {
+            name: name.to_owned(),
+            handle: Handle(raw.handle),
+            limits: KernelLimits {
+                static_local_bytes: raw.static_local_bytes,
+                private_bytes: raw.private_bytes,
+                max_group_size,
+                group_multiple: or(raw.group_multiple, device.info().lanes).min(max_group_size),
+                preferred_group_size: or(raw.preferred_group_size, 256).min(max_group_size),
+                registers: raw.registers,
+            },
+        })
+    }
+
+    /// Finds a variable, or returns `None` if the image has none of that name.
+    pub fn global(&self, name: &str) -> Result<Option<Global>> {
+        let (device, symbol) = (self.device(), c_name(name)?);
+        let Some(hook) = device.hooks().find_global else {
+            return Ok(None);
+        };
+        let (mut address, mut size) = (0, 0);
+        // SAFETY: the module is loaded, and the outputs are valid places.
+        let found = device.call(format_args!("finding variable {name}"), |state| unsafe {
+            hook(
+                state,
+                self.0.handle.0,
+                symbol.as_ptr(),
+                &mut address,
+                &mut size,
+            )
+        });
+        match found {
+            Ok(()) => Ok(Some(Global { address, size })),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("the name {name:?} holds a NUL"),
+        )
+    })
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let hook = required(self.device.hooks().unload_image);
+        // SAFETY: launches keep their module, so none is unfinished.
+        self.device.release("unloading an image", |device| unsafe {
+            hook(device, self.handle.0)
+        });
+    }
+}
+
+impl Kernel {
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> Device {
+        self.module.device()
+    }
+
+    /// What it needs and prefers.
+    pub fn limits(&self) -> &KernelLimits {
+        &self.entry.limits
+    }
+
+    pub(crate) fn handle(&self) -> Handle {
+        self.entry.handle
+    }
+}

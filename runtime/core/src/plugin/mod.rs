@@ -1,0 +1,150 @@
+//! Loading plugins, and checking them before any hook runs.
+
+mod discovery;
+mod inventory;
+mod selection;
+pub(crate) mod services;
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use gantry_abi::layout::LayoutNote;
+use gantry_abi::{GANTRY_ABI_MAJOR, GANTRY_OK, GantryDeviceInfo, GantryPlugin, Growable};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use crate::log::{self, Level};
+use crate::{Device, DeviceInfo};
+pub(crate) use inventory::started;
+pub use inventory::{Inventory, Unavailable, devices};
+
+/// More than any machine has; a larger count is a plugin's mistake.
+const MAX_DEVICES: u32 = 1024;
+
+/// An opaque value that belongs to a plugin.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handle(pub(crate) *mut c_void);
+
+// SAFETY: the host never looks behind a handle, and the ABI lets any thread pass it to a hook.
+unsafe impl Send for Handle {}
+// SAFETY: as above.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    pub(crate) const NULL: Self = Self(std::ptr::null_mut());
+}
+
+/// A plugin whose `init` has succeeded.
+pub(crate) struct Plugin {
+    pub(crate) name: String,
+    /// Every required hook is present.
+    pub(crate) hooks: GantryPlugin,
+    pub(crate) handle: Handle,
+    /// Each device, or why it could not be described.
+    members: OnceLock<Vec<Result<Device, String>>>,
+}
+
+/// Unwraps a hook that loading has checked for.
+pub(crate) fn required<F>(hook: Option<F>) -> F {
+    hook.expect("required hooks are checked when a plugin is loaded")
+}
+
+impl Plugin {
+    fn start(name: &str, path: &Path) -> anyhow::Result<&'static Self> {
+        let hooks = open(path).with_context(|| format!("{} was skipped", path.display()))?;
+        crate::exit::arm();
+        let (mut handle, mut count) = (Handle::NULL, 0);
+        // SAFETY: the services live for ever, and the outputs are valid places.
+        let status = unsafe { required(hooks.init)(&services::HOST, &mut handle.0, &mut count) };
+        ensure!(status == GANTRY_OK, services::take_error(status));
+
+        let plugin: &'static Self = Box::leak(Box::new(Self {
+            name: name.to_owned(),
+            hooks,
+            handle,
+            members: OnceLock::new(),
+        }));
+        let members = (0..count.min(MAX_DEVICES)).map(|index| plugin.describe(index));
+        let _ = plugin.members.set(members.collect());
+        Ok(plugin)
+    }
+
+    fn describe(&'static self, index: u32) -> Result<Device, String> {
+        let mut raw = GantryDeviceInfo::empty();
+        // SAFETY: the handle is this plugin's, and the index is below its count.
+        let status =
+            unsafe { required(self.hooks.device_describe)(self.handle.0, index, &mut raw) };
+        if status != GANTRY_OK {
+            return Err(services::take_error(status));
+        }
+        // SAFETY: the hook has promised that its strings are null or end in NUL.
+        let info = unsafe { DeviceInfo::from_raw(&raw) }?;
+        Ok(Device::new(self, index, info))
+    }
+
+    fn members(&self) -> &[Result<Device, String>] {
+        self.members.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn devices(&self) -> impl Iterator<Item = Device> {
+        self.members().iter().flatten().copied()
+    }
+
+    pub(crate) fn finalise(&self) {
+        // SAFETY: called once, at exit, after this plugin's devices have been closed.
+        let status = unsafe { required(self.hooks.fini)(self.handle.0) };
+        if status != GANTRY_OK {
+            let cause = services::take_error(status);
+            log::write(Level::Warning, format_args!("{}: fini: {cause}", self.name));
+        }
+    }
+}
+
+/// Opens a library for good, and returns its table once that has passed every check.
+fn open(path: &Path) -> anyhow::Result<GantryPlugin> {
+    type Query = unsafe extern "C" fn(u32) -> *const GantryPlugin;
+
+    gantry_loader::check_shared_object(std::fs::File::open(path)?)?;
+    // SAFETY: running a plugin's constructors is what the user asked for by installing it.
+    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }?;
+    let library = std::mem::ManuallyDrop::new(library);
+    // SAFETY: the ABI fixes this symbol's type.
+    let query = unsafe { library.get::<Query>(b"gantry_plugin_query\0") }
+        .map_err(|_| anyhow!("it is no Gantry plugin: it does not export gantry_plugin_query"))?;
+    // SAFETY: the query has no side effects.
+    let table = unsafe { query(GANTRY_ABI_MAJOR) };
+    ensure!(
+        !table.is_null(),
+        "it does not support ABI version {GANTRY_ABI_MAJOR}"
+    );
+    // SAFETY: a table of any version starts with its size.
+    let hooks = unsafe { GantryPlugin::read_any_version(table) };
+    ensure!(
+        hooks.abi_major == GANTRY_ABI_MAJOR,
+        "it was built for ABI version {}.{}, and this Gantry has version {GANTRY_ABI_MAJOR}",
+        hooks.abi_major,
+        hooks.abi_minor
+    );
+    // SAFETY: where this symbol exists, the SDK has made it a `LayoutNote`.
+    if let Ok(note) = unsafe { library.get::<*const LayoutNote>(b"gantry_plugin_layout\0") } {
+        // SAFETY: as above, and the library stays loaded.
+        if let Err(differences) = unsafe { &**note }.check(hooks.abi_minor) {
+            bail!("its ABI types differ from this Gantry's: {differences}");
+        }
+    }
+    check_required_hooks(&hooks)?;
+    Ok(hooks)
+}
+
+fn check_required_hooks(hooks: &GantryPlugin) -> anyhow::Result<()> {
+    macro_rules! require {
+        ($($hook:ident),*) => {$(
+            ensure!(hooks.$hook.is_some(), "it lacks the required hook {}", stringify!($hook));
+        )*};
+    }
+    require!(init, fini, device_describe, device_init, device_fini);
+    require!(allocate, free, load_image, unload_image, find_kernel);
+    require!(queue_create, queue_destroy, run, copy, wait);
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! The host's side of `GantryHost`.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use gantry_abi::*;
+use gantry_loader::Object;
+
+use crate::Device;
+use crate::log::{self, Level};
+
+pub(super) static HOST: GantryHost = GantryHost {
+    struct_size: size_of::<GantryHost>(),
+    abi_major: GANTRY_ABI_MAJOR,
+    abi_minor: GANTRY_ABI_MINOR,
+    set_error: Some(set_error),
+    log: Some(write_log),
+    device_lost: Some(device_lost),
+    object_load: Some(object_load),
+    object_symbol: Some(object_symbol),
+    object_unload: Some(object_unload),
+};
+
+thread_local! {
+    // Has no destructor, so that it still works in exit handlers.
+    static LAST_ERROR: Cell<Option<ManuallyDrop<String>>> = const { Cell::new(None) };
+}
+
+fn replace_error(message: Option<String>) -> Option<String> {
+    let earlier = LAST_ERROR.replace(message.map(ManuallyDrop::new));
+    earlier.map(ManuallyDrop::into_inner)
+}
+
+/// The cause that the hook which has just failed on this thread gave.
+pub(crate) fn take_error(status: GantryStatus) -> String {
+    replace_error(None).unwrap_or_else(|| format!("status {status}, with no cause given"))
+}
+
+/// Copies a plugin's string.
+///
+/// # Safety
+///
+/// `text` is null or ends in NUL.
+pub(crate) unsafe fn copy_text(text: *const c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
+}
+
+unsafe extern "C" fn set_error(message: *const c_char) {
+    // SAFETY: the ABI asks for a C string.
+    replace_error(Some(unsafe { copy_text(message) }));
+}
+
+unsafe extern "C" fn write_log(level: GantryLogLevel, message: *const c_char) {
+    let level = match level {
+        GANTRY_LOG_ERROR => Level::Error,
+        GANTRY_LOG_WARNING => Level::Warning,
+        GANTRY_LOG_INFO => Level::Info,
+        _ => Level::Debug,
+    };
+    // SAFETY: the ABI asks for a C string.
+    log::write(level, unsafe { copy_text(message) });
+}
+
+unsafe extern "C" fn device_lost(token: *const c_void, cause: *const c_char) {
+    // SAFETY: the ABI asks for a token from `device_init`, and a C string.
+    let (device, cause) = unsafe { (Device::from_token(token), copy_text(cause)) };
+    let _ = catch_unwind(AssertUnwindSafe(|| device.lose(&cause)));
+}
+
+unsafe extern "C" fn object_load(
+    data: *const u8,
+    size: usize,
+    out_object: *mut *mut c_void,
+) -> GantryStatus {
+    // SAFETY: the ABI asks for `size` readable bytes.
+    let bytes = unsafe { std::slice::from_raw_parts(data, size) };
+    let cause = match catch_unwind(|| Object::load(bytes)) {
+        Ok(Ok(object)) => {
+            // SAFETY: the ABI asks for a valid place.
+            unsafe { out_object.write(Box::into_raw(Box::new(object)).cast()) };
+            return GANTRY_OK;
+        }
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "the object loader panicked".to_owned(),
+    };
+    replace_error(Some(cause));
+    GANTRY_FAILED
+}
+
+unsafe extern "C" fn object_symbol(
+    object: *mut c_void,
+    name: *const c_char,
+    out_size: *mut u64,
+) -> *mut c_void {
+    // SAFETY: the ABI asks for an object from `object_load`, a C string, and a place or null.
+    unsafe {
+        let Some(symbol) = (*object.cast::<Object>()).symbol(&copy_text(name)) else {
+            return std::ptr::null_mut();
+        };
+        if let Some(size) = out_size.as_mut() {
+            *size = symbol.size;
+        }
+        symbol.address as *mut c_void
+    }
+}
+
+unsafe extern "C" fn object_unload(object: *mut c_void) {
+    // SAFETY: the ABI asks for an object from `object_load`, given back once.
+    drop(unsafe { Box::from_raw(object.cast::<Object>()) });
+}

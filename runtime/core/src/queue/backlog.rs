@@ -1,0 +1,213 @@
+//! The commands of one queue that have not finished. Nothing here calls a plugin or blocks.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::dependency::{Fence, Hold};
+use crate::event::completion::Stage;
+use crate::work::Staging;
+use crate::{Command, Error, Event, Times};
+
+/// An accepted command.
+pub(super) struct Entry {
+    pub(super) event: Event,
+    pub(super) command: Command,
+    pub(super) hold: Option<Arc<Hold>>,
+    /// Why it fails, once that is known.
+    pub(super) failure: Option<Error>,
+    /// The stream's operation count before and after it was submitted.
+    pub(super) tickets: (u64, u64),
+    pub(super) fences: Vec<Fence>,
+    pub(super) staging: Staging,
+    pub(super) times: Times,
+}
+
+impl Entry {
+    fn is_ready(&self) -> bool {
+        self.failure.is_some() || self.hold.as_ref().is_none_or(|hold| hold.is_open())
+    }
+}
+
+/// A failure that the application has not heard of.
+struct Untold {
+    error: Error,
+    /// The earliest command that it concerns.
+    sequence: u64,
+}
+
+/// What `finish` has to wait for.
+pub(super) struct Unfinished {
+    pub(super) events: Vec<Event>,
+    pub(super) newest: u64,
+    /// The application already knows of any failure of a command before this one.
+    pub(super) told_before: u64,
+}
+
+/// A command passes through these lists from top to bottom.
+#[derive(Default)]
+pub(super) struct Backlog {
+    out_of_order: bool,
+    /// Commands of an out-of-order queue that are held back, by sequence number.
+    parked: BTreeMap<u64, Entry>,
+    /// Commands in the order in which they will be submitted.
+    waiting: VecDeque<Entry>,
+    /// The command that some thread is submitting. That thread also submits the rest.
+    pub(super) submitting: Option<Event>,
+    pub(super) in_flight: VecDeque<Entry>,
+    /// The commands whose results some thread is publishing. That thread also retires the rest.
+    pub(super) retiring: Vec<Event>,
+
+    newest: u64,
+    untold: Option<Untold>,
+    told_before: u64,
+    /// The latest command that waits for all earlier ones.
+    last_marker: u64,
+    /// The latest command that all later ones wait for.
+    barrier: Option<Event>,
+}
+
+impl Backlog {
+    pub(super) fn new(out_of_order: bool) -> Self {
+        Self {
+            out_of_order,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn accept(&mut self, mut entry: Entry) {
+        self.newest += 1;
+        entry.event.set_sequence(self.newest);
+        if self.out_of_order {
+            self.apply_barriers(&mut entry);
+        } else if let Some(untold) = &self.untold {
+            entry.failure = Some(untold.error.for_dependant());
+        }
+        if self.out_of_order && !entry.is_ready() {
+            self.parked.insert(self.newest, entry);
+        } else {
+            self.waiting.push_back(entry);
+        }
+    }
+
+    fn apply_barriers(&mut self, entry: &mut Entry) {
+        let mut depend_on = |event: &Event, passes_failure: bool| {
+            let hold = entry.hold.get_or_insert_with(|| Hold::new(&entry.event));
+            hold.add(event, passes_failure);
+        };
+        if let Some(barrier) = &self.barrier
+            && !matches!(barrier.stage(), Stage::Submitted { fate: Ok(()), .. })
+        {
+            depend_on(barrier, true);
+        }
+        if entry.command.order.after_earlier {
+            // Commands that are not parked are ahead of it anyway, and the last marker stands
+            // for those before it.
+            for (_, earlier) in self.parked.range(self.last_marker..) {
+                depend_on(&earlier.event, false);
+            }
+            let can_fail_early = !entry.command.wait_for.is_empty() || self.barrier.is_some();
+            if !can_fail_early {
+                self.last_marker = self.newest;
+            }
+        }
+        if entry.command.order.before_later {
+            self.barrier = Some(entry.event.clone());
+        }
+    }
+
+    pub(super) fn unpark(&mut self, sequence: u64) {
+        if self.parked.get(&sequence).is_some_and(Entry::is_ready) {
+            self.waiting.extend(self.parked.remove(&sequence));
+        }
+    }
+
+    /// Gives the caller the next command to submit, unless it is held back or another thread is
+    /// submitting.
+    pub(super) fn begin_submission(&mut self) -> Option<Entry> {
+        if self.submitting.is_some() || !self.waiting.front()?.is_ready() {
+            return None;
+        }
+        let mut entry = self.waiting.pop_front()?;
+        if let Some(untold) = &self.untold
+            && entry.command.order.after_earlier
+            && untold.sequence < entry.event.sequence()
+        {
+            entry.failure = Some(untold.error.for_dependant());
+        }
+        self.submitting = Some(entry.event.clone());
+        Some(entry)
+    }
+
+    /// Notes a new failure. In an in-order queue, it dooms everything behind it.
+    pub(super) fn record_failure(&mut self, sequence: u64, error: &Error) {
+        let untold = self.untold.get_or_insert_with(|| Untold {
+            error: error.clone(),
+            sequence,
+        });
+        untold.sequence = untold.sequence.min(sequence);
+        if !self.out_of_order {
+            let inherited = error.for_dependant();
+            for entry in &mut self.waiting {
+                entry.failure = Some(inherited.clone());
+            }
+        }
+    }
+
+    /// Takes the untold failure, if it lies at or before `sequence`.
+    pub(super) fn take_failure(&mut self, sequence: u64) -> Option<Error> {
+        let untold = self.untold.take_if(|untold| untold.sequence <= sequence)?;
+        if !self.out_of_order {
+            self.told_before = self.newest + 1;
+        }
+        self.barrier
+            .take_if(|barrier| barrier.stage().fate().is_err());
+        Some(untold.error)
+    }
+
+    /// Gives the caller the commands that have ended, unless another thread is retiring.
+    pub(super) fn begin_retirement(&mut self, completed: u64) -> Vec<Entry> {
+        if !self.retiring.is_empty() {
+            return Vec::new();
+        }
+        let count = self
+            .in_flight
+            .partition_point(|entry| entry.tickets.1 <= completed);
+        let entries: Vec<Entry> = self.in_flight.drain(..count).collect();
+        let events = entries.iter().map(|entry| entry.event.clone());
+        self.retiring.extend(events);
+        entries
+    }
+
+    pub(super) fn end_retirement(&mut self) {
+        self.retiring.clear();
+        self.barrier
+            .take_if(|barrier| barrier.stage() == Stage::Finished(Ok(())));
+    }
+
+    /// Removes every command that no thread is working on, oldest first.
+    pub(super) fn take_all(&mut self) -> Vec<Entry> {
+        self.barrier = None;
+        let parked = std::mem::take(&mut self.parked).into_values();
+        let queued = self.in_flight.drain(..).chain(self.waiting.drain(..));
+        queued.chain(parked).collect()
+    }
+
+    /// No more commands will come. The barrier's event refers to the queue, so let go of it.
+    pub(super) fn close(&mut self) {
+        self.barrier = None;
+    }
+
+    pub(super) fn unfinished(&self) -> Unfinished {
+        // Commands finish in the order of submission, so the last stands for the rest.
+        let last = (self.waiting.back().map(|entry| &entry.event))
+            .or(self.submitting.as_ref())
+            .or(self.in_flight.back().map(|entry| &entry.event))
+            .or(self.retiring.last());
+        let parked = self.parked.values().map(|entry| &entry.event);
+        Unfinished {
+            events: last.into_iter().chain(parked).cloned().collect(),
+            newest: self.newest,
+            told_before: self.told_before,
+        }
+    }
+}

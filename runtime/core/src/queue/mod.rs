@@ -1,0 +1,131 @@
+//! Command queues.
+//!
+//! A queue feeds one in-order stream of its plugin. A command goes into the stream as soon as its
+//! dependencies allow, so an out-of-order queue differs only in letting commands overtake one that
+//! is held back.
+
+mod backlog;
+mod dependency;
+mod scheduler;
+mod watcher;
+
+use std::sync::Arc;
+
+use crate::{
+    Buffer, Command, Device, Error, Event, Extent, Operation, Place, Result, callbacks, process,
+};
+pub(crate) use dependency::{Agenda, Dependency};
+pub(crate) use scheduler::Scheduler;
+
+/// Told, on the callback thread, why a command failed. Those that fail with it are not reported,
+/// nor is the loss of the device: see [`Device::on_loss`].
+pub type FailureListener = dyn Fn(&Error) + Send + Sync;
+
+/// How a queue behaves.
+#[derive(Clone, Default)]
+pub struct QueueOptions {
+    /// Commands wait only for their own dependencies.
+    pub out_of_order: bool,
+    /// Events record their [`Times`](crate::Times).
+    pub timed: bool,
+    /// Called for each command that fails after it was accepted.
+    pub on_failure: Option<Arc<FailureListener>>,
+}
+
+/// A queue of commands for one device. Dropping it does not wait: its commands run on.
+///
+/// When a command of an in-order queue fails, so does everything behind it, even if enqueued
+/// later, until the application has been told by [`Self::finish`], [`Self::wait_for`] or
+/// [`Event::wait`].
+pub struct Queue(Arc<Scheduler>);
+
+impl Queue {
+    /// Creates a queue, starting the device if need be.
+    pub fn new(device: Device, options: QueueOptions) -> Result<Self> {
+        device.start()?;
+        let scheduler = Arc::new(Scheduler::new(device, options)?);
+        device.register_queue(&scheduler);
+        Ok(Self(scheduler))
+    }
+
+    /// The device that runs its commands.
+    pub fn device(&self) -> Device {
+        self.0.device()
+    }
+
+    /// Adds a command. An error means that it was refused: nothing is queued and no event exists.
+    pub fn enqueue(&self, mut command: Command) -> Result<Event> {
+        process::check_usable()?;
+        self.device().check()?;
+        for operation in &mut command.operations {
+            operation.prepare(self.device())?;
+        }
+        self.0.enqueue(command)
+    }
+
+    /// Makes sure that the device starts on everything it has been given.
+    pub fn flush(&self) -> Result<()> {
+        process::check_usable()?;
+        self.0.poll();
+        self.device().check()
+    }
+
+    /// Waits for every command so far, and returns any failure that the application has not heard of.
+    pub fn finish(&self) -> Result<()> {
+        process::check_usable()?;
+        let unfinished = self.0.unfinished();
+        let mut outcome = Ok(());
+        for event in &unfinished.events {
+            let result = event.outcome();
+            if event.sequence() >= unfinished.told_before {
+                outcome = outcome.and(result);
+            }
+        }
+        self.conclude(unfinished.newest, outcome)?;
+        self.device().check()
+    }
+
+    /// The wait of a blocking call: as [`Event::wait`], but it also returns an earlier failure of
+    /// this queue that the application has not heard of.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        process::check_usable()?;
+        self.conclude(event.sequence(), event.outcome())
+    }
+
+    fn conclude(&self, sequence: u64, outcome: Result<()>) -> Result<()> {
+        let untold = self.0.take_failure(sequence);
+        callbacks::settle();
+        untold.map_or(outcome, Err)
+    }
+
+    /// Copies `bytes` into a buffer, and waits.
+    pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the copy has ended before this returns.
+        let source = unsafe { Place::host(bytes.as_ptr()) };
+        self.copy_and_wait(source, Place::buffer(buffer, offset), bytes.len())
+    }
+
+    /// Copies from a buffer into `bytes`, and waits.
+    pub fn read(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the copy has ended before this returns.
+        let destination = unsafe { Place::host(bytes.as_mut_ptr()) };
+        self.copy_and_wait(Place::buffer(buffer, offset), destination, bytes.len())
+    }
+
+    fn copy_and_wait(&self, source: Place, destination: Place, size: usize) -> Result<()> {
+        let event = self.enqueue(Command::of(Operation::Copy {
+            source,
+            destination,
+            extent: Extent::bytes(size as u64),
+        }))?;
+        self.wait_for(&event)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if !process::forked() {
+            self.0.close();
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! Moves a queue's commands into its stream, and their results into their events.
+//!
+//! Whichever thread finds work does it. The backlog's lock is never held over a hook, a callback
+//! or the release of a command's resources.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::backlog::{Backlog, Entry, Unfinished};
+use super::dependency::{Agenda, Hold};
+use super::watcher::Watcher;
+use crate::device::stream::Stream;
+use crate::event::completion::Stage;
+use crate::log::{self, Level};
+use crate::sync::Mutex;
+use crate::work::{Staging, submit};
+use crate::{
+    Command, Device, Error, ErrorKind, Event, QueueOptions, Result, Times, callbacks, now_ns,
+};
+
+pub(crate) struct Scheduler {
+    pub(super) stream: Stream,
+    pub(super) watcher: Watcher,
+    options: QueueOptions,
+    backlog: Mutex<Backlog>,
+}
+
+impl Scheduler {
+    pub(super) fn new(device: Device, options: QueueOptions) -> Result<Self> {
+        Ok(Self {
+            stream: Stream::new(device, options.timed)?,
+            watcher: Watcher::default(),
+            backlog: Mutex::new(Backlog::new(options.out_of_order)),
+            options,
+        })
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.stream.device()
+    }
+
+    pub(super) fn enqueue(self: &Arc<Self>, command: Command) -> Result<Event> {
+        let event = Event::new(Some(Arc::clone(self)));
+        let mut hold = None;
+        for earlier in &command.wait_for {
+            if !Hold::is_met(self, earlier)
+                && hold
+                    .get_or_insert_with(|| Hold::new(&event))
+                    .add(earlier, true)
+            {
+                earlier.demand();
+            }
+        }
+        let entry = Entry {
+            event: event.clone(),
+            command,
+            hold,
+            failure: None,
+            tickets: (0, 0),
+            fences: Vec::new(),
+            staging: Staging::default(),
+            times: Times {
+                queued: self.time(),
+                ..Times::default()
+            },
+        };
+        self.backlog.lock().accept(entry);
+        self.work();
+        Ok(event)
+    }
+
+    fn time(&self) -> u64 {
+        if self.options.timed { now_ns() } else { 0 }
+    }
+
+    /// Does all that can be done without waiting, here and in the queues that this releases.
+    fn work(self: &Arc<Self>) {
+        let mut agenda = Agenda::default();
+        callbacks::deferring(|| self.step(&mut agenda));
+        agenda.run();
+    }
+
+    /// Does all that can be done in this queue without waiting.
+    pub(super) fn step(self: &Arc<Self>, agenda: &mut Agenda) {
+        let mut backlog = self.backlog.lock();
+        loop {
+            if self.device().is_lost() {
+                drop(backlog);
+                return self.fail_unfinished(agenda);
+            }
+            if let Some(mut entry) = backlog.begin_submission() {
+                drop(backlog);
+                self.submit_entry(&mut entry);
+                let (event, ticket) = (entry.event.clone(), entry.tickets.1);
+                let fate = entry.failure.clone().map_or(Ok(()), Err);
+                // Its dependants are released first, so none can be overtaken by its retirement.
+                event.advance(Stage::Submitted { ticket, fate }, agenda);
+                backlog = self.backlog.lock();
+                backlog.in_flight.push_back(entry);
+                backlog.submitting = None;
+                continue;
+            }
+            let mut ended = backlog.begin_retirement(self.stream.completed());
+            if ended.is_empty() {
+                break;
+            }
+            drop(backlog);
+            for entry in &mut ended {
+                self.publish(entry, agenda);
+            }
+            self.backlog.lock().end_retirement();
+            drop(ended);
+            backlog = self.backlog.lock();
+        }
+        let is_busy = !backlog.in_flight.is_empty();
+        drop(backlog);
+        if is_busy {
+            Watcher::start(self);
+        }
+    }
+
+    fn submit_entry(&self, entry: &mut Entry) {
+        entry.times.submitted = self.time();
+        entry.tickets.0 = self.stream.submitted();
+        if entry.failure.is_none()
+            && let Err(error) = self.add_operations(entry)
+        {
+            let sequence = entry.event.sequence();
+            self.backlog.lock().record_failure(sequence, &error);
+            self.report(&error);
+            entry.failure = Some(error);
+        }
+        entry.tickets.1 = self.stream.submitted();
+        entry.hold = None;
+        entry.command.wait_for.clear();
+    }
+
+    fn add_operations(&self, entry: &mut Entry) -> Result<()> {
+        if let Some(hold) = &entry.hold {
+            entry.fences = hold.take_verdict()?;
+        }
+        for fence in &entry.fences {
+            self.stream
+                .wait_on_device(&fence.queue.stream, fence.ticket)?;
+        }
+        entry.tickets.0 = self.stream.submitted();
+        let mut operations = entry.command.operations.iter();
+        operations.try_for_each(|operation| submit(operation, &self.stream, &mut entry.staging))
+    }
+
+    fn report(&self, error: &Error) {
+        if matches!(
+            error.kind(),
+            ErrorKind::DependencyFailed | ErrorKind::DeviceLost
+        ) {
+            return;
+        }
+        log::write(Level::Error, error);
+        if let Some(listener) = self.options.on_failure.clone() {
+            let error = error.clone();
+            callbacks::post(move || listener(&error));
+        }
+    }
+
+    fn publish(&self, entry: &mut Entry, agenda: &mut Agenda) {
+        if entry.failure.is_none() {
+            if self.options.timed {
+                entry.event.set_times(self.measure(entry));
+            }
+            if let Some(epilogue) = entry.command.epilogue.take() {
+                epilogue();
+            }
+        }
+        let outcome = entry.failure.take().map_or(Ok(()), Err);
+        entry.event.advance(Stage::Finished(outcome), agenda);
+    }
+
+    fn measure(&self, entry: &Entry) -> Times {
+        let ((before, last), now) = (entry.tickets, now_ns());
+        let (started, ended) = if before == last {
+            // A marker passes when the work ahead of it ends.
+            let ahead = (last > 0).then(|| self.stream.timing(last)).flatten();
+            let passed = ahead.map_or(now, |(_, end)| end);
+            (passed, passed)
+        } else {
+            let first = self.stream.timing(before + 1);
+            let both = first.zip(self.stream.timing(last));
+            both.map_or((entry.times.submitted, now), |(first, last)| {
+                (first.0, last.1)
+            })
+        };
+        // A device's clock may be slightly behind ours; keep the duration that it measured.
+        let shift = entry.times.submitted.saturating_sub(started);
+        Times {
+            started: started + shift,
+            ended: ended.max(started) + shift,
+            ..entry.times
+        }
+    }
+
+    /// Waits up to `timeout` for the stream to reach `ticket`, and retires what has ended. Returns
+    /// true once there is no more to wait for.
+    pub(crate) fn advance(
+        self: &Arc<Self>,
+        ticket: u64,
+        timeout: Duration,
+        may_work: bool,
+    ) -> bool {
+        if self.stream.wait(ticket, timeout, may_work).is_err() {
+            self.fail_all();
+            return true;
+        }
+        let is_reached = self.stream.completed() >= ticket;
+        self.work();
+        is_reached
+    }
+
+    /// Starts what the plugin has held back, and retires what has ended.
+    pub(super) fn poll(self: &Arc<Self>) {
+        self.advance(self.stream.submitted(), Duration::ZERO, false);
+    }
+
+    /// Fails every unfinished command, because the device is gone.
+    pub(crate) fn fail_all(self: &Arc<Self>) {
+        let mut agenda = Agenda::default();
+        callbacks::deferring(|| self.fail_unfinished(&mut agenda));
+        agenda.run();
+    }
+
+    fn fail_unfinished(&self, agenda: &mut Agenda) {
+        let Err(error) = self.device().check() else {
+            return;
+        };
+        let is_abandoned = self.device().is_abandoned();
+        let mut backlog = self.backlog.lock();
+        let entries = backlog.take_all();
+        // The threads that are working on these may be stuck in a hook for ever.
+        let in_hand = backlog.retiring.iter().chain(&backlog.submitting);
+        let stuck: Vec<Event> = in_hand.filter(|_| is_abandoned).cloned().collect();
+        drop(backlog);
+
+        for event in stuck.iter().chain(entries.iter().map(|entry| &entry.event)) {
+            event.advance(Stage::Finished(Err(error.clone())), agenda);
+        }
+        let may_be_running = is_abandoned || error.kind() == ErrorKind::ShutDown;
+        for entry in entries {
+            if may_be_running && entry.tickets.1 > entry.tickets.0 {
+                std::mem::forget(entry);
+            }
+        }
+    }
+
+    /// The ticket of the oldest command on the device.
+    pub(super) fn oldest_ticket(&self) -> Option<u64> {
+        let backlog = self.backlog.lock();
+        backlog.in_flight.front().map(|entry| entry.tickets.1)
+    }
+
+    pub(super) fn unfinished(&self) -> Unfinished {
+        self.backlog.lock().unfinished()
+    }
+
+    /// Lets a held command of an out-of-order queue take its turn.
+    pub(super) fn unpark(&self, event: &Event) {
+        if self.options.out_of_order {
+            // Its number is read under the lock, which is also where it is assigned.
+            let mut backlog = self.backlog.lock();
+            backlog.unpark(event.sequence());
+        }
+    }
+
+    pub(crate) fn take_failure(&self, sequence: u64) -> Option<Error> {
+        self.backlog.lock().take_failure(sequence)
+    }
+
+    /// Asks that the end of every command so far be noticed at once.
+    pub(crate) fn demand(&self) {
+        self.watcher.demand();
+    }
+
+    pub(super) fn close(self: &Arc<Self>) {
+        self.backlog.lock().close();
+        self.watcher.close();
+    }
+}

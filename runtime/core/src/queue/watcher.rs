@@ -1,0 +1,138 @@
+//! The thread that collects a queue's results when the application is not waiting for them.
+//!
+//! It normally looks in only now and then, so a launch costs no wake-up and a waiting caller has no
+//! rival. While a callback or another device depends on the queue, it waits on the device instead.
+//! It ends soon after the queue falls idle.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::Scheduler;
+use crate::device::stream::{Stall, WAIT_SLICE};
+use crate::process;
+use crate::sync::{Condvar, Mutex};
+
+const TICK: Duration = Duration::from_millis(10);
+/// How many ticks it stays for once the queue is idle.
+const IDLE_TICKS: u32 = 20;
+
+#[derive(Default)]
+pub(super) struct Watcher {
+    is_running: AtomicBool,
+    requests: Mutex<Requests>,
+    requested: Condvar,
+}
+
+#[derive(Default)]
+struct Requests {
+    /// Someone depends on a command that may not have finished.
+    is_demanded: bool,
+    /// Something has happened since the thread last looked.
+    is_stale: bool,
+    is_asleep: bool,
+    is_closed: bool,
+}
+
+impl Watcher {
+    /// Makes sure that a thread watches `queue`, which has work on the device.
+    pub(super) fn start(queue: &Arc<Scheduler>) {
+        let watcher = &queue.watcher;
+        if watcher.is_running.swap(true, Ordering::AcqRel) {
+            return watcher.request(|requests| requests.is_demanded);
+        }
+        let watched = Arc::clone(queue);
+        if process::spawn("gantry-queue", move || watch(&watched)).is_err() {
+            // Waiting callers still collect their own results, and the next command tries again.
+            watcher.is_running.store(false, Ordering::Release);
+        }
+    }
+
+    pub(super) fn demand(&self) {
+        self.request(|requests| {
+            requests.is_demanded = true;
+            true
+        });
+    }
+
+    pub(super) fn close(&self) {
+        self.request(|requests| {
+            requests.is_closed = true;
+            true
+        });
+    }
+
+    /// Wakes the thread if `change` returns true.
+    fn request(&self, change: impl FnOnce(&mut Requests) -> bool) {
+        let mut requests = self.requests.lock();
+        if change(&mut requests) {
+            requests.is_stale = true;
+            if std::mem::take(&mut requests.is_asleep) {
+                self.requested.notify_all();
+            }
+        }
+    }
+
+    /// Returns whether the thread should wait on the device, and whether the queue is closed.
+    fn take_requests(&self) -> (bool, bool) {
+        let mut requests = self.requests.lock();
+        requests.is_stale = false;
+        (
+            requests.is_demanded || requests.is_closed,
+            requests.is_closed,
+        )
+    }
+
+    /// Sleeps for a tick, unless there is news. With nothing unfinished, any demand has been met.
+    fn rest(&self, is_drained: bool) {
+        let mut requests = self.requests.lock();
+        if !requests.is_stale {
+            requests.is_demanded &= !is_drained;
+            requests.is_asleep = true;
+            self.requested.wait_for(requests, TICK).is_asleep = false;
+        }
+    }
+}
+
+fn watch(queue: &Arc<Scheduler>) {
+    let watcher = &queue.watcher;
+    let (mut idle_ticks, mut stall) = (0, Stall::default());
+    let mut submitted = 0;
+    loop {
+        let (is_eager, is_closed) = watcher.take_requests();
+        if let Some(ticket) = queue.oldest_ticket() {
+            idle_ticks = 0;
+            if stall.check(&queue.stream).is_err() {
+                queue.fail_all();
+            } else if is_eager && queue.stream.completed() < ticket {
+                queue.advance(ticket, WAIT_SLICE, false);
+            } else if is_eager {
+                // It has ended, and another thread may be about to retire it.
+                queue.poll();
+                if queue.oldest_ticket() == Some(ticket) {
+                    watcher.rest(false);
+                }
+            } else {
+                watcher.rest(false);
+                queue.poll();
+            }
+            continue;
+        }
+        stall = Stall::default();
+        let before = std::mem::replace(&mut submitted, queue.stream.submitted());
+        idle_ticks = if before == submitted {
+            idle_ticks + 1
+        } else {
+            0
+        };
+        if idle_ticks < IDLE_TICKS && !is_closed {
+            watcher.rest(queue.unfinished().events.is_empty());
+            continue;
+        }
+        watcher.is_running.swap(false, Ordering::AcqRel);
+        // A command may have come in while the flag was still set.
+        if queue.oldest_ticket().is_none() || watcher.is_running.swap(true, Ordering::AcqRel) {
+            return;
+        }
+    }
+}

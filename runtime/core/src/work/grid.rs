@@ -1,0 +1,121 @@
+//! The shape of a launch, and the choice of a group size.
+
+use gantry_abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GantryGrid};
+
+use crate::{Error, ErrorKind, Kernel, Result};
+
+/// The work-items of a launch. In unused dimensions, sizes are 1 and offsets 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    /// From 1 to 3.
+    pub dimensions: u32,
+    /// The id of the first work-item.
+    pub offset: [u64; 3],
+    /// The number of work-items. If any is zero, nothing runs.
+    pub size: [u64; 3],
+    /// The size of a full group.
+    pub group: [u32; 3],
+}
+
+impl Grid {
+    /// `groups` groups of `group` work-items, in one dimension.
+    pub fn linear(groups: u64, group: u32) -> Self {
+        Self {
+            dimensions: 1,
+            offset: [0; 3],
+            size: [groups.saturating_mul(group.into()), 1, 1],
+            group: [group, 1, 1],
+        }
+    }
+
+    pub(super) fn check(&self, kernel: &Kernel) -> Result<()> {
+        let (info, name, group) = (kernel.device().info(), kernel.name(), self.group);
+        let refuse = |kind, rule: String| Err(Error::new(kind, format!("kernel {name}: {rule}")));
+        if !(1..=3).contains(&self.dimensions) || group.contains(&0) {
+            let rule = format!("{} dimensions with groups of {group:?}", self.dimensions);
+            return refuse(ErrorKind::InvalidArgument, rule);
+        }
+        let items: u128 = group.iter().map(|extent| u128::from(*extent)).product();
+        let (limit, extents) = (kernel.limits().max_group_size, info.max_group_extent);
+        if items > limit.into() || (0..3).any(|axis| group[axis] > extents[axis]) {
+            let rule = format!("groups of {group:?} exceed {limit} work-items or {extents:?}");
+            return refuse(ErrorKind::OverLimit, rule);
+        }
+        let size = self.size;
+        let total = size.into_iter().try_fold(1, u64::checked_mul);
+        let wraps = |axis: usize| self.offset[axis].checked_add(size[axis]).is_none();
+        if total.is_none() || (0..3).any(wraps) {
+            let rule = format!("a grid of {size:?} at {:?} overflows 64 bits", self.offset);
+            return refuse(ErrorKind::OverLimit, rule);
+        }
+        let is_uniform = (0..3).all(|axis| size[axis].is_multiple_of(group[axis].into()));
+        if !is_uniform && !info.can(GANTRY_CAN_RUN_PARTIAL_GROUPS) {
+            let rule = format!("groups of {group:?} do not divide a grid of {size:?}");
+            return refuse(ErrorKind::InvalidArgument, rule);
+        }
+        Ok(())
+    }
+
+    pub(super) fn to_raw(self) -> GantryGrid {
+        GantryGrid {
+            global_offset: self.offset,
+            global_size: self.size,
+            group_count: [0, 1, 2].map(|axis| self.size[axis].div_ceil(self.group[axis].into())),
+            local_size: self.group,
+            dimensions: self.dimensions,
+            ..GantryGrid::default()
+        }
+    }
+}
+
+impl Kernel {
+    /// A good group size for a grid of `size`, when the program leaves it open.
+    ///
+    /// It divides `size`, unless `may_be_partial` is set and no divisor fills the device's lanes.
+    pub fn choose_group(&self, size: [u64; 3], may_be_partial: bool) -> [u32; 3] {
+        let (info, limits) = (self.device().info(), self.limits());
+        let items = size.into_iter().fold(1, u64::saturating_mul);
+        // A small grid is cut finer, so that every compute unit gets a group.
+        let share = (items / u64::from(info.compute_units)).min(u32::MAX.into()) as u32;
+        let mut budget = limits
+            .preferred_group_size
+            .min(share.max(limits.group_multiple));
+        let may_be_partial = may_be_partial && info.can(GANTRY_CAN_RUN_PARTIAL_GROUPS);
+        [0, 1, 2].map(|axis| {
+            let limit = budget.min(info.max_group_extent[axis]);
+            let multiple = if axis == 0 { limits.group_multiple } else { 1 };
+            let extent = choose_extent(size[axis], limit, multiple, may_be_partial);
+            budget /= extent;
+            extent
+        })
+    }
+}
+
+fn choose_extent(size: u64, limit: u32, multiple: u32, may_be_partial: bool) -> u32 {
+    let limit = size.clamp(1, limit.into()) as u32;
+    let divides = |extent: &u32| size.is_multiple_of((*extent).into());
+    let multiples = (1..=limit / multiple).rev().map(|count| count * multiple);
+    if let Some(extent) = multiples.clone().find(divides) {
+        return extent;
+    }
+    if may_be_partial && size > limit.into() {
+        return multiples.clone().next().unwrap_or(limit);
+    }
+    (1..=limit).rev().find(divides).unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::choose_extent;
+
+    #[test]
+    fn prefers_full_lanes_then_the_largest_divisor() {
+        assert_eq!(choose_extent(1 << 20, 256, 32, false), 256);
+        assert_eq!(choose_extent(4000, 256, 32, false), 160);
+        assert_eq!(choose_extent(1000, 256, 32, false), 250);
+        assert_eq!(choose_extent(1009, 256, 32, false), 1);
+        assert_eq!(choose_extent(1009, 256, 32, true), 256);
+        assert_eq!(choose_extent(7, 256, 32, true), 7);
+        assert_eq!(choose_extent(0, 256, 32, false), 1);
+    }
+}

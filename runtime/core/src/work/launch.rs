@@ -1,0 +1,147 @@
+//! Kernel launches.
+
+use gantry_abi::{GantryLaunch, Growable};
+
+use crate::device::stream::Stream;
+use crate::plugin::required;
+use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
+
+const POINTER_BYTES: usize = 8;
+
+/// A kernel's argument block, and the buffers whose addresses belong in it.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    bytes: Vec<u8>,
+    /// Where in the block each of `buffers` has its address.
+    pointer_offsets: Vec<u32>,
+    buffers: Vec<BufferUse>,
+}
+
+#[derive(Clone)]
+struct BufferUse {
+    region: Region,
+    is_written: bool,
+}
+
+impl Arguments {
+    /// A block that starts with these bytes.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self {
+            bytes,
+            ..Self::default()
+        }
+    }
+
+    /// A block of 8-byte parameters, as foreign images take.
+    pub fn from_words(words: &[u64]) -> Self {
+        let mut bytes = Vec::with_capacity(size_of_val(words));
+        for word in words {
+            bytes.extend_from_slice(&word.to_ne_bytes());
+        }
+        Self::new(bytes)
+    }
+
+    /// Puts the device address of `region` at `offset` in the block, and brings it to the device.
+    pub fn bind(&mut self, offset: u32, region: Region, is_written: bool) {
+        self.pointer_offsets.push(offset);
+        self.buffers.push(BufferUse { region, is_written });
+    }
+}
+
+/// One launch of a kernel.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// What runs.
+    pub kernel: Kernel,
+    /// On which work-items.
+    pub grid: Grid,
+    /// With which arguments.
+    pub arguments: Arguments,
+    /// Local memory for each group, beyond what the kernel declares.
+    pub dynamic_local_bytes: u64,
+    /// Where the kernel records what it prints.
+    pub printf_buffer: Option<Buffer>,
+}
+
+impl Launch {
+    /// A launch with no dynamic local memory and no printf buffer.
+    pub fn new(kernel: Kernel, grid: Grid, arguments: Arguments) -> Self {
+        Self {
+            kernel,
+            grid,
+            arguments,
+            dynamic_local_bytes: 0,
+            printf_buffer: None,
+        }
+    }
+
+    pub(super) fn prepare(&mut self, device: Device) -> Result<()> {
+        let name = self.kernel.name();
+        let refuse = |kind, rule: String| Error::new(kind, format!("kernel {name} {rule}"));
+        if self.kernel.device() != device {
+            let rule = format!("is loaded on {}, not on {device}", self.kernel.device());
+            return Err(refuse(ErrorKind::InvalidArgument, rule));
+        }
+        self.grid.check(&self.kernel)?;
+        let declared = self.kernel.limits().static_local_bytes;
+        let local = self.dynamic_local_bytes.saturating_add(declared);
+        let limit = device.info().local_memory_bytes;
+        if local > limit {
+            let rule = format!("needs {local} bytes of local memory, and {device} has {limit}");
+            return Err(refuse(ErrorKind::OverLimit, rule));
+        }
+
+        let arguments = &mut self.arguments;
+        for (offset, used) in arguments.pointer_offsets.iter().zip(&arguments.buffers) {
+            let start = *offset as usize;
+            let Some(slot) = arguments.bytes.get_mut(start..start + POINTER_BYTES) else {
+                let rule = format!("has a buffer at offset {start}, beyond its arguments");
+                return Err(refuse(ErrorKind::InvalidArgument, rule));
+            };
+            slot.copy_from_slice(&used.region.address_on(device)?.to_ne_bytes());
+        }
+        if let Some(buffer) = &self.printf_buffer {
+            buffer.address_on(device)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn submit(&self, stream: &Stream) -> Result<()> {
+        if self.grid.size.contains(&0) {
+            return Ok(());
+        }
+        let (device, arguments) = (stream.device(), &self.arguments);
+        for used in &arguments.buffers {
+            used.region.buffer.fetch(device, used.region.range())?;
+        }
+        let mut grid = self.grid.to_raw();
+        if let Some(buffer) = &self.printf_buffer {
+            buffer.fetch(device, 0..buffer.size())?;
+            grid.printf_buffer = buffer.address_on(device)?;
+        }
+        let raw = GantryLaunch {
+            kernel: self.kernel.handle().0,
+            grid: &grid,
+            arguments: arguments.bytes.as_ptr(),
+            arguments_size: arguments.bytes.len(),
+            pointer_offsets: arguments.pointer_offsets.as_ptr(),
+            pointer_count: arguments.pointer_offsets.len(),
+            dynamic_local_bytes: self.dynamic_local_bytes,
+            ..GantryLaunch::empty()
+        };
+        let action = format_args!("launching kernel {}", self.kernel.name());
+        // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
+        stream.add(action, |queue| unsafe {
+            required(device.hooks().run)(queue, &raw)
+        })?;
+
+        for used in arguments.buffers.iter().filter(|used| used.is_written) {
+            used.region.buffer.mark_written(device, used.region.range());
+        }
+        if let Some(buffer) = &self.printf_buffer {
+            buffer.mark_written(device, 0..buffer.size());
+        }
+        Ok(())
+    }
+}

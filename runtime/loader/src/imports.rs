@@ -1,0 +1,69 @@
+//! The library functions that a code generator may call without being asked to.
+
+use std::ffi::{CStr, CString};
+
+const MEMORY: &[&str] = &["memcpy", "memmove", "memset", "memcmp", "bcmp"];
+
+/// Each also with the suffix `f`. Older instruction sets have no rounding or fused multiply-add.
+const MATH: &[&str] = &[
+    "ceil",
+    "floor",
+    "trunc",
+    "rint",
+    "nearbyint",
+    "round",
+    "roundeven",
+    "fma",
+    "fmod",
+    "fmin",
+    "fmax",
+    "ldexp",
+    "frexp",
+    "sqrt",
+    "sin",
+    "cos",
+    "tan",
+    "sincos",
+    "exp",
+    "exp2",
+    "exp10",
+    "log",
+    "log2",
+    "log10",
+    "pow",
+];
+
+const COMPILER_SUPPORT: &[&str] = &[
+    "__extendhfsf2",
+    "__extendhfdf2",
+    "__truncsfhf2",
+    "__truncdfhf2",
+    "__powisf2",
+    "__powidf2",
+    "__divti3",
+    "__udivti3",
+    "__modti3",
+    "__umodti3",
+];
+
+/// The address of `name`, if objects may import it. Anything else is an undefined symbol, so that
+/// a kernel's missing function never binds to one of the application's by chance.
+pub(crate) fn find(name: &str) -> Option<usize> {
+    let is_math = |name: &str| MATH.contains(&name);
+    let library: &CStr = if MEMORY.contains(&name) {
+        c"libc.so.6"
+    } else if is_math(name) || name.strip_suffix('f').is_some_and(is_math) {
+        c"libm.so.6"
+    } else if COMPILER_SUPPORT.contains(&name) {
+        c"libgcc_s.so.1"
+    } else {
+        return None;
+    };
+    let name = CString::new(name).ok()?;
+    // SAFETY: these system libraries are safe to load, and stay loaded because they are never closed.
+    let address = unsafe {
+        let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
+        (!handle.is_null()).then(|| libc::dlsym(handle, name.as_ptr()))?
+    };
+    (!address.is_null()).then_some(address as usize)
+}

@@ -1,0 +1,105 @@
+//! Loads the x86-64 objects that the compiler makes, without a linker or an executable file.
+//!
+//! Nothing in an object is trusted until it runs: a malformed one gives an error, not a crash.
+
+mod imports;
+mod layout;
+mod mapping;
+mod relocate;
+mod shared;
+
+use std::collections::HashMap;
+
+use object::elf::{EM_X86_64, ET_REL};
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
+
+use layout::Layout;
+use mapping::Mapping;
+pub use shared::check_shared_object;
+
+type Elf<'data> = ElfFile64<'data, LittleEndian>;
+
+/// Why an object cannot be loaded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("it is not a valid ELF file: {0}")]
+    Malformed(String),
+    #[error("it is not an x86-64 {0}")]
+    WrongKind(&'static str),
+    #[error("it needs more than {} MiB", layout::MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("it refers to {0}, which is not defined")]
+    UndefinedSymbol(String),
+    #[error("it uses relocation type {0}, which is not supported")]
+    UnknownRelocation(u32),
+    #[error("its code cannot be mapped: {0}")]
+    Map(#[from] std::io::Error),
+}
+
+impl From<object::Error> for Error {
+    fn from(error: object::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+/// A function or variable that an object defines.
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    pub address: usize,
+    pub size: u64,
+}
+
+/// A loaded object. Dropping it unmaps its code.
+pub struct Object {
+    _mapping: Mapping,
+    symbols: HashMap<String, Symbol>,
+}
+
+impl Object {
+    pub fn load(bytes: &[u8]) -> Result<Self, Error> {
+        let aligned = aligned_copy(bytes);
+        let elf = Elf::parse(&object::pod::bytes_of_slice(&aligned)[..bytes.len()])?;
+        let header = elf.elf_header();
+        if header.e_type(LittleEndian) != ET_REL || header.e_machine(LittleEndian) != EM_X86_64 {
+            return Err(Error::WrongKind("relocatable object"));
+        }
+
+        let layout = Layout::of(&elf)?;
+        let mut mapping = Mapping::new(layout.size)?;
+        let base = mapping.address();
+        let memory = mapping.bytes_mut();
+        for section in elf.sections() {
+            if let Some(range) = layout.section(section.index()) {
+                let data = section.data()?;
+                memory[range][..data.len()].copy_from_slice(data);
+            }
+        }
+        relocate::apply_all(&elf, &layout, base, memory)?;
+        mapping.seal(layout.code.clone(), layout.constants.clone())?;
+
+        let mut symbols = HashMap::new();
+        for symbol in elf.symbols().filter(|symbol| symbol.is_global()) {
+            if let Some(offset) = layout.symbol(&symbol)? {
+                let (address, size) = (base + offset, symbol.size());
+                symbols.insert(symbol.name()?.to_owned(), Symbol { address, size });
+            }
+        }
+        Ok(Self {
+            _mapping: mapping,
+            symbols,
+        })
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<Symbol> {
+        self.symbols.get(name).copied()
+    }
+}
+
+/// The ELF reader needs its input aligned, and an image may lie anywhere.
+fn aligned_copy(bytes: &[u8]) -> Vec<u64> {
+    let mut words = vec![0; bytes.len().div_ceil(8)];
+    object::pod::bytes_of_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+    words
+}
