@@ -26,6 +26,7 @@ mod instruction;
 mod layout;
 mod metadata;
 mod module;
+mod rewrite;
 mod target;
 mod text;
 mod types;

@@ -1,0 +1,126 @@
+//! Makes the archive that `src/archive.rs` embeds, from `library/` and the system's libclc.
+
+mod libclc;
+#[path = "../src/signature.rs"]
+mod signature;
+#[path = "../src/text.rs"]
+mod text;
+mod unit;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use unit::Fragments;
+
+const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
+const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
+/// The folder under `library/` whose definitions replace the others for that target.
+const NVPTX: &str = "nvptx";
+
+const CLANG_ARGUMENTS: &[&str] = &[
+    "-cc1",
+    "-triple",
+    "spir64",
+    "-cl-std=CL3.0",
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    "-O2",
+    "-relaxed-aliasing",
+    "-fno-builtin",
+    "-discard-value-names",
+    "-Wall",
+    "-Werror",
+    "-Ilibrary",
+    "-emit-llvm",
+    "-o",
+    "-",
+];
+
+fn main() {
+    println!("cargo:rerun-if-changed=library");
+    println!("cargo:rerun-if-changed={LIBCLC}");
+    println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
+    assert!(Path::new(LIBCLC).is_file(), "{LIBCLC} is missing; install libclc-22");
+
+    let mut ours = Fragments::new();
+    let mut for_nvptx = Fragments::new();
+    for source in sources(Path::new("library")) {
+        let is_for_nvptx = source.starts_with(Path::new("library").join(NVPTX));
+        merge(if is_for_nvptx { &mut for_nvptx } else { &mut ours }, compile(&source));
+    }
+    let from_libclc = libclc::fragments(&run("llvm-dis", &[LIBCLC, "-o", "-"]), &ours);
+    merge(&mut ours, from_libclc);
+
+    let mut archive = BTreeMap::from_iter(ours);
+    for (name, fragment) in for_nvptx {
+        if is_declaration(&fragment) {
+            archive.entry(name).or_insert(fragment);
+        } else {
+            archive.insert(format!("{NVPTX}{name}"), fragment);
+        }
+    }
+    write(&archive);
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).expect("the library's folder is readable");
+    let mut found: Vec<PathBuf> = entries
+        .map(|entry| entry.expect("the library's folder is readable").path())
+        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
+        .filter(|path| path.extension().is_some_and(|end| end == "cl" || end == "ll"))
+        .collect();
+    found.sort();
+    found
+}
+
+fn compile(source: &Path) -> Fragments {
+    let path = source.to_str().expect("the library's names are UTF-8");
+    let assembly = if path.ends_with(".ll") {
+        fs::read_to_string(source).expect("the library's source is readable")
+    } else {
+        let headers = format!("-isystem{}/lib/clang/22/include", llvm_prefix());
+        run("clang", &[CLANG_ARGUMENTS, &[&headers, path]].concat())
+    };
+    unit::split(&assembly, &path.replace(['/', '.'], "_"))
+}
+
+fn llvm_prefix() -> String {
+    std::env::var(PREFIX_VARIABLE).unwrap_or_else(|_| "/usr/lib/llvm-22".into())
+}
+
+fn run(tool: &str, arguments: &[&str]) -> String {
+    let tool = format!("{}/bin/{tool}", llvm_prefix());
+    let output = Command::new(&tool).args(arguments).output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {tool}: {error}"));
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{tool} failed:\n{errors}");
+    String::from_utf8(output.stdout).expect("LLVM assembly is ASCII")
+}
+
+fn is_declaration(fragment: &str) -> bool {
+    fragment.starts_with("declare")
+}
+
+fn merge(into: &mut Fragments, from: Fragments) {
+    for (name, fragment) in from {
+        match into.get(&name) {
+            Some(_) if is_declaration(&fragment) => {}
+            Some(known) if !is_declaration(known) => panic!("{name} is defined twice"),
+            _ => drop(into.insert(name, fragment)),
+        }
+    }
+}
+
+fn write(archive: &BTreeMap<String, String>) {
+    let (mut records, mut index) = (String::new(), Vec::new());
+    for (name, fragment) in archive {
+        index.extend((records.len() as u32).to_le_bytes());
+        records += &format!("{name}\0{fragment}");
+        index.extend((records.len() as u32).to_le_bytes());
+    }
+    let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    fs::write(folder.join("library.records"), records).expect("OUT_DIR is writable");
+    fs::write(folder.join("library.index"), index).expect("OUT_DIR is writable");
+}

@@ -1,0 +1,66 @@
+//! The embedded library: one fragment of LLVM assembly for each symbol and type.
+//!
+//! A build parses just the fragments that it needs, which takes well under a millisecond. Opening
+//! the same library as bitcode, even lazily, takes 25 ms.
+
+use std::collections::HashSet;
+
+use crate::text;
+
+/// Records of `name NUL text`, sorted by name.
+static RECORDS: &str = include_str!(concat!(env!("OUT_DIR"), "/library.records"));
+/// The start and the end of each record, as two little-endian `u32`s.
+static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"));
+
+/// Which definitions to prefer where a target has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavour {
+    Portable,
+    Nvptx,
+}
+
+fn record(entry: &[u8; 8]) -> (&'static str, &'static str) {
+    let bounds = u64::from_le_bytes(*entry);
+    let record = &RECORDS[bounds as u32 as usize..(bounds >> 32) as usize];
+    record.split_once('\0').unwrap_or_default()
+}
+
+fn find(key: &str) -> Option<&'static str> {
+    let (entries, _) = INDEX.as_chunks();
+    let position = entries.binary_search_by(|entry| record(entry).0.cmp(key));
+    Some(record(&entries[position.ok()?]).1)
+}
+
+/// The fragment for a reference, sigil included.
+fn fragment(reference: &str, flavour: Flavour) -> Option<&'static str> {
+    let special = match flavour {
+        Flavour::Portable => None,
+        Flavour::Nvptx => find(&format!("nvptx{reference}")),
+    };
+    special.or_else(|| find(reference))
+}
+
+pub fn defines(symbol: &str, flavour: Flavour) -> bool {
+    fragment(&format!("@{symbol}"), flavour).is_some_and(|text| text.starts_with("define"))
+}
+
+/// Assembly that defines `symbols` and all that they need.
+pub fn extract(symbols: &[String], flavour: Flavour) -> String {
+    let roots: Vec<String> = symbols.iter().map(|symbol| format!("@{symbol}")).collect();
+    let mut pending: Vec<&str> = roots.iter().map(String::as_str).collect();
+    let mut seen = HashSet::new();
+    let (mut types, mut rest) = (String::new(), String::new());
+    while let Some(reference) = pending.pop() {
+        if !seen.insert(reference) {
+            continue;
+        }
+        let Some(fragment) = fragment(reference, flavour) else {
+            continue;
+        };
+        pending.extend(text::references(fragment).map(|range| &fragment[range]));
+        // The parser must know a type's size where it is used.
+        let section = if reference.starts_with('%') { &mut types } else { &mut rest };
+        section.push_str(fragment);
+    }
+    types + &rest
+}

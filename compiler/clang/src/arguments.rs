@@ -1,0 +1,84 @@
+//! Clang's command line for one compilation.
+
+use gantry_compiler::{Language, Options};
+
+use crate::files::{PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
+
+const FIXED: &[&str] = &[
+    // Other triples bend vector and struct arguments to a host's calling convention.
+    "-triple",
+    "spir64",
+    // The IR that an optimiser wants, not yet optimised: each target runs its own passes.
+    "-O2",
+    "-disable-llvm-passes",
+    "-discard-value-names",
+    // Parsing the header that declares every built-in function would add 145 ms.
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    "-nostdsysteminc",
+    "-nobuiltininc",
+    "-internal-isystem",
+    SYSTEM_FOLDER,
+    "-cl-kernel-arg-info",
+    // Kernels in the wild reinterpret memory through pointer casts.
+    "-relaxed-aliasing",
+    "-ferror-limit",
+    "20",
+    "-fbracket-depth",
+    "2048",
+    "-fno-spell-checking",
+    "-Wno-invalid-source-encoding",
+    "-D__OPENCL_VERSION__=300",
+    "-D__GANTRY__=1",
+    // Programs take these to mean a consumer of SPIR, with other extensions than ours.
+    "-U__SPIR__",
+    "-U__SPIR64__",
+    "-U__SPIR",
+    "-U__SPIR64",
+];
+
+/// Warnings that recent Clang made errors. Kernels in the wild were written for older compilers.
+const ONCE_WARNINGS: &[&str] = &[
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=int-conversion",
+    "-Wno-error=implicit-int",
+    "-Wno-error=return-mismatch",
+];
+
+pub fn command_line(options: &Options, language: &Language, fuse_freely: bool) -> Vec<String> {
+    let math = &options.math;
+    let switches = [
+        (fuse_freely, "-ffp-contract=fast-honor-pragmas"),
+        (math.single_precision_constants, "-cl-single-precision-constant"),
+        (math.correctly_rounded_divide_sqrt, "-cl-fp32-correctly-rounded-divide-sqrt"),
+        (math.mad_enable, "-cl-mad-enable"),
+        (math.no_signed_zeros, "-cl-no-signed-zeros"),
+        (math.unsafe_optimisations, "-cl-unsafe-math-optimizations"),
+        (math.finite_only, "-cl-finite-math-only"),
+        (math.fast_relaxed, "-cl-fast-relaxed-math"),
+        (options.uniform_groups, "-cl-uniform-work-group-size"),
+        (options.inhibit_warnings, "-w"),
+        (options.warnings_are_errors, "-Werror"),
+        (!language.has("__opencl_c_images"), "-U__IMAGE_SUPPORT__"),
+    ];
+    let mut words = FIXED.to_vec();
+    words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, word)| word));
+    if !options.warnings_are_errors {
+        words.extend(ONCE_WARNINGS);
+    }
+
+    let mut words: Vec<String> = words.into_iter().map(str::to_owned).collect();
+    words.push(format!("-cl-std={}", options.standard.name()));
+    let enabled: String = language.names().map(|name| format!(",+{name}")).collect();
+    words.push(format!("-cl-ext=-all{enabled}"));
+    words.push(format!("-fmacro-prefix-map={PROGRAM_FOLDER}/="));
+    words.extend(options.diagnostics.iter().cloned());
+    words.extend(options.macros.iter().cloned());
+
+    let given = options.include_directories.iter().map(String::as_str);
+    for directory in [PROGRAM_FOLDER].into_iter().chain(given).chain(["."]) {
+        words.extend(["-I", directory].map(str::to_owned));
+    }
+    words.extend(["-x", "cl", SOURCE].map(str::to_owned));
+    words
+}

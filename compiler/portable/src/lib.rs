@@ -1,0 +1,107 @@
+//! Takes a program from its portable form to what every target starts from.
+//!
+//! Afterwards only the kernels are external, the built-in functions are linked in, and nothing is
+//! undefined but what [`gantry_builtins::is_left_to_target`] allows. The code is not yet optimised.
+
+mod arguments;
+mod check;
+mod describe;
+mod printf;
+mod reach;
+
+use gantry_builtins::Flavour;
+use gantry_compiler::Executable;
+use gantry_llvm::calling_convention::SPIR_KERNEL;
+use gantry_llvm::{Function, Linkage, Module, Opcode, Result, Value};
+
+/// `spir64`'s address spaces.
+pub mod space {
+    pub const PRIVATE: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const CONSTANT: u32 = 2;
+    pub const LOCAL: u32 = 3;
+    pub const GENERIC: u32 = 4;
+}
+
+/// Named metadata of a program whose square roots must be correctly rounded.
+const EXACT_SQRT: &str = "gantry.exact_sqrt";
+
+/// Makes the program keep, through any later linking, its wish for correctly rounded `sqrt`.
+pub fn require_exact_sqrt(module: &Module<'_>) {
+    module.add_named_metadata(EXACT_SQRT, module.context().metadata_node(&[]));
+}
+
+/// Returns the module for a target, and its description, which still lacks the image.
+pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Executable)> {
+    let global_variable_bytes = describe::global_variable_bytes(&module);
+    internalise(&module);
+    fold_null_casts(&module);
+    module.run_passes("globaldce,function(sroa)", None)?;
+    let module = gantry_builtins::without_opaque_types(module)?;
+    kernels(&module).into_iter().for_each(|kernel| arguments::pass_images_by_value(&module, kernel));
+    if flavour != Flavour::Nvptx {
+        check::no_assembly(&module)?;
+    }
+    check::no_recursion(&module)?;
+
+    let printf_formats = printf::lower(&module)?;
+    gantry_builtins::link(&module, flavour)?;
+    check::all_defined(&module)?;
+    if !module.named_metadata(EXACT_SQRT).is_empty() {
+        drop_sqrt_tolerance(&module);
+    }
+
+    let describe = |kernel| describe::kernel(&module, kernel);
+    let executable = Executable {
+        image: Vec::new(),
+        kernels: kernels(&module).into_iter().map(describe).collect::<Result<_>>()?,
+        printf_formats,
+        global_variable_bytes,
+    };
+    Ok((module, executable))
+}
+
+pub fn kernels<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
+    let mut functions = module.functions();
+    functions.retain(|&function| is_kernel(function));
+    functions
+}
+
+fn is_kernel(function: Function<'_>) -> bool {
+    function.calling_convention() == SPIR_KERNEL && !function.is_declaration()
+}
+
+fn internalise(module: &Module<'_>) {
+    let helpers = module.functions().into_iter().filter(|&each| !is_kernel(each));
+    let symbols: Vec<Value<'_>> = helpers.map(|each| *each).chain(module.globals()).collect();
+    for symbol in symbols {
+        if symbol.linkage() == Linkage::LLVMAppendingLinkage {
+            // Lists such as `llvm.used` serve a system's linker.
+            symbol.erase();
+        } else if !symbol.is_declaration() {
+            symbol.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+}
+
+/// Clang spells `NULL` as a cast between address spaces, which no pass would fold.
+fn fold_null_casts(module: &Module<'_>) {
+    let context = module.context();
+    let builder = gantry_llvm::Builder::new(context);
+    let generic_null = context.pointer_type(space::GENERIC).zero();
+    for space in [space::PRIVATE, space::GLOBAL, space::CONSTANT, space::LOCAL] {
+        let pointer = context.pointer_type(space);
+        let cast = builder.cast(Opcode::LLVMAddrSpaceCast, generic_null, pointer);
+        if cast.is_constant_expression() {
+            cast.replace_all_uses_with(pointer.zero());
+        }
+    }
+}
+
+fn drop_sqrt_tolerance(module: &Module<'_>) {
+    for function in module.functions() {
+        if function.intrinsic_name().as_deref() == Some("llvm.sqrt") {
+            function.users().iter().for_each(|call| call.remove_metadata("fpmath"));
+        }
+    }
+}

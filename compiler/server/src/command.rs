@@ -1,0 +1,118 @@
+//! The command line, which shows what each step makes of one file.
+
+use std::error::Error;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT};
+use gantry_compiler::protocol::{Job, Request};
+use gantry_compiler::{Options, Stage, Target};
+use gantry_llvm::{Context, Module};
+use lexopt::prelude::*;
+
+use crate::job;
+use crate::target::Backend;
+
+const USAGE: &str = "\
+usage: gantry-compiler [OPTION...] FILE
+
+Compiles one OpenCL C file and writes the result to standard output.
+
+  --target NAME     x86-64[-v2|-v3|-v4], sm_NN or bitcode (default: x86-64-v3)
+  --features LIST   the target's comma-separated refinements
+  --options TEXT    OpenCL build options
+  --emit WHAT       portable  the IR of a program binary
+                    linked    the IR that the target is given
+                    kernels   the description of each kernel
+                    binary    the program binary
+                    image     the device image (default)";
+
+struct Arguments {
+    file: PathBuf,
+    target: String,
+    features: String,
+    options: String,
+    emit: String,
+}
+
+pub fn run() -> ExitCode {
+    let outcome = match parse() {
+        Ok(Some(arguments)) => emit(&arguments),
+        Ok(None) => Ok(format!("{USAGE}\n").into()),
+        Err(error) => Err(format!("error: {error}\n\n{USAGE}").into()),
+    };
+    match outcome.and_then(|bytes| Ok(std::io::stdout().write_all(&bytes)?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `None` asks for help.
+fn parse() -> Result<Option<Arguments>, lexopt::Error> {
+    let (mut target, mut emit) = ("x86-64-v3".to_owned(), "image".to_owned());
+    let (mut file, mut features, mut options) = (None, String::new(), String::new());
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("target") => target = parser.value()?.string()?,
+            Long("features") => features = parser.value()?.string()?,
+            Long("options") => options = parser.value()?.string()?,
+            Long("emit") => emit = parser.value()?.string()?,
+            Long("help") | Short('h') => return Ok(None),
+            Value(path) if file.is_none() => file = Some(path.into()),
+            other => return Err(other.unexpected()),
+        }
+    }
+    Ok(Some(Arguments {
+        file: file.ok_or("no file is named")?,
+        target,
+        features,
+        options,
+        emit,
+    }))
+}
+
+fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
+    let image = match arguments.target.as_str() {
+        "bitcode" => GANTRY_IMAGE_BITCODE,
+        name if name.starts_with("sm_") => GANTRY_IMAGE_PTX,
+        _ => GANTRY_IMAGE_X86_OBJECT,
+    };
+    let target = Target::for_device(image, u64::MAX, &arguments.target, &arguments.features);
+    let target = target.ok_or("error: the compiler has no such target")?;
+    let source = std::fs::read(&arguments.file)
+        .map_err(|error| format!("error: cannot read {}: {error}", arguments.file.display()))?;
+    let job = match arguments.emit.as_str() {
+        "portable" | "linked" => Job::Compile {
+            source,
+            headers: Vec::new(),
+        },
+        "kernels" | "binary" | "image" => Job::Build { source },
+        other => return Err(format!("error: cannot emit '{other}'\n\n{USAGE}").into()),
+    };
+    let request = Request {
+        job,
+        options: Options::parse(&arguments.options, Stage::Build)?,
+        target,
+    };
+
+    let context = Context::new();
+    let output = job::run(&context, &request).result?;
+    eprint!("{}", output.log);
+    let portable = || Module::parse_bitcode(&context, &output.binary.bitcode);
+    let executable = output.executable.unwrap_or_default();
+    Ok(match arguments.emit.as_str() {
+        "portable" => portable()?.to_string().into(),
+        "linked" => {
+            let flavour = Backend::of(&request.target)?.flavour();
+            gantry_portable::prepare(portable()?, flavour)?.0.to_string().into()
+        }
+        "kernels" => format!("{:#?}\n", executable.kernels).into(),
+        "binary" => output.binary.encode(),
+        _ => executable.image,
+    })
+}

@@ -1,0 +1,108 @@
+//! Carries out one request.
+
+use gantry_compiler::dependency::Dependency;
+use gantry_compiler::protocol::{Job, Reply, Request};
+use gantry_compiler::{BinaryKind, Error, ErrorKind, Header, Output, ProgramBinary};
+use gantry_llvm::{Context, Module};
+
+use crate::target::Backend;
+
+/// A request in progress. A step that fails has said why in the log.
+struct Work<'a, 'c> {
+    context: &'c Context,
+    request: &'a Request,
+    log: String,
+    dependencies: Option<Vec<Dependency>>,
+}
+
+pub fn run(context: &Context, request: &Request) -> Reply {
+    context.discard_value_names(true);
+    let warnings = request.options.warnings.iter();
+    let mut work = Work {
+        context,
+        request,
+        log: warnings.map(|line| format!("{line}\n")).collect(),
+        dependencies: Some(Vec::new()),
+    };
+    let output = work.output();
+    Reply {
+        result: output.ok_or_else(|| Error::new(ErrorKind::Rejected, work.log)),
+        dependencies: work.dependencies,
+    }
+}
+
+impl<'c> Work<'_, 'c> {
+    fn output(&mut self) -> Option<Output> {
+        let Request {
+            job,
+            options,
+            target,
+        } = self.request;
+        let backend = self.logged(Backend::of(target))?;
+        let (module, kind) = match job {
+            Job::Build { source } => (self.compile(source, &[], backend)?, BinaryKind::Executable),
+            Job::Compile { source, headers } => {
+                (self.compile(source, headers, backend)?, BinaryKind::Object)
+            }
+            Job::Link { inputs } => {
+                let kind = match options.create_library {
+                    true => BinaryKind::Library,
+                    false => BinaryKind::Executable,
+                };
+                (self.logged(link(self.context, inputs))?, kind)
+            }
+            Job::Translate { .. } => {
+                let error = gantry_llvm::Error("this device does not take SPIR-V".into());
+                return self.logged(Err(error));
+            }
+        };
+        let binary = ProgramBinary {
+            kind,
+            options: options.text.clone(),
+            bitcode: module.to_bitcode(),
+        };
+        let executable = match kind {
+            BinaryKind::Executable => Some(self.logged(backend.lower(module, options, target))?),
+            _ => None,
+        };
+        Some(Output {
+            log: std::mem::take(&mut self.log),
+            binary,
+            executable,
+        })
+    }
+
+    fn compile(&mut self, source: &[u8], headers: &[Header], backend: Backend) -> Option<Module<'c>> {
+        let options = &self.request.options;
+        let input = gantry_clang::Input {
+            source,
+            headers,
+            options,
+            language: &self.request.target.language,
+            fuse_freely: backend.fuses_freely(),
+        };
+        let compilation = gantry_clang::compile(self.context, &input);
+        self.log += &compilation.log;
+        self.dependencies = compilation.dependencies;
+        let module = compilation.module?;
+        if options.math.correctly_rounded_divide_sqrt {
+            gantry_portable::require_exact_sqrt(&module);
+        }
+        Some(module)
+    }
+
+    fn logged<T>(&mut self, result: gantry_llvm::Result<T>) -> Option<T> {
+        result.map_err(|error| self.log += &format!("error: {error}\n")).ok()
+    }
+}
+
+fn link<'c>(context: &'c Context, inputs: &[ProgramBinary]) -> gantry_llvm::Result<Module<'c>> {
+    let mut modules = inputs.iter().map(|input| {
+        let module = Module::parse_bitcode(context, &input.bitcode)?;
+        module.verify().map(|()| module)
+    });
+    let nothing = || gantry_llvm::Error("there is nothing to link".into());
+    let linked = modules.next().ok_or_else(nothing)??;
+    modules.try_for_each(|module| linked.link(module?))?;
+    Ok(linked)
+}
