@@ -17,7 +17,9 @@ const NOT_TAKEN: &[&str] = &["atom", "get_"];
 /// reach, with `libclc_` before its name.
 pub fn fragments(assembly: &str, ours: &Fragments) -> Fragments {
     // NVPTX numbers the constant address space 4, which in spir64 is the generic one.
-    let assembly = assembly.replace("addrspace(4)", "addrspace(2)").replace("U3AS4", "U3AS2");
+    let assembly = assembly
+        .replace("addrspace(4)", "addrspace(2)")
+        .replace("U3AS4", "U3AS2");
     let all = unit::split(&assembly, "libclc");
     let defines = |fragments: &Fragments, signature: &Signature| {
         let fragment = fragments.get(&format!("@{}", signature.mangle()));
@@ -33,10 +35,14 @@ pub fn fragments(assembly: &str, ours: &Fragments) -> Fragments {
         };
         assert_eq!(signature.mangle(), name[1..], "mangling must round-trip");
         let is_long = fragment.len() > MAX_VECTOR_OVERLOAD_BYTES;
-        let is_built_from_scalar = signature.scalar_form().is_some_and(|scalar| {
-            defines(ours, &scalar) || (is_long && defines(&all, &scalar))
-        });
-        if is_built_from_scalar || NOT_TAKEN.iter().any(|start| signature.name.starts_with(start)) {
+        let is_built_from_scalar = signature
+            .scalar_form()
+            .is_some_and(|scalar| defines(ours, &scalar) || (is_long && defines(&all, &scalar)));
+        if is_built_from_scalar
+            || NOT_TAKEN
+                .iter()
+                .any(|start| signature.name.starts_with(start))
+        {
             taken.insert(name.clone(), unit::declaration(fragment));
         } else if defines(ours, &signature) {
             let alias = Signature {

@@ -42,13 +42,23 @@ fn main() {
     println!("cargo:rerun-if-changed=library");
     println!("cargo:rerun-if-changed={LIBCLC}");
     println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
-    assert!(Path::new(LIBCLC).is_file(), "{LIBCLC} is missing; install libclc-22");
+    assert!(
+        Path::new(LIBCLC).is_file(),
+        "{LIBCLC} is missing; install libclc-22"
+    );
 
     let mut ours = Fragments::new();
     let mut for_nvptx = Fragments::new();
     for source in sources(Path::new("library")) {
         let is_for_nvptx = source.starts_with(Path::new("library").join(NVPTX));
-        merge(if is_for_nvptx { &mut for_nvptx } else { &mut ours }, compile(&source));
+        merge(
+            if is_for_nvptx {
+                &mut for_nvptx
+            } else {
+                &mut ours
+            },
+            compile(&source),
+        );
     }
     let from_libclc = libclc::fragments(&run("llvm-dis", &[LIBCLC, "-o", "-"]), &ours);
     merge(&mut ours, from_libclc);
@@ -68,8 +78,17 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).expect("the library's folder is readable");
     let mut found: Vec<PathBuf> = entries
         .map(|entry| entry.expect("the library's folder is readable").path())
-        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
-        .filter(|path| path.extension().is_some_and(|end| end == "cl" || end == "ll"))
+        .flat_map(|path| {
+            if path.is_dir() {
+                sources(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|end| end == "cl" || end == "ll")
+        })
         .collect();
     found.sort();
     found

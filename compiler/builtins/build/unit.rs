@@ -38,7 +38,12 @@ pub fn split(assembly: &str, unit: &str) -> Fragments {
         words.any(|word| ["internal", "private", "type"].contains(&word))
     };
     let unique: HashMap<String, String> = (fragments.iter().filter(is_internal))
-        .map(|fragment| (name(fragment).to_owned(), format!("{}.{unit}", name(fragment))))
+        .map(|fragment| {
+            (
+                name(fragment).to_owned(),
+                format!("{}.{unit}", name(fragment)),
+            )
+        })
         .collect();
     let finish = |fragment: &String| {
         let fragment = shareable(&rename(fragment, &unique));
@@ -70,7 +75,9 @@ pub fn rename(fragment: &str, names: &HashMap<String, String>) -> String {
 /// The declaration of the function that `definition` defines.
 pub fn declaration(definition: &str) -> String {
     let head = definition.lines().next().unwrap_or_default();
-    let head = head.trim_end_matches('{').replace("define linkonce_odr", "declare");
+    let head = head
+        .trim_end_matches('{')
+        .replace("define linkonce_odr", "declare");
     head + "\n"
 }
 
@@ -81,7 +88,9 @@ fn shareable(fragment: &str) -> String {
         _ => return fragment.to_owned(),
     };
     let linkages = ["internal ", "private ", "dso_local ", "hidden "];
-    let rest = linkages.iter().fold(rest, |rest, word| rest.trim_start_matches(word));
+    let rest = linkages
+        .iter()
+        .fold(rest, |rest, word| rest.trim_start_matches(word));
     format!("{head} linkonce_odr {rest}")
 }
 

@@ -59,7 +59,11 @@ pub fn extract(symbols: &[String], flavour: Flavour) -> String {
         };
         pending.extend(text::references(fragment).map(|range| &fragment[range]));
         // The parser must know a type's size where it is used.
-        let section = if reference.starts_with('%') { &mut types } else { &mut rest };
+        let section = if reference.starts_with('%') {
+            &mut types
+        } else {
+            &mut rest
+        };
         section.push_str(fragment);
     }
     types + &rest

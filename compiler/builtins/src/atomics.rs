@@ -83,7 +83,9 @@ fn classify(signature: &Signature) -> Option<(Action, AtomicOrdering)> {
 
 fn classify_access(signature: &Signature) -> Option<(Action, AtomicOrdering)> {
     let name = &signature.name;
-    let name = name.strip_prefix("atomic_").or(name.strip_prefix("atom_"))?;
+    let name = name
+        .strip_prefix("atomic_")
+        .or(name.strip_prefix("atom_"))?;
     let Parameter::Pointer(pointee) = signature.parameters.first()? else {
         return None;
     };
@@ -101,10 +103,26 @@ fn classify_access(signature: &Signature) -> Option<(Action, AtomicOrdering)> {
     };
     let name = name.strip_suffix("_explicit").unwrap_or(name);
     let action = match name.strip_prefix("fetch_").unwrap_or(name) {
-        "add" => update(LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpFAdd),
-        "sub" => update(LLVMAtomicRMWBinOpSub, LLVMAtomicRMWBinOpSub, LLVMAtomicRMWBinOpFSub),
-        "min" => update(LLVMAtomicRMWBinOpMin, LLVMAtomicRMWBinOpUMin, LLVMAtomicRMWBinOpFMin),
-        "max" => update(LLVMAtomicRMWBinOpMax, LLVMAtomicRMWBinOpUMax, LLVMAtomicRMWBinOpFMax),
+        "add" => update(
+            LLVMAtomicRMWBinOpAdd,
+            LLVMAtomicRMWBinOpAdd,
+            LLVMAtomicRMWBinOpFAdd,
+        ),
+        "sub" => update(
+            LLVMAtomicRMWBinOpSub,
+            LLVMAtomicRMWBinOpSub,
+            LLVMAtomicRMWBinOpFSub,
+        ),
+        "min" => update(
+            LLVMAtomicRMWBinOpMin,
+            LLVMAtomicRMWBinOpUMin,
+            LLVMAtomicRMWBinOpFMin,
+        ),
+        "max" => update(
+            LLVMAtomicRMWBinOpMax,
+            LLVMAtomicRMWBinOpUMax,
+            LLVMAtomicRMWBinOpFMax,
+        ),
         "and" => Action::Update(LLVMAtomicRMWBinOpAnd),
         "or" => Action::Update(LLVMAtomicRMWBinOpOr),
         "xor" => Action::Update(LLVMAtomicRMWBinOpXor),
@@ -203,7 +221,10 @@ impl<'a, 'c> Site<'a, 'c> {
 
     fn update(&self, operation: AtomicOperation, value: Value<'c>) -> Value<'c> {
         let object = self.operands[0];
-        self.scoped(self.builder.atomic_update(operation, object, value, self.order))
+        self.scoped(
+            self.builder
+                .atomic_update(operation, object, value, self.order),
+        )
     }
 
     fn store(&self, value: Value<'c>) {

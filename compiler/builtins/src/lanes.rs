@@ -102,7 +102,11 @@ fn as_element<'c>(
 }
 
 fn lane_count(ty: Type<'_>) -> u64 {
-    if ty.is_vector() { ty.element_count() } else { 1 }
+    if ty.is_vector() {
+        ty.element_count()
+    } else {
+        1
+    }
 }
 
 fn matches_lane_by_lane<'c>(wide: Type<'c>, scalar: Type<'c>) -> bool {

@@ -105,7 +105,8 @@ fn supply(module: &Module<'_>, missing: &[String], flavour: Flavour) -> Result<(
     for name in missing {
         if archive::defines(name, flavour) {
             from_archive.push(name.clone());
-        } else if let Some((function, signature)) = module.function(name).zip(Signature::demangle(name))
+        } else if let Some((function, signature)) =
+            module.function(name).zip(Signature::demangle(name))
             && !atomics::lower(module, function, &signature)
             && let Some(scalar) = signature.scalar_form().map(|scalar| scalar.mangle())
             && archive::defines(&scalar, flavour)

@@ -114,7 +114,9 @@ impl Signature {
     pub fn scalar_form(&self) -> Option<Self> {
         let moves_memory = ["vload", "vstore", "async_", "atom", "prefetch", "wait_"];
         if WHOLE_VECTOR.contains(&self.name.as_str())
-            || moves_memory.iter().any(|start| self.name.starts_with(start))
+            || moves_memory
+                .iter()
+                .any(|start| self.name.starts_with(start))
         {
             return None;
         }

@@ -9,18 +9,24 @@ pub fn references(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
         true => text.split('"').next().unwrap_or(text),
         false => text,
     };
-    code.match_indices(['@', '%']).filter_map(move |(start, sigil)| {
-        let name = &code[start + 1..];
-        let is_global = sigil == "@" || name.starts_with("struct.") || name.starts_with("union.");
-        let length = is_global.then(|| name.find(|each| !is_in_name(each)))?;
-        Some(start..start + 1 + length.unwrap_or(name.len()))
-    })
+    code.match_indices(['@', '%'])
+        .filter_map(move |(start, sigil)| {
+            let name = &code[start + 1..];
+            let is_global =
+                sigil == "@" || name.starts_with("struct.") || name.starts_with("union.");
+            let length = is_global.then(|| name.find(|each| !is_in_name(each)))?;
+            Some(start..start + 1 + length.unwrap_or(name.len()))
+        })
 }
 
 /// If `text` starts with one of OpenCL's opaque types: its length, and the type that stands for
 /// it. An image is a pointer to its descriptor, a sampler is its bits, and an event is unused.
 pub fn plain_type(text: &str) -> Option<(usize, &'static str)> {
     let name = text.strip_prefix("target(\"spirv.")?;
-    let plain = if name.starts_with("Sampler") { "i32" } else { "ptr" };
+    let plain = if name.starts_with("Sampler") {
+        "i32"
+    } else {
+        "ptr"
+    };
     Some((text.find(')')? + 1, plain))
 }

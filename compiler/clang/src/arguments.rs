@@ -49,8 +49,14 @@ pub fn command_line(options: &Options, language: &Language, fuse_freely: bool) -
     let math = &options.math;
     let switches = [
         (fuse_freely, "-ffp-contract=fast-honor-pragmas"),
-        (math.single_precision_constants, "-cl-single-precision-constant"),
-        (math.correctly_rounded_divide_sqrt, "-cl-fp32-correctly-rounded-divide-sqrt"),
+        (
+            math.single_precision_constants,
+            "-cl-single-precision-constant",
+        ),
+        (
+            math.correctly_rounded_divide_sqrt,
+            "-cl-fp32-correctly-rounded-divide-sqrt",
+        ),
         (math.mad_enable, "-cl-mad-enable"),
         (math.no_signed_zeros, "-cl-no-signed-zeros"),
         (math.unsafe_optimisations, "-cl-unsafe-math-optimizations"),

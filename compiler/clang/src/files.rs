@@ -31,7 +31,10 @@ impl Files {
     pub fn new(source: &[u8], headers: &[Header]) -> Self {
         let mut files = Self::default();
         files.add(Path::new(SOURCE), source);
-        files.add(&Path::new(SYSTEM_FOLDER).join("opencl-c-base.h"), BASE_HEADER);
+        files.add(
+            &Path::new(SYSTEM_FOLDER).join("opencl-c-base.h"),
+            BASE_HEADER,
+        );
         for header in headers {
             files.add(&Path::new(PROGRAM_FOLDER).join(&header.name), &header.text);
         }

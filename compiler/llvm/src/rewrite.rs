@@ -14,7 +14,10 @@ impl<'c> Module<'c> {
     }
 
     pub fn copy_data_layout_of(&self, other: &Self) {
-        ffi!(LLVMSetDataLayout(self.as_raw(), LLVMGetDataLayoutStr(other.as_raw())));
+        ffi!(LLVMSetDataLayout(
+            self.as_raw(),
+            LLVMGetDataLayoutStr(other.as_raw())
+        ));
     }
 
     /// A copy of this module with some of its text replaced.

@@ -45,14 +45,22 @@ pub fn pass_images_by_value<'c>(module: &Module<'c>, kernel: Function<'c>) {
 
 pub fn describe<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<Vec<ArgumentInfo>> {
     let layout = module.data_layout();
-    let too_large = |_| Error(format!("the arguments of kernel '{}' are too large", kernel.name()));
+    let too_large = |_| {
+        Error(format!(
+            "the arguments of kernel '{}' are too large",
+            kernel.name()
+        ))
+    };
     let mut end = 0u64;
     let mut arguments = Vec::new();
     for (index, parameter) in kernel.parameters().into_iter().enumerate() {
         let ty = stored_type(kernel, index);
         let offset = end.next_multiple_of(layout.align_of(ty).into());
         end = offset + layout.size_of(ty);
-        let (offset, size) = (offset as u32, u32::try_from(end).map_err(too_large)? - offset as u32);
+        let (offset, size) = (
+            offset as u32,
+            u32::try_from(end).map_err(too_large)? - offset as u32,
+        );
 
         let (kind, address) = match ty.address_space() {
             _ if is_image(kernel, index) => (ArgumentKind::Image, AddressQualifier::Global),

@@ -20,7 +20,10 @@ pub fn source_name(symbol: Value<'_>) -> String {
 pub fn no_assembly(module: &Module<'_>) -> Result<()> {
     let is_assembly = |operand: &Value<'_>| operand.kind() == ValueKind::LLVMInlineAsmValueKind;
     for function in module.functions() {
-        let mut calls = function.instructions().into_iter().filter(|each| each.is_call());
+        let mut calls = function
+            .instructions()
+            .into_iter()
+            .filter(|each| each.is_call());
         if calls.any(|call| call.operands().last().is_some_and(is_assembly)) {
             let name = source_name(*function);
             return Err(Error(format!(
@@ -30,7 +33,9 @@ pub fn no_assembly(module: &Module<'_>) -> Result<()> {
     }
     match module.inline_assembly().is_empty() {
         true => Ok(()),
-        false => Err(Error("this device does not support assembly at file scope".into())),
+        false => Err(Error(
+            "this device does not support assembly at file scope".into(),
+        )),
     }
 }
 
@@ -45,11 +50,17 @@ fn visit<'c>(function: Function<'c>, finished: &mut HashMap<Function<'c>, bool>)
         Some(true) => return Ok(()),
         Some(false) => {
             let name = source_name(*function);
-            return Err(Error(format!("function '{name}' is recursive, which OpenCL C forbids")));
+            return Err(Error(format!(
+                "function '{name}' is recursive, which OpenCL C forbids"
+            )));
         }
         None => finished.insert(function, false),
     };
-    for callee in function.instructions().into_iter().filter_map(Value::callee) {
+    for callee in function
+        .instructions()
+        .into_iter()
+        .filter_map(Value::callee)
+    {
         visit(callee, finished)?;
     }
     finished.insert(function, true);
@@ -69,9 +80,14 @@ pub fn all_defined(module: &Module<'_>) -> Result<()> {
             let caller = users.iter().find(|user| user.is_instruction());
             let caller = caller.map(|call| source_name(*call.block().function()));
             let place = caller.map(|caller| format!(", called from '{caller}'"));
-            faults.push(format!("undefined function '{name}'{}", place.unwrap_or_default()));
+            faults.push(format!(
+                "undefined function '{name}'{}",
+                place.unwrap_or_default()
+            ));
         } else if users.iter().any(disagrees) {
-            faults.push(format!("function '{name}' is declared with another type than it has"));
+            faults.push(format!(
+                "function '{name}' is declared with another type than it has"
+            ));
         }
     }
     for global in module.globals() {

@@ -15,11 +15,17 @@ pub fn global_variable_bytes(module: &Module<'_>) -> u64 {
 pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInfo> {
     let layout = module.data_layout();
     let symbols = reach::symbols(kernel);
-    let uses = |name: &str| module.function(name).is_some_and(|used| symbols.contains(&used));
+    let uses = |name: &str| {
+        module
+            .function(name)
+            .is_some_and(|used| symbols.contains(&used))
+    };
     let arguments = arguments::describe(module, kernel)?;
     let static_local_bytes = variable_bytes(&layout, &symbols, space::LOCAL);
     let has_local_memory = static_local_bytes > 0
-        || arguments.iter().any(|argument| argument.kind == ArgumentKind::Local);
+        || arguments
+            .iter()
+            .any(|argument| argument.kind == ArgumentKind::Local);
     let uniform = kernel.attribute(AttributePlace::Function, "uniform-work-group-size");
     Ok(KernelInfo {
         name: kernel.name(),
@@ -84,7 +90,11 @@ fn vector_hint(kernel: Function<'_>) -> Option<String> {
         (false, 32) => "int",
         (false, _) => "long",
     };
-    let sign = if scalar.is_float() || is_signed { "" } else { "u" };
+    let sign = if scalar.is_float() || is_signed {
+        ""
+    } else {
+        "u"
+    };
     let lanes = ty.is_vector().then(|| ty.element_count().to_string());
     Some(format!("{sign}{name}{}", lanes.unwrap_or_default()))
 }

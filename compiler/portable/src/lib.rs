@@ -38,7 +38,9 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
     fold_null_casts(&module);
     module.run_passes("globaldce,function(sroa)", None)?;
     let module = gantry_builtins::without_opaque_types(module)?;
-    kernels(&module).into_iter().for_each(|kernel| arguments::pass_images_by_value(&module, kernel));
+    kernels(&module)
+        .into_iter()
+        .for_each(|kernel| arguments::pass_images_by_value(&module, kernel));
     if flavour != Flavour::Nvptx {
         check::no_assembly(&module)?;
     }
@@ -54,7 +56,10 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
     let describe = |kernel| describe::kernel(&module, kernel);
     let executable = Executable {
         image: Vec::new(),
-        kernels: kernels(&module).into_iter().map(describe).collect::<Result<_>>()?,
+        kernels: kernels(&module)
+            .into_iter()
+            .map(describe)
+            .collect::<Result<_>>()?,
         printf_formats,
         global_variable_bytes,
     };
@@ -72,7 +77,10 @@ fn is_kernel(function: Function<'_>) -> bool {
 }
 
 fn internalise(module: &Module<'_>) {
-    let helpers = module.functions().into_iter().filter(|&each| !is_kernel(each));
+    let helpers = module
+        .functions()
+        .into_iter()
+        .filter(|&each| !is_kernel(each));
     let symbols: Vec<Value<'_>> = helpers.map(|each| *each).chain(module.globals()).collect();
     for symbol in symbols {
         if symbol.linkage() == Linkage::LLVMAppendingLinkage {
@@ -101,7 +109,10 @@ fn fold_null_casts(module: &Module<'_>) {
 fn drop_sqrt_tolerance(module: &Module<'_>) {
     for function in module.functions() {
         if function.intrinsic_name().as_deref() == Some("llvm.sqrt") {
-            function.users().iter().for_each(|call| call.remove_metadata("fpmath"));
+            function
+                .users()
+                .iter()
+                .for_each(|call| call.remove_metadata("fpmath"));
         }
     }
 }

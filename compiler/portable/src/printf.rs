@@ -15,7 +15,10 @@ const RECORD_HEADER_BYTES: i64 = 8;
 
 /// Returns the table that the records index.
 pub fn lower(module: &Module<'_>) -> Result<Vec<Format>> {
-    if calls(module).iter().any(|call| literal(call.operand(0)).is_none()) {
+    if calls(module)
+        .iter()
+        .any(|call| literal(call.operand(0)).is_none())
+    {
         inline_everything(module)?;
     }
     let mut formats = Vec::new();
@@ -28,7 +31,9 @@ pub fn lower(module: &Module<'_>) -> Result<Vec<Format>> {
 }
 
 fn calls<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
-    let printf = module.function("printf").filter(|printf| printf.is_declaration());
+    let printf = module
+        .function("printf")
+        .filter(|printf| printf.is_declaration());
     let mut calls = printf.map(|printf| printf.users()).unwrap_or_default();
     calls.retain(|call| call.callee() == printf && !call.arguments().is_empty());
     calls
@@ -53,7 +58,10 @@ fn literal(pointer: Value<'_>) -> Option<Vec<u8>> {
         let is_start = indices.iter().all(|index| index.as_int() == Some(0));
         return is_start.then(|| literal(pointer.operand(0)))?;
     }
-    let bytes = pointer.is_read_only().then(|| pointer.initialiser())??.as_bytes()?;
+    let bytes = pointer
+        .is_read_only()
+        .then(|| pointer.initialiser())??
+        .as_bytes()?;
     Some(bytes.into_iter().take_while(|&byte| byte != 0).collect())
 }
 
@@ -83,7 +91,11 @@ fn describe(call: Value<'_>) -> Result<Format> {
     let letters = conversions(&text);
     let describe_argument = |(index, value): (usize, &Value<'_>)| {
         let ty = value.ty();
-        let lanes = if ty.is_vector() { ty.element_count() as u8 } else { 1 };
+        let lanes = if ty.is_vector() {
+            ty.element_count() as u8
+        } else {
+            1
+        };
         let is_string = letters.get(index) == Some(&b's');
         match (ty.address_space(), ty.scalar().bits()) {
             (Some(space::CONSTANT), _) if is_string => {
@@ -136,7 +148,12 @@ fn replace<'c>(module: &Module<'c>, call: Value<'c>, format: &Format, index: usi
 }
 
 /// `writer` takes the buffer and the `stored` arguments, and returns what `printf` does.
-fn define_writer<'c>(module: &Module<'c>, writer: Function<'c>, stored: &[&Argument], index: usize) {
+fn define_writer<'c>(
+    module: &Module<'c>,
+    writer: Function<'c>,
+    stored: &[&Argument],
+    index: usize,
+) {
     let context = module.context();
     let (int, long) = (context.int_type(32), context.int_type(64));
     let builder = Builder::new(context);
@@ -149,13 +166,27 @@ fn define_writer<'c>(module: &Module<'c>, writer: Function<'c>, stored: &[&Argum
         Argument::Integer { bytes, lanes } | Argument::Float { bytes, lanes } => {
             long.const_int((u64::from(bytes) * u64::from(lanes)).next_multiple_of(8) as i64)
         }
-        _ => call_named(module, &builder, "__gantry_printf_text_size", long, &[value]),
+        _ => call_named(
+            module,
+            &builder,
+            "__gantry_printf_text_size",
+            long,
+            &[value],
+        ),
     };
     let sizes: Vec<Value<'c>> = stored.iter().zip(values).map(size_of).collect();
     let header = long.const_int(RECORD_HEADER_BYTES);
-    let total = sizes.iter().fold(header, |sum, &size| builder.add(sum, size));
+    let total = sizes
+        .iter()
+        .fold(header, |sum, &size| builder.add(sum, size));
     let start = [buffer, total, int.const_int(index as i64)];
-    let mut slot = call_named(module, &builder, "__gantry_printf_start", buffer.ty(), &start);
+    let mut slot = call_named(
+        module,
+        &builder,
+        "__gantry_printf_start",
+        buffer.ty(),
+        &start,
+    );
     let has_room = builder.icmp(IntPredicate::LLVMIntNE, slot, slot.ty().zero());
     builder.branch_if(has_room, fits, full);
 
@@ -163,7 +194,13 @@ fn define_writer<'c>(module: &Module<'c>, writer: Function<'c>, stored: &[&Argum
     for (&value, size) in values.iter().zip(sizes) {
         if value.ty().is_pointer() {
             let void = context.void_type();
-            call_named(module, &builder, "__gantry_printf_put_text", void, &[slot, value]);
+            call_named(
+                module,
+                &builder,
+                "__gantry_printf_put_text",
+                void,
+                &[slot, value],
+            );
         } else {
             builder.store_aligned(value, slot, 8);
         }

@@ -11,12 +11,20 @@ pub fn symbols(root: Function<'_>) -> Vec<Value<'_>> {
     let mut symbols = Vec::new();
     while let Some(constant) = pending.pop() {
         let used = match constant.as_function() {
-            Some(function) => function.instructions().into_iter().flat_map(Value::operands).collect(),
+            Some(function) => function
+                .instructions()
+                .into_iter()
+                .flat_map(Value::operands)
+                .collect(),
             None => constant.operands(),
         };
         let may_lead_on = |value: &Value<'_>| value.is_global() || value.operand_count() > 0;
         let constants = used.into_iter().filter(|value| value.is_constant());
-        pending.extend(constants.filter(may_lead_on).filter(|&value| seen.insert(value)));
+        pending.extend(
+            constants
+                .filter(may_lead_on)
+                .filter(|&value| seen.insert(value)),
+        );
         if constant.is_global() {
             symbols.push(constant);
         }

@@ -109,7 +109,10 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
         "portable" => portable()?.to_string().into(),
         "linked" => {
             let flavour = Backend::of(&request.target)?.flavour();
-            gantry_portable::prepare(portable()?, flavour)?.0.to_string().into()
+            gantry_portable::prepare(portable()?, flavour)?
+                .0
+                .to_string()
+                .into()
         }
         "kernels" => format!("{:#?}\n", executable.kernels).into(),
         "binary" => output.binary.encode(),

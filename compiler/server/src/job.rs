@@ -72,7 +72,12 @@ impl<'c> Work<'_, 'c> {
         })
     }
 
-    fn compile(&mut self, source: &[u8], headers: &[Header], backend: Backend) -> Option<Module<'c>> {
+    fn compile(
+        &mut self,
+        source: &[u8],
+        headers: &[Header],
+        backend: Backend,
+    ) -> Option<Module<'c>> {
         let options = &self.request.options;
         let input = gantry_clang::Input {
             source,
@@ -92,7 +97,9 @@ impl<'c> Work<'_, 'c> {
     }
 
     fn logged<T>(&mut self, result: gantry_llvm::Result<T>) -> Option<T> {
-        result.map_err(|error| self.log += &format!("error: {error}\n")).ok()
+        result
+            .map_err(|error| self.log += &format!("error: {error}\n"))
+            .ok()
     }
 }
 

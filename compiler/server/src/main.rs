@@ -14,7 +14,9 @@ const STACK_BYTES: usize = 512 << 20;
 
 fn main() -> ExitCode {
     tune_allocator();
-    let serves = std::env::args_os().nth(1).is_some_and(|first| first == "--serve");
+    let serves = std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == "--serve");
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES);
     let worker = match worker.spawn(if serves { serve::run } else { command::run }) {
         Ok(worker) => worker,

@@ -64,7 +64,10 @@ fn answer() -> io::Result<()> {
 
 /// Lets go of what came from the application, and makes every failure end in an answer.
 fn isolate() {
-    let inherited = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let inherited = std::fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
     let inherited: Vec<i32> = inherited
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .collect();
@@ -72,7 +75,10 @@ fn isolate() {
         // SAFETY: nothing in this process owns a descriptor above the standard three.
         unsafe { libc::close(descriptor) };
     }
-    for (resource, most) in [(libc::RLIMIT_CORE, 0), (libc::RLIMIT_DATA, MAX_MEMORY_BYTES)] {
+    for (resource, most) in [
+        (libc::RLIMIT_CORE, 0),
+        (libc::RLIMIT_DATA, MAX_MEMORY_BYTES),
+    ] {
         let limit = libc::rlimit {
             rlim_cur: most,
             rlim_max: most,
