@@ -39,6 +39,6 @@ fn main() {
         println!("cargo:rustc-link-lib=static:-bundle={archive}");
     }
     for library in ["stdc++", "z", "zstd"] {
-        println!("cargo:rustc-link-lib=dylib={library}");
+        println!("cargo:rustc-link-lib=static:-bundle={library}");
     }
 }

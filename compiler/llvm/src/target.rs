@@ -66,11 +66,27 @@ pub fn set_options(options: &[&str]) {
     ffi!(parse(pointers.len() as i32, pointers.as_ptr(), null()));
 }
 
-/// Debian's LLVM calls Polly's registration from its LTO code, which Clang's archives refer to.
-/// Gantry never runs that code, and this definition saves linking Polly.
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+struct PassPlugin {
+    api_version: u32,
+    name: *const std::ffi::c_char,
+    version: *const std::ffi::c_char,
+    register_passes: extern "C" fn(*mut std::ffi::c_void),
+    before_code_generation: Option<extern "C" fn()>,
+}
+
+/// Debian's Clang asks Polly for its passes in every compilation. This answer saves linking Polly.
 #[unsafe(export_name = "_Z18getPollyPluginInfov")]
-extern "C" fn polly_plugin_info() -> ! {
-    std::process::abort()
+extern "C" fn polly_plugin_info() -> PassPlugin {
+    extern "C" fn register_nothing(_: *mut std::ffi::c_void) {}
+    PassPlugin {
+        api_version: 2,
+        name: c"none".as_ptr(),
+        version: c"0".as_ptr(),
+        register_passes: register_nothing,
+        before_code_generation: None,
+    }
 }
 
 /// Generates position-independent code for one processor.
