@@ -46,6 +46,19 @@ impl Context {
         )
     }
 
+    /// Says that a 64-bit integer is at least `range.start` and below `range.end`.
+    pub fn range_attribute(&self, range: std::ops::Range<u64>) -> Attribute<'_> {
+        let kind = built_in_kind("range").expect("LLVM defines the attribute");
+        let raw = ffi!(LLVMCreateConstantRangeAttribute(
+            self.as_raw(),
+            kind,
+            64,
+            &range.start,
+            &range.end
+        ));
+        Attribute(raw, PhantomData)
+    }
+
     /// An attribute such as `byval`.
     pub fn type_attribute<'c>(&'c self, name: &str, ty: Type<'c>) -> Attribute<'c> {
         let kind = built_in_kind(name).expect("LLVM defines the attribute");

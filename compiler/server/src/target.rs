@@ -1,18 +1,20 @@
 //! Chooses the code generator for a kind of image.
 
-use gantry_abi::GANTRY_IMAGE_BITCODE;
+use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_X86_OBJECT};
 use gantry_builtins::Flavour;
 use gantry_compiler::{Executable, Options, Target};
 use gantry_llvm::{Error, Module, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
+    X86,
     Bitcode,
 }
 
 impl Backend {
     pub fn of(target: &Target) -> Result<Self> {
         match target.image {
+            GANTRY_IMAGE_X86_OBJECT => Ok(Self::X86),
             GANTRY_IMAGE_BITCODE => Ok(Self::Bitcode),
             kind => Err(Error(format!(
                 "the compiler cannot make images of kind {kind}"
@@ -29,9 +31,28 @@ impl Backend {
         Flavour::Portable
     }
 
-    pub fn lower(self, module: Module<'_>, _: &Options, _: &Target) -> Result<Executable> {
+    pub fn lower(
+        self,
+        module: Module<'_>,
+        options: &Options,
+        target: &Target,
+    ) -> Result<Executable> {
         let (module, executable) = gantry_portable::prepare(module, self.flavour())?;
         let image = match self {
+            Self::X86 => {
+                let options = gantry_x86::Options {
+                    architecture: &target.architecture,
+                    features: &target.features,
+                    optimise: !options.disable_optimisation,
+                };
+                let compiled = gantry_x86::compile(module, &options)?;
+                // Only the command line has a standard error that anyone reads.
+                compiled
+                    .remarks
+                    .iter()
+                    .for_each(|remark| eprintln!("{remark}"));
+                compiled.object
+            }
             Self::Bitcode => module.to_bitcode(),
         };
         Ok(Executable {

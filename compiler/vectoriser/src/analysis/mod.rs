@@ -1,0 +1,209 @@
+//! Finds how each value differs between lanes, and which blocks run with only some of them.
+
+mod divergence;
+mod graph;
+mod rules;
+
+pub use divergence::Divergence;
+pub use graph::Graph;
+
+use crate::ir::{accessed_pointer, has_side_effects, inputs, is_arithmetic, is_division};
+use gantry_llvm::{DataLayout, Function, Module, Opcode::*, Result, Value};
+use std::collections::{HashMap, HashSet};
+
+/// How a value differs between the active lanes.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Shape {
+    /// Each lane holds the one before it plus this stride, in wrapping arithmetic.
+    Linear(i64),
+    /// Linear in those vectors that pass a test at run time.
+    Guarded(i64),
+    Varying,
+}
+
+impl Shape {
+    pub const UNIFORM: Self = Self::Linear(0);
+
+    fn join(self, other: Self) -> Self {
+        match (self.stride(), other.stride()) {
+            _ if self == other => self,
+            (Some(left), Some(right)) if left == right => Self::Guarded(left),
+            _ => Self::Varying,
+        }
+    }
+}
+
+pub struct Analysis<'c> {
+    pub graph: Graph<'c>,
+    pub divergence: Divergence,
+    pub layout: DataLayout,
+    pub lanes: u32,
+    shapes: HashMap<Value<'c>, Shape>,
+    /// Values worth a guard: those that lead to an address, or to a branch and can be assumed.
+    worth_guarding: HashSet<Value<'c>>,
+    /// Instructions that can run, guards and all, before the function has done anything.
+    pub early: HashSet<Value<'c>>,
+}
+
+impl<'c> Analysis<'c> {
+    /// Analyses a normalised function. If `assume` is set, every guard that can be tested on entry
+    /// is taken to hold.
+    pub fn new(
+        module: &Module<'c>,
+        function: Function<'c>,
+        parameters: &[Shape],
+        lanes: u32,
+        assume: bool,
+    ) -> Result<Self> {
+        let graph = Graph::new(function)?;
+        let code: Vec<Vec<Value<'c>>> = graph
+            .blocks
+            .iter()
+            .map(|block| block.instructions())
+            .collect();
+        let mut analysis = Self {
+            divergence: Divergence::new(&graph),
+            graph,
+            layout: module.data_layout(),
+            lanes,
+            shapes: function
+                .parameters()
+                .into_iter()
+                .zip(parameters.iter().copied())
+                .collect(),
+            worth_guarding: HashSet::new(),
+            early: HashSet::new(),
+        };
+        analysis.mark_sources(
+            code.iter()
+                .flatten()
+                .filter_map(|&each| accessed_pointer(each))
+                .collect(),
+        );
+        if assume {
+            analysis.find_early(&code);
+        }
+        while analysis.update(&code) {}
+        Ok(analysis)
+    }
+
+    pub fn shape(&self, value: Value<'c>) -> Shape {
+        self.shapes.get(&value).copied().unwrap_or(Shape::UNIFORM)
+    }
+
+    pub fn is_uniform(&self, value: Value<'c>) -> bool {
+        self.shape(value) == Shape::UNIFORM
+    }
+
+    /// Marks `pending` and the arithmetic that computes them as worth a guard.
+    fn mark_sources(&mut self, mut pending: Vec<Value<'c>>) {
+        while let Some(value) = pending.pop() {
+            if value.is_instruction()
+                && self.worth_guarding.insert(value)
+                && (value.is(LLVMPHI) || is_arithmetic(value))
+            {
+                pending.extend(inputs(value));
+            }
+        }
+    }
+
+    /// Finds the early instructions and gives them their shapes.
+    fn find_early(&mut self, code: &[Vec<Value<'c>>]) {
+        let addresses = self.worth_guarding.clone();
+        let conditions = code
+            .iter()
+            .flatten()
+            .filter_map(|each| each.branch_condition());
+        let divisions = code
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|&each| is_division(each));
+        self.mark_sources(conditions.chain(divisions).collect());
+
+        let mut untouched = true;
+        for &instruction in code.iter().flatten() {
+            untouched &= !has_side_effects(instruction) && !instruction.is_terminator();
+            let ready =
+                |operand: &Value<'c>| !operand.is_instruction() || self.early.contains(operand);
+            let can_move = is_arithmetic(instruction) || (untouched && instruction.is(LLVMLoad));
+            if !can_move
+                || !self.worth_guarding.contains(&instruction)
+                || !inputs(instruction).iter().all(ready)
+            {
+                continue;
+            }
+            if let Some(stride) = self.derive(instruction).stride() {
+                self.shapes.insert(instruction, Shape::Linear(stride));
+                self.early.insert(instruction);
+            }
+        }
+        self.worth_guarding = addresses;
+    }
+
+    /// One pass over the function, from optimistic shapes towards true ones. Says if any changed.
+    fn update(&mut self, code: &[Vec<Value<'c>>]) -> bool {
+        let mut changed = false;
+        for (block, instructions) in code.iter().enumerate() {
+            for &instruction in instructions {
+                let old = self.shapes.get(&instruction).copied();
+                if instruction.ty().is_void()
+                    || old == Some(Shape::Varying)
+                    || self.early.contains(&instruction)
+                {
+                    continue;
+                }
+                let new = if instruction.is(LLVMPHI) {
+                    self.merge(block, instruction)
+                } else {
+                    self.derive(instruction)
+                };
+                let new = old.map_or(new, |old| old.join(new));
+                changed |= old != Some(new);
+                self.shapes.insert(instruction, new);
+            }
+            let condition = instructions.last().and_then(|end| end.branch_condition());
+            if !self.divergence.splits[block]
+                && condition.is_some_and(|each| !self.is_uniform(each))
+            {
+                self.divergence.split_at(&self.graph, block);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    fn merge(&self, block: usize, phi: Value<'c>) -> Shape {
+        if self.divergence.joins[block] {
+            return Shape::Varying;
+        }
+        let is_known =
+            |value: &Value<'c>| !value.is_instruction() || self.shapes.contains_key(value);
+        let known = phi.operands().into_iter().filter(is_known);
+        known
+            .map(|value| self.shape(value))
+            .reduce(Shape::join)
+            .unwrap_or(Shape::UNIFORM)
+    }
+
+    fn derive(&self, instruction: Value<'c>) -> Shape {
+        if instruction.is(LLVMAlloca) || has_side_effects(instruction) {
+            return Shape::Varying;
+        }
+        let operands = inputs(instruction);
+        if operands.iter().all(|&operand| self.is_uniform(operand)) {
+            return Shape::UNIFORM;
+        }
+        let Some(rule) = self.rule(instruction) else {
+            return Shape::Varying;
+        };
+        let is_guarded = |&operand: &Value<'c>| matches!(self.shape(operand), Shape::Guarded(_));
+        if !rule.needs_test() && !operands.iter().any(is_guarded) {
+            Shape::Linear(rule.stride)
+        } else if self.worth_guarding.contains(&instruction) {
+            Shape::Guarded(rule.stride)
+        } else {
+            Shape::Varying
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! Small facts about LLVM IR, and edits to it, that several steps share.
+
+use gantry_llvm::{
+    AttributePlace, Block, Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type,
+    Value,
+};
+use std::collections::HashMap;
+
+/// A scalar inside a value of any type.
+#[derive(Clone, Copy)]
+pub struct Leaf<'c> {
+    pub ty: Type<'c>,
+    /// Its place in memory, in bytes from the start of the value.
+    pub offset: u64,
+}
+
+/// The members of a vector, array or struct type.
+pub fn members(ty: Type<'_>) -> Option<Vec<Type<'_>>> {
+    if ty.is_struct() {
+        Some(ty.fields())
+    } else if ty.is_vector() || ty.is_array() {
+        Some(vec![ty.element(); ty.element_count() as usize])
+    } else {
+        None
+    }
+}
+
+/// The types of the scalars in `ty`, in order.
+pub fn leaf_types(ty: Type<'_>) -> Vec<Type<'_>> {
+    match members(ty) {
+        Some(members) => members.into_iter().flat_map(leaf_types).collect(),
+        None => vec![ty],
+    }
+}
+
+pub fn leaves<'c>(layout: &DataLayout, ty: Type<'c>) -> Vec<Leaf<'c>> {
+    let Some(members) = members(ty) else {
+        return vec![Leaf { ty, offset: 0 }];
+    };
+    let mut found = Vec::new();
+    for (index, member) in members.into_iter().enumerate() {
+        let start = if ty.is_struct() {
+            layout.field_offset(ty, index)
+        } else {
+            index as u64 * layout.size_of(member)
+        };
+        found.extend(leaves(layout, member).into_iter().map(|leaf| Leaf {
+            offset: start + leaf.offset,
+            ..leaf
+        }));
+    }
+    found
+}
+
+/// The scalars of `value`, in the order of [`leaf_types`].
+pub fn take_apart<'c>(builder: &Builder<'c>, value: Value<'c>) -> Vec<Value<'c>> {
+    let Some(members) = members(value.ty()) else {
+        return vec![value];
+    };
+    let member = |index: usize| {
+        if value.ty().is_vector() {
+            builder.extract_element(value, int32(builder, index as i64))
+        } else {
+            builder.extract_value(value, index as u32)
+        }
+    };
+    (0..members.len())
+        .flat_map(|index| take_apart(builder, member(index)))
+        .collect()
+}
+
+/// The reverse of [`take_apart`].
+pub fn put_together<'c>(
+    builder: &Builder<'c>,
+    ty: Type<'c>,
+    scalars: &mut impl Iterator<Item = Value<'c>>,
+) -> Value<'c> {
+    let Some(members) = members(ty) else {
+        return scalars.next().expect("there is a scalar for each leaf");
+    };
+    let mut whole = ty.poison();
+    for (index, member) in members.into_iter().enumerate() {
+        let member = put_together(builder, member, scalars);
+        whole = if ty.is_vector() {
+            builder.insert_element(whole, member, int32(builder, index as i64))
+        } else {
+            builder.insert_value(whole, member, index as u32)
+        };
+    }
+    whole
+}
+
+pub fn int32<'c>(builder: &Builder<'c>, value: i64) -> Value<'c> {
+    builder.context().int_type(32).const_int(value)
+}
+
+pub fn int64<'c>(builder: &Builder<'c>, value: i64) -> Value<'c> {
+    builder.context().int_type(64).const_int(value)
+}
+
+/// `value + amount`, for an integer or a pointer.
+pub fn advance<'c>(builder: &Builder<'c>, value: Value<'c>, amount: Value<'c>) -> Value<'c> {
+    if value.ty().is_pointer() {
+        return builder.offset(value, amount);
+    }
+    builder.add(value, builder.int_cast(amount, value.ty(), true))
+}
+
+/// What a `getelementptr` adds to its pointer: a constant, and each other index times a scale.
+pub fn address_terms<'c>(layout: &DataLayout, gep: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
+    let (mut constant, mut terms) = (0_i64, Vec::new());
+    let mut ty = gep.indexed_type();
+    for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
+        if position > 0 && ty.is_struct() {
+            let field = index.as_int().expect("a field index is constant") as usize;
+            constant = constant.wrapping_add(layout.field_offset(ty, field) as i64);
+            ty = ty.fields()[field];
+            continue;
+        }
+        if position > 0 {
+            ty = ty.element();
+        }
+        let scale = layout.size_of(ty) as i64;
+        match index.as_int() {
+            Some(index) => constant = constant.wrapping_add(index.wrapping_mul(scale)),
+            None => terms.push((index, scale)),
+        }
+    }
+    (constant, terms)
+}
+
+/// The address that a load, store or atomic instruction accesses.
+pub fn accessed_pointer(instruction: Value<'_>) -> Option<Value<'_>> {
+    if instruction.is(LLVMStore) {
+        return Some(instruction.operand(1));
+    }
+    instruction
+        .is_any(&[LLVMLoad, LLVMAtomicRMW, LLVMAtomicCmpXchg])
+        .then(|| instruction.operand(0))
+}
+
+/// The name, without types, of the intrinsic that `instruction` calls.
+pub fn intrinsic_name(instruction: Value<'_>) -> Option<String> {
+    instruction.callee()?.intrinsic_name()
+}
+
+/// An instruction's operands without a call's callee.
+pub fn inputs(instruction: Value<'_>) -> Vec<Value<'_>> {
+    if instruction.is_call() {
+        instruction.arguments()
+    } else {
+        instruction.operands()
+    }
+}
+
+/// LLVM's `memory` attribute has two bits for each kind of location: may read, and may write.
+const MEMORY_WRITES: u64 = 0xAAAA_AAAA;
+
+fn memory_effects(call: Value<'_>) -> u64 {
+    let stated = call
+        .callee()
+        .and_then(|callee| callee.attribute(AttributePlace::Function, "memory"));
+    stated
+        .and_then(|attribute| attribute.as_int())
+        .unwrap_or(u64::MAX)
+}
+
+pub fn has_side_effects(instruction: Value<'_>) -> bool {
+    if instruction.is_call() {
+        return memory_effects(instruction) & MEMORY_WRITES != 0;
+    }
+    instruction.is(LLVMStore) || instruction.is_atomic() || instruction.is_volatile()
+}
+
+/// Whether the instruction only computes a value from its operands. A division may still trap.
+pub fn is_arithmetic(instruction: Value<'_>) -> bool {
+    if instruction.is_call() {
+        return intrinsic_name(instruction).is_some()
+            && memory_effects(instruction) == 0
+            && !instruction.ty().is_void();
+    }
+    !instruction.is_terminator()
+        && !instruction.is_any(&[LLVMPHI, LLVMAlloca, LLVMFence, LLVMVAArg])
+        && accessed_pointer(instruction).is_none()
+}
+
+pub fn is_division(instruction: Value<'_>) -> bool {
+    instruction.is_any(&[LLVMUDiv, LLVMSDiv, LLVMURem, LLVMSRem])
+}
+
+/// Emits a division or remainder that cannot trap. Dividing by zero divides by one.
+pub fn divide_safely<'c>(
+    builder: &Builder<'c>,
+    opcode: gantry_llvm::Opcode,
+    dividend: Value<'c>,
+    divisor: Value<'c>,
+) -> Value<'c> {
+    if divisor
+        .as_int()
+        .is_some_and(|constant| constant != 0 && constant != -1)
+    {
+        return builder.binary(opcode, dividend, divisor);
+    }
+    let ty = divisor.ty();
+    let (divisor, one) = (builder.freeze(divisor), ty.const_int(1));
+    if matches!(opcode, LLVMUDiv | LLVMURem) {
+        let is_zero = builder.icmp(IntPredicate::LLVMIntEQ, divisor, ty.zero());
+        return builder.binary(opcode, dividend, builder.select(is_zero, one, divisor));
+    }
+    // The test leaves the dividend out, so that a divisor that all lanes share stays shared.
+    let is_zero_or_minus_one =
+        builder.icmp(IntPredicate::LLVMIntULE, builder.add(divisor, one), one);
+    let result = builder.binary(
+        opcode,
+        dividend,
+        builder.select(is_zero_or_minus_one, one, divisor),
+    );
+    if opcode == LLVMSRem {
+        return result;
+    }
+    let negates = builder.icmp(IntPredicate::LLVMIntEQ, divisor, ty.const_int(-1));
+    builder.select(negates, builder.sub(ty.zero(), result), result)
+}
+
+/// Moves all that precedes `instruction` into a new block, which takes over the incoming edges and
+/// is returned without a terminator. Splitting this way leaves every phi valid.
+pub fn split_before<'c>(builder: &Builder<'c>, instruction: Value<'c>) -> Block<'c> {
+    let tail = instruction.block();
+    let head = tail.function().append_block();
+    head.move_before(tail);
+    for predecessor in tail.predecessors() {
+        for (index, successor) in predecessor.successors().into_iter().enumerate() {
+            if successor == tail {
+                predecessor.set_successor(index, head);
+            }
+        }
+    }
+    builder.position_at_end(head);
+    for earlier in tail
+        .instructions()
+        .into_iter()
+        .take_while(|&each| each != instruction)
+    {
+        builder.move_here(earlier);
+    }
+    head
+}
+
+/// Places the builder where operand `index` of `user` has to be ready.
+pub fn position_for_use<'c>(builder: &Builder<'c>, user: Value<'c>, index: usize) {
+    if user.is(LLVMPHI) {
+        let (_, from) = user.incoming()[index];
+        builder.position_before(from.terminator().expect("a predecessor ends in a branch"));
+    } else {
+        builder.position_before(user);
+    }
+}
+
+/// Copies `blocks` into `target`. `copies` maps old values and blocks to new ones, and gains an
+/// entry for each that is copied. Phis forget the edges from other blocks.
+pub fn copy_blocks<'c>(
+    builder: &Builder<'c>,
+    blocks: &[Block<'c>],
+    target: Function<'c>,
+    copies: &mut HashMap<Value<'c>, Value<'c>>,
+) -> HashMap<Block<'c>, Block<'c>> {
+    let new_blocks: HashMap<_, _> = blocks
+        .iter()
+        .map(|&block| (block, target.append_block()))
+        .collect();
+    let mut pairs = Vec::new();
+    for block in blocks {
+        copies.insert(block.as_value(), new_blocks[block].as_value());
+        builder.position_at_end(new_blocks[block]);
+        for old in block.instructions() {
+            let new = if old.is(LLVMPHI) {
+                builder.phi(old.ty())
+            } else {
+                builder.copy(old)
+            };
+            copies.insert(old, new);
+            pairs.push((old, new));
+        }
+    }
+    let translate = |value: Value<'c>| copies.get(&value).copied().unwrap_or(value);
+    for (old, new) in pairs {
+        if old.is(LLVMPHI) {
+            for (value, from) in old.incoming() {
+                if let Some(&from) = new_blocks.get(&from) {
+                    new.add_incoming(translate(value), from);
+                }
+            }
+        } else {
+            for (index, operand) in old.operands().into_iter().enumerate() {
+                new.set_operand(index, translate(operand));
+            }
+        }
+    }
+    new_blocks
+}
+
+/// A new function with the signature and body of `function`, and none of its attributes.
+pub fn copy_function<'c>(module: &Module<'c>, function: Function<'c>) -> Function<'c> {
+    let copy = module.add_function(&function.name(), function.signature());
+    let mut copies = function
+        .parameters()
+        .into_iter()
+        .zip(copy.parameters())
+        .collect();
+    copy_blocks(
+        &Builder::new(module.context()),
+        &function.blocks(),
+        copy,
+        &mut copies,
+    );
+    copy
+}
+
+/// Gives `function` the form that the analysis needs: two-way branches, one return, and natural
+/// loops with one latch, whose values leave through phis.
+pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm::Result<()> {
+    function.run_passes("lower-switch,unreachableblockelim", None)?;
+    let builder = Builder::new(module.context());
+    for end in function.blocks().into_iter().filter_map(Block::terminator) {
+        if end.is(LLVMUnreachable) {
+            builder.position_before(end);
+            builder.ret(None);
+            end.erase();
+        }
+    }
+    function.run_passes("mergereturn,fix-irreducible,loop-simplify,lcssa", None)
+}

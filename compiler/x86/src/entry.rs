@@ -1,0 +1,366 @@
+//! A kernel's entry function, which runs the regions for every work-item of a run of groups.
+
+use crate::item::{Input, Query};
+use crate::local::LOCAL_SPACE;
+use gantry_abi::{GantryGrid, GantryGroupRun};
+use gantry_llvm::{
+    AttributePlace, Block, Builder, Function, IntPredicate::*, Linkage, Module, Type, Value,
+};
+use gantry_vectoriser::ir::{int32, int64};
+use std::mem::offset_of;
+
+/// The ways to run one region. Each is tried in turn on the next work-items of a row.
+pub struct Variants<'c> {
+    /// Runs one work-item. Beside vector variants, it serves rows of just one.
+    pub scalar: Option<Function<'c>>,
+    /// Runs a full vector of this many lanes, or returns false having done nothing.
+    pub fast: Option<(Function<'c>, u32)>,
+    /// Runs any vector of up to this many lanes. Its last parameter is the number left in the row.
+    pub masked: Option<(Function<'c>, u32)>,
+    pub successors: Vec<usize>,
+    pub may_return: bool,
+}
+
+/// Where things are in the workspace. Static local memory comes first.
+pub struct Workspace {
+    /// What the start has to be rounded up to, beyond the 128 bytes that the caller gives.
+    pub extra_alignment: Option<u64>,
+    pub frames_offset: u64,
+    /// The distance between the frames of neighbouring work-items; 0 if all vectors use one frame.
+    pub item_bytes: u64,
+    /// Each row of frames is padded to a multiple of this many work-items.
+    pub lanes: u32,
+}
+
+pub struct Plan<'a, 'c> {
+    pub name: &'a str,
+    pub inputs: &'a [Input<'c>],
+    pub regions: &'a [Variants<'c>],
+    pub shared_state: Type<'c>,
+    pub workspace: Workspace,
+}
+
+type Triple<'c> = [Value<'c>; 3];
+
+struct Group<'c> {
+    id: Triple<'c>,
+    /// The global id of its first work-item.
+    origin: Triple<'c>,
+    size: Triple<'c>,
+}
+
+struct Writer<'a, 'c> {
+    module: &'a Module<'c>,
+    plan: &'a Plan<'a, 'c>,
+    builder: Builder<'c>,
+    function: Function<'c>,
+    grid: Value<'c>,
+    workspace: Value<'c>,
+    state: Value<'c>,
+    /// The value of each input that is the same for the whole launch.
+    constants: Vec<Option<Value<'c>>>,
+}
+
+pub fn build<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>) -> Function<'c> {
+    let context = module.context();
+    let signature = context.void_type().function(&[context.pointer_type(0); 5]);
+    let function = module.add_function(&format!("__gantry_entry_{}", plan.name), signature);
+    function.set_linkage(Linkage::LLVMInternalLinkage);
+    function.add_attribute(AttributePlace::Function, context.attribute("nounwind", 0));
+    function.add_attribute(
+        AttributePlace::Function,
+        context.string_attribute("prefer-vector-width", "512"),
+    );
+    let &[arguments, grid, run, dynamic_local, mut workspace] = &function.parameters()[..] else {
+        unreachable!("the signature has five parameters");
+    };
+    for index in 0..3 {
+        for name in ["noalias", "readonly"] {
+            function.add_attribute(AttributePlace::Parameter(index), context.attribute(name, 0));
+        }
+    }
+
+    let builder = Builder::new(context);
+    builder.position_at_end(function.append_block());
+    let state = builder.alloca(plan.shared_state);
+    if let Some(alignment) = plan.workspace.extra_alignment {
+        let address = builder.pointer_cast(workspace, context.int_type(64));
+        let padding = builder.and(
+            builder.sub(int64(&builder, 0), address),
+            int64(&builder, alignment as i64 - 1),
+        );
+        workspace = builder.offset(workspace, padding);
+    }
+    let mut writer = Writer {
+        module,
+        plan,
+        builder,
+        function,
+        grid,
+        workspace,
+        state,
+        constants: Vec::new(),
+    };
+    writer.constants = plan
+        .inputs
+        .iter()
+        .map(|&input| writer.launch_constant(input, arguments, dynamic_local))
+        .collect();
+    writer.run_groups(run);
+    writer.builder.ret(None);
+    function
+}
+
+impl<'c> Writer<'_, 'c> {
+    fn read(&self, base: Value<'c>, offset: usize, bits: u32) -> Value<'c> {
+        let (builder, context) = (&self.builder, self.module.context());
+        let value = builder.load(
+            context.int_type(bits),
+            builder.const_offset(base, offset as i64),
+        );
+        builder.int_cast(value, context.int_type(64), false)
+    }
+
+    fn read_grid(&self, query: Query, axis: usize) -> Option<Value<'c>> {
+        let (offset, bits) = match query {
+            Query::GlobalSize => (offset_of!(GantryGrid, global_size), 64),
+            Query::GlobalOffset => (offset_of!(GantryGrid, global_offset), 64),
+            Query::GroupCount => (offset_of!(GantryGrid, group_count), 64),
+            Query::EnqueuedLocalSize => (offset_of!(GantryGrid, local_size), 32),
+            _ => return None,
+        };
+        Some(self.read(self.grid, offset + axis * bits as usize / 8, bits))
+    }
+
+    fn launch_constant(
+        &self,
+        input: Input<'c>,
+        arguments: Value<'c>,
+        dynamic_local: Value<'c>,
+    ) -> Option<Value<'c>> {
+        let (builder, context) = (&self.builder, self.module.context());
+        let in_grid = |offset: usize| builder.const_offset(self.grid, offset as i64);
+        Some(match input {
+            Input::Argument { ty, offset } if ty.address_space() == Some(LOCAL_SPACE) => builder
+                .pointer_cast(
+                    builder.offset(dynamic_local, self.read(arguments, offset as usize, 64)),
+                    ty,
+                ),
+            Input::Argument { ty, offset } => {
+                builder.load(ty, builder.const_offset(arguments, offset as i64))
+            }
+            Input::Struct { offset } => builder.const_offset(arguments, offset as i64),
+            Input::Answer(query, axis) => self.read_grid(query, axis)?,
+            Input::Dimensions => builder.load(
+                context.int_type(32),
+                in_grid(offset_of!(GantryGrid, dimensions)),
+            ),
+            Input::PrintfBuffer => builder.load(
+                context.pointer_type(1),
+                in_grid(offset_of!(GantryGrid, printf_buffer)),
+            ),
+            Input::StaticLocal => {
+                builder.pointer_cast(self.workspace, context.pointer_type(LOCAL_SPACE))
+            }
+            Input::Lane => int64(builder, 0),
+            Input::Frame | Input::Lanes => return None,
+        })
+    }
+
+    /// Emits a loop from 0 to `count`, which is at least 1. `body` returns how far it got.
+    fn repeat(&self, count: Value<'c>, body: impl FnOnce(Value<'c>) -> Value<'c>) {
+        let builder = &self.builder;
+        let (before, header) = (builder.block(), self.function.append_block());
+        builder.branch(header);
+        builder.position_at_end(header);
+        let index = builder.phi(count.ty());
+        let next = builder.add(index, body(index));
+        next.set_no_wrap(true, true);
+        index.add_incoming(int64(builder, 0), before);
+        index.add_incoming(next, builder.block());
+        let after = self.function.append_block();
+        builder.branch_if(builder.icmp(LLVMIntULT, next, count), header, after);
+        builder.position_at_end(after);
+    }
+
+    fn for_each(&self, count: Value<'c>, body: impl FnOnce(Value<'c>)) {
+        self.repeat(count, |index| {
+            body(index);
+            int64(&self.builder, 1)
+        });
+    }
+
+    fn run_groups(&self, run: Value<'c>) {
+        let builder = &self.builder;
+        let first =
+            [0, 1, 2].map(|axis| self.read(run, offset_of!(GantryGroupRun, first) + 8 * axis, 64));
+        let grid =
+            |query| [0, 1, 2].map(|axis| self.read_grid(query, axis).expect("a field of the grid"));
+        let (full, total, offset) = (
+            grid(Query::EnqueuedLocalSize),
+            grid(Query::GlobalSize),
+            grid(Query::GlobalOffset),
+        );
+        self.for_each(
+            self.read(run, offset_of!(GantryGroupRun, count), 64),
+            |index| {
+                let id = [builder.add(first[0], index), first[1], first[2]];
+                let start = [0, 1, 2].map(|axis| builder.mul(id[axis], full[axis]));
+                let size = [0, 1, 2].map(|axis| {
+                    let left = builder.sub(total[axis], start[axis]);
+                    builder.call(
+                        self.module.intrinsic("llvm.umin", &[left.ty()]),
+                        &[left, full[axis]],
+                    )
+                });
+                let origin = [0, 1, 2].map(|axis| builder.add(start[axis], offset[axis]));
+                self.run_group(&Group { id, origin, size });
+            },
+        );
+    }
+
+    fn run_group(&self, group: &Group<'c>) {
+        let builder = &self.builder;
+        let starts: Vec<Block<'c>> = self
+            .plan
+            .regions
+            .iter()
+            .map(|_| self.function.append_block())
+            .collect();
+        let done = self.function.append_block();
+        builder.branch(starts[0]);
+        for (region, &start) in self.plan.regions.iter().zip(&starts) {
+            builder.position_at_end(start);
+            builder.store(int32(builder, 0), self.state);
+            self.run_region(region, group);
+            match region.successors[..] {
+                [] if starts.len() == 1 => builder.branch(done),
+                [only] if !region.may_return => builder.branch(starts[only]),
+                _ => {
+                    let next = builder.load(self.module.context().int_type(32), self.state);
+                    let cases = region
+                        .successors
+                        .iter()
+                        .map(|&each| (int32(builder, each as i64), starts[each]));
+                    builder.switch(next, done, &cases.collect::<Vec<_>>())
+                }
+            };
+        }
+        builder.position_at_end(done);
+    }
+
+    fn run_region(&self, region: &Variants<'c>, group: &Group<'c>) {
+        let (builder, layout) = (&self.builder, self.module.data_layout());
+        let state_type = self.plan.shared_state;
+        let mut shared = vec![self.state];
+        for (field, ty) in state_type.fields().into_iter().enumerate().skip(1) {
+            shared.push(builder.load(
+                ty,
+                builder.const_offset(self.state, layout.field_offset(state_type, field) as i64),
+            ));
+        }
+        let rows = |x: &dyn Fn(Triple<'c>) -> Value<'c>| {
+            self.for_each(group.size[2], |z| {
+                self.for_each(group.size[1], |y| {
+                    self.repeat(group.size[0], |first| x([first, y, z]))
+                });
+            });
+        };
+        rows(&|id| {
+            let arguments =
+                |lanes: u32| [self.arguments(group, id, lanes), shared.clone()].concat();
+            self.run_next_items(region, group.size[0], id[0], &arguments)
+        });
+    }
+
+    /// Runs the best variant for the work-items from `first` on, and returns how many it takes.
+    fn run_next_items(
+        &self,
+        region: &Variants<'c>,
+        width: Value<'c>,
+        first: Value<'c>,
+        arguments: &dyn Fn(u32) -> Vec<Value<'c>>,
+    ) -> Value<'c> {
+        let builder = &self.builder;
+        let Some((masked, masked_lanes)) = region.masked else {
+            builder.call(
+                region.scalar.expect("a region has some variant"),
+                &arguments(1),
+            );
+            return int64(builder, 1);
+        };
+        let (left, done) = (builder.sub(width, first), self.function.append_block());
+        let mut steps = Vec::new();
+        if let Some((fast, lanes)) = region.fast {
+            let (attempt, otherwise) = (self.function.append_block(), self.function.append_block());
+            let is_full = builder.icmp(LLVMIntUGE, left, int64(builder, lanes.into()));
+            builder.branch_if(is_full, attempt, otherwise);
+            builder.position_at_end(attempt);
+            builder.branch_if(builder.call(fast, &arguments(lanes)), done, otherwise);
+            steps.push((lanes, attempt));
+            builder.position_at_end(otherwise);
+        }
+        if let Some(scalar) = region.scalar {
+            let (alone, otherwise) = (self.function.append_block(), self.function.append_block());
+            builder.branch_if(
+                builder.icmp(LLVMIntEQ, width, int64(builder, 1)),
+                alone,
+                otherwise,
+            );
+            builder.position_at_end(alone);
+            builder.call(scalar, &arguments(1));
+            builder.branch(done);
+            steps.push((1, alone));
+            builder.position_at_end(otherwise);
+        }
+        builder.call(masked, &[arguments(masked_lanes), vec![left]].concat());
+        builder.branch(done);
+        steps.push((masked_lanes, builder.block()));
+
+        builder.position_at_end(done);
+        let step = builder.phi(first.ty());
+        for (lanes, from) in steps {
+            step.add_incoming(int64(builder, lanes.into()), from);
+        }
+        step
+    }
+
+    /// The inputs of the work-item `id`, which is the first of `lanes`.
+    fn arguments(&self, group: &Group<'c>, id: Triple<'c>, lanes: u32) -> Vec<Value<'c>> {
+        let builder = &self.builder;
+        let value = |(input, constant): (&Input<'c>, &Option<Value<'c>>)| match *input {
+            Input::Answer(Query::GlobalId, axis) => builder.add(group.origin[axis], id[axis]),
+            Input::Answer(Query::LocalId, axis) => id[axis],
+            Input::Answer(Query::GroupId, axis) => group.id[axis],
+            Input::Answer(Query::LocalSize, axis) => group.size[axis],
+            Input::Lanes => int64(builder, lanes.into()),
+            Input::Frame => self.frame(group, id),
+            _ => constant.expect("every other input is a launch constant"),
+        };
+        self.plan
+            .inputs
+            .iter()
+            .zip(&self.constants)
+            .map(value)
+            .collect()
+    }
+
+    fn frame(&self, group: &Group<'c>, [x, y, z]: Triple<'c>) -> Value<'c> {
+        let (builder, workspace) = (&self.builder, &self.plan.workspace);
+        let frames = builder.const_offset(self.workspace, workspace.frames_offset as i64);
+        if workspace.item_bytes == 0 {
+            return frames;
+        }
+        let lanes = i64::from(workspace.lanes);
+        let padded = builder.and(
+            builder.add(group.size[0], int64(builder, lanes - 1)),
+            int64(builder, -lanes),
+        );
+        let row = builder.add(builder.mul(z, group.size[1]), y);
+        let item = builder.add(builder.mul(row, padded), x);
+        builder.offset(
+            frames,
+            builder.mul(item, int64(builder, workspace.item_bytes as i64)),
+        )
+    }
+}

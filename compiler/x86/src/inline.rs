@@ -1,0 +1,154 @@
+//! Decides which calls stay calls, and inlines the rest into the item functions.
+
+use crate::item::{BARRIER, is_work_item_function};
+use crate::local::uses_local_variable;
+use crate::processor::Processor;
+use gantry_llvm::{
+    AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
+};
+use std::collections::HashMap;
+
+/// A function whose copies would add more instructions than this stays a call, if it can.
+const GROWTH_LIMIT: usize = 30_000;
+/// A function with more private memory is inlined, which moves that memory off the stack.
+const STACK_LIMIT: u64 = 4096;
+
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    /// Instructions, with those of the callees that are inlined.
+    size: usize,
+    /// It needs the work-item's state or frame, which only an item function has.
+    must_inline: bool,
+    has_barrier: bool,
+    is_inlined: bool,
+}
+
+struct Planner<'m, 'c> {
+    module: &'m Module<'c>,
+    layout: DataLayout,
+    /// `None` while a function's callees are being visited.
+    summaries: HashMap<Function<'c>, Option<Summary>>,
+}
+
+pub fn flatten(module: &Module<'_>, processor: &Processor) -> Result<()> {
+    let machine = Some(&processor.machine);
+    module.run_passes("function(sroa<modify-cfg>,simplifycfg)", machine)?;
+    let mut planner = Planner {
+        module,
+        layout: module.data_layout(),
+        summaries: HashMap::new(),
+    };
+    for function in module.functions() {
+        planner.summarise(function)?;
+    }
+    module.run_passes("always-inline,globaldce", machine)?;
+    let is_helper = |each: &Function<'_>| {
+        !each.is_declaration() && each.linkage() == Linkage::LLVMInternalLinkage
+    };
+    let helpers: Vec<_> = module.functions().into_iter().filter(is_helper).collect();
+    if processor.optimise && !helpers.is_empty() {
+        for helper in helpers {
+            helper.run_passes(
+                "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg",
+                machine,
+            )?;
+        }
+        module.run_passes("cgscc(function-attrs)", machine)?;
+    }
+    Ok(())
+}
+
+impl<'c> Planner<'_, 'c> {
+    fn summarise(&mut self, function: Function<'c>) -> Result<Summary> {
+        match self.summaries.get(&function) {
+            Some(Some(summary)) => return Ok(*summary),
+            Some(None) => {
+                return Err(Error(format!(
+                    "function '{}' is recursive, which kernels cannot be",
+                    function.name()
+                )));
+            }
+            None => self.summaries.insert(function, None),
+        };
+        let summary = if function.is_declaration() {
+            summarise_declaration(function)?
+        } else {
+            self.decide(function)?
+        };
+        self.summaries.insert(function, Some(summary));
+        Ok(summary)
+    }
+
+    fn decide(&mut self, function: Function<'c>) -> Result<Summary> {
+        let (mut summary, mut stack) = (Summary::default(), 0_u64);
+        for instruction in function.instructions() {
+            summary.size += 1;
+            summary.must_inline |= uses_local_variable(instruction);
+            if instruction.is(LLVMAlloca) {
+                let count = instruction.operand(0).as_unsigned();
+                let count = count.ok_or_else(|| {
+                    Error(format!(
+                        "function '{}' has an array of variable length",
+                        function.name()
+                    ))
+                })?;
+                stack = stack.saturating_add(
+                    self.layout
+                        .size_of(instruction.allocated_type())
+                        .saturating_mul(count),
+                );
+            } else if instruction.is_call() {
+                let callee = instruction
+                    .callee()
+                    .filter(|callee| callee.signature() == instruction.called_signature());
+                let callee = callee.ok_or_else(|| Error(format!("function '{}' has inline assembly, an indirect call, or a call that does not match its definition", function.name())))?;
+                instruction.remove_attribute(AttributePlace::Function, "noinline");
+                let inner = self.summarise(callee)?;
+                summary.must_inline |= inner.must_inline;
+                summary.has_barrier |= inner.has_barrier;
+                summary.size += if inner.is_inlined { inner.size } else { 0 };
+            }
+        }
+        summary.must_inline |= stack > STACK_LIMIT;
+        if function.linkage() != Linkage::LLVMInternalLinkage {
+            return Ok(summary);
+        }
+
+        let has = |name| function.attribute(AttributePlace::Function, name).is_some();
+        let growth = summary
+            .size
+            .saturating_mul(function.users().len().saturating_sub(1));
+        let is_rare = has("noinline") && has("cold");
+        summary.is_inlined = summary.must_inline || (!is_rare && growth <= GROWTH_LIMIT);
+        let (unwanted, wanted) = if summary.is_inlined {
+            ("noinline", "alwaysinline")
+        } else {
+            ("alwaysinline", "noinline")
+        };
+        function.remove_attribute(AttributePlace::Function, unwanted);
+        function.add_attribute(
+            AttributePlace::Function,
+            self.module.context().attribute(wanted, 0),
+        );
+        if summary.has_barrier {
+            // To LLVM, `restrict` would mean that other work-items' writes need not be seen.
+            for index in 0..function.parameters().len() {
+                function.remove_attribute(AttributePlace::Parameter(index), "noalias");
+            }
+        }
+        Ok(summary)
+    }
+}
+
+fn summarise_declaration(function: Function<'_>) -> Result<Summary> {
+    let name = function.name();
+    let must_inline = is_work_item_function(&name);
+    if !must_inline && function.intrinsic_name().is_none() && !function.users().is_empty() {
+        return Err(Error(format!("function '{name}' is used but not defined")));
+    }
+    Ok(Summary {
+        must_inline,
+        has_barrier: name == BARRIER,
+        ..Summary::default()
+    })
+}

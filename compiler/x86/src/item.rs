@@ -1,0 +1,270 @@
+//! The function that runs one work-item: a kernel, with all that it can ask about as parameters.
+
+use crate::local::LOCAL_SPACE;
+use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Module, Type, Value};
+use gantry_vectoriser::Shape;
+use gantry_vectoriser::frame::FrameParameters;
+
+pub const BARRIER: &str = "_Z7barrierj";
+const WORK_DIMENSIONS: &str = "_Z12get_work_dimv";
+const PRINTF_BUFFER: &str = "__gantry_printf_buffer";
+
+/// A work-item function that takes a dimension.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Query {
+    GlobalId,
+    LocalId,
+    GroupId,
+    GlobalSize,
+    LocalSize,
+    EnqueuedLocalSize,
+    GroupCount,
+    GlobalOffset,
+}
+
+const QUERIES: [(&str, Query); 8] = [
+    ("_Z13get_global_idj", Query::GlobalId),
+    ("_Z12get_local_idj", Query::LocalId),
+    ("_Z12get_group_idj", Query::GroupId),
+    ("_Z15get_global_sizej", Query::GlobalSize),
+    ("_Z14get_local_sizej", Query::LocalSize),
+    ("_Z23get_enqueued_local_sizej", Query::EnqueuedLocalSize),
+    ("_Z14get_num_groupsj", Query::GroupCount),
+    ("_Z17get_global_offsetj", Query::GlobalOffset),
+];
+
+/// Above any device's limit on the size of a group that a kernel can observe.
+const GROUP_SIZE_BOUND: u64 = 1 << 16;
+
+impl Query {
+    /// The answer for a dimension above the third.
+    fn default_answer(self) -> i64 {
+        match self {
+            Self::GlobalId | Self::LocalId | Self::GroupId | Self::GlobalOffset => 0,
+            Self::GlobalSize | Self::LocalSize | Self::EnqueuedLocalSize | Self::GroupCount => 1,
+        }
+    }
+
+    fn reveals_groups(self) -> bool {
+        !matches!(self, Self::GlobalId | Self::GlobalSize | Self::GlobalOffset)
+    }
+}
+
+pub fn is_work_item_function(name: &str) -> bool {
+    [BARRIER, WORK_DIMENSIONS, PRINTF_BUFFER].contains(&name)
+        || QUERIES.iter().any(|query| query.0 == name)
+}
+
+/// A parameter of an item function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input<'c> {
+    /// A kernel argument, at this offset of the argument block.
+    Argument {
+        ty: Type<'c>,
+        offset: u64,
+    },
+    /// The address of a struct in the argument block.
+    Struct {
+        offset: u64,
+    },
+    Answer(Query, usize),
+    Dimensions,
+    PrintfBuffer,
+    StaticLocal,
+    Frame,
+    Lane,
+    Lanes,
+}
+
+impl<'c> Input<'c> {
+    fn ty(self, context: &'c Context) -> Type<'c> {
+        match self {
+            Self::Argument { ty, .. } => ty,
+            Self::Struct { .. } | Self::Frame => context.pointer_type(0),
+            Self::Answer(..) | Self::Lane | Self::Lanes => context.int_type(64),
+            Self::Dimensions => context.int_type(32),
+            Self::PrintfBuffer => context.pointer_type(1),
+            Self::StaticLocal => context.pointer_type(LOCAL_SPACE),
+        }
+    }
+
+    /// Vectors run along the first dimension.
+    pub fn shape_in_vector(self) -> Shape {
+        match self {
+            Self::Answer(Query::GlobalId | Query::LocalId, 0) | Self::Lane => Shape::Linear(1),
+            _ => Shape::UNIFORM,
+        }
+    }
+
+    pub fn shape_in_group(self) -> Shape {
+        match self {
+            Self::Answer(Query::GlobalId | Query::LocalId, _) | Self::Frame | Self::Lane => {
+                Shape::Varying
+            }
+            _ => Shape::UNIFORM,
+        }
+    }
+}
+
+pub struct Item<'c> {
+    /// The kernel's name.
+    pub name: String,
+    pub function: Function<'c>,
+    pub inputs: Vec<Input<'c>>,
+}
+
+impl<'c> Item<'c> {
+    /// Makes an item function that just calls `kernel`.
+    pub fn wrap(module: &Module<'c>, kernel: Function<'c>) -> Self {
+        let (context, layout) = (module.context(), module.data_layout());
+        let by_value = |index| kernel.attribute(AttributePlace::Parameter(index), "byval");
+        let (mut inputs, mut end) = (Vec::new(), 0_u64);
+        for (index, parameter) in kernel.parameters().into_iter().enumerate() {
+            let stored = by_value(index).and_then(|each| each.as_type());
+            let ty = stored.unwrap_or(parameter.ty());
+            let stated = stored.and(kernel.attribute(AttributePlace::Parameter(index), "align"));
+            let offset = end.next_multiple_of(
+                stated
+                    .and_then(|each| each.as_int())
+                    .unwrap_or(layout.align_of(ty).into()),
+            );
+            end = offset + layout.size_of(ty);
+            inputs.push(if stored.is_some() {
+                Input::Struct { offset }
+            } else {
+                Input::Argument { ty, offset }
+            });
+        }
+        let argument_count = inputs.len();
+        inputs.extend(
+            QUERIES
+                .iter()
+                .flat_map(|&(_, query)| [0, 1, 2].map(|axis| Input::Answer(query, axis))),
+        );
+        inputs.extend([
+            Input::Dimensions,
+            Input::PrintfBuffer,
+            Input::StaticLocal,
+            Input::Frame,
+            Input::Lane,
+            Input::Lanes,
+        ]);
+
+        let types: Vec<_> = inputs.iter().map(|input| input.ty(context)).collect();
+        let function = module.add_function(
+            &format!("{}.item", kernel.name()),
+            context.void_type().function(&types),
+        );
+        let builder = Builder::new(context);
+        builder.position_at_end(function.append_block());
+        let call = builder.call(kernel, &function.parameters()[..argument_count]);
+        builder.ret(None);
+        for index in 0..argument_count {
+            if let Some(attribute) = by_value(index) {
+                call.add_attribute(AttributePlace::Parameter(index), attribute);
+            }
+        }
+        let item = Self {
+            name: kernel.name(),
+            function,
+            inputs,
+        };
+        item.describe_parameters(context);
+        item
+    }
+
+    fn describe_parameters(&self, context: &'c Context) {
+        for (index, input) in self.inputs.iter().enumerate() {
+            let add = |attribute| {
+                self.function
+                    .add_attribute(AttributePlace::Parameter(index), attribute)
+            };
+            match *input {
+                // These let LLVM drop a work-item's copy of a struct that it only reads.
+                Input::Struct { offset } => {
+                    add(context.attribute("noalias", 0));
+                    add(context.attribute("readonly", 0));
+                    add(context.attribute("align", 1 << offset.trailing_zeros().min(7)));
+                }
+                Input::Answer(Query::LocalId, _) => {
+                    add(context.range_attribute(0..GROUP_SIZE_BOUND))
+                }
+                Input::Answer(Query::LocalSize | Query::EnqueuedLocalSize, _) => {
+                    add(context.range_attribute(1..GROUP_SIZE_BOUND))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn position(&self, input: Input<'c>) -> usize {
+        self.inputs
+            .iter()
+            .position(|&each| each == input)
+            .expect("every item has this input")
+    }
+
+    pub fn parameter(&self, input: Input<'c>) -> Value<'c> {
+        self.function.parameters()[self.position(input)]
+    }
+
+    pub fn frame_parameters(&self) -> FrameParameters {
+        FrameParameters {
+            base: self.position(Input::Frame),
+            lane: self.position(Input::Lane),
+            lanes: self.position(Input::Lanes),
+        }
+    }
+
+    /// Replaces the calls of work-item functions, which have all been inlined here, by parameters.
+    pub fn answer_queries(&self, context: &'c Context) {
+        let builder = Builder::new(context);
+        for call in self.function.instructions() {
+            let Some(name) = call.callee().map(|callee| callee.name()) else {
+                continue;
+            };
+            builder.position_before(call);
+            let answer = match QUERIES.iter().find(|query| query.0 == name) {
+                Some(&(_, query)) => self.answer(&builder, query, call.operand(0)),
+                None if name == WORK_DIMENSIONS => self.parameter(Input::Dimensions),
+                None if name == PRINTF_BUFFER => self.parameter(Input::PrintfBuffer),
+                None => continue,
+            };
+            call.replace_all_uses_with(answer);
+            call.erase();
+        }
+    }
+
+    fn answer(&self, builder: &Builder<'c>, query: Query, dimension: Value<'c>) -> Value<'c> {
+        if let Some(axis @ 0..3) = dimension.as_unsigned() {
+            return self.parameter(Input::Answer(query, axis as usize));
+        }
+        let mut answer = builder
+            .context()
+            .int_type(64)
+            .const_int(query.default_answer());
+        for axis in 0..3 {
+            let is_axis = builder.icmp(
+                IntPredicate::LLVMIntEQ,
+                dimension,
+                dimension.ty().const_int(axis as i64),
+            );
+            answer = builder.select(is_axis, self.parameter(Input::Answer(query, axis)), answer);
+        }
+        answer
+    }
+
+    /// Whether the kernel asks about its group or uses local memory.
+    pub fn observes_groups(&self) -> bool {
+        self.inputs
+            .iter()
+            .zip(self.function.parameters())
+            .any(|(input, parameter)| {
+                let reveals = match input {
+                    Input::Answer(query, _) => query.reveals_groups(),
+                    _ => parameter.ty().address_space() == Some(LOCAL_SPACE),
+                };
+                reveals && !parameter.users().is_empty()
+            })
+    }
+}

@@ -1,0 +1,181 @@
+//! Takes one kernel from its item function to its `GantryObjectKernel`.
+
+use crate::Remark;
+use crate::entry::{self, Plan, Variants, Workspace};
+use crate::item::{BARRIER, Input, Item};
+use crate::local;
+use crate::processor::Processor;
+use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GantryObjectKernel};
+use gantry_llvm::{AttributePlace, Builder, Function, Linkage, Module, Result};
+use gantry_vectoriser::frame::{self, Frame};
+use gantry_vectoriser::ir::intrinsic_name;
+use gantry_vectoriser::regions::{self, Request};
+
+/// Short, because code generation already takes most of a build, and free of passes that would
+/// turn index arithmetic into forms that the vectoriser cannot follow.
+const ITEM_PASSES: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop(loop-unroll-full),\
+    sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,adce";
+const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
+    instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
+
+/// The alignment that the caller gives the workspace.
+const WORKSPACE_ALIGNMENT: u64 = 128;
+
+pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> Result<Remark> {
+    let (context, function) = (module.context(), item.function);
+    item.answer_queries(context);
+    let passes = if processor.optimise {
+        ITEM_PASSES
+    } else {
+        "sroa<modify-cfg>,simplifycfg"
+    };
+    function.run_passes(passes, Some(&processor.machine))?;
+    forget_single_thread_facts(function);
+    let static_local =
+        local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
+    let observes_groups = item.observes_groups();
+
+    let mut frame = Frame::default();
+    frame::move_private_memory(module, function, item.frame_parameters(), &mut frame, false);
+    let group_shapes: Vec<_> = item
+        .inputs
+        .iter()
+        .map(|input| input.shape_in_group())
+        .collect();
+    let vector_shapes: Vec<_> = item
+        .inputs
+        .iter()
+        .map(|input| input.shape_in_vector())
+        .collect();
+    let lanes = processor.fixed_lanes.unwrap_or(1).min(1);
+    let request = Request {
+        function,
+        barrier: module.function(BARRIER),
+        frame: item.frame_parameters(),
+        group_shapes: &group_shapes,
+        vector_shapes: (lanes > 1).then_some((&vector_shapes, lanes)),
+    };
+    let split = regions::split(module, &request, &mut frame)?;
+    let regions: Vec<_> = split
+        .regions
+        .into_iter()
+        .map(|region| {
+            mark_for_inlining(module, region.function);
+            Variants {
+                scalar: Some(region.function),
+                fast: None,
+                masked: None,
+                successors: region.successors,
+                may_return: region.may_return,
+            }
+        })
+        .collect();
+
+    let has_barriers = regions.len() > 1;
+    let alignment = frame
+        .alignment()
+        .max(static_local.alignment)
+        .max(WORKSPACE_ALIGNMENT);
+    let workspace = Workspace {
+        extra_alignment: (alignment > WORKSPACE_ALIGNMENT).then_some(alignment),
+        frames_offset: static_local.bytes.next_multiple_of(alignment),
+        item_bytes: if has_barriers {
+            frame.bytes_per_lane()
+        } else {
+            0
+        },
+        lanes,
+    };
+    let one_frame = if has_barriers {
+        0
+    } else {
+        frame.bytes_per_lane().saturating_mul(lanes.into())
+    };
+    let descriptor = GantryObjectKernel {
+        struct_size: size_of::<GantryObjectKernel>(),
+        entry: None,
+        group_bytes: (alignment - WORKSPACE_ALIGNMENT + workspace.frames_offset)
+            .saturating_add(one_frame),
+        item_bytes: workspace.item_bytes,
+        static_local_bytes: static_local.declared_bytes,
+        lanes,
+        flags: if has_barriers || observes_groups {
+            0
+        } else {
+            GANTRY_KERNEL_IGNORES_GROUPS
+        },
+    };
+    let plan = Plan {
+        name: &item.name,
+        inputs: &item.inputs,
+        regions: &regions,
+        shared_state: split.shared_state,
+        workspace,
+    };
+    describe(module, &item.name, &descriptor, entry::build(module, &plan));
+    Ok(Remark {
+        kernel: item.name,
+        lanes,
+        obstacle: Some("one lane was asked for".into()),
+    })
+}
+
+/// Removes what stops being true once one thread runs many work-items through the same code.
+fn forget_single_thread_facts(function: Function<'_>) {
+    for instruction in function.instructions() {
+        let name = intrinsic_name(instruction).unwrap_or_default();
+        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
+            instruction.erase();
+            continue;
+        }
+        for kind in ["alias.scope", "noalias", "tbaa", "tbaa.struct", "llvm.loop"] {
+            instruction.remove_metadata(kind);
+        }
+    }
+}
+
+fn mark_for_inlining<'c>(module: &Module<'c>, function: Function<'c>) {
+    local::drop_bus_locks(&Builder::new(module.context()), function);
+    function.set_linkage(Linkage::LLVMInternalLinkage);
+    function.add_attribute(
+        AttributePlace::Function,
+        module.context().attribute("alwaysinline", 0),
+    );
+}
+
+/// Defines the symbol that the plugin looks up.
+fn describe<'c>(module: &Module<'c>, name: &str, kernel: &GantryObjectKernel, entry: Function<'c>) {
+    let context = module.context();
+    let long = |value: u64| context.int_type(64).const_int(value as i64);
+    let int = |value: u32| context.int_type(32).const_int(value.into());
+    let fields = [
+        long(kernel.struct_size as u64),
+        *entry,
+        long(kernel.group_bytes),
+        long(kernel.item_bytes),
+        long(kernel.static_local_bytes),
+        int(kernel.lanes),
+        int(kernel.flags),
+    ];
+    let ty = context.struct_type(&fields.map(|field| field.ty()), false);
+    assert_eq!(module.data_layout().size_of(ty), kernel.struct_size as u64);
+    let symbol = module.add_global(&format!("__gantry_kernel_{name}"), ty, 0);
+    symbol.set_initialiser(ty.const_aggregate(&fields));
+    symbol.set_read_only(true);
+}
+
+/// Inlines the regions into the entry functions, and tidies up.
+pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
+    for global in module.globals() {
+        if global.ty().address_space() == Some(local::LOCAL_SPACE) {
+            global.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+    let passes = if processor.optimise {
+        ENTRY_PASSES
+    } else {
+        "always-inline,globaldce,function(sroa<modify-cfg>)"
+    };
+    module.run_passes(passes, Some(&processor.machine))
+}

@@ -1,0 +1,81 @@
+//! Compiles a linked, portable `spir64` module to an x86-64 object.
+//!
+//! Each kernel becomes a function for one work-item, which is optimised, cut at its barriers and
+//! vectorised. An entry function then loops over the work-items of whole groups, and a
+//! `GantryObjectKernel` describes it. `docs/vectoriser.md` explains the method.
+
+mod entry;
+mod inline;
+mod item;
+mod kernel;
+mod local;
+mod portable;
+mod processor;
+
+use gantry_llvm::{FileKind, Module, Result};
+use processor::Processor;
+
+pub struct Options<'a> {
+    /// `x86-64`, `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
+    pub architecture: &'a str,
+    /// Comma-separated LLVM features such as `+avx512vbmi`, and `lanes=N` to fix the number of
+    /// work-items in a vector. `lanes=1` turns the vectoriser off.
+    pub features: &'a str,
+    pub optimise: bool,
+}
+
+/// How one kernel was compiled.
+#[derive(Debug)]
+pub struct Remark {
+    pub kernel: String,
+    /// The most work-items that run at once.
+    pub lanes: u32,
+    /// Why the kernel was not vectorised, if it was not.
+    pub obstacle: Option<String>,
+}
+
+impl std::fmt::Display for Remark {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.obstacle {
+            Some(obstacle) => write!(
+                formatter,
+                "kernel {}: not vectorised: {obstacle}",
+                self.kernel
+            ),
+            None => write!(
+                formatter,
+                "kernel {}: vectorised, {} lanes",
+                self.kernel, self.lanes
+            ),
+        }
+    }
+}
+
+pub struct Compiled {
+    /// An image of the kind `GANTRY_IMAGE_X86_OBJECT`.
+    pub object: Vec<u8>,
+    pub remarks: Vec<Remark>,
+}
+
+/// Compiles every `spir_kernel` function of `module`, which need not be optimised.
+///
+/// Only LLVM's intrinsics, the work-item functions, `barrier` and `__gantry_printf_buffer` may be
+/// left undefined.
+pub fn compile(module: Module<'_>, options: &Options<'_>) -> Result<Compiled> {
+    let processor = Processor::new(options)?;
+    let remarks = lower(&module, &processor)?;
+    let object = processor.machine.emit(&module, FileKind::LLVMObjectFile)?;
+    Ok(Compiled { object, remarks })
+}
+
+fn lower(module: &Module<'_>, processor: &Processor) -> Result<Vec<Remark>> {
+    let items = portable::adopt(module, processor)?;
+    inline::flatten(module, processor)?;
+    let remarks = items
+        .into_iter()
+        .map(|item| kernel::build(module, processor, item))
+        .collect::<Result<_>>()?;
+    kernel::finish(module, processor)?;
+    module.verify()?;
+    Ok(remarks)
+}

@@ -1,0 +1,202 @@
+//! Local memory, which belongs to the one thread that runs the group.
+
+use gantry_llvm::{
+    AtomicOperation::*, Builder, Error, Function, IntPredicate::*, Module, Opcode::*, Result, Value,
+};
+use gantry_vectoriser::ir::accessed_pointer;
+use std::collections::HashMap;
+
+pub const LOCAL_SPACE: u32 = 3;
+/// Variables start on a cache line, so that a row of a tile is one aligned access.
+const VARIABLE_ALIGNMENT: u64 = 64;
+
+fn refers_to_local_variable(constant: Value<'_>) -> bool {
+    if constant.is_global() {
+        return constant.ty().address_space() == Some(LOCAL_SPACE);
+    }
+    constant.is_constant()
+        && constant
+            .operands()
+            .into_iter()
+            .any(refers_to_local_variable)
+}
+
+pub fn uses_local_variable(instruction: Value<'_>) -> bool {
+    instruction
+        .operands()
+        .into_iter()
+        .any(refers_to_local_variable)
+}
+
+/// The room that a kernel's local variables take.
+#[derive(Default)]
+pub struct StaticLocal {
+    /// With padding.
+    pub bytes: u64,
+    /// As the source declares them.
+    pub declared_bytes: u64,
+    pub alignment: u64,
+}
+
+struct Placer<'m, 'c> {
+    module: &'m Module<'c>,
+    builder: Builder<'c>,
+    base: Value<'c>,
+    placed: HashMap<Value<'c>, Value<'c>>,
+    room: StaticLocal,
+}
+
+/// Lays out the local variables that `function` uses after its parameter `base`.
+pub fn place_variables<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    base: Value<'c>,
+) -> Result<StaticLocal> {
+    let instructions = function.instructions();
+    let builder = Builder::new(module.context());
+    builder.position_before(instructions[0]);
+    let mut placer = Placer {
+        module,
+        builder,
+        base,
+        placed: HashMap::new(),
+        room: StaticLocal::default(),
+    };
+    for instruction in instructions {
+        for (index, operand) in instruction.operands().into_iter().enumerate() {
+            instruction.set_operand(index, placer.rebuild(operand)?);
+        }
+    }
+    Ok(placer.room)
+}
+
+impl<'c> Placer<'_, 'c> {
+    /// `value`, computed at the start of the function if it mentions a local variable.
+    fn rebuild(&mut self, value: Value<'c>) -> Result<Value<'c>> {
+        if !refers_to_local_variable(value) {
+            return Ok(value);
+        }
+        if let Some(&known) = self.placed.get(&value) {
+            return Ok(known);
+        }
+        let rebuilt = if value.is_global() {
+            self.place(value)
+        } else {
+            self.rebuild_expression(value)?
+        };
+        self.placed.insert(value, rebuilt);
+        Ok(rebuilt)
+    }
+
+    fn place(&mut self, variable: Value<'c>) -> Value<'c> {
+        let layout = self.module.data_layout();
+        let (size, stated) = (layout.size_of(variable.value_type()), variable.alignment());
+        let alignment =
+            VARIABLE_ALIGNMENT.max(stated.max(layout.align_of(variable.value_type())).into());
+        let offset = self.room.bytes.next_multiple_of(alignment);
+        self.room.bytes = offset + size;
+        self.room.declared_bytes += size;
+        self.room.alignment = self.room.alignment.max(alignment);
+        self.builder.const_offset(self.base, offset as i64)
+    }
+
+    fn rebuild_expression(&mut self, constant: Value<'c>) -> Result<Value<'c>> {
+        let operands: Vec<_> = constant
+            .operands()
+            .into_iter()
+            .map(|each| self.rebuild(each))
+            .collect::<Result<_>>()?;
+        let (builder, ty) = (&self.builder, constant.ty());
+        Ok(match (constant.opcode(), &operands[..]) {
+            (Some(LLVMGetElementPtr), [base, indices @ ..]) => {
+                builder.gep(constant.indexed_type(), *base, indices)
+            }
+            (Some(opcode @ (LLVMAdd | LLVMSub | LLVMXor)), &[left, right]) => {
+                builder.binary(opcode, left, right)
+            }
+            (Some(opcode), &[source]) => builder.cast(opcode, source, ty),
+            (None, members) => {
+                members
+                    .iter()
+                    .zip(0..)
+                    .fold(ty.poison(), |whole, (&member, index)| {
+                        if ty.is_vector() {
+                            builder.insert_element(
+                                whole,
+                                member,
+                                builder.context().int_type(32).const_int(index.into()),
+                            )
+                        } else {
+                            builder.insert_value(whole, member, index)
+                        }
+                    })
+            }
+            _ => {
+                return Err(Error(format!(
+                    "cannot compute the local address {constant:?}"
+                )));
+            }
+        })
+    }
+}
+
+/// Turns atomics on local memory into plain accesses. Lanes have taken turns at them by now.
+pub fn drop_bus_locks<'c>(builder: &Builder<'c>, function: Function<'c>) {
+    for atomic in function
+        .instructions()
+        .into_iter()
+        .filter(|each| each.is_atomic())
+    {
+        let Some(pointer) =
+            accessed_pointer(atomic).filter(|each| each.ty().address_space() == Some(LOCAL_SPACE))
+        else {
+            continue;
+        };
+        builder.position_before(atomic);
+        if atomic.is(LLVMStore) {
+            builder.store(atomic.operand(0), pointer);
+            atomic.erase();
+        } else if let Some(result) = plain_equivalent(builder, atomic, pointer) {
+            atomic.replace_all_uses_with(result);
+            atomic.erase();
+        }
+    }
+}
+
+fn plain_equivalent<'c>(
+    builder: &Builder<'c>,
+    atomic: Value<'c>,
+    pointer: Value<'c>,
+) -> Option<Value<'c>> {
+    if atomic.is(LLVMLoad) {
+        return Some(builder.load(atomic.ty(), pointer));
+    }
+    let operand = atomic.operand(1);
+    let old = builder.load(operand.ty(), pointer);
+    if atomic.is(LLVMAtomicCmpXchg) {
+        let matches = builder.icmp(LLVMIntEQ, old, operand);
+        builder.store(builder.select(matches, atomic.operand(2), old), pointer);
+        return Some(builder.insert_value(
+            builder.insert_value(atomic.ty().poison(), old, 0),
+            matches,
+            1,
+        ));
+    }
+    let keep_if = |predicate| builder.select(builder.icmp(predicate, old, operand), old, operand);
+    let new = match atomic.atomic_operation() {
+        LLVMAtomicRMWBinOpXchg => operand,
+        LLVMAtomicRMWBinOpAdd => builder.add(old, operand),
+        LLVMAtomicRMWBinOpSub => builder.sub(old, operand),
+        LLVMAtomicRMWBinOpAnd => builder.and(old, operand),
+        LLVMAtomicRMWBinOpOr => builder.or(old, operand),
+        LLVMAtomicRMWBinOpXor => builder.xor(old, operand),
+        LLVMAtomicRMWBinOpMax => keep_if(LLVMIntSGT),
+        LLVMAtomicRMWBinOpMin => keep_if(LLVMIntSLT),
+        LLVMAtomicRMWBinOpUMax => keep_if(LLVMIntUGT),
+        LLVMAtomicRMWBinOpUMin => keep_if(LLVMIntULT),
+        LLVMAtomicRMWBinOpFAdd => builder.binary(LLVMFAdd, old, operand),
+        _ => return None,
+    };
+    builder.store(new, pointer);
+    Some(old)
+}

@@ -1,0 +1,127 @@
+//! Turns a `spir64` module into an x86-64 one with the same meaning.
+
+use crate::item::Item;
+use crate::local::LOCAL_SPACE;
+use crate::processor::Processor;
+use gantry_llvm::{
+    AttributePlace, Builder, Function, Linkage, Module, Opcode::*, Result, Value, Visibility,
+    calling_convention,
+};
+use gantry_vectoriser::ir::{divide_safely, intrinsic_name, is_division};
+
+/// Attributes that describe another target, or would get in the way of ours.
+const FOREIGN_ATTRIBUTES: [&str; 12] = [
+    "optnone",
+    "optsize",
+    "minsize",
+    "uwtable",
+    "target-cpu",
+    "target-features",
+    "tune-cpu",
+    "frame-pointer",
+    "min-legal-vector-width",
+    "denormal-fp-math",
+    "denormal-fp-math-f32",
+    "stack-protector-buffer-size",
+];
+
+/// A buffer may be the user's memory, aligned only to its elements. x86 faults on a misaligned
+/// access only if it is promised 16 bytes or more.
+const TRUSTED_ALIGNMENT: u32 = 8;
+
+/// Retargets `module`, and wraps each kernel in an item function. Nothing else stays visible.
+pub fn adopt<'c>(module: &Module<'c>, processor: &Processor) -> Result<Vec<Item<'c>>> {
+    module.strip_debug_info();
+    processor.machine.adopt(module);
+    let functions = module.functions();
+    let is_kernel = |each: &Function<'c>| {
+        each.calling_convention() == calling_convention::SPIR_KERNEL && !each.is_declaration()
+    };
+    let kernels: Vec<_> = functions.iter().copied().filter(is_kernel).collect();
+    for function in functions {
+        function.set_calling_convention(calling_convention::C);
+        if !function.is_declaration() {
+            make_internal(*function);
+        }
+    }
+    for global in module.globals() {
+        if global.name().starts_with("llvm.") {
+            global.erase();
+        } else if global.ty().address_space() == Some(LOCAL_SPACE) {
+            // Other work-items write it, so LLVM must not think that it sees every use.
+            global.set_linkage(Linkage::LLVMExternalLinkage);
+        } else if !global.is_declaration() {
+            make_internal(global);
+        }
+    }
+    let items = kernels
+        .into_iter()
+        .map(|kernel| Item::wrap(module, kernel))
+        .collect();
+    module.run_passes("globaldce", None)?;
+    let builder = Builder::new(module.context());
+    for function in module
+        .functions()
+        .into_iter()
+        .filter(|each| !each.is_declaration())
+    {
+        adopt_function(&builder, function);
+    }
+    Ok(items)
+}
+
+fn make_internal(global: Value<'_>) {
+    global.set_visibility(Visibility::LLVMDefaultVisibility);
+    global.set_linkage(Linkage::LLVMInternalLinkage);
+}
+
+fn adopt_function<'c>(builder: &Builder<'c>, function: Function<'c>) {
+    for name in FOREIGN_ATTRIBUTES {
+        function.remove_attribute(AttributePlace::Function, name);
+    }
+    forget_buffer_alignment(*function, &function.parameters());
+    for instruction in function.instructions() {
+        if instruction.is_call() {
+            instruction.set_calling_convention(calling_convention::C);
+            forget_buffer_alignment(instruction, &instruction.arguments());
+            if intrinsic_name(instruction).is_some_and(|name| name == "llvm.assume") {
+                instruction.erase();
+            }
+        } else if instruction.is_any(&[LLVMLoad, LLVMStore]) && !instruction.is_atomic() {
+            if is_in_buffer(instruction.operand(instruction.operand_count() - 1)) {
+                instruction.set_alignment(instruction.alignment().min(TRUSTED_ALIGNMENT));
+            }
+        } else if is_division(instruction) {
+            let (dividend, divisor) = (instruction.operand(0), instruction.operand(1));
+            if divisor
+                .as_int()
+                .is_none_or(|constant| constant == 0 || constant == -1)
+            {
+                builder.position_before(instruction);
+                let opcode = instruction.opcode().expect("an instruction");
+                instruction
+                    .replace_all_uses_with(divide_safely(builder, opcode, dividend, divisor));
+                instruction.erase();
+            }
+        }
+    }
+}
+
+fn is_in_buffer(pointer: Value<'_>) -> bool {
+    pointer.ty().address_space().is_some_and(|space| space != 0)
+}
+
+fn forget_buffer_alignment<'c>(holder: Value<'c>, parameters: &[Value<'c>]) {
+    for (index, &parameter) in parameters.iter().enumerate() {
+        let place = AttributePlace::Parameter(index);
+        let alignment = holder
+            .attribute(place, "align")
+            .and_then(|each| each.as_int());
+        if is_in_buffer(parameter) && alignment.is_some_and(|each| each > TRUSTED_ALIGNMENT.into())
+        {
+            holder.remove_attribute(place, "align");
+        }
+        // Passing an uninitialised variable must not make the call unreachable.
+        holder.remove_attribute(place, "noundef");
+    }
+}
