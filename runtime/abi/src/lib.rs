@@ -42,6 +42,9 @@ pub const GANTRY_NOT_FOUND: GantryStatus = 3;
 /// The device can no longer be trusted, and will not touch host memory again. All its unfinished
 /// work fails, and none of its hooks is called again.
 pub const GANTRY_DEVICE_LOST: GantryStatus = 4;
+/// As `GANTRY_DEVICE_LOST`, but its work may still be running. The host calls `device_abandon`, and
+/// never frees what that work uses.
+pub const GANTRY_DEVICE_HUNG: GantryStatus = 5;
 
 /// A struct that starts with `struct_size` and may grow.
 ///

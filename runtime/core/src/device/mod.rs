@@ -197,6 +197,7 @@ impl Device {
         let cause = format!("{action} failed: {}", services::take_error(status));
         let kind = match status {
             GANTRY_DEVICE_LOST => return Err(self.lose(&cause)),
+            GANTRY_DEVICE_HUNG => return Err(self.abandon(&cause)),
             GANTRY_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             GANTRY_NOT_FOUND => ErrorKind::NotFound,
             _ => ErrorKind::Failed,
@@ -252,8 +253,8 @@ impl Device {
 
     /// As [`Self::lose`], for a device that hangs and so may still touch what its commands use.
     pub(crate) fn abandon(self, cause: &str) -> Error {
-        self.0.abandoned.store(true, Ordering::Release);
-        if let Some(abandon) = self.hooks().device_abandon {
+        let is_first = !self.0.abandoned.swap(true, Ordering::AcqRel);
+        if is_first && let Some(abandon) = self.hooks().device_abandon {
             // SAFETY: the handle is this device's.
             self.release("abandoning it", |device| unsafe { abandon(device) });
         }

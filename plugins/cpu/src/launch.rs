@@ -1,0 +1,143 @@
+//! A kernel launch as pieces: one for each work-group.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use gantry_sdk::abi::*;
+use gantry_sdk::{Error, Launch, Result, os};
+
+use crate::native;
+
+const ALIGNMENT: u64 = 128;
+const MAX_SCRATCH_BYTES: u64 = 4 << 30;
+/// A thread keeps no more scratch memory than this between jobs.
+const KEPT_SCRATCH_BYTES: usize = 4 << 20;
+/// The most work-items in a group of a kernel that cannot observe its groups.
+const FREE_GROUP_ITEMS: u64 = 1024;
+
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
+struct Line([u8; ALIGNMENT as usize]);
+
+pub(crate) struct GroupLaunch {
+    description: GantryObjectKernel,
+    grid: GantryGrid,
+    arguments: Vec<Line>,
+    local_bytes: usize,
+    scratch_bytes: usize,
+}
+
+impl GroupLaunch {
+    pub(crate) fn new(description: &GantryObjectKernel, launch: &Launch<'_>) -> Result<Self> {
+        let mut grid = *launch.grid;
+        let lanes = u64::from(description.lanes.max(1));
+        if description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0 {
+            widen_groups(&mut grid, lanes);
+        }
+        let [width, height, depth] = grid.local_size.map(u64::from);
+        let items = width.next_multiple_of(lanes) * height * depth;
+        let local_bytes = launch.dynamic_local_bytes.next_multiple_of(ALIGNMENT);
+        let scratch_bytes = (description.item_bytes.saturating_mul(items))
+            .saturating_add(description.group_bytes)
+            .saturating_add(local_bytes);
+        if scratch_bytes > MAX_SCRATCH_BYTES {
+            return Err(Error::out_of_memory(format!(
+                "a group needs {scratch_bytes} bytes of private and local memory; \
+                 the limit is {MAX_SCRATCH_BYTES}"
+            )));
+        }
+        let lines = launch.arguments.chunks(size_of::<Line>()).map(|bytes| {
+            let mut line = Line([0; _]);
+            line.0[..bytes.len()].copy_from_slice(bytes);
+            line
+        });
+        Ok(Self {
+            description: *description,
+            grid,
+            arguments: lines.collect(),
+            local_bytes: local_bytes as usize,
+            scratch_bytes: scratch_bytes as usize,
+        })
+    }
+
+    pub(crate) fn pieces(&self) -> u64 {
+        self.grid.group_count.iter().product()
+    }
+
+    pub(crate) fn items(&self) -> u64 {
+        self.grid.global_size.iter().product()
+    }
+
+    /// # Safety
+    ///
+    /// The kernel is still loaded, and its arguments are still valid.
+    pub(crate) unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
+        let Some(entry) = self.description.entry else {
+            return Err(Error::failed("the kernel has no entry point"));
+        };
+        let [columns, rows, _] = self.grid.group_count;
+        with_scratch(self.scratch_bytes, |scratch| {
+            native::with_default_float_mode(|| {
+                let mut next = groups.start;
+                while next < groups.end {
+                    let (row, column) = (next / columns, next % columns);
+                    let run = GantryGroupRun {
+                        first: [column, row % rows, row / rows],
+                        count: (columns - column).min(groups.end - next),
+                    };
+                    // SAFETY: the scratch memory is as the ABI asks; the rest is the caller's promise.
+                    unsafe {
+                        let (arguments, workspace) =
+                            (self.arguments.as_ptr(), scratch.add(self.local_bytes));
+                        entry(arguments.cast(), &self.grid, &run, scratch, workspace);
+                    }
+                    next += run.count;
+                }
+            });
+        })
+    }
+}
+
+/// Makes narrow groups wide enough to fill the lanes, while leaving pieces to share out.
+fn widen_groups(grid: &mut GantryGrid, lanes: u64) {
+    let [width, height, depth] = grid.local_size.map(u64::from);
+    if width.is_multiple_of(lanes) {
+        return;
+    }
+    let items: u64 = grid.global_size.iter().product();
+    let wanted =
+        (items / 64 / (height * depth)).clamp(1, FREE_GROUP_ITEMS.div_ceil(height * depth));
+    let width = wanted.next_multiple_of(lanes).min(grid.global_size[0]);
+    grid.local_size[0] = width as u32;
+    grid.group_count[0] = grid.global_size[0].div_ceil(width);
+}
+
+struct Scratch {
+    memory: NonNull<u8>,
+    size: usize,
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // SAFETY: the memory came from `os::allocate`.
+        unsafe { os::free(self.memory.as_ptr()) };
+    }
+}
+
+fn with_scratch(size: usize, body: impl FnOnce(*mut u8)) -> Result<()> {
+    thread_local! {
+        static KEPT: RefCell<Option<Scratch>> = const { RefCell::new(None) };
+    }
+    // In an exit handler the thread's own storage is already gone.
+    let kept = KEPT.try_with(RefCell::take).ok().flatten();
+    let scratch = kept
+        .filter(|scratch| scratch.size >= size)
+        .or_else(|| os::allocate(size).map(|memory| Scratch { memory, size }))
+        .ok_or_else(|| Error::failed(format!("no {size} bytes are left for a group's data")))?;
+    body(scratch.memory.as_ptr());
+    if scratch.size <= KEPT_SCRATCH_BYTES {
+        let _ = KEPT.try_with(|kept| kept.replace(Some(scratch)));
+    }
+    Ok(())
+}

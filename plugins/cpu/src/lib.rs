@@ -1,0 +1,52 @@
+//! The host's own processor as a device.
+//!
+//! Each operation is a job of many pieces: work-groups, or stretches of a copy. A queue runs one
+//! job at a time, on the threads of a work-stealing pool and on any thread that waits for it.
+
+mod device;
+mod image;
+mod job;
+mod launch;
+mod native;
+mod pool;
+mod probe;
+mod queue;
+mod transfer;
+
+use gantry_sdk::host::LossReporter;
+use gantry_sdk::{DeviceInfo, Plugin, Result};
+
+use device::CpuDevice;
+
+struct CpuPlugin {
+    info: DeviceInfo,
+}
+
+impl Plugin for CpuPlugin {
+    type Device = CpuDevice;
+
+    fn init() -> Result<Self> {
+        probe::describe().map(|info| Self { info })
+    }
+
+    fn device_count(&self) -> u32 {
+        1
+    }
+
+    fn describe(&self, _index: u32) -> Result<DeviceInfo> {
+        Ok(self.info.clone())
+    }
+
+    fn start_device(&'static self, _index: u32, _loss: LossReporter) -> Result<CpuDevice> {
+        Ok(CpuDevice::new(self.info.compute_units as usize))
+    }
+}
+
+gantry_sdk::export_plugin!(CpuPlugin);
+
+/// A panic is reported by its own hook; it must not fail every later one.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

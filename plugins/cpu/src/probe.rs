@@ -1,0 +1,129 @@
+//! What this machine has, and what the user's settings leave of it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use gantry_sdk::abi::*;
+use gantry_sdk::{DeviceInfo, Error, Result};
+
+/// Each level of the instruction set, with its 32-bit lanes.
+const LEVELS: [(&str, u32); 4] = [
+    ("x86-64", 4),
+    ("x86-64-v2", 4),
+    ("x86-64-v3", 8),
+    ("x86-64-v4", 16),
+];
+const MAX_GROUP_SIZE: u32 = 4096;
+const LOCAL_MEMORY_BYTES: u64 = 256 << 10;
+
+pub(crate) fn describe() -> Result<DeviceInfo> {
+    let (architecture, lanes) = LEVELS[chosen_level()?];
+    let processor = first_processor();
+    let field = |name: &str| {
+        let found = processor.iter().find(|(key, _)| key == name);
+        found.map(|(_, value)| value.as_str())
+    };
+    let threads = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+
+    let mut info = DeviceInfo::default();
+    info.name = field("model name").unwrap_or("x86-64 processor").into();
+    info.vendor = field("vendor_id").unwrap_or("unknown").into();
+    info.vendor_id = match info.vendor.as_str() {
+        "AuthenticAMD" => 0x1022,
+        "GenuineIntel" => 0x8086,
+        _ => 0,
+    };
+    info.driver_version = env!("CARGO_PKG_VERSION").into();
+    info.architecture = architecture.into();
+    if let Some(lanes) = number_from("GANTRY_CPU_LANES")? {
+        info.features = format!("lanes={lanes}");
+    }
+    info.kind = GANTRY_DEVICE_CPU;
+    info.capabilities = GANTRY_CAN_USE_HOST_MEMORY
+        | GANTRY_CAN_KEEP_ADDRESSES
+        | GANTRY_CAN_SHARE_MEMORY
+        | GANTRY_CAN_COPY_RECTANGLES
+        | GANTRY_CAN_RUN_PARTIAL_GROUPS
+        | GANTRY_CAN_POOL_MEMORY
+        | GANTRY_CAN_FP64
+        | GANTRY_CAN_INT64_ATOMICS;
+    info.image_kinds =
+        GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
+    info.memory_bytes = memory_bytes();
+    info.max_allocation_bytes = info.memory_bytes / 2;
+    info.local_memory_bytes = LOCAL_MEMORY_BYTES;
+    info.cache_bytes = system_value(libc::_SC_LEVEL2_CACHE_SIZE).max(256 << 10);
+    info.compute_units = number_from("GANTRY_CPU_THREADS")?.unwrap_or(threads);
+    let clock = field("cpu MHz").and_then(|text| text.parse::<f64>().ok());
+    info.clock_mhz = clock.unwrap_or_default() as u32;
+    info.max_group_size = MAX_GROUP_SIZE;
+    info.max_group_extent = [MAX_GROUP_SIZE; 3];
+    info.lanes = lanes;
+    Ok(info)
+}
+
+fn supported_level() -> usize {
+    macro_rules! has {
+        ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+    }
+    let levels = [
+        has!("sse4.2", "ssse3", "popcnt", "cmpxchg16b"),
+        has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe"),
+        has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
+    ];
+    levels.into_iter().take_while(|present| *present).count()
+}
+
+fn chosen_level() -> Result<usize> {
+    let best = supported_level();
+    let Ok(wanted) = std::env::var("GANTRY_CPU_ARCH") else {
+        return Ok(best);
+    };
+    let usable = LEVELS[..=best].iter().map(|(name, _)| *name);
+    usable
+        .clone()
+        .position(|name| name == wanted)
+        .ok_or_else(|| {
+            let usable = usable.collect::<Vec<_>>().join(", ");
+            Error::failed(format!(
+                "GANTRY_CPU_ARCH is {wanted}; this processor runs {usable}"
+            ))
+        })
+}
+
+fn number_from(variable: &str) -> Result<Option<u32>> {
+    let Ok(text) = std::env::var(variable) else {
+        return Ok(None);
+    };
+    match text.parse() {
+        Ok(number @ 1..=4096) => Ok(Some(number)),
+        _ => Err(Error::failed(format!(
+            "{variable} is {text}, not a number from 1 to 4096"
+        ))),
+    }
+}
+
+/// The first block of `/proc/cpuinfo`. Reading all of it takes milliseconds on a large machine.
+fn first_processor() -> Vec<(String, String)> {
+    let Ok(file) = File::open("/proc/cpuinfo") else {
+        return Vec::new();
+    };
+    let lines = BufReader::with_capacity(1024, file).lines();
+    let fields = lines.map_while(|line| {
+        let line = line.ok()?;
+        let (key, value) = line.split_once(':')?;
+        Some((key.trim().to_owned(), value.trim().to_owned()))
+    });
+    fields.collect()
+}
+
+fn memory_bytes() -> u64 {
+    let installed = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
+    let cgroup = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+    installed.min(cgroup.trim().parse().unwrap_or(u64::MAX))
+}
+
+fn system_value(name: libc::c_int) -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(name) }.max(0) as u64
+}

@@ -1,0 +1,213 @@
+//! An in-order queue of jobs.
+//!
+//! A tiny job wakes nobody: the thread that waits for it runs it, which is several times quicker
+//! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Instant;
+
+use gantry_sdk::abi::GantryCopy;
+use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, os};
+
+use crate::image::Kernel;
+use crate::job::{Job, Work};
+use crate::launch::GroupLaunch;
+use crate::lock;
+use crate::pool::{Pool, SPIN};
+use crate::transfer::Transfer;
+
+/// How many tiny jobs may wait for a waiter.
+const MAX_HELD_BACK: usize = 16;
+
+pub(crate) struct CpuQueue(Arc<Lane>);
+
+/// The part of a queue that its jobs refer to.
+pub(crate) struct Lane {
+    pool: &'static Pool,
+    is_timed: bool,
+    completed: AtomicU64,
+    state: Mutex<State>,
+    progressed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// The first is the one that may run.
+    jobs: VecDeque<Arc<Job>>,
+    /// The number, start and end of completed operations.
+    times: VecDeque<(u64, u64, u64)>,
+    /// The lowest count that a sleeping thread waits for.
+    wake_at: Option<u64>,
+    failure: Option<Error>,
+}
+
+impl Lane {
+    /// Ends the running job. The caller must run or announce the one that this returns.
+    pub(crate) fn complete(&self, job: &Job) -> Option<Arc<Job>> {
+        let mut state = lock(&self.state);
+        state.jobs.pop_front();
+        let completed = self.completed.load(Ordering::Relaxed) + 1;
+        if self.is_timed {
+            let started = job.started_ns.load(Ordering::Relaxed);
+            let ended = os::now_ns();
+            // The first thread to join may not have got as far as reading the clock.
+            let started = if started == 0 { ended } else { started };
+            state.times.push_back((completed, started, ended));
+        }
+        self.completed.store(completed, Ordering::Release);
+        if state
+            .wake_at
+            .take_if(|target| *target <= completed)
+            .is_some()
+        {
+            self.progressed.notify_all();
+        }
+        state.jobs.front().cloned()
+    }
+
+    /// A job could not be run to its end, so the queue stops for good.
+    pub(crate) fn fail(&self, cause: Error) {
+        lock(&self.state).failure = Some(Error::hung(cause));
+        self.progressed.notify_all();
+    }
+
+    fn completed(&self) -> u64 {
+        self.completed.load(Ordering::Acquire)
+    }
+
+    fn running_job(&self) -> Result<Option<Arc<Job>>> {
+        let state = lock(&self.state);
+        match &state.failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(state.jobs.front().cloned()),
+        }
+    }
+
+    /// Works on `job` and on those after it, up to `target`, for as long as there is a seat.
+    fn help(&self, job: Arc<Job>, target: u64, deadline: Instant) {
+        let mut next = Some(job);
+        while let Some(job) = next.take() {
+            let is_wanted = self.completed() < target && Instant::now() < deadline;
+            let seat = (is_wanted && job.admits_caller()).then(|| job.take_seat());
+            if seat.is_none() || !job.is_for_the_waiter {
+                job.announce(self.pool);
+            }
+            if let Some(Some(seat)) = seat
+                && job.work_from(seat, self.pool)
+            {
+                next = self.complete(&job);
+            }
+        }
+    }
+
+    /// Waits for `target`, but returns after any progress that comes quickly.
+    fn await_progress(&self, seen: u64, target: u64, deadline: Instant) {
+        let spin_until = deadline.min(Instant::now() + SPIN);
+        while Instant::now() < spin_until {
+            if self.completed() != seen {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        let mut state = lock(&self.state);
+        if self.completed() < target
+            && state.failure.is_none()
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
+            state.wake_at = Some(state.wake_at.map_or(target, |other| other.min(target)));
+            let woken = self.progressed.wait_timeout(state, left);
+            drop(woken.unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+}
+
+impl CpuQueue {
+    pub(crate) fn new(pool: &'static Pool, is_timed: bool) -> Self {
+        Self(Arc::new(Lane {
+            pool,
+            is_timed,
+            completed: AtomicU64::new(0),
+            state: Mutex::default(),
+            progressed: Condvar::new(),
+        }))
+    }
+
+    fn add(&self, work: Work) -> Result<()> {
+        let lane = &self.0;
+        let job = Job::new(Arc::clone(lane), work, lane.pool.threads());
+        let is_for_the_waiter = job.is_for_the_waiter;
+        let mut state = lock(&lane.state);
+        state.jobs.push_back(Arc::new(job));
+        if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
+            let first = Arc::clone(&state.jobs[0]);
+            drop(state);
+            first.announce(lane.pool);
+        }
+        Ok(())
+    }
+}
+
+impl Queue for CpuQueue {
+    type Kernel = Kernel;
+
+    const CAN_FILL: bool = true;
+    const CAN_TIME: bool = true;
+
+    unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        self.add(match kernel {
+            Kernel::Compiled { description, cost } => {
+                Work::Groups(GroupLaunch::new(description, launch)?, Arc::clone(cost))
+            }
+            Kernel::Foreign {
+                address,
+                needs_own_thread,
+            } => {
+                let words = launch.arguments.as_chunks().0.iter();
+                Work::Call {
+                    address: *address,
+                    words: words.map(|word| u64::from_ne_bytes(*word)).collect(),
+                    needs_own_thread: *needs_own_thread,
+                }
+            }
+        })
+    }
+
+    unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
+        self.add(Work::Transfer(Transfer::Copy(*copy)))
+    }
+
+    unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
+        self.add(Work::Transfer(Transfer::fill(fill)))
+    }
+
+    fn wait(&self, wait: Wait) -> Result<u64> {
+        let lane = &self.0;
+        let deadline = Instant::now() + wait.timeout;
+        while let Some(job) = lane.running_job()? {
+            if wait.may_work {
+                lane.help(job, wait.target, deadline);
+            } else {
+                job.announce(lane.pool);
+            }
+            let seen = lane.completed();
+            if seen >= wait.target || Instant::now() >= deadline {
+                break;
+            }
+            lane.await_progress(seen, wait.target, deadline);
+        }
+        Ok(lane.completed())
+    }
+
+    fn timing(&self, operation: u64) -> Result<(u64, u64)> {
+        let times = &mut lock(&self.0.state).times;
+        while times
+            .pop_front_if(|(number, ..)| *number < operation)
+            .is_some()
+        {}
+        let record = times.front().filter(|(number, ..)| *number == operation);
+        let record = record.ok_or_else(|| Error::failed("the operation was not timed"))?;
+        Ok((record.1, record.2))
+    }
+}

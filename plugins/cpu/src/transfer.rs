@@ -1,0 +1,77 @@
+//! Copies and fills as pieces of a fixed number of bytes.
+
+use std::ops::Range;
+
+use gantry_sdk::Fill;
+use gantry_sdk::abi::{GantryCopy, GantryCopySide};
+
+/// A multiple of every pattern's size, and worth waking a thread for.
+const PIECE_BYTES: u64 = 256 << 10;
+const MAX_PATTERN_BYTES: usize = 128;
+
+pub(crate) enum Transfer {
+    Copy(GantryCopy),
+    Fill {
+        address: u64,
+        size: u64,
+        pattern: [u8; MAX_PATTERN_BYTES],
+    },
+}
+
+impl Transfer {
+    pub(crate) fn fill(fill: &Fill<'_>) -> Self {
+        Self::Fill {
+            address: fill.address,
+            size: fill.size,
+            pattern: std::array::from_fn(|index| fill.pattern[index % fill.pattern.len()]),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        match self {
+            Self::Copy(copy) => copy.row_bytes * copy.rows * copy.slices,
+            Self::Fill { size, .. } => *size,
+        }
+    }
+
+    pub(crate) fn pieces(&self) -> u64 {
+        self.bytes().div_ceil(PIECE_BYTES)
+    }
+
+    /// # Safety
+    ///
+    /// The memory that the transfer names is still valid.
+    pub(crate) unsafe fn run(&self, pieces: Range<u64>) {
+        let bytes = pieces.start * PIECE_BYTES..self.bytes().min(pieces.end * PIECE_BYTES);
+        match self {
+            // SAFETY: the caller's promise.
+            Self::Copy(copy) => unsafe { copy_rows(copy, bytes) },
+            Self::Fill {
+                address, pattern, ..
+            } => {
+                let (start, length) = (address + bytes.start, bytes.end - bytes.start);
+                // SAFETY: the caller's promise, and no other thread has these pieces.
+                let target = unsafe { std::slice::from_raw_parts_mut(start as _, length as usize) };
+                let (lines, rest) = target.as_chunks_mut::<MAX_PATTERN_BYTES>();
+                lines.fill(*pattern);
+                rest.copy_from_slice(&pattern[..rest.len()]);
+            }
+        }
+    }
+}
+
+/// Copies `bytes`, counted as if the rows were packed.
+unsafe fn copy_rows(copy: &GantryCopy, bytes: Range<u64>) {
+    let mut next = bytes.start;
+    while next < bytes.end {
+        let (row, column) = (next / copy.row_bytes, next % copy.row_bytes);
+        let (slice, row) = (row / copy.rows, row % copy.rows);
+        let at = |side: GantryCopySide| {
+            (side.address + slice * side.slice_pitch + row * side.row_pitch + column) as *mut u8
+        };
+        let length = (copy.row_bytes - column).min(bytes.end - next);
+        // SAFETY: the stretch lies inside one row of each side.
+        unsafe { std::ptr::copy(at(copy.source), at(copy.destination), length as usize) };
+        next += length;
+    }
+}

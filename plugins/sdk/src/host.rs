@@ -1,0 +1,99 @@
+//! The host's services.
+
+use std::ffi::c_void;
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use gantry_abi::*;
+
+use crate::types::c_text;
+use crate::{Error, Global, Result};
+
+pub(crate) static HOST: OnceLock<GantryHost> = OnceLock::new();
+
+/// Writes a message, if the user asked for its level with `GANTRY_LOG`.
+pub fn log(level: GantryLogLevel, message: impl Display) {
+    if let Some(log) = HOST.get().and_then(|host| host.log) {
+        // SAFETY: the string outlives the call.
+        unsafe { log(level, c_text(&message.to_string()).as_ptr()) };
+    }
+}
+
+pub(crate) fn set_error(cause: &str) {
+    // An empty cause leaves the one that a failed service has already set.
+    if !cause.is_empty()
+        && let Some(set_error) = HOST.get().and_then(|host| host.set_error)
+    {
+        // SAFETY: the string outlives the call.
+        unsafe { set_error(c_text(cause).as_ptr()) };
+    }
+}
+
+/// Reports the loss of one device from outside a hook, on any thread.
+#[derive(Clone, Copy, Debug)]
+pub struct LossReporter {
+    pub(crate) token: usize,
+}
+
+impl LossReporter {
+    /// The device can no longer be trusted, and will not touch host memory again.
+    pub fn report(self, cause: impl Display) {
+        if let Some(device_lost) = HOST.get().and_then(|host| host.device_lost) {
+            let cause = c_text(&cause.to_string());
+            // SAFETY: the token is the host's own, and the string outlives the call.
+            unsafe { device_lost(self.token as *const c_void, cause.as_ptr()) };
+        }
+    }
+}
+
+/// An x86-64 object that the host has mapped and relocated. Dropping it unmaps its code.
+#[derive(Debug)]
+pub struct Object {
+    handle: usize,
+}
+
+impl Object {
+    /// Loads a `GANTRY_IMAGE_X86_OBJECT`. Return its error from the hook as it is: the host
+    /// already holds the cause.
+    pub fn load(bytes: &[u8]) -> Result<Self> {
+        let load = HOST.get().and_then(|host| host.object_load);
+        let load = load.ok_or_else(|| Error::failed("the host has no object loader"))?;
+        let mut handle = std::ptr::null_mut();
+        // SAFETY: the bytes outlive the call, and the output is a valid place.
+        if unsafe { load(bytes.as_ptr(), bytes.len(), &mut handle) } != GANTRY_OK {
+            return Err(Error::failed(""));
+        }
+        let handle = handle as usize;
+        Ok(Self { handle })
+    }
+
+    /// A function or variable that the object defines.
+    pub fn symbol(&self, name: &str) -> Option<Global> {
+        let (find, mut size) = (HOST.get()?.object_symbol?, 0);
+        // SAFETY: the object is loaded, and the other arguments outlive the call.
+        let address = unsafe { find(self.handle as _, c_text(name).as_ptr(), &mut size) } as u64;
+        (address != 0).then_some(Global { address, size })
+    }
+
+    /// The description of a kernel. Its `entry` is valid while the object is.
+    pub fn kernel(&self, name: &str) -> Result<GantryObjectKernel> {
+        let symbol = self.symbol(&format!("__gantry_kernel_{name}"));
+        let symbol = symbol.ok_or_else(|| Error::not_found(name))?;
+        if symbol.size < size_of::<GantryObjectKernel>() as u64 {
+            return Err(Error::failed(format!(
+                "the description of {name} is cut off"
+            )));
+        }
+        // SAFETY: the loader has checked that the symbol lies inside the object.
+        Ok(unsafe { (symbol.address as *const GantryObjectKernel).read_unaligned() })
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        if let Some(unload) = HOST.get().and_then(|host| host.object_unload) {
+            // SAFETY: the handle came from `object_load`, and is given back once.
+            unsafe { unload(self.handle as _) };
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Write a Gantry device plugin in Rust.
+//!
+//! Implement [`Plugin`], [`Device`] and [`Queue`], name the first in [`export_plugin!`], and build
+//! a `cdylib` called `gantry_plugin_NAME`. The SDK supplies the C table, catches panics, and passes
+//! error messages to the host. [`abi::GantryPlugin`] has the full contract of each hook.
+
+#![warn(missing_docs)]
+
+mod error;
+#[doc(hidden)]
+pub mod export;
+pub mod host;
+mod traits;
+mod types;
+
+pub use error::{Error, Result};
+pub use gantry_abi as abi;
+pub use gantry_os as os;
+pub use traits::{Device, Plugin, Queue};
+pub use types::{DeviceInfo, Fill, Global, Image, KernelInfo, Launch, Wait};

@@ -1,0 +1,4 @@
+//! `libgantry.so.1`. Every front end lives in this one library, under several file names, so that
+//! a process which uses more than one still has a single runtime.
+
+use gantry_core as _;
