@@ -2,3 +2,4 @@
 //! a process which uses more than one still has a single runtime.
 
 use gantry_core as _;
+use gantry_opencl as _;

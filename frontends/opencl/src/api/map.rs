@@ -1,0 +1,170 @@
+//! Mapping. A region appears at its place in the object's host copy, which never moves, so on a
+//! device that uses host memory nothing is copied.
+
+use opencl_sys::*;
+
+use super::image_transfer::image_part;
+use super::transfer::Part;
+use crate::boundary::{Array, Handle, Object, Out, UserPointer, entry_point};
+use crate::error::{Result, refuse, require};
+use crate::lock;
+use crate::objects::{Enqueue, Events, HostAccess, Mapping, Memory, Queue};
+use crate::rectangle::Rectangle;
+
+const WRITES: cl_map_flags = CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION;
+
+#[entry_point(clEnqueueMapBuffer, errcode)]
+fn map_buffer(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking_map: cl_bool,
+    map_flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    events: Events,
+) -> Result<UserPointer> {
+    let queue = command_queue.get()?;
+    let memory = queue.buffer(&buffer)?;
+    require!(size > 0, CL_INVALID_VALUE, "size is 0");
+    memory.check_range("offset", offset, size)?;
+    let part = Part {
+        memory,
+        rectangle: Rectangle::bytes(offset, size),
+    };
+    map(
+        CL_COMMAND_MAP_BUFFER,
+        queue,
+        part,
+        map_flags,
+        blocking_map,
+        &events,
+    )
+}
+
+#[entry_point(clEnqueueMapImage, errcode)]
+fn map_image(
+    command_queue: Handle<Queue>,
+    image: Handle<Memory>,
+    blocking_map: cl_bool,
+    map_flags: cl_map_flags,
+    origin: Array<usize>,
+    region: Array<usize>,
+    image_row_pitch: Out<usize>,
+    image_slice_pitch: Out<usize>,
+    events: Events,
+) -> Result<UserPointer> {
+    let queue = command_queue.get()?;
+    let (part, image) = image_part(queue, &image, &origin, &region)?;
+    let has_slices = image.shape.kind.has_slices();
+    require!(
+        image_row_pitch.is_wanted(),
+        CL_INVALID_VALUE,
+        "image_row_pitch is NULL"
+    );
+    require!(
+        image_slice_pitch.is_wanted() || !has_slices,
+        CL_INVALID_VALUE,
+        "image_slice_pitch is NULL, but the image has slices"
+    );
+    image_row_pitch.set(image.shape.row_pitch);
+    image_slice_pitch.set(if has_slices {
+        image.shape.slice_pitch
+    } else {
+        0
+    });
+    map(
+        CL_COMMAND_MAP_IMAGE,
+        queue,
+        part,
+        map_flags,
+        blocking_map,
+        &events,
+    )
+}
+
+pub(super) fn check_map_flags(flags: cl_map_flags) -> Result<()> {
+    require!(
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
+        CL_INVALID_VALUE,
+        "map_flags {flags:#x} has unknown bits, or CL_MAP_WRITE_INVALIDATE_REGION with others"
+    );
+    Ok(())
+}
+
+fn map(
+    command_type: cl_command_type,
+    queue: &Object<Queue>,
+    part: Part,
+    flags: cl_map_flags,
+    blocking: cl_bool,
+    events: &Events,
+) -> Result<UserPointer> {
+    let Part { memory, rectangle } = part;
+    check_map_flags(flags)?;
+    if flags & CL_MAP_READ != 0 {
+        memory.flags.require_host(HostAccess::Read)?;
+    }
+    if flags & WRITES != 0 {
+        memory.flags.require_host(HostAccess::Write)?;
+    }
+    let fetch = (flags != CL_MAP_WRITE_INVALIDATE_REGION && !memory.is_shared()).then(|| {
+        rectangle
+            .extent
+            .copy(part.place(queue), memory.mapped_place(&rectangle))
+    });
+    // Recorded first, since the event's callback may unmap before this call returns.
+    let mapping = Mapping {
+        rectangle,
+        is_written: flags != CL_MAP_READ,
+    };
+    let memory = memory.share();
+    lock(&memory.mappings).push(mapping);
+    let submitted = Enqueue::new(command_type, fetch)
+        .keeping(memory.share())
+        .blocking(blocking)
+        .submit(queue, events);
+    if submitted.is_err() {
+        take_mapping(&memory, |other| *other == mapping);
+    }
+    submitted.map(|()| memory.host_address(rectangle.offset))
+}
+
+fn take_mapping(memory: &Memory, matches: impl Fn(&Mapping) -> bool) -> Option<Mapping> {
+    let mut mappings = lock(&memory.mappings);
+    let index = mappings.iter().rposition(matches)?;
+    Some(mappings.remove(index))
+}
+
+#[entry_point(clEnqueueUnmapMemObject)]
+fn unmap(
+    command_queue: Handle<Queue>,
+    memobj: Handle<Memory>,
+    mapped_ptr: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let memory = queue.memory(&memobj)?;
+    let Some(mapping) = take_mapping(memory, |mapping| {
+        memory.host_address(mapping.rectangle.offset) == mapped_ptr
+    }) else {
+        refuse!(
+            CL_INVALID_VALUE,
+            "mapped_ptr ({:p}) is not a current mapping of memobj",
+            mapped_ptr.0
+        );
+    };
+    let rectangle = mapping.rectangle;
+    let write_back = (mapping.is_written && !memory.is_shared()).then(|| {
+        rectangle.extent.copy(
+            memory.mapped_place(&rectangle),
+            memory.place(&queue.device, &rectangle),
+        )
+    });
+    let submitted = Enqueue::new(CL_COMMAND_UNMAP_MEM_OBJECT, write_back)
+        .keeping(memory.share())
+        .submit(queue, &events);
+    if submitted.is_err() {
+        lock(&memory.mappings).push(mapping);
+    }
+    submitted
+}

@@ -1,0 +1,221 @@
+//! Shared virtual memory. It is coherent between commands on every device, so maps only order.
+
+use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
+use gantry_core::log::{self, Level};
+use gantry_core::{Command, Operation, Place, UserEvent};
+use opencl_sys::*;
+
+use super::map::check_map_flags;
+use super::memory::check_migration_flags;
+use super::transfer::checked_pattern;
+use crate::boundary::{Array, Handle, List, Object, SvmFreeNotify, UserPointer, entry_point};
+use crate::error::{Result, refuse, require};
+use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue, SharedMemory, SharedPointer};
+use crate::rectangle::{Extent, ranges_overlap};
+
+#[entry_point(clSVMAlloc, pointer)]
+fn allocate(
+    context: Handle<Context>,
+    flags: cl_svm_mem_flags,
+    size: usize,
+    alignment: cl_uint,
+) -> Result<UserPointer> {
+    const ACCESS: cl_svm_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+    const FINE_WITH_ATOMICS: cl_svm_mem_flags = CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS;
+    let context = context.get()?;
+    MemoryFlags::new(flags & ACCESS)?;
+    let needed = match flags & !ACCESS {
+        0 => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
+        CL_MEM_SVM_FINE_GRAIN_BUFFER => CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
+        FINE_WITH_ATOMICS => CL_DEVICE_SVM_ATOMICS,
+        _ => refuse!(
+            CL_INVALID_VALUE,
+            "flags {flags:#x} has unknown bits, or atomics without fine grain"
+        ),
+    };
+    context.require_svm(needed)?;
+    context.check_allocation_size(size, CL_INVALID_VALUE)?;
+    require!(
+        alignment == 0 || alignment.is_power_of_two(),
+        CL_INVALID_VALUE,
+        "alignment is {alignment}, not a power of two"
+    );
+    SharedMemory::allocate(
+        context,
+        size,
+        GANTRY_MEMORY_ALIGNMENT.max(alignment.into()) as usize,
+    )
+}
+
+/// The C function returns nothing, so only the callback and the log hear of an error.
+#[entry_point(clSVMFree)]
+fn free(context: Handle<Context>, svm_pointer: UserPointer) -> Result<()> {
+    context.get()?.shared_memory.free(svm_pointer)
+}
+
+fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
+    let queue = handle.get()?;
+    require!(
+        queue.device.svm_capabilities() != 0,
+        CL_INVALID_OPERATION,
+        "{} does not support shared virtual memory",
+        queue.device.core
+    );
+    Ok(queue)
+}
+
+/// `size` bytes at an argument, which lie in one allocation or in ordinary host memory.
+fn locate(
+    queue: &Queue,
+    name: &str,
+    pointer: UserPointer,
+    size: usize,
+) -> Result<(Place, Option<SharedPointer>)> {
+    let Some(shared) = queue.context.shared_memory.find(pointer.required(name)?) else {
+        // SAFETY: the application keeps this memory valid until the command has ended.
+        return Ok((unsafe { Place::host(pointer.0.cast()) }, None));
+    };
+    shared.check_size(size, name)?;
+    // SAFETY: the size has been checked, and the caller's command keeps `shared`.
+    Ok((unsafe { shared.place(&queue.device, 0) }, Some(shared)))
+}
+
+#[entry_point(clEnqueueSVMFree)]
+fn enqueue_free(
+    command_queue: Handle<Queue>,
+    svm_pointers: List<UserPointer>,
+    pfn_free_func: Option<SvmFreeNotify>,
+    user_data: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    let mut pointers = svm_pointers.get()?.to_vec();
+    // The application's function may not run inside a queue, so it runs between two markers.
+    let wait_for = events.wait_list(&queue.context)?;
+    let ready = queue.core.enqueue(Command {
+        wait_for,
+        ..Command::default()
+    })?;
+    let freed = UserEvent::new();
+    let done = queue.core.enqueue(Command {
+        wait_for: vec![freed.event().clone()],
+        ..Command::default()
+    })?;
+    let owner = queue.share();
+    ready.on_finished(move |outcome| {
+        match pfn_free_func {
+            _ if outcome.is_err() => {}
+            Some(function) => function.call(owner.handle(), &mut pointers, user_data),
+            None => free_all(&owner.context, &pointers),
+        }
+        let _ = freed.set(outcome);
+    });
+    events.give(queue, done, CL_COMMAND_SVM_FREE);
+    Ok(())
+}
+
+fn free_all(context: &Context, pointers: &[UserPointer]) {
+    for &pointer in pointers {
+        if let Err(error) = context.shared_memory.free(pointer) {
+            let message = error.describe("clEnqueueSVMFree");
+            log::write(Level::Error, &message);
+            context.tell(&message);
+        }
+    }
+}
+
+#[entry_point(clEnqueueSVMMemcpy)]
+fn copy(
+    command_queue: Handle<Queue>,
+    blocking_copy: cl_bool,
+    dst_ptr: UserPointer,
+    src_ptr: UserPointer,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    let (destination, kept_destination) = locate(queue, "dst_ptr", dst_ptr, size)?;
+    let (source, kept_source) = locate(queue, "src_ptr", src_ptr, size)?;
+    let range = |pointer: UserPointer| pointer.address()..pointer.address().saturating_add(size);
+    require!(
+        !ranges_overlap(&range(src_ptr), &range(dst_ptr)),
+        CL_MEM_COPY_OVERLAP,
+        "{size} bytes at src_ptr ({:p}) and at dst_ptr ({:p}) overlap",
+        src_ptr.0,
+        dst_ptr.0
+    );
+    Enqueue::new(
+        CL_COMMAND_SVM_MEMCPY,
+        [Extent::bytes(size).copy(source, destination)],
+    )
+    .keeping([kept_source, kept_destination])
+    .blocking(blocking_copy)
+    .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueSVMMemFill)]
+fn fill(
+    command_queue: Handle<Queue>,
+    svm_ptr: UserPointer,
+    pattern: Array<u8>,
+    pattern_size: usize,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    let (destination, kept) = locate(queue, "svm_ptr", svm_ptr, size)?;
+    let pattern = checked_pattern(&pattern, pattern_size, ("svm_ptr", svm_ptr.address()), size)?;
+    let operation = Operation::Fill {
+        destination,
+        size: size as u64,
+        pattern,
+    };
+    Enqueue::new(CL_COMMAND_SVM_MEMFILL, [operation])
+        .keeping(kept)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueSVMMap)]
+fn map(
+    command_queue: Handle<Queue>,
+    blocking_map: cl_bool,
+    flags: cl_map_flags,
+    svm_ptr: UserPointer,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    locate(queue, "svm_ptr", svm_ptr, size)?;
+    require!(size > 0, CL_INVALID_VALUE, "size is 0");
+    check_map_flags(flags)?;
+    Enqueue::new(CL_COMMAND_SVM_MAP, [])
+        .blocking(blocking_map)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueSVMUnmap)]
+fn unmap(command_queue: Handle<Queue>, svm_ptr: UserPointer, events: Events) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    svm_ptr.required("svm_ptr")?;
+    Enqueue::new(CL_COMMAND_SVM_UNMAP, []).submit(queue, &events)
+}
+
+/// Shared memory moves on demand, so this hint only takes its place in the order.
+#[entry_point(clEnqueueSVMMigrateMem)]
+fn migrate(
+    command_queue: Handle<Queue>,
+    svm_pointers: List<UserPointer>,
+    sizes: Array<usize>,
+    flags: cl_mem_migration_flags,
+    events: Events,
+) -> Result<()> {
+    let queue = svm_queue(&command_queue)?;
+    let pointers = svm_pointers.required()?;
+    let sizes = sizes.optional(pointers.len());
+    for (index, &pointer) in pointers.iter().enumerate() {
+        let size = sizes.map_or(0, |sizes| sizes[index]);
+        locate(queue, &format!("svm_pointers[{index}]"), pointer, size)?;
+    }
+    check_migration_flags(flags)?;
+    Enqueue::new(CL_COMMAND_SVM_MIGRATE_MEM, []).submit(queue, &events)
+}

@@ -1,0 +1,330 @@
+//! Reading, writing, copying and filling buffers.
+
+use gantry_core::{Operation, Place};
+use opencl_sys::*;
+
+use crate::boundary::{Array, Handle, Object, UserPointer, entry_point};
+use crate::error::{Result, require};
+use crate::objects::{Enqueue, Events, HostAccess, Memory, Queue};
+use crate::rectangle::{Extent, Rectangle};
+
+/// A checked rectangle of a memory object.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub memory: &'a Object<Memory>,
+    pub rectangle: Rectangle,
+}
+
+impl<'a> Part<'a> {
+    fn range(memory: &'a Object<Memory>, name: &str, offset: usize, size: usize) -> Result<Self> {
+        memory.check_range(name, offset, size)?;
+        Ok(Self {
+            memory,
+            rectangle: Rectangle::bytes(offset, size),
+        })
+    }
+
+    pub fn new(memory: &'a Object<Memory>, name: &str, rectangle: Rectangle) -> Result<Self> {
+        memory.check_rectangle(name, &rectangle)?;
+        Ok(Self { memory, rectangle })
+    }
+
+    pub fn place(&self, queue: &Queue) -> Place {
+        self.memory.place(&queue.device, &self.rectangle)
+    }
+
+    /// A copy between this part and `host`, a rectangle of the application's memory at `ptr`.
+    pub fn exchange(
+        self,
+        command_type: cl_command_type,
+        queue: &Queue,
+        access: HostAccess,
+        ptr: UserPointer,
+        host: Rectangle,
+    ) -> Result<Enqueue> {
+        let start = ptr
+            .required("ptr")?
+            .0
+            .cast::<u8>()
+            .wrapping_add(host.offset);
+        self.memory.flags.require_host(access)?;
+        // SAFETY: the application keeps this memory valid until the command has ended.
+        let (ours, theirs) = (
+            self.place(queue),
+            host.give_pitches(unsafe { Place::host(start) }),
+        );
+        let operation = match access {
+            HostAccess::Read => host.extent.copy(ours, theirs),
+            HostAccess::Write => host.extent.copy(theirs, ours),
+        };
+        Ok(Enqueue::new(command_type, [operation]).keeping(self.memory.share()))
+    }
+
+    /// A copy to a part of the same extent.
+    pub fn copy_to(
+        self,
+        target: Part,
+        command_type: cl_command_type,
+        queue: &Queue,
+    ) -> Result<Enqueue> {
+        require!(
+            !self
+                .memory
+                .overlaps(&self.rectangle, target.memory, &target.rectangle),
+            CL_MEM_COPY_OVERLAP,
+            "the source, in bytes {:?}, and the destination, in bytes {:?}, overlap",
+            self.rectangle.span(),
+            target.rectangle.span()
+        );
+        let operation = self
+            .rectangle
+            .extent
+            .copy(self.place(queue), target.place(queue));
+        Ok(Enqueue::new(command_type, [operation])
+            .keeping([self.memory.share(), target.memory.share()]))
+    }
+}
+
+#[entry_point(clEnqueueReadBuffer)]
+fn read(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking_read: cl_bool,
+    offset: usize,
+    size: usize,
+    ptr: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    Part::range(queue.buffer(&buffer)?, "offset", offset, size)?
+        .exchange(
+            CL_COMMAND_READ_BUFFER,
+            queue,
+            HostAccess::Read,
+            ptr,
+            Rectangle::bytes(0, size),
+        )?
+        .blocking(blocking_read)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueWriteBuffer)]
+fn write(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking_write: cl_bool,
+    offset: usize,
+    size: usize,
+    ptr: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    Part::range(queue.buffer(&buffer)?, "offset", offset, size)?
+        .exchange(
+            CL_COMMAND_WRITE_BUFFER,
+            queue,
+            HostAccess::Write,
+            ptr,
+            Rectangle::bytes(0, size),
+        )?
+        .blocking(blocking_write)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueCopyBuffer)]
+fn copy(
+    command_queue: Handle<Queue>,
+    src_buffer: Handle<Memory>,
+    dst_buffer: Handle<Memory>,
+    src_offset: usize,
+    dst_offset: usize,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let source = Part::range(queue.buffer(&src_buffer)?, "src_offset", src_offset, size)?;
+    let target = Part::range(queue.buffer(&dst_buffer)?, "dst_offset", dst_offset, size)?;
+    source
+        .copy_to(target, CL_COMMAND_COPY_BUFFER, queue)?
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueReadBufferRect)]
+fn read_rectangle(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking_read: cl_bool,
+    buffer_origin: Array<usize>,
+    host_origin: Array<usize>,
+    region: Array<usize>,
+    buffer_row_pitch: usize,
+    buffer_slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    ptr: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let buffer = queue.buffer(&buffer)?;
+    let ours = rectangle(
+        "buffer_",
+        &buffer_origin,
+        [buffer_row_pitch, buffer_slice_pitch],
+        &region,
+    )?;
+    let theirs = rectangle(
+        "host_",
+        &host_origin,
+        [host_row_pitch, host_slice_pitch],
+        &region,
+    )?;
+    Part::new(buffer, "buffer_origin's offset", ours)?
+        .exchange(
+            CL_COMMAND_READ_BUFFER_RECT,
+            queue,
+            HostAccess::Read,
+            ptr,
+            theirs,
+        )?
+        .blocking(blocking_read)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueWriteBufferRect)]
+fn write_rectangle(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking_write: cl_bool,
+    buffer_origin: Array<usize>,
+    host_origin: Array<usize>,
+    region: Array<usize>,
+    buffer_row_pitch: usize,
+    buffer_slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    ptr: UserPointer,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let buffer = queue.buffer(&buffer)?;
+    let ours = rectangle(
+        "buffer_",
+        &buffer_origin,
+        [buffer_row_pitch, buffer_slice_pitch],
+        &region,
+    )?;
+    let theirs = rectangle(
+        "host_",
+        &host_origin,
+        [host_row_pitch, host_slice_pitch],
+        &region,
+    )?;
+    Part::new(buffer, "buffer_origin's offset", ours)?
+        .exchange(
+            CL_COMMAND_WRITE_BUFFER_RECT,
+            queue,
+            HostAccess::Write,
+            ptr,
+            theirs,
+        )?
+        .blocking(blocking_write)
+        .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueCopyBufferRect)]
+fn copy_rectangle(
+    command_queue: Handle<Queue>,
+    src_buffer: Handle<Memory>,
+    dst_buffer: Handle<Memory>,
+    src_origin: Array<usize>,
+    dst_origin: Array<usize>,
+    region: Array<usize>,
+    src_row_pitch: usize,
+    src_slice_pitch: usize,
+    dst_row_pitch: usize,
+    dst_slice_pitch: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let (source, target) = (queue.buffer(&src_buffer)?, queue.buffer(&dst_buffer)?);
+    let from = rectangle(
+        "src_",
+        &src_origin,
+        [src_row_pitch, src_slice_pitch],
+        &region,
+    )?;
+    let to = rectangle(
+        "dst_",
+        &dst_origin,
+        [dst_row_pitch, dst_slice_pitch],
+        &region,
+    )?;
+    require!(
+        !source.is(target) || from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch,
+        CL_INVALID_VALUE,
+        "within one buffer, the row pitches and the slice pitches may not both differ"
+    );
+    let source = Part::new(source, "src_origin's offset", from)?;
+    let target = Part::new(target, "dst_origin's offset", to)?;
+    source
+        .copy_to(target, CL_COMMAND_COPY_BUFFER_RECT, queue)?
+        .submit(queue, &events)
+}
+
+fn rectangle(
+    side: &str,
+    origin: &Array<usize>,
+    pitches: [usize; 2],
+    region: &Array<usize>,
+) -> Result<Rectangle> {
+    Rectangle::from_arguments(
+        side,
+        origin.triple()?,
+        pitches,
+        Extent::new(region.triple()?)?,
+    )
+}
+
+#[entry_point(clEnqueueFillBuffer)]
+fn fill(
+    command_queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    pattern: Array<u8>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let queue = command_queue.get()?;
+    let part = Part::range(queue.buffer(&buffer)?, "offset", offset, size)?;
+    let operation = Operation::Fill {
+        destination: part.place(queue),
+        size: size as u64,
+        pattern: checked_pattern(&pattern, pattern_size, ("offset", offset), size)?,
+    };
+    Enqueue::new(CL_COMMAND_FILL_BUFFER, [operation])
+        .keeping(part.memory.share())
+        .submit(queue, &events)
+}
+
+/// A copy of the pattern for a fill of `size` bytes from `start`, a named offset or address.
+pub(super) fn checked_pattern(
+    pattern: &Array<u8>,
+    pattern_size: usize,
+    start: (&str, usize),
+    size: usize,
+) -> Result<Vec<u8>> {
+    require!(
+        pattern_size.is_power_of_two() && pattern_size <= 128,
+        CL_INVALID_VALUE,
+        "pattern_size is {pattern_size}, not a power of two up to 128"
+    );
+    for (name, value) in [start, ("size", size)] {
+        require!(
+            value.is_multiple_of(pattern_size),
+            CL_INVALID_VALUE,
+            "{name} ({value}) is not a multiple of pattern_size ({pattern_size})"
+        );
+    }
+    Ok(pattern.required(pattern_size)?.to_vec())
+}

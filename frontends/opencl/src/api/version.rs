@@ -1,0 +1,25 @@
+//! Version numbers as OpenCL packs them.
+
+use opencl_sys::*;
+
+pub(super) const OPENCL: cl_version = version(3, 0);
+pub(super) const OPENCL_TEXT: &str = concat!("OpenCL 3.0 Gantry ", env!("CARGO_PKG_VERSION"));
+
+pub(super) const fn version(major: u32, minor: u32) -> cl_version {
+    (major << 22) | (minor << 12)
+}
+
+pub(super) fn named(text: &str, version: cl_version) -> cl_name_version {
+    let mut name = [0; CL_NAME_VERSION_MAX_NAME_SIZE];
+    let length = text.len().min(name.len() - 1);
+    name[..length].copy_from_slice(&text.as_bytes()[..length]);
+    cl_name_version { version, name }
+}
+
+/// Every extension that Gantry has is at its first version.
+pub(super) fn of_extensions(names: &[&str]) -> Vec<cl_name_version> {
+    names
+        .iter()
+        .map(|name| named(name, version(1, 0)))
+        .collect()
+}

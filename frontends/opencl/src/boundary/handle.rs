@@ -1,0 +1,259 @@
+//! Handles: reference-counted objects that begin with the loader's dispatch pointer.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
+
+use opencl_sys::*;
+
+use super::dispatch::{DISPATCH, Dispatch};
+use super::{Argument, List};
+use crate::error::{Error, Result, error};
+
+/// Tells the kinds of handle apart. The values are unlikely to be found in other memory.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(crate) enum Tag {
+    Platform = 0x6a47_c101,
+    Device,
+    Context,
+    Queue,
+    Memory,
+    Sampler,
+    Program,
+    Kernel,
+    Event,
+}
+
+/// A type that the application can hold a handle to.
+pub(crate) trait Kind: Send + Sync + 'static {
+    const TAG: Tag;
+    const NOUN: &'static str;
+    /// The code for a handle that is not of this kind.
+    const INVALID: cl_int;
+}
+
+#[repr(C)]
+struct Header {
+    dispatch: &'static Dispatch,
+    tag: AtomicU32,
+    /// The application's share of the `Arc`'s count. Counting it apart hides the runtime's own
+    /// references from queries, and keeps one release too many from taking one of them.
+    references: AtomicU32,
+}
+
+impl Drop for Header {
+    fn drop(&mut self) {
+        // A stale handle is then refused for as long as its memory has not been reused.
+        self.tag.store(0, Ordering::SeqCst);
+    }
+}
+
+/// What a handle points to.
+#[repr(C)]
+pub(crate) struct Object<T> {
+    header: Header,
+    value: T,
+}
+
+pub(crate) type Ref<T> = Arc<Object<T>>;
+
+impl<T: Kind> Object<T> {
+    pub fn new(value: T) -> Ref<T> {
+        let header = Header {
+            dispatch: &DISPATCH,
+            tag: AtomicU32::new(T::TAG as u32),
+            references: AtomicU32::new(0),
+        };
+        Arc::new(Self { header, value })
+    }
+
+    /// The handle, with no change of ownership.
+    pub fn handle(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    /// A new reference for the runtime's own use.
+    pub fn share(&self) -> Ref<T> {
+        Arc::clone(&self.as_arc())
+    }
+
+    pub fn downgrade(&self) -> Weak<Self> {
+        Arc::downgrade(&self.as_arc())
+    }
+
+    fn as_arc(&self) -> ManuallyDrop<Ref<T>> {
+        // SAFETY: `new` is the only constructor, so every object lives in an `Arc`.
+        ManuallyDrop::new(unsafe { Arc::from_raw(self) })
+    }
+
+    /// Gives this reference to the application.
+    pub fn into_handle(self: Arc<Self>) -> *mut c_void {
+        self.header.references.fetch_add(1, Ordering::Relaxed);
+        Arc::into_raw(self).cast_mut().cast()
+    }
+
+    pub fn reference_count(&self) -> cl_uint {
+        self.header.references.load(Ordering::Relaxed)
+    }
+}
+
+impl<T> Deref for Object<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+/// A handle as the application passed it, not yet checked.
+pub(crate) struct Handle<T> {
+    raw: *mut c_void,
+    name: &'static str,
+    kind: PhantomData<T>,
+}
+
+impl<T: Kind> Handle<T> {
+    /// # Safety
+    /// `raw` is null or some OpenCL handle, which stays valid while the result is used.
+    pub unsafe fn new(name: &'static str, raw: *mut c_void) -> Self {
+        let kind = PhantomData;
+        Self { raw, name, kind }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.raw.is_null()
+    }
+
+    pub fn get(&self) -> Result<&Object<T>> {
+        // SAFETY: the promise made to `new`.
+        unsafe { resolve(self.raw) }.ok_or_else(|| invalid::<T>(self.name, self.raw))
+    }
+
+    pub fn retain(&self) -> Result<()> {
+        self.get()?.share().into_handle();
+        Ok(())
+    }
+
+    pub fn release(self) -> Result<()> {
+        let references = &self.get()?.header.references;
+        let decrement = |count: u32| count.checked_sub(1);
+        if references
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, decrement)
+            .is_err()
+        {
+            let Self { name, raw, .. } = self;
+            return Err(error!(
+                T::INVALID,
+                "{name} ({raw:p}) has been released more often than it was retained"
+            ));
+        }
+        // SAFETY: the application held a count, which `into_handle` had left in the `Arc`.
+        drop(unsafe { Arc::from_raw(self.raw.cast::<Object<T>>()) });
+        Ok(())
+    }
+}
+
+impl<T: Kind> Argument for Handle<T> {
+    type First = *mut c_void;
+    type Second = ();
+    type Third = ();
+
+    unsafe fn from_c(name: &'static str, raw: *mut c_void, _: (), _: ()) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(name, raw) }
+    }
+
+    unsafe fn subject(raw: *mut c_void, _: (), _: ()) -> *mut c_void {
+        raw
+    }
+}
+
+/// A count and an array of handles.
+pub(crate) struct Handles<T> {
+    list: List<*mut c_void>,
+    kind: PhantomData<T>,
+}
+
+impl<T: Kind> Handles<T> {
+    pub fn is_empty(&self) -> bool {
+        self.list.get().is_ok_and(<[_]>::is_empty)
+    }
+
+    /// The objects, of which there may be none.
+    pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = Result<&Object<T>>>> {
+        let objects = self.list.get()?.iter().enumerate().map(|(index, &raw)| {
+            // SAFETY: the promise made to `from_c`.
+            unsafe { resolve(raw) }
+                .ok_or_else(|| invalid::<T>(&format!("{}[{index}]", self.list.name()), raw))
+        });
+        Ok(objects)
+    }
+
+    pub fn optional(&self) -> Result<Vec<&Object<T>>> {
+        self.iter()?.collect()
+    }
+
+    /// The objects, of which there must be at least one.
+    pub fn required(&self) -> Result<Vec<&Object<T>>> {
+        self.list.required()?;
+        self.optional()
+    }
+}
+
+impl<T: Kind> Argument for Handles<T> {
+    type First = cl_uint;
+    type Second = *const *mut c_void;
+    type Third = ();
+
+    unsafe fn from_c(name: &'static str, count: cl_uint, start: Self::Second, _: ()) -> Self {
+        // SAFETY: the caller's promise.
+        let list = unsafe { List::from_c(name, count, start, ()) };
+        let kind = PhantomData;
+        Self { list, kind }
+    }
+
+    unsafe fn subject(count: cl_uint, start: Self::Second, _: ()) -> *mut c_void {
+        if count == 0 || start.is_null() {
+            return std::ptr::null_mut();
+        }
+        // SAFETY: the array has `count` elements.
+        unsafe { *start }
+    }
+}
+
+/// The object behind a handle, if it is one of ours and of kind `T`.
+///
+/// # Safety
+/// `raw` is null or a handle of some OpenCL implementation, valid for `'a`.
+pub(super) unsafe fn resolve<'a, T: Kind>(raw: *mut c_void) -> Option<&'a Object<T>> {
+    // The lowest pages are never mapped; small integers passed as handles land there.
+    const LOWEST_MAPPED_ADDRESS: usize = 1 << 16;
+    let header = raw.cast_const().cast::<Header>();
+    if header.addr() < LOWEST_MAPPED_ADDRESS || !header.is_aligned() {
+        return None;
+    }
+    // SAFETY: every implementation's handle begins with a dispatch pointer. The rest is read
+    // only when that pointer is ours, and is an `Object<T>` when the tag says so.
+    unsafe {
+        let is_ours = std::ptr::eq(header.cast::<*const Dispatch>().read(), &DISPATCH);
+        let is_kind = is_ours && (*header).tag.load(Ordering::Relaxed) == T::TAG as u32;
+        is_kind.then(|| &*header.cast::<Object<T>>())
+    }
+}
+
+#[cold]
+fn invalid<T: Kind>(name: &str, raw: *mut c_void) -> Error {
+    error!(T::INVALID, "{name} ({raw:p}) is not a valid {}", T::NOUN)
+}

@@ -1,0 +1,21 @@
+//! The C boundary: everything that touches an application's raw pointers.
+//!
+//! The argument types here can be made only by an entry point's C shell, which vouches for what
+//! the specification requires of the caller. That keeps the entry points themselves safe code.
+
+mod arguments;
+mod call;
+mod callbacks;
+mod dispatch;
+mod handle;
+mod info;
+
+pub(crate) use arguments::{
+    Argument, Array, List, Listing, Out, Properties, SizedBytes, Text, UserPointer,
+};
+pub(crate) use call::{Call, CreatedWithError};
+pub(crate) use callbacks::{ContextNotify, EventNotify, ObjectNotify, SvmFreeNotify};
+pub(crate) use dispatch::extension_function;
+pub(crate) use gantry_opencl_macros::entry_point;
+pub(crate) use handle::{Handle, Handles, Kind, Object, Ref, Tag};
+pub(crate) use info::{Answered, Info};

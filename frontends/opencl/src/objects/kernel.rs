@@ -1,0 +1,261 @@
+//! Kernels and their arguments.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, Weak};
+
+use gantry_compiler::{ArgumentInfo, KernelInfo};
+use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
+use gantry_core::{Arguments, Grid, Launch};
+use opencl_sys::*;
+
+use super::shared_memory::Block;
+use super::{Device, Executable, Memory, Program};
+use crate::boundary::{Object, Ref};
+use crate::error::{Result, error, refuse, require};
+use crate::lock;
+
+/// A kernel as it was built for one device.
+#[derive(Clone)]
+pub(crate) struct Variant {
+    pub device: Ref<Device>,
+    pub core: gantry_core::Kernel,
+    pub executable: Arc<Executable>,
+    index: usize,
+}
+
+impl Variant {
+    pub fn info(&self) -> &KernelInfo {
+        &self.executable.kernels[self.index]
+    }
+
+    pub fn max_group_size(&self) -> usize {
+        let limit = self.core.limits().max_group_size;
+        let required = self.info().required_group_size;
+        required.map_or(limit, |size| {
+            size.into_iter().fold(1, u32::saturating_mul).min(limit)
+        }) as usize
+    }
+}
+
+/// What an argument needs beyond its bytes in the block. The references are weak because OpenCL
+/// forbids a kernel to keep its arguments alive; a launch takes strong ones.
+#[derive(Clone)]
+pub(crate) enum Binding {
+    Unset,
+    Bytes,
+    Memory(Weak<Object<Memory>>),
+    Shared(Weak<Block>),
+    /// An address in no shared allocation, which only a device that uses host memory can follow.
+    HostPointer,
+    Local(u64),
+}
+
+#[derive(Clone)]
+struct Settings {
+    block: Vec<u8>,
+    bindings: Vec<Binding>,
+    /// Shared allocations that the kernel reaches through pointers in memory.
+    indirect: Vec<Weak<Block>>,
+}
+
+/// What a launch must keep alive.
+pub(crate) type Owned = Vec<Arc<dyn Any + Send + Sync>>;
+
+pub(crate) struct Kernel {
+    pub program: Ref<Program>,
+    /// At least one. They all take the same arguments.
+    variants: Vec<Variant>,
+    settings: Mutex<Settings>,
+}
+
+impl Kernel {
+    pub fn create(program: &Object<Program>, name: &str) -> Result<Ref<Self>> {
+        let mut variants: Vec<Variant> = Vec::new();
+        for (device, executable) in program.executables()? {
+            let Some(index) = executable.kernels.iter().position(|info| info.name == name) else {
+                continue;
+            };
+            let core = executable.module.kernel(name)?;
+            let variant = Variant {
+                device: device.share(),
+                core,
+                executable,
+                index,
+            };
+            require!(
+                variants
+                    .iter()
+                    .all(|other| same_arguments(other.info(), variant.info())),
+                CL_INVALID_KERNEL_DEFINITION,
+                "kernel {name} takes other arguments on {} than on the devices before it",
+                device.core
+            );
+            variants.push(variant);
+        }
+        let Some(info) = variants.first().map(Variant::info) else {
+            refuse!(
+                CL_INVALID_KERNEL_NAME,
+                "program has no kernel named {name:?}"
+            );
+        };
+        let settings = Settings {
+            block: vec![0; info.argument_block_size as usize],
+            bindings: vec![Binding::Unset; info.arguments.len()],
+            indirect: Vec::new(),
+        };
+        Ok(Self::attach(program, variants, settings))
+    }
+
+    pub fn duplicate(&self) -> Ref<Self> {
+        let settings = lock(&self.settings).clone();
+        Self::attach(&self.program, self.variants.clone(), settings)
+    }
+
+    fn attach(program: &Object<Program>, variants: Vec<Variant>, settings: Settings) -> Ref<Self> {
+        program.attach_kernel();
+        Object::new(Self {
+            program: program.share(),
+            variants,
+            settings: Mutex::new(settings),
+        })
+    }
+
+    /// What is the same on every device: the name and the arguments.
+    pub fn info(&self) -> &KernelInfo {
+        self.variants[0].info()
+    }
+
+    pub fn variants(&self) -> &[Variant] {
+        &self.variants
+    }
+
+    pub fn variant_for(&self, device: &Object<Device>) -> Result<&Variant> {
+        let found = self
+            .variants
+            .iter()
+            .find(|variant| variant.device.is(device));
+        found.ok_or_else(|| {
+            let (name, device) = (&self.info().name, device.core);
+            error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "kernel {name} has not been built for {device}"
+            )
+        })
+    }
+
+    pub fn argument(&self, index: cl_uint) -> Result<&ArgumentInfo> {
+        let KernelInfo {
+            name, arguments, ..
+        } = self.info();
+        arguments.get(index as usize).ok_or_else(|| {
+            let count = arguments.len();
+            error!(
+                CL_INVALID_ARG_INDEX,
+                "arg_index is {index}, but kernel {name} has {count} argument(s)"
+            )
+        })
+    }
+
+    /// Sets a checked argument. `bytes` are at most its size.
+    pub fn set_argument(&self, index: cl_uint, bytes: &[u8], binding: Binding) {
+        let offset = self.info().arguments[index as usize].offset as usize;
+        let mut settings = lock(&self.settings);
+        settings.block[offset..offset + bytes.len()].copy_from_slice(bytes);
+        settings.bindings[index as usize] = binding;
+    }
+
+    pub fn set_indirect(&self, blocks: Vec<Weak<Block>>) {
+        lock(&self.settings).indirect = blocks;
+    }
+
+    /// The local memory of the arguments as they are now.
+    pub fn dynamic_local_bytes(&self) -> u64 {
+        let mut total = 0;
+        for binding in &lock(&self.settings).bindings {
+            if let Binding::Local(size) = binding {
+                reserve_local(&mut total, *size);
+            }
+        }
+        total
+    }
+
+    /// A launch with the arguments as they are now.
+    pub fn launch(&self, variant: &Variant, grid: Grid) -> Result<(Launch, Owned)> {
+        let info = variant.info();
+        // Declared before the lock is taken: dropping the last reference runs a callback.
+        let mut owned: Owned = Vec::new();
+        let settings = lock(&self.settings);
+        let mut block = settings.block.clone();
+        let mut local_bytes = 0;
+        for (argument, binding) in info.arguments.iter().zip(&settings.bindings) {
+            if let Binding::Local(size) = binding {
+                let offset = reserve_local(&mut local_bytes, *size);
+                block[argument.offset as usize..][..8].copy_from_slice(&offset.to_ne_bytes());
+            }
+        }
+
+        let mut arguments = Arguments::new(block);
+        for (index, (argument, binding)) in
+            info.arguments.iter().zip(&settings.bindings).enumerate()
+        {
+            let unusable = |why: &str| {
+                let (kernel, name) = (&info.name, &argument.name);
+                error!(
+                    CL_INVALID_KERNEL_ARGS,
+                    "argument {index} ({name}) of kernel {kernel} {why}"
+                )
+            };
+            match binding {
+                Binding::Unset => return Err(unusable("has not been set")),
+                Binding::Memory(memory) => {
+                    let memory = memory
+                        .upgrade()
+                        .ok_or_else(|| unusable("has been released"))?;
+                    if let Some(region) = memory.region() {
+                        let is_written = argument.may_write && !memory.flags.has(CL_MEM_READ_ONLY);
+                        arguments.bind(argument.offset, region, is_written);
+                    }
+                    owned.push(memory);
+                }
+                Binding::Shared(block) => {
+                    owned.push(block.upgrade().ok_or_else(|| unusable("has been freed"))?);
+                }
+                Binding::HostPointer if !variant.device.uses_host_memory() => {
+                    return Err(unusable(
+                        "points outside every allocation of shared virtual memory",
+                    ));
+                }
+                Binding::Bytes | Binding::HostPointer | Binding::Local(_) => {}
+            }
+        }
+        for block in settings.indirect.iter().filter_map(Weak::upgrade) {
+            owned.push(block);
+        }
+        let mut launch = Launch::new(variant.core.clone(), grid, arguments);
+        launch.dynamic_local_bytes = local_bytes;
+        Ok((launch, owned))
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.detach_kernel();
+    }
+}
+
+/// Adds a local argument to `total` and returns its offset. An overflow is later refused as too large.
+fn reserve_local(total: &mut u64, size: u64) -> u64 {
+    let offset = total
+        .checked_next_multiple_of(GANTRY_MEMORY_ALIGNMENT)
+        .unwrap_or(u64::MAX);
+    *total = offset.saturating_add(size);
+    offset
+}
+
+fn same_arguments(a: &KernelInfo, b: &KernelInfo) -> bool {
+    let layout = |argument: &ArgumentInfo| (argument.kind, argument.offset, argument.size);
+    a.arguments
+        .iter()
+        .map(layout)
+        .eq(b.arguments.iter().map(layout))
+}

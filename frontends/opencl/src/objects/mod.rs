@@ -1,0 +1,51 @@
+//! The state behind each kind of handle.
+
+mod context;
+mod destructors;
+mod device;
+mod event;
+mod kernel;
+mod memory;
+mod memory_flags;
+mod program;
+mod queue;
+mod sampler;
+mod shared_memory;
+
+pub(crate) use context::{Context, Listener};
+pub(crate) use destructors::Destructors;
+pub(crate) use device::{Device, Platform};
+pub(crate) use event::{Event, Events};
+pub(crate) use kernel::{Binding, Kernel, Variant};
+pub(crate) use memory::{Image, Mapping, Memory, Storage};
+pub(crate) use memory_flags::{HostAccess, MemoryFlags};
+pub(crate) use program::{Build, Executable, Origin, Program};
+pub(crate) use queue::{Enqueue, Queue};
+pub(crate) use sampler::Sampler;
+pub(crate) use shared_memory::{SharedMemory, SharedPointer};
+
+use opencl_sys::*;
+
+use crate::boundary::{Kind, Tag};
+
+macro_rules! kinds {
+    ($($type:ident, $noun:literal, $invalid:ident;)*) => {$(
+        impl Kind for $type {
+            const TAG: Tag = Tag::$type;
+            const NOUN: &'static str = $noun;
+            const INVALID: cl_int = $invalid;
+        }
+    )*};
+}
+
+kinds! {
+    Platform, "platform", CL_INVALID_PLATFORM;
+    Device, "device", CL_INVALID_DEVICE;
+    Context, "context", CL_INVALID_CONTEXT;
+    Queue, "command queue", CL_INVALID_COMMAND_QUEUE;
+    Memory, "memory object", CL_INVALID_MEM_OBJECT;
+    Sampler, "sampler", CL_INVALID_SAMPLER;
+    Program, "program", CL_INVALID_PROGRAM;
+    Kernel, "kernel", CL_INVALID_KERNEL;
+    Event, "event", CL_INVALID_EVENT;
+}

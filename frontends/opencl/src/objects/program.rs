@@ -1,0 +1,227 @@
+//! Programs, and what has been built from them for each device.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use gantry_compiler::printf::Format;
+use gantry_compiler::{KernelInfo, Output, ProgramBinary, SpecConstant};
+use gantry_core::Module;
+use opencl_sys::*;
+
+use super::{Context, Device};
+use crate::boundary::{Object, Ref};
+use crate::error::{Result, error, require};
+use crate::lock;
+
+/// What a program was created from.
+pub(crate) enum Origin {
+    Source(Vec<u8>),
+    Spirv {
+        module: Vec<u8>,
+        constant_sizes: HashMap<u32, usize>,
+        constants: Mutex<Vec<SpecConstant>>,
+    },
+    /// One for each device.
+    Binaries(Vec<Arc<ProgramBinary>>),
+    Link,
+}
+
+/// Code that is loaded on a device.
+pub(crate) struct Executable {
+    pub module: Module,
+    pub kernels: Vec<KernelInfo>,
+    pub printf_formats: Vec<Format>,
+    pub global_variable_bytes: u64,
+}
+
+/// The result of the latest build, compile or link for one device.
+#[derive(Clone)]
+pub(crate) struct Build {
+    pub status: cl_build_status,
+    pub options: String,
+    pub log: String,
+    pub binary: Option<Arc<ProgramBinary>>,
+    pub executable: Option<Arc<Executable>>,
+}
+
+impl Build {
+    fn empty(status: cl_build_status, options: &str, log: String) -> Self {
+        let options = options.to_owned();
+        Self {
+            status,
+            options,
+            log,
+            binary: None,
+            executable: None,
+        }
+    }
+
+    pub fn failed(options: &str, log: String) -> Self {
+        Self::empty(CL_BUILD_ERROR, options, log)
+    }
+
+    /// Loads the compiler's output on the device, if it is an executable.
+    pub fn load(device: &Device, options: &str, output: Output) -> Self {
+        let mut build = Self::empty(CL_BUILD_SUCCESS, options, output.log);
+        if let Some(executable) = output.executable {
+            let image = gantry_core::Image::compiled(device.target.image, &executable.image);
+            // SAFETY: in OpenCL, the application answers for what its kernels touch.
+            let module = match unsafe { Module::load(device.core, &image) } {
+                Ok(module) => module,
+                Err(error) => {
+                    return Self::failed(options, format!("{}error: {error}\n", build.log));
+                }
+            };
+            build.executable = Some(Arc::new(Executable {
+                module,
+                kernels: executable.kernels,
+                printf_formats: executable.printf_formats,
+                global_variable_bytes: executable.global_variable_bytes,
+            }));
+        }
+        build.binary = Some(Arc::new(output.binary));
+        build
+    }
+}
+
+pub(crate) struct Program {
+    pub context: Ref<Context>,
+    pub devices: Vec<Ref<Device>>,
+    pub origin: Origin,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// One for each device.
+    builds: Vec<Build>,
+    attached_kernels: usize,
+}
+
+impl Program {
+    pub fn create(
+        context: &Object<Context>,
+        devices: Vec<Ref<Device>>,
+        origin: Origin,
+    ) -> Ref<Self> {
+        let mut builds = vec![Build::empty(CL_BUILD_NONE, "", String::new()); devices.len()];
+        if let Origin::Binaries(binaries) = &origin {
+            for (build, binary) in builds.iter_mut().zip(binaries) {
+                build.binary = Some(Arc::clone(binary));
+            }
+        }
+        let state = Mutex::new(State {
+            builds,
+            attached_kernels: 0,
+        });
+        Object::new(Self {
+            context: context.share(),
+            devices,
+            origin,
+            state,
+        })
+    }
+
+    pub fn index_of(&self, device: &Object<Device>) -> Result<usize> {
+        let index = self.devices.iter().position(|known| known.is(device));
+        index.ok_or_else(|| {
+            error!(
+                CL_INVALID_DEVICE,
+                "device {} is not one of the program's", device.core
+            )
+        })
+    }
+
+    /// A copy of the builds, one for each device.
+    pub fn builds(&self) -> Vec<Build> {
+        lock(&self.state).builds.clone()
+    }
+
+    /// Replaces the builds of the devices with these indices by what `build` gives for each.
+    pub fn rebuild(&self, indices: &[usize], mut build: impl FnMut(usize) -> Build) -> Result<()> {
+        self.begin_build(indices)?;
+        let _unfinished = FailUnfinished {
+            program: self,
+            indices,
+        };
+        for &index in indices {
+            let built = build(index);
+            // The old module is unloaded after the lock is released.
+            let _old = std::mem::replace(&mut lock(&self.state).builds[index], built);
+        }
+        Ok(())
+    }
+
+    fn begin_build(&self, indices: &[usize]) -> Result<()> {
+        let mut state = lock(&self.state);
+        require!(
+            state.attached_kernels == 0,
+            CL_INVALID_OPERATION,
+            "program still has {} kernel object(s); release them before building again",
+            state.attached_kernels
+        );
+        require!(
+            indices
+                .iter()
+                .all(|&index| state.builds[index].status != CL_BUILD_IN_PROGRESS),
+            CL_INVALID_OPERATION,
+            "an earlier build of program has not finished"
+        );
+        for &index in indices {
+            state.builds[index].status = CL_BUILD_IN_PROGRESS;
+        }
+        Ok(())
+    }
+
+    /// The devices that have an executable, of which there is at least one.
+    pub fn executables(&self) -> Result<Vec<(&Object<Device>, Arc<Executable>)>> {
+        let state = lock(&self.state);
+        let built: Vec<_> = (self.devices.iter().zip(&state.builds))
+            .filter(|(_, build)| build.status == CL_BUILD_SUCCESS)
+            .filter_map(|(device, build)| Some((&**device, build.executable.clone()?)))
+            .collect();
+        require!(
+            !built.is_empty(),
+            CL_INVALID_PROGRAM_EXECUTABLE,
+            "program has not been built into an executable for any device"
+        );
+        Ok(built)
+    }
+
+    /// The kernels of every device, in source order.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let executables = self.executables()?;
+        let all = executables
+            .iter()
+            .flat_map(|(_, executable)| &executable.kernels);
+        let mut seen = HashSet::new();
+        Ok(all
+            .filter(|kernel| seen.insert(&kernel.name))
+            .map(|kernel| kernel.name.clone())
+            .collect())
+    }
+
+    pub(super) fn attach_kernel(&self) {
+        lock(&self.state).attached_kernels += 1;
+    }
+
+    pub(super) fn detach_kernel(&self) {
+        lock(&self.state).attached_kernels -= 1;
+    }
+}
+
+/// Keeps a panic from leaving a build in progress for ever.
+struct FailUnfinished<'a> {
+    program: &'a Program,
+    indices: &'a [usize],
+}
+
+impl Drop for FailUnfinished<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let mut state = lock(&self.program.state);
+            for &index in self.indices {
+                state.builds[index].status = CL_BUILD_ERROR;
+            }
+        }
+    }
+}
