@@ -1,0 +1,107 @@
+//! The entry point of a kernel, which unpacks the argument block.
+
+use gantry_abi::GantryGrid;
+use gantry_compiler::{ArgumentInfo, ArgumentKind, KernelInfo};
+use gantry_llvm::calling_convention::PTX_KERNEL;
+use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Result, Value};
+use gantry_portable::space;
+
+use crate::read_only;
+
+const DYNAMIC_LOCAL: &str = "__gantry_dynamic_local";
+/// Enough for PTX's widest load.
+const PARAMETER_ALIGNMENT: u32 = 16;
+
+fn name(info: &KernelInfo) -> String {
+    format!("gantry_kernel_{}", info.name)
+}
+
+pub fn find<'c>(module: &Module<'c>, info: &KernelInfo) -> Result<Function<'c>> {
+    function(module, &name(info))
+}
+
+fn function<'c>(module: &Module<'c>, name: &str) -> Result<Function<'c>> {
+    let found = module.function(name);
+    found.ok_or_else(|| Error(format!("the program has no function '{name}'")))
+}
+
+/// The entry's first parameter points to the grid.
+pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
+    let context = module.context();
+    let kernel = function(module, &info.name)?;
+    let mut sizes = vec![size_of::<GantryGrid>() as u64, info.argument_block_size.into()];
+    sizes.retain(|&size| size > 0);
+    let parameters = vec![context.pointer_type(0); sizes.len()];
+    let entry = module.add_function(&name(info), context.void_type().function(&parameters));
+    if entry.name() != name(info) {
+        return Err(Error(format!("the name '{}' is reserved", name(info))));
+    }
+    entry.set_calling_convention(PTX_KERNEL);
+    for (index, size) in sizes.into_iter().enumerate() {
+        let (place, bytes) = (AttributePlace::Parameter(index), context.int_type(8).array(size));
+        entry.add_attribute(place, context.type_attribute("byval", bytes));
+        entry.add_attribute(place, context.attribute("align", PARAMETER_ALIGNMENT.into()));
+    }
+    for attribute in ["convergent", "nounwind"] {
+        entry.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
+    }
+    if let Some([x, y, z]) = info.required_group_size {
+        // Tells the driver how many registers each thread can have.
+        let limit = context.string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
+        entry.add_attribute(AttributePlace::Function, limit);
+    }
+
+    let builder = Builder::new(context);
+    builder.position_at_end(entry.append_block());
+    let unpack = |(index, argument)| {
+        unpack(module, &builder, entry.parameters()[1], kernel, index, argument)
+    };
+    let arguments: Vec<_> = info.arguments.iter().enumerate().map(unpack).collect();
+    builder.call(kernel, &arguments);
+    builder.ret(None);
+    Ok(())
+}
+
+fn unpack<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    block: Value<'c>,
+    kernel: Function<'c>,
+    index: usize,
+    argument: &ArgumentInfo,
+) -> Value<'c> {
+    let context = module.context();
+    let place = AttributePlace::Parameter(index);
+    let address = builder.const_offset(block, argument.offset.into());
+    let alignment = 1 << (argument.offset | PARAMETER_ALIGNMENT).trailing_zeros();
+
+    if let Some(ty) = kernel.attribute(place, "byval").and_then(|byval| byval.as_type()) {
+        // The parameter may promise more alignment than the block gives.
+        let copy = builder.alloca(ty);
+        let promised = kernel.attribute(place, "align").and_then(|align| align.as_int());
+        copy.set_alignment(copy.alignment().max(promised.unwrap_or(1) as u32));
+        let size = context.int_type(64).const_int(argument.size.into());
+        let known = context.attribute("align", alignment.into());
+        builder.memcpy(copy, address, size).add_attribute(AttributePlace::Parameter(1), known);
+        kernel.remove_attribute(place, "byval");
+        return copy;
+    }
+    if argument.kind == ArgumentKind::Local {
+        let offset = builder.load_aligned(context.int_type(64), address, alignment);
+        return builder.offset(dynamic_local(module), offset);
+    }
+    let value = builder.load_aligned(kernel.parameters()[index].ty(), address, alignment);
+    if argument.kind == ArgumentKind::Global && argument.qualifiers.is_restrict && !argument.may_write {
+        read_only::mark_restricted_pointer(context, value);
+    }
+    value
+}
+
+fn dynamic_local<'c>(module: &Module<'c>) -> Value<'c> {
+    module.global(DYNAMIC_LOCAL).unwrap_or_else(|| {
+        let bytes = module.context().int_type(8).array(0);
+        let memory = module.add_global(DYNAMIC_LOCAL, bytes, space::LOCAL);
+        memory.set_alignment(128);
+        memory
+    })
+}

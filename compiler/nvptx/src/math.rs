@@ -1,0 +1,79 @@
+//! Uses the GPU's fast division and square root wherever OpenCL's error bounds allow them.
+
+use gantry_llvm::{Builder, Function, Module, Opcode, Value};
+
+/// How far [`is_not_negative`] looks.
+const MAX_DEPTH: u32 = 6;
+
+pub fn use_approximations(module: &Module<'_>) {
+    let builder = Builder::new(module.context());
+    for instruction in module.functions().into_iter().flat_map(Function::instructions) {
+        if instruction.ty().scalar() != module.context().float_type() {
+            continue;
+        }
+        let Some((name, operands)) = approximation(instruction) else {
+            continue;
+        };
+        builder.position_before(instruction);
+        let result = call_for_each_lane(&builder, module.intrinsic(name, &[]), &operands);
+        instruction.replace_all_uses_with(result);
+        instruction.erase();
+    }
+}
+
+fn approximation(instruction: Value<'_>) -> Option<(&'static str, Vec<Value<'_>>)> {
+    // Clang and the library attach this wherever an error of 2.5 ulp or more is allowed.
+    let is_tolerant = instruction.metadata("fpmath").is_some();
+    if instruction.is(Opcode::LLVMFDiv) {
+        return is_tolerant.then(|| ("llvm.nvvm.div.full", instruction.operands()));
+    }
+    let callee = instruction.callee()?.intrinsic_name()?;
+    let operands = instruction.arguments();
+    // The forms that handle denormals cost three more instructions.
+    let is_normal = || is_at_least_normal(operands[0]);
+    let name = match callee.as_str() {
+        "llvm.sqrt" if is_tolerant && is_normal() => "llvm.nvvm.sqrt.approx.ftz.f",
+        "llvm.sqrt" if is_tolerant => "llvm.nvvm.sqrt.approx.f",
+        "llvm.nvvm.rsqrt.approx.f" if is_normal() => "llvm.nvvm.rsqrt.approx.ftz.f",
+        _ => return None,
+    };
+    Some((name, operands))
+}
+
+fn call_for_each_lane<'c>(
+    builder: &Builder<'c>,
+    function: Function<'c>,
+    operands: &[Value<'c>],
+) -> Value<'c> {
+    let ty = operands[0].ty();
+    if !ty.is_vector() {
+        return builder.call(function, operands);
+    }
+    (0..ty.element_count()).fold(ty.poison(), |result, lane| {
+        let lane = builder.context().int_type(32).const_int(lane as i64);
+        let elements = operands.iter().map(|&operand| builder.extract_element(operand, lane));
+        builder.insert_element(result, builder.call(function, &elements.collect::<Vec<_>>()), lane)
+    })
+}
+
+/// Whether `value` is a positive normal constant plus terms that are not negative.
+fn is_at_least_normal(value: Value<'_>) -> bool {
+    let mut least = 0.0;
+    is_not_negative(value, MAX_DEPTH, &mut least) && least >= f64::from(f32::MIN_POSITIVE)
+}
+
+/// Whether `value` is a sum of squares and positive constants, which are added to `least`.
+fn is_not_negative(value: Value<'_>, depth: u32, least: &mut f64) -> bool {
+    if let Some(constant) = value.as_float() {
+        *least += constant;
+        return constant >= 0.0;
+    }
+    let intrinsic = value.callee().and_then(Function::intrinsic_name);
+    let is_square = || value.operand(0) == value.operand(1);
+    let mut term = |index| depth > 0 && is_not_negative(value.operand(index), depth - 1, least);
+    match intrinsic.as_deref() {
+        Some("llvm.fma" | "llvm.fmuladd") => is_square() && term(2),
+        _ if value.is(Opcode::LLVMFAdd) => term(0) && term(1),
+        _ => value.is(Opcode::LLVMFMul) && is_square(),
+    }
+}

@@ -1,0 +1,51 @@
+//! Finds the loads of memory that cannot change during a launch. They become `ld.global.nc`, which
+//! may move across stores and barriers.
+//!
+//! `const` alone is not enough: another argument may be the same buffer.
+
+use gantry_llvm::{Context, Function, Module, Opcode, Value};
+use gantry_portable::space;
+
+/// Metadata on the load that fetches a restricted, unwritten pointer from the argument block.
+const RESTRICTED: &str = "gantry.restricted";
+
+fn instructions<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> {
+    module.functions().into_iter().flat_map(Function::instructions)
+}
+
+fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
+    let empty = module.context().metadata_node(&[]);
+    for load in instructions(module).filter(|each| each.is(Opcode::LLVMLoad)) {
+        if !load.is_volatile() && !load.is_atomic() && is_unchanging(load.operand(0)) {
+            load.set_metadata("invariant.load", empty);
+        }
+    }
+}
+
+/// Runs while the constant address space still exists.
+pub fn mark_constant_loads(module: &Module<'_>) {
+    mark_loads(module, |pointer| pointer.ty().address_space() == Some(space::CONSTANT));
+}
+
+pub fn mark_restricted_pointer<'c>(context: &'c Context, pointer: Value<'c>) {
+    pointer.set_metadata(RESTRICTED, context.metadata_node(&[]));
+}
+
+/// Runs after inlining.
+pub fn mark_restricted_loads(module: &Module<'_>) {
+    mark_loads(module, |pointer| is_restricted(pointer, &mut Vec::new()));
+}
+
+fn is_restricted<'c>(pointer: Value<'c>, open_phis: &mut Vec<Value<'c>>) -> bool {
+    if pointer.is(Opcode::LLVMGetElementPtr) {
+        return is_restricted(pointer.operand(0), open_phis);
+    }
+    if pointer.is(Opcode::LLVMPHI) {
+        if open_phis.contains(&pointer) {
+            return true;
+        }
+        open_phis.push(pointer);
+        return pointer.operands().into_iter().all(|each| is_restricted(each, open_phis));
+    }
+    pointer.is(Opcode::LLVMLoad) && pointer.metadata(RESTRICTED).is_some()
+}
