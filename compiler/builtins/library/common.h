@@ -35,3 +35,6 @@
     MACRO(double, __VA_ARGS__)
 
 #define FOR_NUMBERS(MACRO, ...) FOR_INTEGERS(MACRO, __VA_ARGS__) FOR_FLOATS(MACRO, __VA_ARGS__)
+
+// The number of work-items in this work-group.
+HELPER size_t group_items(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }

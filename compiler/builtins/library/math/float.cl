@@ -1,0 +1,141 @@
+// The common math functions in single precision.
+//
+// The polynomials are minimax fits of the relative error, with coefficients rounded one at a time.
+#include "common.h"
+
+typedef float real;
+typedef int bits;
+#define AS_REAL as_float
+#define AS_BITS as_int
+#define REAL(literal) literal##f
+
+#define FRACTION_BITS 23
+#define EXPONENT_BIAS 127
+#define SMALLEST_NORMAL FLT_MIN
+// Beyond these, exp is zero or infinite even after one halving.
+#define EXP_LOWEST -105.0f
+#define EXP_HIGHEST 90.0f
+// Beyond this, exp(-x) vanishes beside 1.
+#define EXP_DOMINANT 18.0f
+// Up to this, three parts of pi reduce an angle accurately.
+#define LARGEST_EASY_ANGLE 1e5f
+
+// A high part times any exponent is exact.
+#define LN2_HIGH 0x1.62e4p-1f
+#define LN2_LOW 0x1.7f7d1cp-20f
+#define LOG10_2_HIGH 0x1.344p-2f
+#define LOG10_2_LOW 0x1.3509f8p-18f
+#define TWO_THIRDS_LOW -0x1.555556p-26f
+#define HALF_PI_1 0x1.921fb6p+0f
+#define HALF_PI_2 -0x1.777a5cp-25f
+#define HALF_PI_3 -0x1.ee59dap-50f
+
+// (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2.
+HELPER float exp_series(float r) {
+    float sum = 0x1.6b73d2p-10f;
+    sum = sum * r + 0x1.1227b8p-7f;
+    sum = sum * r + 0x1.555716p-5f;
+    sum = sum * r + 0x1.5554bp-3f;
+    return sum * r + 0x1.fffffep-2f;
+}
+
+// (2 atanh(s) - 2 s - 2 s^3 / 3) / s^5, where z = s^2 and |s| < 0.172.
+HELPER float atanh_series(float z) { return (0x1.dfa302p-3f * z + 0x1.24527ap-2f) * z + 0x1.999ap-2f; }
+
+// log(1 + f), for 1 + f between sqrt(1/2) and sqrt(2).
+HELPER float log_near_one(float f) {
+    float sum = -0x1.383b16p-4f;
+    sum = sum * f + 0x1.085d9ep-3f;
+    sum = sum * f - 0x1.0f4054p-3f;
+    sum = sum * f + 0x1.226e7p-3f;
+    sum = sum * f - 0x1.5425cp-3f;
+    sum = sum * f + 0x1.99a416p-3f;
+    sum = sum * f - 0x1.000432p-2f;
+    sum = sum * f + 0x1.55555p-2f;
+    sum = sum * f - 0x1.fffff8p-2f;
+    return (sum * f) * f + f;
+}
+
+// (sin(r) / r - 1) / z, where z = r^2 and |r| <= pi / 2.
+HELPER float wide_sine_series(float z) {
+    float sum = 0x1.5d1b44p-19f;
+    sum = sum * z - 0x1.9f642ep-13f;
+    sum = sum * z + 0x1.110e9p-7f;
+    return sum * z - 0x1.55554ap-3f;
+}
+
+// The same, for |r| <= pi / 4.
+HELPER float sine_series(float z) { return (-0x1.99100cp-13f * z + 0x1.1106bp-7f) * z - 0x1.555544p-3f; }
+
+// (cos(r) - 1) / z, for |r| <= pi / 4.
+HELPER float cosine_series(float z) {
+    float sum = 0x1.99989cp-16f;
+    sum = sum * z - 0x1.6c0b04p-10f;
+    sum = sum * z + 0x1.555548p-5f;
+    return sum * z - 0.5f;
+}
+
+#include "math/real.h"
+
+// A zero word, then the fraction of 2 / pi.
+static constant uint TWO_OVER_PI[] = {0,          0xa2f9836e, 0x4e441529, 0xfc2757d1,
+                                      0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
+
+HELPER ulong word_of_two_over_pi(uint bit) {
+    return (uint)(upsample(TWO_OVER_PI[bit / 32], TWO_OVER_PI[bit / 32 + 1]) >> (32 - bit % 32));
+}
+
+// sin(angle + quarters * pi / 2), for a large positive angle.
+//
+// The angle is counted in quarter turns, in fixed point with 62 bits of fraction. Only 96 bits of
+// 2 / pi matter: the earlier ones add whole turns, and the later ones nothing.
+RARE float sine_of_large(float angle, uint quarters) {
+    ulong significand = (as_uint(angle) & 0x7fffff) | 0x800000;
+    uint first = (as_uint(angle) >> FRACTION_BITS) - 120;
+    ulong turns = (significand * word_of_two_over_pi(first) << 32) +
+                  significand * word_of_two_over_pi(first + 32) +
+                  (significand * word_of_two_over_pi(first + 64) >> 32);
+    quarters += (turns + (1ul << 61)) >> 62;
+    const long half_pi = 0x6487ed5110b4611a;
+    float r = (float)mul_hi((long)(turns << 2), half_pi) * 0x1p-62f;
+    float result = negate_if(quarters & 2, quarters & 1 ? small_cosine(r) : small_sine(r));
+    return isinf(angle) ? NAN : result;
+}
+
+#include "math/exponential.h"
+#include "math/logarithm.h"
+#include "math/power.h"
+#include "math/trigonometry.h"
+
+// libclc's float versions of these flush denormals or lose accuracy.
+BUILTIN float erfc(float x) { return erfc((double)x); }
+BUILTIN float tgamma(float x) { return tgamma((double)x); }
+BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
+BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
+BUILTIN float remquo(float x, float y, private int *quotient) {
+    return remquo((double)x, (double)y, quotient);
+}
+
+// The native functions need not handle large angles.
+BUILTIN float native_sin(float x) { return flip_sign_by(x, easy_sine(fabs(x))); }
+BUILTIN float native_cos(float x) { return easy_cosine(fabs(x)); }
+BUILTIN float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
+BUILTIN float native_exp(float x) { return exp(x); }
+BUILTIN float native_exp2(float x) { return exp2(x); }
+BUILTIN float native_exp10(float x) { return exp10(x); }
+BUILTIN float native_log(float x) { return log(x); }
+BUILTIN float native_log2(float x) { return log2(x); }
+BUILTIN float native_log10(float x) { return log10(x); }
+BUILTIN float native_powr(float x, float y) { return exp2(y * log2(x)); }
+
+// The half_ functions take angles up to 65536, and must meet the rules for special values.
+BUILTIN float half_sin(float x) { return flip_sign_by(x, easy_sine(fabs(x))); }
+BUILTIN float half_cos(float x) { return easy_cosine(fabs(x)); }
+BUILTIN float half_tan(float x) { return half_sin(x) / half_cos(x); }
+BUILTIN float half_exp(float x) { return exp(x); }
+BUILTIN float half_exp2(float x) { return exp2(x); }
+BUILTIN float half_exp10(float x) { return exp10(x); }
+BUILTIN float half_log(float x) { return log(x); }
+BUILTIN float half_log2(float x) { return log2(x); }
+BUILTIN float half_log10(float x) { return log10(x); }
+BUILTIN float half_powr(float x, float y) { return exp2(y * log2(x)) + (x < 0 ? NAN : 0); }
