@@ -25,7 +25,9 @@ const CLANG_ARGUMENTS: &[&str] = &[
     "spir64",
     "-cl-std=CL3.0",
     "-finclude-default-header",
-    "-fdeclare-opencl-builtins",
+    // Declares the overloads for named address spaces beside the generic ones.
+    "-D__opencl_c_named_address_space_builtins=1",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
     "-O2",
     "-relaxed-aliasing",
     "-fno-builtin",

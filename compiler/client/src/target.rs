@@ -1,19 +1,43 @@
 //! The device that a program is built for, and the language that it is offered.
 
 use gantry_abi::{
-    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE,
-    GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV, GANTRY_IMAGE_X86_OBJECT, GantryCapabilities,
-    GantryImageKind,
+    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX,
+    GANTRY_IMAGE_X86_OBJECT, GantryCapabilities, GantryImageKind,
 };
 use serde::{Deserialize, Serialize};
 
-/// The kinds of image that the compiler knows, best first.
-const IMAGE_KINDS: [GantryImageKind; 5] = [
+/// The kinds of image that the compiler makes, best first.
+const IMAGE_KINDS: [GantryImageKind; 3] = [
     GANTRY_IMAGE_X86_OBJECT,
     GANTRY_IMAGE_PTX,
-    GANTRY_IMAGE_AMDGPU,
-    GANTRY_IMAGE_SPIRV,
     GANTRY_IMAGE_BITCODE,
+];
+
+/// What the built-in library provides on any device.
+const EVERYWHERE: &[&str] = &[
+    "cl_khr_3d_image_writes",
+    "cl_khr_byte_addressable_store",
+    "cl_khr_fp16",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "__opencl_c_3d_image_writes",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_images",
+    "__opencl_c_int64",
+    "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
+    "__opencl_c_subgroups",
+    "__opencl_c_work_group_collective_functions",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +60,8 @@ pub struct Language {
     pub features: Vec<String>,
     /// The versions of SPIR-V that can be read, as (major, minor).
     pub spirv_versions: Vec<(u8, u8)>,
+    /// The work-items in a sub-group. Only the last one of a work-group can have fewer.
+    pub sub_group_size: u32,
 }
 
 impl Target {
@@ -61,21 +87,21 @@ impl Target {
 
 impl Language {
     /// What the compiler supports for this kind of image on a device with these capabilities.
-    pub fn supported(_image: GantryImageKind, capabilities: GantryCapabilities) -> Self {
-        let mut language = Self::default();
-        language.add(&[
-            "cl_khr_byte_addressable_store",
-            "cl_khr_global_int32_base_atomics",
-            "cl_khr_global_int32_extended_atomics",
-            "cl_khr_local_int32_base_atomics",
-            "cl_khr_local_int32_extended_atomics",
-            "__opencl_c_int64",
-        ]);
+    pub fn supported(image: GantryImageKind, capabilities: GantryCapabilities) -> Self {
+        let mut language = Self {
+            sub_group_size: if image == GANTRY_IMAGE_PTX { 32 } else { 1 },
+            ..Self::default()
+        };
+        language.add(EVERYWHERE);
         if capabilities & GANTRY_CAN_FP64 != 0 {
             language.add(&["cl_khr_fp64", "__opencl_c_fp64"]);
         }
         if capabilities & GANTRY_CAN_INT64_ATOMICS != 0 {
             language.add(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
+        }
+        // Only a CPU's atomics are also atomic towards the host.
+        if image == GANTRY_IMAGE_X86_OBJECT {
+            language.add(&["__opencl_c_atomic_scope_all_devices"]);
         }
         language
     }

@@ -19,6 +19,22 @@ fn kind_id(context: LLVMContextRef, kind: &str) -> u32 {
 }
 
 impl Context {
+    /// A new `llvm.loop` node with one hint, such as `llvm.loop.unroll.enable`.
+    pub fn loop_hint(&self, hint: &str) -> Metadata<'_> {
+        use llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
+        // A loop's node starts with itself, which keeps it apart from other loops' nodes.
+        let itself = ffi!(LLVMTemporaryMDNode(self.as_raw(), null_mut(), 0));
+        let hint = self.metadata_node(&[self.metadata_string(hint)]);
+        let mut operands = [itself, hint.as_raw()];
+        let node = ffi!(LLVMMDNodeInContext2(
+            self.as_raw(),
+            operands.as_mut_ptr(),
+            2
+        ));
+        ffi!(LLVMMetadataReplaceAllUsesWith(itself, node));
+        Metadata::new(self.as_raw(), node)
+    }
+
     pub fn metadata_string(&self, text: &str) -> Metadata<'_> {
         let raw = ffi!(LLVMMDStringInContext2(
             self.as_raw(),

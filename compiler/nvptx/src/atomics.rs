@@ -10,8 +10,14 @@ const BLOCK_SCOPE: &str = "block";
 pub fn lower(module: &Module<'_>) {
     let context = module.context();
     let builder = Builder::new(context);
-    let (group, block) = (context.sync_scope(GROUP_SCOPE), context.sync_scope(BLOCK_SCOPE));
-    let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
+    let (group, block) = (
+        context.sync_scope(GROUP_SCOPE),
+        context.sync_scope(BLOCK_SCOPE),
+    );
+    let instructions = module
+        .functions()
+        .into_iter()
+        .flat_map(|function| function.instructions());
     for atomic in instructions.filter(|instruction| instruction.is_atomic()) {
         if atomic.sync_scope() == group {
             atomic.set_sync_scope(block);

@@ -29,7 +29,10 @@ fn function<'c>(module: &Module<'c>, name: &str) -> Result<Function<'c>> {
 pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     let context = module.context();
     let kernel = function(module, &info.name)?;
-    let mut sizes = vec![size_of::<GantryGrid>() as u64, info.argument_block_size.into()];
+    let mut sizes = vec![
+        size_of::<GantryGrid>() as u64,
+        info.argument_block_size.into(),
+    ];
     sizes.retain(|&size| size > 0);
     let parameters = vec![context.pointer_type(0); sizes.len()];
     let entry = module.add_function(&name(info), context.void_type().function(&parameters));
@@ -38,9 +41,15 @@ pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     }
     entry.set_calling_convention(PTX_KERNEL);
     for (index, size) in sizes.into_iter().enumerate() {
-        let (place, bytes) = (AttributePlace::Parameter(index), context.int_type(8).array(size));
+        let (place, bytes) = (
+            AttributePlace::Parameter(index),
+            context.int_type(8).array(size),
+        );
         entry.add_attribute(place, context.type_attribute("byval", bytes));
-        entry.add_attribute(place, context.attribute("align", PARAMETER_ALIGNMENT.into()));
+        entry.add_attribute(
+            place,
+            context.attribute("align", PARAMETER_ALIGNMENT.into()),
+        );
     }
     for attribute in ["convergent", "nounwind"] {
         entry.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
@@ -54,7 +63,14 @@ pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     let builder = Builder::new(context);
     builder.position_at_end(entry.append_block());
     let unpack = |(index, argument)| {
-        unpack(module, &builder, entry.parameters()[1], kernel, index, argument)
+        unpack(
+            module,
+            &builder,
+            entry.parameters()[1],
+            kernel,
+            index,
+            argument,
+        )
     };
     let arguments: Vec<_> = info.arguments.iter().enumerate().map(unpack).collect();
     builder.call(kernel, &arguments);
@@ -75,14 +91,21 @@ fn unpack<'c>(
     let address = builder.const_offset(block, argument.offset.into());
     let alignment = 1 << (argument.offset | PARAMETER_ALIGNMENT).trailing_zeros();
 
-    if let Some(ty) = kernel.attribute(place, "byval").and_then(|byval| byval.as_type()) {
+    if let Some(ty) = kernel
+        .attribute(place, "byval")
+        .and_then(|byval| byval.as_type())
+    {
         // The parameter may promise more alignment than the block gives.
         let copy = builder.alloca(ty);
-        let promised = kernel.attribute(place, "align").and_then(|align| align.as_int());
+        let promised = kernel
+            .attribute(place, "align")
+            .and_then(|align| align.as_int());
         copy.set_alignment(copy.alignment().max(promised.unwrap_or(1) as u32));
         let size = context.int_type(64).const_int(argument.size.into());
         let known = context.attribute("align", alignment.into());
-        builder.memcpy(copy, address, size).add_attribute(AttributePlace::Parameter(1), known);
+        builder
+            .memcpy(copy, address, size)
+            .add_attribute(AttributePlace::Parameter(1), known);
         kernel.remove_attribute(place, "byval");
         return copy;
     }
@@ -91,7 +114,10 @@ fn unpack<'c>(
         return builder.offset(dynamic_local(module), offset);
     }
     let value = builder.load_aligned(kernel.parameters()[index].ty(), address, alignment);
-    if argument.kind == ArgumentKind::Global && argument.qualifiers.is_restrict && !argument.may_write {
+    if argument.kind == ArgumentKind::Global
+        && argument.qualifiers.is_restrict
+        && !argument.may_write
+    {
         read_only::mark_restricted_pointer(context, value);
     }
     value

@@ -48,10 +48,16 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
 }
 
 fn machine(architecture: &str) -> Result<TargetMachine> {
-    let wanted = architecture.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
-    let capability = CAPABILITIES.into_iter().rfind(|&known| Some(known) <= wanted);
+    let wanted = architecture
+        .strip_prefix("sm_")
+        .and_then(|number| number.parse::<u32>().ok());
+    let capability = CAPABILITIES
+        .into_iter()
+        .rfind(|&known| Some(known) <= wanted);
     let capability = capability.ok_or_else(|| {
-        Error(format!("cannot generate PTX for '{architecture}': it needs sm_50 or later"))
+        Error(format!(
+            "cannot generate PTX for '{architecture}': it needs sm_50 or later"
+        ))
     })?;
     // Each GPU gets the oldest PTX that it can take, unless that lacks the warp instructions.
     let features = if capability < 75 { "+ptx63" } else { "" };

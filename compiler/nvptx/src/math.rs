@@ -7,7 +7,11 @@ const MAX_DEPTH: u32 = 6;
 
 pub fn use_approximations(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    for instruction in module.functions().into_iter().flat_map(Function::instructions) {
+    for instruction in module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
+    {
         if instruction.ty().scalar() != module.context().float_type() {
             continue;
         }
@@ -51,8 +55,14 @@ fn call_for_each_lane<'c>(
     }
     (0..ty.element_count()).fold(ty.poison(), |result, lane| {
         let lane = builder.context().int_type(32).const_int(lane as i64);
-        let elements = operands.iter().map(|&operand| builder.extract_element(operand, lane));
-        builder.insert_element(result, builder.call(function, &elements.collect::<Vec<_>>()), lane)
+        let elements = operands
+            .iter()
+            .map(|&operand| builder.extract_element(operand, lane));
+        builder.insert_element(
+            result,
+            builder.call(function, &elements.collect::<Vec<_>>()),
+            lane,
+        )
     })
 }
 

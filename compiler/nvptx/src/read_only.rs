@@ -10,7 +10,10 @@ use gantry_portable::space;
 const RESTRICTED: &str = "gantry.restricted";
 
 fn instructions<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> {
-    module.functions().into_iter().flat_map(Function::instructions)
+    module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
 }
 
 fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
@@ -24,7 +27,9 @@ fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
 
 /// Runs while the constant address space still exists.
 pub fn mark_constant_loads(module: &Module<'_>) {
-    mark_loads(module, |pointer| pointer.ty().address_space() == Some(space::CONSTANT));
+    mark_loads(module, |pointer| {
+        pointer.ty().address_space() == Some(space::CONSTANT)
+    });
 }
 
 pub fn mark_restricted_pointer<'c>(context: &'c Context, pointer: Value<'c>) {
@@ -45,7 +50,10 @@ fn is_restricted<'c>(pointer: Value<'c>, open_phis: &mut Vec<Value<'c>>) -> bool
             return true;
         }
         open_phis.push(pointer);
-        return pointer.operands().into_iter().all(|each| is_restricted(each, open_phis));
+        return pointer
+            .operands()
+            .into_iter()
+            .all(|each| is_restricted(each, open_phis));
     }
     pointer.is(Opcode::LLVMLoad) && pointer.metadata(RESTRICTED).is_some()
 }

@@ -37,17 +37,27 @@ pub fn renumber(module: Module<'_>) -> Result<Module<'_>> {
 }
 
 fn is_needed(module: &Module<'_>) -> bool {
-    let is_affected = |value: &Value<'_>| matches!(value.ty().address_space(), Some(CONSTANT | GENERIC));
+    let is_affected =
+        |value: &Value<'_>| matches!(value.ty().address_space(), Some(CONSTANT | GENERIC));
     module.globals().iter().any(is_affected)
         || module.functions().into_iter().any(|function| {
-            let operands = function.instructions().into_iter().flat_map(Value::operands);
-            operands.chain(function.parameters()).any(|value| is_affected(&value))
+            let operands = function
+                .instructions()
+                .into_iter()
+                .flat_map(Value::operands);
+            operands
+                .chain(function.parameters())
+                .any(|value| is_affected(&value))
         })
 }
 
 fn hide_private_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    for cast in module.functions().into_iter().flat_map(|function| function.instructions()) {
+    for cast in module
+        .functions()
+        .into_iter()
+        .flat_map(|function| function.instructions())
+    {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;
         }

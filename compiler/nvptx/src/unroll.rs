@@ -39,7 +39,11 @@ fn is_in_small_array(mut pointer: Value<'_>, layout: &DataLayout) -> bool {
 
 /// The branch that repeats the loop, if `counter` steps from a small constant to a small constant.
 fn latch_of_short_loop(counter: Value<'_>) -> Option<Value<'_>> {
-    let is_small = |value: Value<'_>| value.as_int().is_some_and(|n| n.unsigned_abs() <= MAX_BOUND);
+    let is_small = |value: Value<'_>| {
+        value
+            .as_int()
+            .is_some_and(|n| n.unsigned_abs() <= MAX_BOUND)
+    };
     let incoming = counter.is(Opcode::LLVMPHI).then(|| counter.incoming())?;
     let steps = |next: Value<'_>| {
         next.is_instruction() && next.operand_count() == 2 && next.operand(0) == counter

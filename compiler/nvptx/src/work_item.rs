@@ -20,7 +20,10 @@ pub fn transitive_callers<'c>(module: &Module<'c>) -> HashSet<Function<'c>> {
     pending.retain(|&function| is_supplied_here(function));
     let mut callers = HashSet::new();
     while let Some(function) = pending.pop() {
-        let calls = function.users().into_iter().filter(|user| user.is_instruction());
+        let calls = function
+            .users()
+            .into_iter()
+            .filter(|user| user.is_instruction());
         let found = calls.map(|call| call.block().function());
         pending.extend(found.filter(|&caller| callers.insert(caller)));
     }
@@ -38,14 +41,21 @@ pub fn lower<'c>(module: &Module<'c>, entry: Function<'c>, info: &KernelInfo) {
     let mut calls = entry.instructions();
     calls.retain(|each| each.callee().is_some_and(is_supplied_here));
     for call in calls {
-        let name = call.callee().map(|callee| callee.name()).unwrap_or_default();
+        let name = call
+            .callee()
+            .map(|callee| callee.name())
+            .unwrap_or_default();
         emitter.builder.position_before(call);
         if name == BARRIER {
             let barrier = module.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[]);
-            emitter.builder.call(barrier, &[context.int_type(32).zero()]);
+            emitter
+                .builder
+                .call(barrier, &[context.int_type(32).zero()]);
         } else if name == PRINTF_BUFFER {
             let pointer = context.pointer_type(space::GLOBAL);
-            call.replace_all_uses_with(emitter.field(offset_of!(GantryGrid, printf_buffer), pointer));
+            call.replace_all_uses_with(
+                emitter.field(offset_of!(GantryGrid, printf_buffer), pointer),
+            );
         } else if let Some(signature) = Signature::demangle(&name) {
             emitter.replace_query(call, &signature.name);
         }
@@ -67,7 +77,11 @@ impl<'c> Emitter<'_, 'c> {
             return call.replace_all_uses_with(count);
         };
         // Most kernels keep an id in an `int`, and a GPU's registers are 32 bits wide.
-        for narrowed in call.users().into_iter().filter(|user| user.is(Opcode::LLVMTrunc)) {
+        for narrowed in call
+            .users()
+            .into_iter()
+            .filter(|user| user.is(Opcode::LLVMTrunc))
+        {
             narrowed.replace_all_uses_with(self.select_axis(query, dimension, narrowed.ty()));
             narrowed.erase();
         }
@@ -81,8 +95,11 @@ impl<'c> Emitter<'_, 'c> {
         let is_count = query.ends_with("_size") || query == "get_num_groups";
         (0..3).fold(ty.const_int(is_count.into()), |otherwise, axis| {
             let number = dimension.ty().const_int(axis as i64);
-            let is_it = self.builder.icmp(IntPredicate::LLVMIntEQ, dimension, number);
-            self.builder.select(is_it, self.along(query, axis, ty), otherwise)
+            let is_it = self
+                .builder
+                .icmp(IntPredicate::LLVMIntEQ, dimension, number);
+            self.builder
+                .select(is_it, self.along(query, axis, ty), otherwise)
         })
     }
 
@@ -95,7 +112,11 @@ impl<'c> Emitter<'_, 'c> {
         };
         let register = |name: &str| {
             let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
-            builder.int_cast(builder.call(self.module.intrinsic(&name, &[]), &[]), ty, false)
+            builder.int_cast(
+                builder.call(self.module.intrinsic(&name, &[]), &[]),
+                ty,
+                false,
+            )
         };
         let part = |query| self.along(query, axis, ty);
         let required = self.info.required_group_size;
@@ -109,15 +130,19 @@ impl<'c> Emitter<'_, 'c> {
             "get_enqueued_local_size" => {
                 required.unwrap_or_else(|| element(offset_of!(GantryGrid, local_size), 32))
             }
-            "get_group_id" => {
-                builder.add(register("ctaid"), element(offset_of!(GantryGrid, first_group), 64))
-            }
+            "get_group_id" => builder.add(
+                register("ctaid"),
+                element(offset_of!(GantryGrid, first_group), 64),
+            ),
             "get_num_groups" => element(offset_of!(GantryGrid, group_count), 64),
             "get_global_size" => element(offset_of!(GantryGrid, global_size), 64),
             "get_global_offset" => element(offset_of!(GantryGrid, global_offset), 64),
             _ => {
                 let before = builder.mul(part("get_group_id"), part("get_enqueued_local_size"));
-                builder.add(builder.add(before, part("get_global_offset")), part("get_local_id"))
+                builder.add(
+                    builder.add(before, part("get_global_offset")),
+                    part("get_local_id"),
+                )
             }
         }
     }

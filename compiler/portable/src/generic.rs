@@ -25,16 +25,27 @@ fn tag(space: u32) -> i64 {
 }
 
 pub fn lower_questions(module: &Module<'_>) {
-    let asked = |name| module.function(name).filter(|question| question.is_declaration());
+    let asked = |name| {
+        module
+            .function(name)
+            .filter(|question| question.is_declaration())
+    };
     if !QUESTIONS.iter().any(|(name, _)| asked(name).is_some()) {
         return;
     }
     let tagger = Tagger(Builder::new(module.context()));
-    for instruction in module.functions().into_iter().flat_map(Function::instructions) {
+    for instruction in module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
+    {
         tagger.rewrite(instruction);
     }
     for (name, space) in QUESTIONS {
-        for call in asked(name).map(|question| question.users()).unwrap_or_default() {
+        for call in asked(name)
+            .map(|question| question.users())
+            .unwrap_or_default()
+        {
             tagger.answer(call, space);
         }
     }
@@ -87,7 +98,8 @@ impl<'c> Tagger<'c> {
     }
 
     fn address(&self, pointer: Value<'c>) -> Value<'c> {
-        self.0.cast(Opcode::LLVMPtrToInt, pointer, self.0.context().int_type(64))
+        self.0
+            .cast(Opcode::LLVMPtrToInt, pointer, self.0.context().int_type(64))
     }
 
     fn without_tag(&self, pointer: Value<'c>) -> Value<'c> {
@@ -103,7 +115,10 @@ fn is_dereferenced(instruction: Value<'_>, operand: usize) -> bool {
     match instruction.opcode() {
         Some(LLVMLoad | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMAddrSpaceCast) => operand == 0,
         Some(LLVMStore) => operand == 1,
-        _ => instruction.callee().and_then(Function::intrinsic_name).is_some(),
+        _ => instruction
+            .callee()
+            .and_then(Function::intrinsic_name)
+            .is_some(),
     }
 }
 

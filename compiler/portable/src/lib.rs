@@ -6,6 +6,7 @@
 mod arguments;
 mod check;
 mod describe;
+mod generic;
 mod printf;
 mod reach;
 
@@ -48,6 +49,7 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
 
     let printf_formats = printf::lower(&module)?;
     gantry_builtins::link(&module, flavour)?;
+    generic::lower_questions(&module);
     check::all_defined(&module)?;
     if !module.named_metadata(EXACT_SQRT).is_empty() {
         drop_sqrt_tolerance(&module);
@@ -72,7 +74,7 @@ pub fn kernels<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
     functions
 }
 
-fn is_kernel(function: Function<'_>) -> bool {
+pub fn is_kernel(function: Function<'_>) -> bool {
     function.calling_convention() == SPIR_KERNEL && !function.is_declaration()
 }
 

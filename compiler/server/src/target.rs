@@ -1,6 +1,6 @@
 //! Chooses the code generator for a kind of image.
 
-use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_X86_OBJECT};
+use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT};
 use gantry_builtins::Flavour;
 use gantry_compiler::{Executable, Options, Target};
 use gantry_llvm::{Error, Module, Result};
@@ -8,6 +8,7 @@ use gantry_llvm::{Error, Module, Result};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     X86,
+    Nvptx,
     Bitcode,
 }
 
@@ -15,6 +16,7 @@ impl Backend {
     pub fn of(target: &Target) -> Result<Self> {
         match target.image {
             GANTRY_IMAGE_X86_OBJECT => Ok(Self::X86),
+            GANTRY_IMAGE_PTX => Ok(Self::Nvptx),
             GANTRY_IMAGE_BITCODE => Ok(Self::Bitcode),
             kind => Err(Error(format!(
                 "the compiler cannot make images of kind {kind}"
@@ -24,11 +26,14 @@ impl Backend {
 
     /// Whether the vendor's compiler fuses multiplications and additions across statements.
     pub fn fuses_freely(self) -> bool {
-        false
+        self == Self::Nvptx
     }
 
     pub fn flavour(self) -> Flavour {
-        Flavour::Portable
+        match self {
+            Self::Nvptx => Flavour::Nvptx,
+            _ => Flavour::Portable,
+        }
     }
 
     pub fn lower(
@@ -52,6 +57,9 @@ impl Backend {
                     .iter()
                     .for_each(|remark| eprintln!("{remark}"));
                 compiled.object
+            }
+            Self::Nvptx => {
+                gantry_nvptx::compile(module, &executable.kernels, &target.architecture)?
             }
             Self::Bitcode => module.to_bitcode(),
         };

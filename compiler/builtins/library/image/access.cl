@@ -64,25 +64,25 @@ __attribute__((const)) int __gantry_sampler_bits(sampler_t sampler);
               TO_COLOUR_##suffix(value));                                                  \
     }
 
-#define QUERIES_1d(type)                                                                      \
-    DESCRIPTOR(type)                                                                          \
-    BUILTIN int get_image_width(type image) { return describe(image)->width; }                \
-    BUILTIN int get_image_channel_order(type image) { return describe(image)->order; }        \
-    BUILTIN int get_image_channel_data_type(type image) { return describe(image)->type; }
-#define QUERY_HEIGHT(type) \
-    BUILTIN int get_image_height(type image) { return describe(image)->height; }
-#define QUERY_ARRAY_SIZE(type) \
-    BUILTIN size_t get_image_array_size(type image) { return describe(image)->array_size; }
+#define QUERIES_1d(shape)                                                                      \
+    DESCRIPTOR(shape)                                                                          \
+    BUILTIN int get_image_width(shape image) { return describe(image)->width; }                \
+    BUILTIN int get_image_channel_order(shape image) { return describe(image)->order; }        \
+    BUILTIN int get_image_channel_data_type(shape image) { return describe(image)->type; }
+#define QUERY_HEIGHT(shape) \
+    BUILTIN int get_image_height(shape image) { return describe(image)->height; }
+#define QUERY_ARRAY_SIZE(shape) \
+    BUILTIN size_t get_image_array_size(shape image) { return describe(image)->array_size; }
 #define QUERIES_1d_buffer QUERIES_1d
-#define QUERIES_1d_array(type) QUERIES_1d(type) QUERY_ARRAY_SIZE(type)
-#define QUERIES_2d(type)                \
-    QUERIES_1d(type) QUERY_HEIGHT(type) \
-    BUILTIN int2 get_image_dim(type image) { return extent(describe(image)).xy; }
-#define QUERIES_2d_array(type) QUERIES_2d(type) QUERY_ARRAY_SIZE(type)
-#define QUERIES_3d(type)                                                       \
-    QUERIES_1d(type) QUERY_HEIGHT(type)                                        \
-    BUILTIN int get_image_depth(type image) { return describe(image)->depth; } \
-    BUILTIN int4 get_image_dim(type image) { return (int4)(extent(describe(image)), 0); }
+#define QUERIES_1d_array(shape) QUERIES_1d(shape) QUERY_ARRAY_SIZE(shape)
+#define QUERIES_2d(shape)                \
+    QUERIES_1d(shape) QUERY_HEIGHT(shape) \
+    BUILTIN int2 get_image_dim(shape image) { return extent(describe(image)).xy; }
+#define QUERIES_2d_array(shape) QUERIES_2d(shape) QUERY_ARRAY_SIZE(shape)
+#define QUERIES_3d(shape)                                                       \
+    QUERIES_1d(shape) QUERY_HEIGHT(shape)                                        \
+    BUILTIN int get_image_depth(shape image) { return describe(image)->depth; } \
+    BUILTIN int4 get_image_dim(shape image) { return (int4)(extent(describe(image)), 0); }
 
 #define UNSAMPLED_KIND(kind, n)                 \
     QUERIES_##kind(read_only image##kind##_t)   \

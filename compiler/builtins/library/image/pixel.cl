@@ -3,14 +3,14 @@
 #include "image/image.h"
 
 HELPER uint channel_bytes(int type) {
-    bool is_byte = (type == CLK_UNORM_INT8) | (type == CLK_SNORM_INT8) |
-                   (type == CLK_UNSIGNED_INT8) | (type == CLK_SIGNED_INT8);
-    bool is_word = (type == CLK_FLOAT) | (type == CLK_UNSIGNED_INT32) | (type == CLK_SIGNED_INT32);
+    bool is_byte = type == CLK_UNORM_INT8 || type == CLK_SNORM_INT8 ||
+                   type == CLK_UNSIGNED_INT8 || type == CLK_SIGNED_INT8;
+    bool is_word = type == CLK_FLOAT || type == CLK_UNSIGNED_INT32 || type == CLK_SIGNED_INT32;
     return is_byte ? 1 : is_word ? 4 : 2;
 }
 
 HELPER bool has_four_channels(int order) {
-    return (order == CLK_RGBA) | (order == CLK_BGRA) | (order == CLK_ARGB);
+    return order == CLK_RGBA || order == CLK_BGRA || order == CLK_ARGB;
 }
 
 HELPER uint pixel_bytes(Image image) {
@@ -74,11 +74,11 @@ HELPER void store_channels(Image image, int3 position, uint4 words) {
 
 HELPER uint4 decode(int type, uint4 channels) {
     uint spare = spare_bits(type), highest = UINT_MAX >> spare;
-    if (is_signed_integer(type) | is_snorm(type)) {
+    if (is_signed_integer(type) || is_snorm(type)) {
         channels = as_uint4(as_int4(channels << spare) >> spare);
         highest /= 2;
     }
-    if (is_snorm(type) | is_unorm(type))
+    if (is_snorm(type) || is_unorm(type))
         return as_uint4(max(convert_float4(as_int4(channels)) / (float)highest, -1.0f));
     if (type == CLK_HALF_FLOAT)
         return as_uint4(convert_float4(as_half4(convert_ushort4(channels))));
@@ -89,7 +89,7 @@ HELPER uint4 encode(int type, uint4 values) {
     uint highest = UINT_MAX >> spare_bits(type);
     int highest_signed = highest / 2;
     float4 floats = as_float4(values);
-    if (is_snorm(type) | is_unorm(type)) {
+    if (is_snorm(type) || is_unorm(type)) {
         float lowest = is_snorm(type) ? ~highest_signed : 0;
         float scale = is_snorm(type) ? highest_signed : highest;
         floats = isnan(floats) ? 0 : clamp(floats * scale, lowest, scale);

@@ -1,0 +1,9 @@
+//! Tests of the compiler process, through its client. They share one executable.
+
+mod builtins;
+mod cache;
+mod describe;
+mod process;
+mod ptx;
+mod source;
+mod support;

@@ -1,0 +1,94 @@
+//! The PTX target, as far as it can be checked with no GPU.
+
+use crate::support::{build, executable, ptx, repository};
+
+fn text(source: &str, options: &str) -> String {
+    String::from_utf8(executable(source, options, &ptx("sm_90")).image).unwrap()
+}
+
+#[test]
+fn every_benchmark_kernel_compiles_and_keeps_to_registers() {
+    let files = std::fs::read_dir(repository().join("tests/bench/kernels")).unwrap();
+    let mut count = 0;
+    for file in files.map(|entry| entry.unwrap().path()) {
+        let source = std::fs::read(&file).unwrap();
+        for architecture in ["sm_50", "sm_75", "sm_90", "sm_120"] {
+            let text =
+                String::from_utf8(executable(&source, "", &ptx(architecture)).image).unwrap();
+            assert!(text.contains(".entry gantry_kernel_run("), "{file:?}");
+            assert!(
+                !text.contains(".extern .func") && !text.contains(".local"),
+                "{file:?}:\n{text}"
+            );
+        }
+        count += 1;
+    }
+    assert!(count >= 13);
+}
+
+#[test]
+fn too_old_a_gpu_is_named() {
+    assert!(
+        build("kernel void k() {}", "", &ptx("sm_35"))
+            .unwrap_err()
+            .log
+            .contains("'sm_35'")
+    );
+}
+
+#[test]
+fn division_is_fast_unless_it_must_be_exact() {
+    let source = "kernel void k(global float *p) { p[0] = sqrt(p[1]) / p[2]; }";
+    let fast = text(source, "");
+    assert!(
+        fast.contains("div.full.f32") && fast.contains("sqrt.approx.f32"),
+        "{fast}"
+    );
+    let exact = text(source, "-cl-fp32-correctly-rounded-divide-sqrt");
+    assert!(
+        exact.contains("div.rn.f32") && exact.contains("sqrt.rn.f32"),
+        "{exact}"
+    );
+}
+
+#[test]
+fn denormals_are_flushed_only_where_there_are_none() {
+    let kernel = |value| format!("kernel void k(global float *p) {{ *p = rsqrt({value}); }}");
+    assert!(text(&kernel("p[0] * p[0] + 0.5f"), "").contains("rsqrt.approx.ftz"));
+    assert!(!text(&kernel("p[0] * p[1] + 0.5f"), "").contains(".ftz"));
+}
+
+#[test]
+fn only_unchanging_memory_is_read_non_coherently() {
+    let kernel =
+        |input| format!("kernel void k({input} in, global int *out) {{ *out = in[*out]; }}");
+    assert!(text(&kernel("constant int *"), "").contains("ld.global.nc"));
+    assert!(text(&kernel("global const int *restrict"), "").contains("ld.global.nc"));
+    assert!(!text(&kernel("global const int *"), "").contains("ld.global.nc"));
+}
+
+#[test]
+fn ordered_atomics_are_fenced_at_their_scope() {
+    let kernel = |order, scope| {
+        let call =
+            format!("atomic_fetch_add_explicit(a, 1, memory_order_{order}, memory_scope_{scope})");
+        text(
+            &format!("kernel void k(global atomic_int *a) {{ {call}; }}"),
+            "-cl-std=CL3.0",
+        )
+    };
+    assert!(!kernel("relaxed", "device").contains("fence"));
+    assert!(kernel("release", "work_group").contains("fence.acq_rel.cta"));
+    let strongest = kernel("seq_cst", "device");
+    let position = |instruction| strongest.find(instruction).expect(instruction);
+    assert!(position("fence.sc.gpu") < position("atom."));
+    assert!(position("atom.") < position("fence.acq_rel.gpu"));
+}
+
+#[test]
+fn strings_survive_the_renumbering_of_address_spaces() {
+    let source =
+        r#"constant char s[] = "addrspace(4)"; kernel void k(global char *p) { *p = s[*p]; }"#;
+    let bytes = b"addrspace(4)".map(|byte| byte.to_string()).join(", ");
+    assert!(text(source, "").contains(&bytes));
+}
