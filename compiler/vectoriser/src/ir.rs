@@ -330,3 +330,22 @@ pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm
     }
     function.run_passes("mergereturn,fix-irreducible,loop-simplify,lcssa", None)
 }
+
+/// A conditional branch that tells the code generator which way it usually goes.
+pub fn branch_likely<'c>(
+    builder: &Builder<'c>,
+    condition: Value<'c>,
+    likely: Block<'c>,
+    unlikely: Block<'c>,
+) {
+    let context = builder.context();
+    let weight = |amount| gantry_llvm::Metadata::from_constant(int32(builder, amount));
+    let weights = context.metadata_node(&[
+        context.metadata_string("branch_weights"),
+        weight(15),
+        weight(1),
+    ]);
+    builder
+        .branch_if(condition, likely, unlikely)
+        .set_metadata("prof", weights);
+}

@@ -1,9 +1,16 @@
-//! Runs the work-items of a kernel in the lanes of vector registers. `docs/vectoriser.md` explains
-//! the method.
+//! Runs the work-items of a kernel in the lanes of vector registers.
+//!
+//! The input is a function for one work-item with all its calls inlined. [`frame`] lays out its
+//! private memory, [`regions`] cuts it at its barriers, and [`Widener`] rewrites each region for many
+//! lanes. `docs/vectoriser.md` explains the method.
 
 mod analysis;
 pub mod frame;
 pub mod ir;
 pub mod regions;
+mod survey;
+mod widen;
 
 pub use analysis::Shape;
+pub use survey::Survey;
+pub use widen::{InstructionSet, Widener};

@@ -6,7 +6,7 @@ use gantry_abi::{GantryGrid, GantryGroupRun};
 use gantry_llvm::{
     AttributePlace, Block, Builder, Function, IntPredicate::*, Linkage, Module, Type, Value,
 };
-use gantry_vectoriser::ir::{int32, int64};
+use gantry_vectoriser::ir::{branch_likely, int32, int64};
 use std::mem::offset_of;
 
 /// The ways to run one region. Each is tried in turn on the next work-items of a row.
@@ -294,7 +294,7 @@ impl<'c> Writer<'_, 'c> {
         if let Some((fast, lanes)) = region.fast {
             let (attempt, otherwise) = (self.function.append_block(), self.function.append_block());
             let is_full = builder.icmp(LLVMIntUGE, left, int64(builder, lanes.into()));
-            builder.branch_if(is_full, attempt, otherwise);
+            branch_likely(builder, is_full, attempt, otherwise);
             builder.position_at_end(attempt);
             builder.branch_if(builder.call(fast, &arguments(lanes)), done, otherwise);
             steps.push((lanes, attempt));

@@ -1,12 +1,13 @@
 //! Takes one kernel from its item function to its `GantryObjectKernel`.
 
 use crate::Remark;
-use crate::entry::{self, Plan, Variants, Workspace};
+use crate::entry::{self, Plan, Workspace};
 use crate::item::{BARRIER, Input, Item};
 use crate::local;
 use crate::processor::Processor;
+use crate::variants;
 use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GantryObjectKernel};
-use gantry_llvm::{AttributePlace, Builder, Function, Linkage, Module, Result};
+use gantry_llvm::{Function, Linkage, Module, Result};
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::ir::intrinsic_name;
 use gantry_vectoriser::regions::{self, Request};
@@ -19,6 +20,8 @@ const ITEM_PASSES: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
     instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
 
+/// More private memory than this, times the lanes, would crowd the cache.
+const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
 /// The alignment that the caller gives the workspace.
 const WORKSPACE_ALIGNMENT: u64 = 128;
 
@@ -36,8 +39,25 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
 
+    let mut obstacle = match (processor.optimise, processor.lanes()) {
+        (false, _) => Some("optimisation is off".to_owned()),
+        (_, 1) => Some("one lane was asked for".to_owned()),
+        _ => None,
+    };
     let mut frame = Frame::default();
-    frame::move_private_memory(module, function, item.frame_parameters(), &mut frame, false);
+    frame::move_private_memory(
+        module,
+        function,
+        item.frame_parameters(),
+        &mut frame,
+        obstacle.is_none(),
+    );
+    if frame.bytes_per_lane() > VECTOR_FRAME_LIMIT {
+        obstacle.get_or_insert(format!(
+            "a work-item has {} bytes of private memory",
+            frame.bytes_per_lane()
+        ));
+    }
     let group_shapes: Vec<_> = item
         .inputs
         .iter()
@@ -48,29 +68,32 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         .iter()
         .map(|input| input.shape_in_vector())
         .collect();
-    let lanes = processor.fixed_lanes.unwrap_or(1).min(1);
     let request = Request {
         function,
         barrier: module.function(BARRIER),
         frame: item.frame_parameters(),
         group_shapes: &group_shapes,
-        vector_shapes: (lanes > 1).then_some((&vector_shapes, lanes)),
+        vector_shapes: obstacle
+            .is_none()
+            .then_some((&vector_shapes, processor.lanes())),
     };
     let split = regions::split(module, &request, &mut frame)?;
-    let regions: Vec<_> = split
-        .regions
-        .into_iter()
-        .map(|region| {
-            mark_for_inlining(module, region.function);
-            Variants {
-                scalar: Some(region.function),
-                fast: None,
-                masked: None,
-                successors: region.successors,
-                may_return: region.may_return,
-            }
-        })
-        .collect();
+    for region in &split.regions {
+        region.function.set_linkage(Linkage::LLVMInternalLinkage);
+    }
+    processor.trace("regions", module);
+    let regions = match obstacle {
+        Some(_) => variants::scalar(module, &split.regions),
+        None => variants::vectorised(module, processor, &split.regions, &vector_shapes)
+            .unwrap_or_else(|error| {
+                obstacle = Some(error.0);
+                variants::scalar(module, &split.regions)
+            }),
+    };
+    let lanes = regions[0]
+        .fast
+        .or(regions[0].masked)
+        .map_or(1, |(_, lanes)| lanes);
 
     let has_barriers = regions.len() > 1;
     let alignment = frame
@@ -117,7 +140,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
     Ok(Remark {
         kernel: item.name,
         lanes,
-        obstacle: Some("one lane was asked for".into()),
+        obstacle,
     })
 }
 
@@ -133,15 +156,6 @@ fn forget_single_thread_facts(function: Function<'_>) {
             instruction.remove_metadata(kind);
         }
     }
-}
-
-fn mark_for_inlining<'c>(module: &Module<'c>, function: Function<'c>) {
-    local::drop_bus_locks(&Builder::new(module.context()), function);
-    function.set_linkage(Linkage::LLVMInternalLinkage);
-    function.add_attribute(
-        AttributePlace::Function,
-        module.context().attribute("alwaysinline", 0),
-    );
 }
 
 /// Defines the symbol that the plugin looks up.
@@ -177,5 +191,8 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     } else {
         "always-inline,globaldce,function(sroa<modify-cfg>)"
     };
-    module.run_passes(passes, Some(&processor.machine))
+    module.verify()?;
+    module.run_passes(passes, Some(&processor.machine))?;
+    processor.trace("entries", module);
+    Ok(())
 }

@@ -11,6 +11,7 @@ mod kernel;
 mod local;
 mod portable;
 mod processor;
+mod variants;
 
 use gantry_llvm::{FileKind, Module, Result};
 use processor::Processor;
@@ -19,7 +20,8 @@ pub struct Options<'a> {
     /// `x86-64`, `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
     pub architecture: &'a str,
     /// Comma-separated LLVM features such as `+avx512vbmi`, and `lanes=N` to fix the number of
-    /// work-items in a vector. `lanes=1` turns the vectoriser off.
+    /// work-items in a vector. `lanes=1` turns the vectoriser off. `print-ir` prints the IR
+    /// before and after vectorising to standard error.
     pub features: &'a str,
     pub optimise: bool,
 }
@@ -76,6 +78,5 @@ fn lower(module: &Module<'_>, processor: &Processor) -> Result<Vec<Remark>> {
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
     kernel::finish(module, processor)?;
-    module.verify()?;
     Ok(remarks)
 }

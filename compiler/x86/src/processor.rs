@@ -1,40 +1,45 @@
 //! The instruction set to compile for.
 
 use crate::Options;
-use gantry_llvm::{Backend, Error, OptimisationLevel, Result, TargetMachine};
+use gantry_llvm::{Backend, Error, Module, OptimisationLevel, Result, TargetMachine};
+use gantry_vectoriser::InstructionSet;
 
 pub struct Processor {
     pub machine: TargetMachine,
     pub optimise: bool,
     /// The number of lanes that the user asked for.
     pub fixed_lanes: Option<u32>,
+    /// The 32-bit elements in a vector register.
+    register_lanes: u32,
+    pub registers: u32,
+    pub instruction_set: InstructionSet,
+    print_ir: bool,
 }
 
 fn parse_lanes(text: &str) -> Result<u32> {
     let lanes = text
         .parse::<u32>()
         .ok()
-        .filter(|lanes| lanes.is_power_of_two() && *lanes <= 64);
-    lanes.ok_or_else(|| {
-        Error(format!(
-            "lanes must be 1, 2, 4, 8, 16, 32 or 64, not '{text}'"
-        ))
-    })
+        .filter(|lanes| matches!(lanes, 1 | 4 | 8 | 16 | 32 | 64));
+    lanes.ok_or_else(|| Error(format!("lanes must be 1, 4, 8, 16, 32 or 64, not '{text}'")))
 }
 
 impl Processor {
     pub fn new(options: &Options<'_>) -> Result<Self> {
-        if !matches!(
-            options.architecture,
-            "x86-64" | "x86-64-v2" | "x86-64-v3" | "x86-64-v4"
-        ) {
-            return Err(Error(format!(
-                "unknown x86-64 architecture '{}'",
-                options.architecture
-            )));
-        }
-        let mut fixed_lanes = None;
-        let mut features = Vec::new();
+        let (register_lanes, registers, smallest_masked) = match options.architecture {
+            "x86-64" | "x86-64-v2" => (4, 16, None),
+            "x86-64-v3" => (8, 16, Some(4)),
+            "x86-64-v4" => (16, 32, Some(1)),
+            other => return Err(Error(format!("unknown x86-64 architecture '{other}'"))),
+        };
+        let instruction_set = InstructionSet {
+            smallest_masked,
+            gathers: register_lanes >= 8,
+            scatters: register_lanes == 16,
+        };
+        // Without this, LLVM expands an AVX2 gather into a branch for each lane.
+        let mut features = vec!["+fast-gather"];
+        let (mut fixed_lanes, mut print_ir) = (None, false);
         for feature in options
             .features
             .split([',', ' '])
@@ -42,6 +47,7 @@ impl Processor {
         {
             match feature.strip_prefix("lanes=") {
                 Some(lanes) => fixed_lanes = Some(parse_lanes(lanes)?),
+                None if feature == "print-ir" => print_ir = true,
                 None => features.push(feature),
             }
         }
@@ -60,6 +66,22 @@ impl Processor {
             machine,
             optimise: options.optimise,
             fixed_lanes,
+            register_lanes,
+            registers,
+            instruction_set,
+            print_ir,
         })
+    }
+
+    /// The lanes of a masked variant.
+    pub fn lanes(&self) -> u32 {
+        self.fixed_lanes.unwrap_or(self.register_lanes)
+    }
+
+    /// Prints the module to standard error, if the features ask for that.
+    pub fn trace(&self, stage: &str, module: &Module<'_>) {
+        if self.print_ir {
+            eprintln!("; ---- {stage}\n{module}");
+        }
     }
 }

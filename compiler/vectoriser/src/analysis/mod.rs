@@ -5,7 +5,8 @@ mod graph;
 mod rules;
 
 pub use divergence::Divergence;
-pub use graph::Graph;
+pub use graph::{Graph, Loop};
+pub use rules::{Guard, Rule};
 
 use crate::ir::{accessed_pointer, has_side_effects, inputs, is_arithmetic, is_division};
 use gantry_llvm::{DataLayout, Function, Module, Opcode::*, Result, Value};

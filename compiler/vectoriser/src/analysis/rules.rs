@@ -53,6 +53,18 @@ fn only_forms_addresses(value: Value<'_>, depth: u32) -> bool {
 
 const ADDRESS_DEPTH: u32 = 4;
 
+/// Whether `mask` is written like `-n`, `-1 << k` or `~(n - 1)`. A wrong guess only fails a guard.
+fn looks_like_high_mask(mask: Value<'_>) -> bool {
+    let has = |index: usize, constant: i64| mask.operand(index).as_int() == Some(constant);
+    match mask.opcode().filter(|_| mask.is_instruction()) {
+        Some(LLVMSub) => has(0, 0),
+        Some(LLVMShl) => has(0, -1),
+        Some(LLVMXor) => has(1, -1) && !looks_like_high_mask(mask.operand(0)),
+        Some(LLVMSExt | LLVMTrunc) => looks_like_high_mask(mask.operand(0)),
+        _ => false,
+    }
+}
+
 impl<'c> Analysis<'c> {
     /// The rule for an integer or pointer instruction whose operands are all linear.
     pub fn rule(&self, instruction: Value<'c>) -> Option<Rule> {
@@ -221,13 +233,13 @@ impl<'c> Analysis<'c> {
         let stride = strides[stepping];
         // Ones pass a lane's bits through `and`; zeros pass them through `or` and `xor`.
         let passes = instruction.is(LLVMAnd);
-        let Some(constant) = instruction.operand(1 - stepping).as_int() else {
+        let other = instruction.operand(1 - stepping);
+        let Some(constant) = other.as_int() else {
+            let clears = passes && looks_like_high_mask(other);
+            let ones = passes && !clears;
             return rule(
-                stride,
-                Guard::LowBits {
-                    stepping,
-                    ones: passes,
-                },
+                if clears { 0 } else { stride },
+                Guard::LowBits { stepping, ones },
             );
         };
         let fixed = stride.trailing_zeros();

@@ -1,0 +1,191 @@
+//! Compiles a kernel with the compiler's command line, and runs it on the calling thread.
+
+use gantry_abi::{GantryGrid, GantryGroupRun, GantryObjectKernel};
+use gantry_loader::Object;
+use std::process::Command;
+
+const PAGE: usize = 4096;
+
+/// Memory that ends at an inaccessible page, and starts at one if its size is whole pages.
+pub struct Fenced {
+    mapping: *mut u8,
+    mapped: usize,
+    size: usize,
+}
+
+impl Fenced {
+    pub fn new(contents: &[u8]) -> Self {
+        let usable = contents.len().next_multiple_of(PAGE);
+        let mapped = usable + 2 * PAGE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: the mapping is new, and the copy stays within its writable middle.
+        unsafe {
+            let mapping: *mut u8 =
+                libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0).cast();
+            assert_eq!(
+                libc::mprotect(
+                    mapping.add(PAGE).cast(),
+                    usable,
+                    libc::PROT_READ | libc::PROT_WRITE
+                ),
+                0
+            );
+            let fenced = Self {
+                mapping,
+                mapped,
+                size: contents.len(),
+            };
+            fenced.start().copy_from(contents.as_ptr(), contents.len());
+            fenced
+        }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.mapping.wrapping_add(self.mapped - PAGE - self.size)
+    }
+
+    pub fn words(&self) -> Vec<u32> {
+        // SAFETY: these bytes are mapped, and no kernel is running.
+        let bytes = unsafe { std::slice::from_raw_parts(self.start(), self.size) };
+        bytes
+            .chunks(4)
+            .map(|word| u32::from_le_bytes(word.try_into().unwrap()))
+            .collect()
+    }
+}
+
+impl Drop for Fenced {
+    fn drop(&mut self) {
+        // SAFETY: `new` made this mapping.
+        unsafe { libc::munmap(self.mapping.cast(), self.mapped) };
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Build {
+    pub architecture: &'static str,
+    pub features: &'static str,
+    pub options: &'static str,
+}
+
+/// One lane and no optimisation.
+pub const ORACLE: Build = Build {
+    architecture: "x86-64",
+    features: "lanes=1",
+    options: "-cl-opt-disable",
+};
+
+/// The default build for each instruction set that this machine can run.
+pub fn native_builds() -> Vec<Build> {
+    let levels = [
+        ("x86-64", true),
+        ("x86-64-v2", is_x86_feature_detected!("sse4.2")),
+        (
+            "x86-64-v3",
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        ),
+        (
+            "x86-64-v4",
+            is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl"),
+        ),
+    ];
+    let mut builds = Vec::new();
+    for (architecture, is_present) in levels {
+        if is_present {
+            builds.push(Build {
+                architecture,
+                features: "",
+                options: "",
+            });
+        } else {
+            eprintln!("skipped {architecture}: this processor lacks it");
+        }
+    }
+    builds
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub global: [u64; 3],
+    pub local: [u32; 3],
+    pub offset: u64,
+}
+
+/// A kernel named `run`.
+pub struct Kernel {
+    _object: Object,
+    pub description: GantryObjectKernel,
+    pub remark: String,
+}
+
+impl Kernel {
+    pub fn compile(source: &str, build: Build) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), source).unwrap();
+        let output = Command::new(env!("CARGO_BIN_EXE_gantry-compiler"))
+            .args(["--target", build.architecture, "--features", build.features])
+            .args(["--options", &format!("-w {}", build.options)])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        let remark = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert!(
+            output.status.success(),
+            "{source}\n{build:?}: {}\n{remark}",
+            output.status
+        );
+        let object = Object::load(&output.stdout).unwrap();
+        let symbol = object.symbol("__gantry_kernel_run").unwrap();
+        // SAFETY: the image format gives this symbol that type.
+        let description = unsafe { *(symbol.address as *const GantryObjectKernel) };
+        Self {
+            _object: object,
+            description,
+            remark,
+        }
+    }
+
+    /// Runs the kernel, whose parameters are `buffers` and then the `int`s `numbers`.
+    pub fn run(&self, launch: Launch, buffers: &[&Fenced], numbers: &[i32]) {
+        let mut block: Vec<u8> = buffers
+            .iter()
+            .flat_map(|buffer| (buffer.start() as u64).to_le_bytes())
+            .collect();
+        block.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        block.resize(block.len().next_multiple_of(128), 0);
+        let block = Fenced::new(&block);
+
+        let kernel = &self.description;
+        let [x, y, z] = launch.local.map(u64::from);
+        let items = x.next_multiple_of(kernel.lanes.into()) * y * z;
+        let bytes = (kernel.group_bytes + kernel.item_bytes * items).next_multiple_of(128);
+        let workspace = Fenced::new(&vec![0xA5; bytes as usize]);
+        let grid = GantryGrid {
+            global_offset: [launch.offset, 0, 0],
+            global_size: launch.global,
+            group_count: [0, 1, 2]
+                .map(|axis| launch.global[axis].div_ceil(launch.local[axis].into())),
+            local_size: launch.local,
+            dimensions: 3,
+            ..GantryGrid::default()
+        };
+        for z in 0..grid.group_count[2] {
+            for y in 0..grid.group_count[1] {
+                let groups = GantryGroupRun {
+                    first: [0, y, z],
+                    count: grid.group_count[0],
+                };
+                // SAFETY: the arguments follow the image format, and the tests' kernels stay in bounds.
+                unsafe {
+                    kernel.entry.unwrap()(
+                        block.start(),
+                        &grid,
+                        &groups,
+                        std::ptr::null_mut(),
+                        workspace.start(),
+                    )
+                };
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What a function's work looks like, which decides whether and how widely it is vectorised.
+
+use crate::analysis::{Analysis, Loop, Shape};
+use crate::ir::{accessed_pointer, inputs, is_arithmetic, leaf_types};
+use gantry_llvm::{Error, Opcode::*, Result, Value};
+use std::collections::{HashMap, HashSet};
+
+/// The "hot" code is that of the innermost loops, or all of it if there is no loop.
+pub struct Survey {
+    pub instructions: usize,
+    pub has_loops: bool,
+    pub hot_instructions: usize,
+    /// The most bytes that each lane keeps in registers at once in the hot code.
+    pub live_bytes: u64,
+    /// Hot accesses and calls that handle one lane at a time.
+    pub irregular: usize,
+    /// The most bytes that one lane loads or stores at once in the hot code.
+    pub widest_access: u64,
+}
+
+impl Survey {
+    pub(crate) fn of(analysis: &Analysis<'_>) -> Result<Self> {
+        let graph = &analysis.graph;
+        for each in &graph.loops {
+            if each.exits.is_empty() {
+                return Err(Error("a loop never ends".into()));
+            }
+            if waits_for_others(analysis, each) {
+                return Err(Error("a loop may wait for another work-item".into()));
+            }
+        }
+        let is_innermost = |outer: &&Loop| {
+            !graph
+                .loops
+                .iter()
+                .any(|inner| inner.header > outer.header && outer.contains(inner.header))
+        };
+        let mut hot: Vec<_> = graph
+            .loops
+            .iter()
+            .filter(is_innermost)
+            .map(|each| each.header..each.last + 1)
+            .collect();
+        if hot.is_empty() {
+            hot.push(0..graph.blocks.len());
+        }
+        let mut survey = Self {
+            instructions: graph
+                .blocks
+                .iter()
+                .map(|block| block.instructions().len())
+                .sum(),
+            has_loops: !graph.loops.is_empty(),
+            hot_instructions: 0,
+            live_bytes: 0,
+            irregular: 0,
+            widest_access: 0,
+        };
+        for range in hot {
+            let code: Vec<_> = graph.blocks[range]
+                .iter()
+                .flat_map(|block| block.instructions())
+                .collect();
+            survey.hot_instructions += code.len();
+            survey.live_bytes = survey.live_bytes.max(live_bytes(analysis, &code));
+            code.iter()
+                .for_each(|&instruction| survey.note(analysis, instruction));
+        }
+        Ok(survey)
+    }
+
+    fn note<'c>(&mut self, analysis: &Analysis<'c>, instruction: Value<'c>) {
+        let Some(pointer) = accessed_pointer(instruction) else {
+            let is_rare = instruction.callee().is_some_and(|callee| {
+                callee
+                    .attribute(gantry_llvm::AttributePlace::Function, "cold")
+                    .is_some()
+            });
+            self.irregular +=
+                usize::from(instruction.is_call() && !is_arithmetic(instruction) && !is_rare);
+            return;
+        };
+        match analysis.shape(pointer).stride().map(i64::unsigned_abs) {
+            Some(stride @ ..=64) if !instruction.is_atomic() => {
+                self.widest_access = self.widest_access.max(stride)
+            }
+            _ => self.irregular += 1,
+        }
+    }
+}
+
+/// Whether the loop looks like a lock or a wait for a flag. Lanes in lockstep would wait for ever
+/// for one another. A loop that retries a compare-and-swap with what it last read is safe.
+fn waits_for_others<'c>(analysis: &Analysis<'c>, candidate: &Loop) -> bool {
+    let graph = &analysis.graph;
+    let blocks = &graph.blocks[candidate.header..=candidate.last];
+    let is_inside = |value: Value<'c>| {
+        value.is_instruction() && candidate.contains(graph.number[&value.block()])
+    };
+    let mut pending: Vec<_> = blocks
+        .iter()
+        .filter_map(|block| block.terminator()?.branch_condition())
+        .collect();
+    let mut deciding = HashSet::new();
+    while let Some(value) = pending.pop() {
+        if is_inside(value) && deciding.insert(value) {
+            pending.extend(inputs(value));
+        }
+    }
+    let is_retry = |value: &Value<'c>| value.is(LLVMAtomicCmpXchg) && is_inside(value.operand(1));
+    let takes_a_ticket = |value: &Value<'c>| {
+        value.is(LLVMAtomicRMW)
+            && value.atomic_operation() == gantry_llvm::AtomicOperation::LLVMAtomicRMWBinOpAdd
+            && !value.operand(1).is_zero()
+    };
+    let polls = |value: &Value<'c>| {
+        let stays_put = accessed_pointer(*value).is_some_and(|pointer| !is_inside(pointer));
+        (value.is_atomic() || (value.is_volatile() && stays_put)) && !takes_a_ticket(value)
+    };
+    deciding.iter().any(polls) && !deciding.iter().any(is_retry)
+}
+
+/// An estimate of register pressure, from the ranges over which values live in `code`.
+fn live_bytes<'c>(analysis: &Analysis<'c>, code: &[Value<'c>]) -> u64 {
+    let position: HashMap<_, _> = code.iter().copied().zip(0..).collect();
+    let mut ranges: HashMap<Value<'c>, (usize, usize)> = HashMap::new();
+    for (at, &user) in code.iter().enumerate() {
+        for operand in inputs(user)
+            .into_iter()
+            .filter(|&each| analysis.shape(each) == Shape::Varying)
+        {
+            let (start, end) = match position.get(&operand) {
+                Some(&defined) if defined < at => (defined, at),
+                Some(&defined) => (defined, code.len()),
+                None if user.is(LLVMPHI) => continue,
+                None => (0, code.len()),
+            };
+            let range = ranges.entry(operand).or_insert((start, end));
+            range.1 = range.1.max(end);
+        }
+    }
+    let mut change = vec![0_i64; code.len() + 1];
+    for (value, (start, end)) in ranges {
+        let bytes: u64 = leaf_types(value.ty())
+            .into_iter()
+            .map(|ty| analysis.layout.size_of(ty))
+            .sum();
+        change[start] += bytes as i64;
+        change[end] -= bytes as i64;
+    }
+    let totals = change.into_iter().scan(0, |total, step| {
+        *total += step;
+        Some(*total)
+    });
+    totals.max().unwrap_or(0) as u64
+}

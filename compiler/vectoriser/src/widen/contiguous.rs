@@ -1,0 +1,188 @@
+//! Accesses whose lanes lie close together: whole-vector loads and stores, with shuffles.
+
+use super::memory::Access;
+use super::{Emitter, Mask};
+use gantry_llvm::{AttributePlace, Type, Value};
+
+/// The most elements from one lane to the next at which loading the gaps too beats a gather.
+const SPARSEST_LOAD: u64 = 8;
+const SPARSEST_STORE: u64 = 4;
+
+/// The elements that all lanes span, from the lowest address up.
+#[derive(Clone, Copy)]
+struct Span<'c> {
+    start: Value<'c>,
+    /// Elements from one lane to the next.
+    pitch: u32,
+    lanes: u32,
+    backwards: bool,
+}
+
+impl Span<'_> {
+    fn length(self) -> u32 {
+        self.pitch * self.lanes
+    }
+
+    /// Turns a lane into its place in the span, and back.
+    fn turn(self, lane: u32) -> u32 {
+        if self.backwards {
+            self.lanes - 1 - lane
+        } else {
+            lane
+        }
+    }
+
+    /// For each position, the lane and which of its `count` elements, unless it is a gap.
+    fn owners(self, count: u32) -> impl Iterator<Item = Option<(u32, u32)>> {
+        (0..self.length()).map(move |at| {
+            (at % self.pitch < count).then(|| (self.turn(at / self.pitch), at % self.pitch))
+        })
+    }
+}
+
+impl<'c> Emitter<'_, 'c> {
+    fn can_mask(&self, access: Access<'_, 'c>) -> bool {
+        self.instruction_set
+            .smallest_masked
+            .is_some_and(|smallest| access.element_size >= smallest)
+    }
+
+    /// Whether [`contiguous`](Self::contiguous) suits lanes that are `stride` bytes apart.
+    pub(super) fn is_dense(&self, access: Access<'_, 'c>, stride: i64) -> bool {
+        let pitch = stride.unsigned_abs() / access.element_size;
+        let sparsest = match access.stored {
+            None => SPARSEST_LOAD,
+            Some(_) if self.can_mask(access) => SPARSEST_STORE,
+            Some(_) => 1,
+        };
+        stride.unsigned_abs().is_multiple_of(access.element_size)
+            && pitch <= sparsest.max(access.count.into())
+    }
+
+    pub(super) fn contiguous(&self, access: Access<'_, 'c>, stride: i64) -> Vec<Value<'c>> {
+        if !access.mask.is_all() && !self.can_mask(access) {
+            let unmasked = || {
+                self.contiguous(
+                    Access {
+                        mask: Mask::ALL,
+                        ..access
+                    },
+                    stride,
+                )
+            };
+            return self.either(self.all_active(access.mask), unmasked, || {
+                self.lane_by_lane(access)
+            });
+        }
+        let lowest = access.offset + stride.min(0) * i64::from(self.lanes - 1);
+        let span = Span {
+            start: self
+                .builder
+                .const_offset(self.first(access.pointer), lowest),
+            pitch: (stride.unsigned_abs() / access.element_size) as u32,
+            lanes: self.lanes,
+            backwards: stride < 0,
+        };
+        match access.stored {
+            Some(parts) => {
+                self.store_span(access, span, parts);
+                Vec::new()
+            }
+            None => self.load_span(access, span),
+        }
+    }
+
+    fn span_mask(&self, access: Access<'_, 'c>, span: Span<'c>) -> Value<'c> {
+        let picks = span
+            .owners(access.count)
+            .map(|owner| Some(owner.map_or(self.lanes, |(lane, _)| lane)));
+        self.builder.shuffle(
+            self.mask_vector(access.mask),
+            self.mask_type().zero(),
+            picks,
+        )
+    }
+
+    /// Calls one of the masked memory intrinsics, whose argument `address` is a pointer or pointers.
+    pub(super) fn call_masked(
+        &self,
+        name: &str,
+        data: Type<'c>,
+        arguments: &[Value<'c>],
+        address: usize,
+    ) -> Value<'c> {
+        let call = self.builder.call(
+            self.module
+                .intrinsic(name, &[data, arguments[address].ty()]),
+            arguments,
+        );
+        let alignment = self
+            .module
+            .context()
+            .attribute("align", self.analysis.layout.size_of(data.element()));
+        call.add_attribute(AttributePlace::Parameter(address), alignment);
+        call
+    }
+
+    fn load_span(&self, access: Access<'_, 'c>, span: Span<'c>) -> Vec<Value<'c>> {
+        let (builder, ty) = (&self.builder, access.element.vector(span.length()));
+        // The gap after the last lane may be past the end of the buffer.
+        let overhang = if access.mask.is_all() {
+            span.pitch - access.count
+        } else {
+            0
+        };
+        let last_piece = span.length() - self.lanes;
+        let whole = if !access.mask.is_all() {
+            self.call_masked(
+                "llvm.masked.load",
+                ty,
+                &[span.start, self.span_mask(access, span), ty.zero()],
+                0,
+            )
+        } else if overhang == 0 {
+            builder.load_aligned(ty, span.start, 1)
+        } else {
+            let piece = |at: u32| {
+                let at = at.min(last_piece - overhang);
+                let address =
+                    builder.const_offset(span.start, i64::from(at) * access.element_size as i64);
+                builder.load_aligned(access.element.vector(self.lanes), address, 1)
+            };
+            self.concatenate(
+                &(0..span.pitch)
+                    .map(|index| piece(index * self.lanes))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let position = |lane: u32, element: u32| {
+            let at = span.turn(lane) * span.pitch + element;
+            if overhang > 0 && at >= last_piece - overhang {
+                at + overhang
+            } else {
+                at
+            }
+        };
+        (0..access.count)
+            .map(|element| self.pick(whole, (0..self.lanes).map(|lane| position(lane, element))))
+            .collect()
+    }
+
+    fn store_span(&self, access: Access<'_, 'c>, span: Span<'c>, parts: &[Value<'c>]) {
+        let joined = self.concatenate(parts);
+        let picks = span
+            .owners(access.count)
+            .map(|owner| owner.map(|(lane, element)| element * self.lanes + lane));
+        let whole = self.builder.shuffle(joined, joined.ty().poison(), picks);
+        if access.mask.is_all() && span.pitch == access.count {
+            self.builder.store_aligned(whole, span.start, 1);
+        } else {
+            self.call_masked(
+                "llvm.masked.store",
+                whole.ty(),
+                &[whole, span.start, self.span_mask(access, span)],
+                1,
+            );
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Chooses how each load and store reaches memory, from the shape of its address.
+
+use super::{Emitter, Mask};
+use crate::analysis::Shape;
+use crate::ir::{self, accessed_pointer};
+use gantry_llvm::{Opcode::*, Type, Value};
+
+/// Each lane's access to `count` neighbouring elements.
+#[derive(Clone, Copy)]
+pub struct Access<'v, 'c> {
+    /// The source's pointer, and where the elements start in bytes after it.
+    pub pointer: Value<'c>,
+    pub offset: i64,
+    pub element: Type<'c>,
+    pub element_size: u64,
+    pub count: u32,
+    /// For a store, one vector for each element.
+    pub stored: Option<&'v [Value<'c>]>,
+    pub mask: Mask<'c>,
+}
+
+impl<'c> Access<'_, 'c> {
+    /// The access to just one of the elements.
+    fn single(self, index: u32) -> Self {
+        Self {
+            offset: self.offset + i64::from(index) * self.element_size as i64,
+            count: 1,
+            stored: self
+                .stored
+                .map(|parts| &parts[index as usize..=index as usize]),
+            ..self
+        }
+    }
+
+    /// The type that one lane loads or stores.
+    pub fn lane_type(self) -> Type<'c> {
+        if self.count == 1 {
+            self.element
+        } else {
+            self.element.vector(self.count)
+        }
+    }
+}
+
+impl<'c> Emitter<'_, 'c> {
+    /// Emits a load or store. `None` if its type has no vector form in memory.
+    pub(super) fn emit_access(
+        &self,
+        instruction: Value<'c>,
+        mask: Mask<'c>,
+    ) -> Option<Vec<Value<'c>>> {
+        let (builder, pointer) = (&self.builder, accessed_pointer(instruction)?);
+        let value = instruction.is(LLVMStore).then(|| instruction.operand(0));
+        let ty = value.unwrap_or(instruction).ty();
+        if self.analysis.is_uniform(pointer)
+            && value.is_none_or(|value| self.analysis.is_uniform(value))
+        {
+            let copy = builder.copy(instruction);
+            for (index, operand) in instruction.operands().into_iter().enumerate() {
+                copy.set_operand(index, self.first(operand));
+            }
+            let loaded = if value.is_none() {
+                ir::take_apart(builder, copy)
+            } else {
+                Vec::new()
+            };
+            return Some(
+                loaded
+                    .into_iter()
+                    .map(|scalar| self.splat(scalar))
+                    .collect(),
+            );
+        }
+
+        // A lone `i1` takes a byte.
+        let is_flag = ty.bits() == Some(1);
+        let in_memory = if is_flag {
+            self.module.context().int_type(8)
+        } else {
+            ty
+        };
+        let leaves = ir::leaves(&self.analysis.layout, in_memory);
+        if leaves.is_empty()
+            || !leaves.iter().all(|leaf| {
+                leaf.ty.is_pointer() || matches!(leaf.ty.bits(), Some(8 | 16 | 32 | 64))
+            })
+        {
+            return None;
+        }
+        let resize = |parts: Vec<Value<'c>>, to: Type<'c>| {
+            if is_flag {
+                vec![builder.int_cast(parts[0], to.vector(self.lanes), false)]
+            } else {
+                parts
+            }
+        };
+        let stored = value.map(|value| resize(self.parts(value), in_memory));
+        let run = if ty.is_vector() { leaves.len() } else { 1 };
+        let mut loaded = Vec::new();
+        for (index, leaf) in leaves.iter().enumerate().step_by(run) {
+            loaded.extend(self.access(Access {
+                pointer,
+                offset: leaf.offset as i64,
+                element: leaf.ty,
+                element_size: self.analysis.layout.size_of(leaf.ty),
+                count: run as u32,
+                stored: stored.as_ref().map(|parts| &parts[index..index + run]),
+                mask,
+            }));
+        }
+        Some(if value.is_none() {
+            resize(loaded, ty)
+        } else {
+            loaded
+        })
+    }
+
+    fn access(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let shape = self.analysis.shape(access.pointer);
+        let Some(stride) = shape.stride() else {
+            return self.scattered(access);
+        };
+        let overlaps =
+            stride != 0 && stride.unsigned_abs() < access.element_size * u64::from(access.count);
+        let linear = || match stride {
+            0 => self.at_one_address(access),
+            _ if overlaps => (0..access.count)
+                .flat_map(|index| self.contiguous(access.single(index), stride))
+                .collect(),
+            _ => self.contiguous(access, stride),
+        };
+        let is_dense =
+            stride == 0 || self.is_dense(if overlaps { access.single(0) } else { access }, stride);
+        match (shape, self.guard(access.pointer)) {
+            _ if !is_dense || (overlaps && access.stored.is_some()) => self.scattered(access),
+            (Shape::Guarded(_), Some(guard)) => {
+                self.either(guard, linear, || self.scattered_compactly(access))
+            }
+            _ => linear(),
+        }
+    }
+
+    /// Every lane uses the same address. Of the stores, the last lane's remains.
+    fn at_one_address(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let builder = &self.builder;
+        let address = builder.const_offset(self.first(access.pointer), access.offset);
+        let Some(parts) = access.stored else {
+            let value = builder.load_aligned(access.lane_type(), address, 1);
+            return ir::take_apart(builder, value)
+                .into_iter()
+                .map(|scalar| self.splat(scalar))
+                .collect();
+        };
+        let bits = builder.int_cast(
+            self.mask_bits(access.mask),
+            self.module.context().int_type(64),
+            false,
+        );
+        let last = builder.xor(
+            self.call_intrinsic("llvm.ctlz", &[bits, self.boolean(true)]),
+            bits.ty().const_int(63),
+        );
+        let mut scalars = parts
+            .iter()
+            .map(|&part| builder.extract_element(part, last));
+        builder.store_aligned(
+            ir::put_together(builder, access.lane_type(), &mut scalars),
+            address,
+            1,
+        );
+        Vec::new()
+    }
+
+    /// Joins vectors of one length end to end. The result may have undefined elements at its end.
+    pub(super) fn concatenate(&self, vectors: &[Value<'c>]) -> Value<'c> {
+        if let [only] = vectors {
+            return *only;
+        }
+        let join = |pair: &[Value<'c>]| {
+            let second = pair.get(1).copied().unwrap_or(pair[0].ty().poison());
+            self.builder.shuffle(
+                pair[0],
+                second,
+                (0..2 * pair[0].ty().element_count() as u32).map(Some),
+            )
+        };
+        self.concatenate(&vectors.chunks(2).map(join).collect::<Vec<_>>())
+    }
+
+    /// The elements of `vector` at `positions`.
+    pub(super) fn pick(
+        &self,
+        vector: Value<'c>,
+        positions: impl IntoIterator<Item = u32>,
+    ) -> Value<'c> {
+        self.builder.shuffle(
+            vector,
+            vector.ty().poison(),
+            positions.into_iter().map(Some),
+        )
+    }
+}

@@ -1,0 +1,350 @@
+//! Rewrites a function for one work-item as a function for a vector of them.
+
+mod arithmetic;
+mod contiguous;
+mod control;
+mod linear;
+mod mask;
+mod memory;
+mod scattered;
+mod serial;
+
+use crate::analysis::{Analysis, Shape};
+use crate::ir::{self, int64};
+use crate::survey::Survey;
+use gantry_llvm::{
+    Block, Builder, Function, IntPredicate, Module, Opcode::*, Result, TargetMachine, Type, Value,
+};
+use mask::Mask;
+use std::collections::HashMap;
+
+/// What the processor can do to memory in one instruction.
+#[derive(Clone, Copy)]
+pub struct InstructionSet {
+    /// The smallest element, in bytes, of a masked load or store; `None` if there are none.
+    pub smallest_masked: Option<u64>,
+    /// For 32-bit and 64-bit elements.
+    pub gathers: bool,
+    pub scatters: bool,
+}
+
+/// Makes vector variants of one function, which returns nothing and has no barrier or private array.
+pub struct Widener<'a, 'c> {
+    module: &'a Module<'c>,
+    /// A copy of the function with its vector types taken apart.
+    source: Function<'c>,
+    shapes: Vec<Shape>,
+    instruction_set: InstructionSet,
+}
+
+impl<'a, 'c> Widener<'a, 'c> {
+    /// `shapes` are those of the first parameters; any others are uniform.
+    pub fn new(
+        module: &'a Module<'c>,
+        function: Function<'c>,
+        shapes: &[Shape],
+        instruction_set: InstructionSet,
+        machine: &TargetMachine,
+    ) -> Result<Self> {
+        let source = ir::copy_function(module, function);
+        source.run_passes(
+            "mem2reg,scalarizer,early-cse,simplifycfg,adce",
+            Some(machine),
+        )?;
+        ir::normalise(module, source)?;
+        Ok(Self {
+            module,
+            source,
+            shapes: shapes.to_vec(),
+            instruction_set,
+        })
+    }
+
+    /// Describes the work, or fails with the reason why it must not be vectorised.
+    pub fn survey(&self, lanes: u32) -> Result<Survey> {
+        Survey::of(&Analysis::new(
+            self.module,
+            self.source,
+            &self.shapes,
+            lanes,
+            true,
+        )?)
+    }
+
+    /// A function with the same parameters, those of the first lane, that runs a full vector. It
+    /// returns false, having done nothing, for a vector that fails a guard which it can test on entry.
+    pub fn fast(&self, lanes: u32) -> Result<Function<'c>> {
+        let context = self.module.context();
+        let signature = context
+            .int_type(1)
+            .function(&self.source.signature().parameter_types());
+        let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, true)?;
+        let mut emitter = Emitter::new(self, &analysis, signature);
+        let (body, refuse) = (emitter.new_block(), emitter.new_block());
+        let guard = emitter.emit_early();
+        emitter.branch_likely(guard, body, refuse);
+        emitter.builder.position_at_end(refuse);
+        emitter.builder.ret(Some(context.int_type(1).zero()));
+        emitter.builder.position_at_end(body);
+        emitter.emit_body(Mask::ALL);
+        emitter.builder.ret(Some(context.int_type(1).const_int(1)));
+        Ok(emitter.function)
+    }
+
+    /// A function that runs any vector. It takes one more `i64`: how many work-items remain.
+    pub fn masked(&self, lanes: u32) -> Result<Function<'c>> {
+        let context = self.module.context();
+        let mut types = self.source.signature().parameter_types();
+        types.push(context.int_type(64));
+        let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, false)?;
+        let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types));
+        let (builder, remaining) = (
+            &emitter.builder,
+            emitter.function.parameters()[types.len() - 1],
+        );
+        let count = emitter.call_intrinsic("llvm.umin", &[remaining, int64(builder, lanes.into())]);
+        let count = emitter.splat(builder.int_cast(count, context.int_type(32), false));
+        let mask = builder.icmp(
+            IntPredicate::LLVMIntSLT,
+            emitter.ramp(context.int_type(32), 1),
+            count,
+        );
+        emitter.emit_body(Mask::of(mask));
+        emitter.builder.ret(None);
+        Ok(emitter.function)
+    }
+}
+
+impl Drop for Widener<'_, '_> {
+    fn drop(&mut self) {
+        self.source.erase();
+    }
+}
+
+/// A source value in all lanes. Its shape decides which fields are present.
+#[derive(Clone, Default)]
+struct Wide<'c> {
+    /// For linear and guarded values: the first lane's.
+    first: Option<Value<'c>>,
+    /// For guarded values: whether this vector is linear.
+    guard: Option<Value<'c>>,
+    /// For guarded and varying values: one vector for each scalar of the source type.
+    parts: Vec<Value<'c>>,
+}
+
+impl<'c> Wide<'c> {
+    fn linear(first: Value<'c>) -> Self {
+        Self {
+            first: Some(first),
+            ..Self::default()
+        }
+    }
+
+    fn varying(parts: Vec<Value<'c>>) -> Self {
+        Self {
+            parts,
+            ..Self::default()
+        }
+    }
+}
+
+struct Emitter<'a, 'c> {
+    module: &'a Module<'c>,
+    analysis: &'a Analysis<'c>,
+    instruction_set: InstructionSet,
+    lanes: u32,
+    function: Function<'c>,
+    builder: Builder<'c>,
+    values: HashMap<Value<'c>, Wide<'c>>,
+    flow: control::Flow<'c>,
+}
+
+impl<'a, 'c> Emitter<'a, 'c> {
+    fn new(widener: &Widener<'a, 'c>, analysis: &'a Analysis<'c>, signature: Type<'c>) -> Self {
+        let function = widener
+            .module
+            .add_function(&widener.source.name(), signature);
+        let builder = Builder::new(widener.module.context());
+        builder.position_at_end(function.append_block());
+        let parameters = function.parameters().into_iter().map(Wide::linear);
+        Self {
+            module: widener.module,
+            analysis,
+            instruction_set: widener.instruction_set,
+            lanes: analysis.lanes,
+            function,
+            builder,
+            values: widener
+                .source
+                .parameters()
+                .into_iter()
+                .zip(parameters)
+                .collect(),
+            flow: control::Flow::default(),
+        }
+    }
+
+    /// Emits the early instructions, and returns whether all their guards hold.
+    fn emit_early(&mut self) -> Value<'c> {
+        let mut guards = Vec::new();
+        for block in &self.analysis.graph.blocks {
+            for instruction in block.instructions() {
+                if self.analysis.early.contains(&instruction) {
+                    let (first, guard) = self.emit_linear(instruction, false);
+                    self.values.insert(instruction, Wide::linear(first));
+                    guards.extend(guard);
+                }
+            }
+        }
+        self.all_of(guards)
+    }
+
+    fn emit_instruction(&mut self, instruction: Value<'c>, mask: Mask<'c>) {
+        if self.analysis.early.contains(&instruction) {
+            return;
+        }
+        let wide = match self.analysis.shape(instruction) {
+            _ if instruction.ty().is_void() => Wide::varying(self.emit_varying(instruction, mask)),
+            Shape::Varying => Wide::varying(self.emit_varying(instruction, mask)),
+            Shape::Linear(_) => Wide::linear(self.emit_linear(instruction, mask.is_all()).0),
+            Shape::Guarded(_) => {
+                let (first, own) = self.emit_linear(instruction, false);
+                let inherited = ir::inputs(instruction)
+                    .into_iter()
+                    .filter_map(|operand| self.guard(operand));
+                let guard = self.all_of(inherited.chain(own));
+                Wide {
+                    first: Some(first),
+                    guard: Some(guard),
+                    parts: self.emit_varying(instruction, mask),
+                }
+            }
+        };
+        self.values.insert(instruction, wide);
+    }
+
+    fn emit_varying(&self, instruction: Value<'c>, mask: Mask<'c>) -> Vec<Value<'c>> {
+        let is_hint = |name: String| matches!(name.as_str(), "llvm.assume" | "llvm.prefetch");
+        if ir::intrinsic_name(instruction).is_some_and(is_hint) {
+            return Vec::new();
+        }
+        let widened = match instruction.opcode() {
+            Some(LLVMFence) => {
+                self.builder.copy(instruction);
+                Some(Vec::new())
+            }
+            Some(LLVMLoad | LLVMStore) if !instruction.is_atomic() => {
+                self.emit_access(instruction, mask)
+            }
+            Some(LLVMAtomicRMW) => self.emit_combined_atomic(instruction, mask),
+            _ => self.emit_arithmetic(instruction, mask),
+        };
+        widened.unwrap_or_else(|| self.emit_serially(instruction, mask))
+    }
+
+    /// The first lane of a linear or guarded source value.
+    fn first(&self, value: Value<'c>) -> Value<'c> {
+        self.values
+            .get(&value)
+            .map_or(value, |wide| wide.first.expect("the value is linear"))
+    }
+
+    fn guard(&self, value: Value<'c>) -> Option<Value<'c>> {
+        self.values.get(&value)?.guard
+    }
+
+    /// The vectors that hold a source value of any shape.
+    fn parts(&self, value: Value<'c>) -> Vec<Value<'c>> {
+        let Shape::Linear(stride) = self.analysis.shape(value) else {
+            return self.values[&value].parts.clone();
+        };
+        let (builder, first) = (&self.builder, self.first(value));
+        if stride == 0 {
+            ir::take_apart(builder, first)
+                .into_iter()
+                .map(|scalar| self.splat(scalar))
+                .collect()
+        } else if first.ty().is_pointer() {
+            vec![builder.offset(first, self.ramp(builder.context().int_type(64), stride))]
+        } else {
+            vec![builder.add(self.splat(first), self.ramp(first.ty(), stride))]
+        }
+    }
+
+    /// The vector that holds a source value of scalar type.
+    fn vector(&self, value: Value<'c>) -> Value<'c> {
+        self.parts(value)[0]
+    }
+
+    fn splat(&self, scalar: Value<'c>) -> Value<'c> {
+        self.builder.splat(scalar, self.lanes)
+    }
+
+    /// The vector 0, `stride`, 2 * `stride` and so on.
+    fn ramp(&self, ty: Type<'c>, stride: i64) -> Value<'c> {
+        let steps: Vec<_> = (0..self.lanes)
+            .map(|lane| ty.const_int(stride.wrapping_mul(lane.into())))
+            .collect();
+        ty.vector(self.lanes).const_aggregate(&steps)
+    }
+
+    /// Calls an intrinsic that is overloaded on the type of its first argument.
+    fn call_intrinsic(&self, name: &str, arguments: &[Value<'c>]) -> Value<'c> {
+        self.builder
+            .call(self.module.intrinsic(name, &[arguments[0].ty()]), arguments)
+    }
+
+    fn boolean(&self, value: bool) -> Value<'c> {
+        self.module.context().int_type(1).const_int(value.into())
+    }
+
+    fn all_of(&self, conditions: impl IntoIterator<Item = Value<'c>>) -> Value<'c> {
+        let all = conditions
+            .into_iter()
+            .reduce(|left, right| self.builder.and(left, right));
+        all.unwrap_or(self.boolean(true))
+    }
+
+    fn new_block(&self) -> Block<'c> {
+        self.function.append_block()
+    }
+
+    /// A variable on the stack, which LLVM turns into phis unless it is indexed.
+    fn variable(&self, ty: Type<'c>) -> Value<'c> {
+        let builder = Builder::new(self.module.context());
+        builder.position_at_start(self.function.entry().expect("the function has a body"));
+        let variable = builder.alloca(ty);
+        variable.set_alignment(variable.alignment().min(64));
+        variable
+    }
+
+    fn branch_likely(&self, condition: Value<'c>, likely: Block<'c>, unlikely: Block<'c>) {
+        ir::branch_likely(&self.builder, condition, likely, unlikely);
+    }
+
+    /// Emits `usual` or `otherwise`, as `condition` decides, and merges their results.
+    fn either(
+        &self,
+        condition: Value<'c>,
+        usual: impl FnOnce() -> Vec<Value<'c>>,
+        otherwise: impl FnOnce() -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        let builder = &self.builder;
+        let [yes, no, done] = [(); 3].map(|()| self.new_block());
+        self.branch_likely(condition, yes, no);
+        builder.position_at_end(yes);
+        let (from_yes, yes) = (usual(), builder.block());
+        builder.branch(done);
+        builder.position_at_end(no);
+        let (from_no, no) = (otherwise(), builder.block());
+        builder.branch(done);
+        builder.position_at_end(done);
+        let merge = |(left, right): (Value<'c>, Value<'c>)| {
+            let phi = builder.phi(left.ty());
+            phi.add_incoming(left, yes);
+            phi.add_incoming(right, no);
+            phi
+        };
+        from_yes.into_iter().zip(from_no).map(merge).collect()
+    }
+}

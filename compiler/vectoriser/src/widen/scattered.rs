@@ -1,0 +1,135 @@
+//! Accesses whose lanes may be anywhere.
+
+use super::Emitter;
+use super::memory::Access;
+use crate::analysis::Shape;
+use crate::ir::{int32, put_together, take_apart};
+use gantry_llvm::Value;
+
+impl<'c> Emitter<'_, 'c> {
+    fn has_instruction_for(&self, access: Access<'_, 'c>) -> bool {
+        let exists = if access.stored.is_some() {
+            self.instruction_set.scatters
+        } else {
+            self.instruction_set.gathers
+        };
+        exists && access.count == 1 && access.element_size >= 4
+    }
+
+    pub(super) fn scattered(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        // Addresses at constant distances cost nothing, and then plain accesses are faster.
+        let is_regular =
+            access.mask.is_all() && matches!(self.analysis.shape(access.pointer), Shape::Linear(_));
+        if self.has_instruction_for(access) && !is_regular {
+            self.gather_or_scatter(access)
+        } else {
+            self.unrolled(access)
+        }
+    }
+
+    /// For the rare path, where little code matters more than speed.
+    pub(super) fn scattered_compactly(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        if self.has_instruction_for(access) {
+            self.gather_or_scatter(access)
+        } else {
+            self.lane_by_lane(access)
+        }
+    }
+
+    fn addresses(&self, access: Access<'_, 'c>) -> Value<'c> {
+        self.builder
+            .const_offset(self.vector(access.pointer), access.offset)
+    }
+
+    fn gather_or_scatter(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let (addresses, mask) = (self.addresses(access), self.mask_vector(access.mask));
+        let ty = access.element.vector(self.lanes);
+        match access.stored {
+            Some(parts) => {
+                self.call_masked("llvm.masked.scatter", ty, &[parts[0], addresses, mask], 1);
+                Vec::new()
+            }
+            None => {
+                vec![self.call_masked("llvm.masked.gather", ty, &[addresses, mask, ty.zero()], 0)]
+            }
+        }
+    }
+
+    /// Each lane's address. An inactive lane gets a spare place on the stack, which saves a branch.
+    fn safe_addresses(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let builder = &self.builder;
+        if access.mask.is_all() {
+            let source = self.lane_source(access.pointer, false);
+            let address = |lane: u32| {
+                builder.const_offset(
+                    self.read_lane(&source, int32(builder, lane.into())),
+                    access.offset,
+                )
+            };
+            return (0..self.lanes).map(address).collect();
+        }
+        let spare = builder.pointer_cast(self.variable(access.lane_type()), access.pointer.ty());
+        take_apart(
+            builder,
+            self.blend(access.mask, self.addresses(access), self.splat(spare)),
+        )
+    }
+
+    fn unrolled(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let (builder, addresses) = (&self.builder, self.safe_addresses(access));
+        if let Some(parts) = access.stored {
+            let joined = self.concatenate(parts);
+            for (address, lane) in addresses.into_iter().zip(0..) {
+                let value = match access.count {
+                    1 => builder.extract_element(joined, int32(builder, lane.into())),
+                    count => self.pick(
+                        joined,
+                        (0..count).map(|element| element * self.lanes + lane),
+                    ),
+                };
+                builder.store_aligned(value, address, 1);
+            }
+            return Vec::new();
+        }
+        let mut loaded = addresses
+            .into_iter()
+            .map(|address| builder.load_aligned(access.lane_type(), address, 1));
+        if access.count == 1 {
+            return vec![put_together(
+                builder,
+                access.element.vector(self.lanes),
+                &mut loaded,
+            )];
+        }
+        let whole = self.concatenate(&loaded.collect::<Vec<_>>());
+        (0..access.count)
+            .map(|element| {
+                self.pick(
+                    whole,
+                    (0..self.lanes).map(|lane| lane * access.count + element),
+                )
+            })
+            .collect()
+    }
+
+    /// A loop over the active lanes.
+    pub(super) fn lane_by_lane(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+        let builder = &self.builder;
+        let pointer = self.lane_source(access.pointer, true);
+        let stored = access
+            .stored
+            .map(|parts| self.spill(access.lane_type(), parts));
+        let result = if stored.is_some() {
+            self.module.context().void_type()
+        } else {
+            access.lane_type()
+        };
+        self.for_each_lane(access.mask, result, |lane| {
+            let address = builder.const_offset(self.read_lane(&pointer, lane), access.offset);
+            match &stored {
+                Some(stored) => builder.store_aligned(self.read_lane(stored, lane), address, 1),
+                None => builder.load_aligned(result, address, 1),
+            }
+        })
+    }
+}
