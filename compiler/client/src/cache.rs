@@ -103,6 +103,20 @@ impl Cache {
 
     /// The stored output, if it is whole and every file that it depends on is as it was.
     pub fn load(&self, key: &Key) -> Option<Output> {
+        let body = self.load_bytes(key)?;
+        let (dependencies, output): (Vec<Dependency>, Output) = protocol::decode(&body).ok()?;
+        dependencies
+            .iter()
+            .all(Dependency::still_holds)
+            .then_some(output)
+    }
+
+    pub fn store(&self, key: &Key, dependencies: &[Dependency], output: &Output) {
+        self.store_bytes(key, &protocol::encode(&(dependencies, output)));
+    }
+
+    /// What [`store_bytes`](Self::store_bytes) was given, if it is still there and whole.
+    pub fn load_bytes(&self, key: &Key) -> Option<Vec<u8>> {
         let mut file = File::open(self.path(key)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.len() > self.shard_limit() {
@@ -114,22 +128,17 @@ impl Cache {
         if key.checksum(body) != *checksum {
             return None;
         }
-        let (dependencies, output): (Vec<Dependency>, Output) = protocol::decode(body).ok()?;
-        if !dependencies.iter().all(Dependency::still_holds) {
-            return None;
-        }
         let age = metadata.modified().ok()?.elapsed().unwrap_or_default();
         if age > TOUCH_INTERVAL {
             // A read-only cache still serves hits.
             let _ = file.set_modified(SystemTime::now());
         }
-        Some(output)
+        Some(body.to_vec())
     }
 
-    /// Stores an output if there is somewhere to write, evicting the least recently used.
-    pub fn store(&self, key: &Key, dependencies: &[Dependency], output: &Output) {
-        let body = protocol::encode(&(dependencies, output));
-        let entry = [key.checksum(&body).as_bytes(), &body[..]].concat();
+    /// Stores any bytes if there is somewhere to write, evicting the least recently used.
+    pub fn store_bytes(&self, key: &Key, body: &[u8]) {
+        let entry = [key.checksum(body).as_bytes(), body].concat();
         if entry.len() as u64 > self.shard_limit().min(file_size_limit()) {
             return;
         }

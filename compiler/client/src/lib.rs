@@ -94,6 +94,14 @@ pub fn translate_spirv(
     run(Job::Translate { module, constants }, options, target)
 }
 
+/// Turns another compiler's self-contained bitcode, already for the target's triple, into an image.
+pub fn lower_foreign(bitcode: &[u8], target: &Target) -> Result<Vec<u8>, Error> {
+    check_size("the bitcode", bitcode)?;
+    let bitcode = bitcode.to_vec();
+    let output = run(Job::LowerForeign { bitcode }, &Options::default(), target)?;
+    Ok(output.executable.unwrap_or_default().image)
+}
+
 fn check_size(what: &str, bytes: &[u8]) -> Result<(), Error> {
     if bytes.len() <= MAX_SOURCE_BYTES {
         return Ok(());

@@ -51,6 +51,11 @@ pub enum Job {
         module: Vec<u8>,
         constants: Vec<SpecConstant>,
     },
+    /// Of the output, only the image means anything.
+    LowerForeign {
+        #[serde(with = "serde_bytes")]
+        bitcode: Vec<u8>,
+    },
 }
 
 /// A header held in memory.

@@ -18,13 +18,22 @@ use gantry_llvm::{
 };
 
 /// The compute capabilities that code is generated for. PTX for one runs on all later GPUs.
-const CAPABILITIES: [u32; 11] = [50, 52, 60, 61, 70, 72, 75, 80, 86, 89, 90];
+/// Beside each is the oldest PTX version that has both that GPU and the warp instructions.
+const CAPABILITIES: [(u32, u32); 7] = [
+    (50, 63),
+    (60, 63),
+    (70, 63),
+    (75, 63),
+    (80, 70),
+    (86, 71),
+    (90, 78),
+];
 
 const TIDY: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
 pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
-    let machine = machine(architecture)?;
+    let machine = machine(architecture, None)?;
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
     machine.adopt(&module);
@@ -47,22 +56,51 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
     machine.emit(&module, FileKind::LLVMAssemblyFile)
 }
 
-fn machine(architecture: &str) -> Result<TargetMachine> {
+/// Lowers a module that another compiler made for `nvptx64`, keeping its entry points.
+pub fn compile_foreign(module: &Module<'_>, architecture: &str) -> Result<Vec<u8>> {
+    let triple = module.triple();
+    if !triple.starts_with("nvptx64") {
+        return Err(Error(format!(
+            "the bitcode is for '{triple}', not for nvptx64"
+        )));
+    }
+    let version = module.functions().into_iter().filter_map(ptx_version).max();
+    let machine = machine(architecture, version)?;
+    machine.adopt(module);
+    module.run_passes("default<O3>", Some(&machine))?;
+    machine.emit(module, FileKind::LLVMAssemblyFile)
+}
+
+/// The version of PTX that a function was compiled for: 78 for 7.8.
+fn ptx_version(function: Function<'_>) -> Option<u32> {
+    let features = function
+        .attribute(AttributePlace::Function, "target-features")?
+        .as_string()?;
+    features
+        .split(',')
+        .find_map(|feature| feature.strip_prefix("+ptx")?.parse().ok())
+}
+
+fn machine(architecture: &str, least_version: Option<u32>) -> Result<TargetMachine> {
     let wanted = architecture
         .strip_prefix("sm_")
         .and_then(|number| number.parse::<u32>().ok());
     let capability = CAPABILITIES
         .into_iter()
-        .rfind(|&known| Some(known) <= wanted);
-    let capability = capability.ok_or_else(|| {
+        .rfind(|&(known, _)| Some(known) <= wanted);
+    let (capability, version) = capability.ok_or_else(|| {
         Error(format!(
             "cannot generate PTX for '{architecture}': it needs sm_50 or later"
         ))
     })?;
-    // Each GPU gets the oldest PTX that it can take, unless that lacks the warp instructions.
-    let features = if capability < 75 { "+ptx63" } else { "" };
+    let features = format!("+ptx{}", version.max(least_version.unwrap_or(0)));
     let level = OptimisationLevel::LLVMCodeGenLevelAggressive;
-    TargetMachine::new(Backend::NVPTX, &format!("sm_{capability}"), features, level)
+    TargetMachine::new(
+        Backend::NVPTX,
+        &format!("sm_{capability}"),
+        &features,
+        level,
+    )
 }
 
 /// Everything is inlined unless marked `noinline`, and that too if it needs the entry's grid.

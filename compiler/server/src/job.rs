@@ -2,7 +2,7 @@
 
 use gantry_compiler::dependency::Dependency;
 use gantry_compiler::protocol::{Job, Reply, Request};
-use gantry_compiler::{BinaryKind, Error, ErrorKind, Header, Output, ProgramBinary};
+use gantry_compiler::{BinaryKind, Error, ErrorKind, Executable, Header, Output, ProgramBinary};
 use gantry_llvm::{Context, Module};
 
 use crate::target::Backend;
@@ -51,6 +51,7 @@ impl<'c> Work<'_, 'c> {
                 };
                 (self.logged(link(self.context, inputs))?, kind)
             }
+            Job::LowerForeign { bitcode } => return self.lower_foreign(bitcode, backend),
             Job::Translate { .. } => {
                 let error = gantry_llvm::Error("this device does not take SPIR-V".into());
                 return self.logged(Err(error));
@@ -96,6 +97,23 @@ impl<'c> Work<'_, 'c> {
         Some(module)
     }
 
+    fn lower_foreign(&mut self, bitcode: &[u8], backend: Backend) -> Option<Output> {
+        let module = self.logged(read(self.context, bitcode))?;
+        let image = self.logged(backend.lower_foreign(&module, &self.request.target))?;
+        Some(Output {
+            log: String::new(),
+            binary: ProgramBinary {
+                kind: BinaryKind::Executable,
+                options: String::new(),
+                bitcode: Vec::new(),
+            },
+            executable: Some(Executable {
+                image,
+                ..Executable::default()
+            }),
+        })
+    }
+
     fn logged<T>(&mut self, result: gantry_llvm::Result<T>) -> Option<T> {
         result
             .map_err(|error| self.log += &format!("error: {error}\n"))
@@ -104,12 +122,14 @@ impl<'c> Work<'_, 'c> {
 }
 
 fn link<'c>(context: &'c Context, inputs: &[ProgramBinary]) -> gantry_llvm::Result<Module<'c>> {
-    let mut modules = inputs.iter().map(|input| {
-        let module = Module::parse_bitcode(context, &input.bitcode)?;
-        module.verify().map(|()| module)
-    });
+    let mut modules = inputs.iter().map(|input| read(context, &input.bitcode));
     let nothing = || gantry_llvm::Error("there is nothing to link".into());
     let linked = modules.next().ok_or_else(nothing)??;
     modules.try_for_each(|module| linked.link(module?))?;
     Ok(linked)
+}
+
+fn read<'c>(context: &'c Context, bitcode: &[u8]) -> gantry_llvm::Result<Module<'c>> {
+    let module = Module::parse_bitcode(context, bitcode)?;
+    module.verify().map(|()| module)
 }

@@ -36,6 +36,15 @@ impl Backend {
         }
     }
 
+    pub fn lower_foreign(self, module: &Module<'_>, target: &Target) -> Result<Vec<u8>> {
+        match self {
+            Self::Nvptx => gantry_nvptx::compile_foreign(module, &target.architecture),
+            _ => Err(Error(
+                "this device takes no other compiler's bitcode".into(),
+            )),
+        }
+    }
+
     pub fn lower(
         self,
         module: Module<'_>,

@@ -92,3 +92,28 @@ fn strings_survive_the_renumbering_of_address_spaces() {
     let bytes = b"addrspace(4)".map(|byte| byte.to_string()).join(", ");
     assert!(text(source, "").contains(&bytes));
 }
+
+#[test]
+fn foreign_bitcode_keeps_its_entries() {
+    let assemble = |triple: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("module.ll");
+        let function =
+            "define ptx_kernel void @region(ptr %p) {\n store i32 7, ptr %p\n ret void\n}";
+        std::fs::write(&path, format!("target triple = \"{triple}\"\n{function}")).unwrap();
+        let mut assembler =
+            std::process::Command::new(concat!(env!("LLVM_SYS_221_PREFIX"), "/bin/llvm-as"));
+        assembler
+            .arg(path)
+            .args(["-o", "-"])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    let image =
+        gantry_compiler::lower_foreign(&assemble("nvptx64-nvidia-cuda"), &ptx("sm_90")).unwrap();
+    assert!(String::from_utf8(image).unwrap().contains(".entry region("));
+    let error =
+        gantry_compiler::lower_foreign(&assemble("amdgcn-amd-amdhsa"), &ptx("sm_90")).unwrap_err();
+    assert!(error.log.contains("amdgcn"), "{error}");
+}
