@@ -197,6 +197,7 @@ fn language(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
     match name {
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => info.boolean(true),
         CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Gantry"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value::<cl_version>(version(1, 2)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [(1, 0), (1, 1), (1, 2), (3, 0)];
             info.array(&versions.map(|(major, minor)| named("OpenCL C", version(major, minor))))

@@ -116,7 +116,7 @@ fn set_property(
     let wanted = if enable == CL_FALSE { 0 } else { properties };
     require!(
         queue.flags & properties == wanted,
-        CL_INVALID_QUEUE_PROPERTIES,
+        CL_INVALID_OPERATION,
         "a queue's properties are fixed when it is created"
     );
     old_properties.set(queue.flags);
@@ -130,7 +130,8 @@ fn flush(command_queue: Handle<Queue>) -> Result<()> {
 
 #[entry_point(clFinish)]
 fn finish(command_queue: Handle<Queue>) -> Result<()> {
-    Ok(command_queue.get()?.core.finish()?)
+    // Another thread may release the queue meanwhile.
+    Ok(command_queue.get()?.share().core.finish()?)
 }
 
 fn ordering(order: Order) -> Command {

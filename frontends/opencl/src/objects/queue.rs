@@ -102,8 +102,10 @@ impl Enqueue {
 
     pub fn submit(mut self, queue: &Object<Queue>, events: &Events) -> Result<()> {
         self.command.wait_for = events.wait_list(&queue.context)?;
+        // Another thread may release the queue while this one waits.
+        let waiting_on = self.is_blocking.then(|| queue.share());
         let event = queue.core.enqueue(self.command)?;
-        if self.is_blocking {
+        if let Some(queue) = &waiting_on {
             queue.core.wait_for(&event)?;
         }
         events.give(queue, event, self.command_type);
