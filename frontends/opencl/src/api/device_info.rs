@@ -70,12 +70,8 @@ fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(hardware.lanes as usize),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => info.boolean(device.runs_partial_groups()),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-            let has_sub_groups = device.has("__opencl_c_subgroups");
-            info.value::<cl_uint>(if has_sub_groups {
-                hardware.max_group_size
-            } else {
-                0
-            })
+            let count = |size: usize| hardware.max_group_size.div_ceil(size as u32);
+            info.value::<cl_uint>(device.sub_group_size().map_or(0, count))
         }
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.boolean(false),
         CL_DEVICE_MAX_PARAMETER_SIZE => info.value(MAX_PARAMETER_BYTES),

@@ -248,12 +248,9 @@ fn set_execution_info(
         (CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes)
             if size.is_multiple_of(8) && (size == 0 || bytes.is_some()) =>
         {
-            let pointers = bytes.unwrap_or_default().as_chunks().0.iter();
-            let found = pointers.filter_map(|&word| {
-                context
-                    .shared_memory
-                    .find(UserPointer::from_address(usize::from_ne_bytes(word)))
-            });
+            let addresses = param_value.words().unwrap_or_default();
+            let pointers = addresses.into_iter().map(UserPointer::from_address);
+            let found = pointers.filter_map(|pointer| context.shared_memory.find(pointer));
             kernel.set_indirect(found.map(|pointer| pointer.downgrade()).collect());
             Ok(())
         }

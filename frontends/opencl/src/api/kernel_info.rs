@@ -4,7 +4,7 @@ use gantry_compiler::{AccessQualifier, AddressQualifier};
 use opencl_sys::*;
 
 use crate::boundary::{Answered, Handle, Info, SizedBytes, entry_point};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, error, refuse, require};
 use crate::objects::{Device, Kernel, Variant};
 
 #[entry_point(clGetKernelInfo)]
@@ -103,14 +103,65 @@ fn get_work_group_info(
 fn get_sub_group_info(
     kernel: Handle<Kernel>,
     device: Handle<Device>,
-    _param_name: cl_uint,
-    _input_value: SizedBytes,
-    _info: Info,
+    param_name: cl_uint,
+    input_value: SizedBytes,
+    info: Info,
 ) -> Result<Answered> {
-    let device = &variant_of(kernel.get()?, &device)?.device;
-    refuse!(
-        CL_INVALID_OPERATION,
-        "{} does not support sub-groups",
-        device.core
-    )
+    let variant = variant_of(kernel.get()?, &device)?;
+    let Some(width) = variant.device.sub_group_size() else {
+        refuse!(
+            CL_INVALID_OPERATION,
+            "{} does not support sub-groups",
+            variant.device.core
+        );
+    };
+    let group_items = || {
+        Ok::<_, Error>(
+            sizes_in(&input_value, 3)?
+                .into_iter()
+                .fold(1, usize::saturating_mul),
+        )
+    };
+    match param_name {
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => group_items().and_then(|_| info.value(width)),
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => info.value(group_items()?.div_ceil(width)),
+        CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+            let dimensions = info
+                .capacity()
+                .map_or(3, |bytes| bytes / size_of::<usize>());
+            let dimensions = dimensions.clamp(1, 3);
+            let items = sizes_in(&input_value, 1)?[0].saturating_mul(width);
+            let group = group_of(variant, items)
+                .filter(|group| group[dimensions..].iter().all(|&extent| extent == 1));
+            info.array(&group.unwrap_or_default()[..dimensions])
+        }
+        CL_KERNEL_MAX_NUM_SUB_GROUPS => info.value(variant.max_group_size().div_ceil(width)),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info.value::<usize>(0),
+        _ => info.unknown(param_name),
+    }
+}
+
+/// From one to `most` sizes.
+fn sizes_in(input: &SizedBytes, most: usize) -> Result<Vec<usize>> {
+    let size = input.size;
+    require!(
+        size.is_multiple_of(size_of::<usize>())
+            && (1..=most).contains(&(size / size_of::<usize>())),
+        CL_INVALID_VALUE,
+        "input_value_size is {size}, not that of 1 to {most} size_t"
+    );
+    input
+        .words()
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "input_value is NULL"))
+}
+
+/// A group size that the kernel accepts with exactly this many work-items.
+fn group_of(variant: &Variant, items: usize) -> Option<[usize; 3]> {
+    if let Some(required) = variant.info().required_group_size {
+        return (items == variant.max_group_size()).then(|| required.map(|extent| extent as usize));
+    }
+    let limit = variant
+        .max_group_size()
+        .min(variant.device.info().max_group_extent[0] as usize);
+    (1..=limit).contains(&items).then_some([items, 1, 1])
 }

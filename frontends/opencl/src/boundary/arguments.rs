@@ -208,6 +208,12 @@ impl SizedBytes {
         self.array.optional(self.size)
     }
 
+    /// The value as machine words.
+    pub fn words(&self) -> Option<Vec<usize>> {
+        let (words, _) = self.get()?.as_chunks();
+        Some(words.iter().copied().map(usize::from_ne_bytes).collect())
+    }
+
     /// The value as one machine word, if it has that size.
     pub fn word(&self) -> Option<usize> {
         if self.size != size_of::<usize>() {

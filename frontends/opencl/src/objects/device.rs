@@ -116,6 +116,11 @@ impl Device {
         self.has("__opencl_c_images")
     }
 
+    pub fn sub_group_size(&self) -> Option<usize> {
+        let size = self.target.language.sub_group_size as usize;
+        self.has("__opencl_c_subgroups").then_some(size)
+    }
+
     pub fn reads_spirv(&self) -> bool {
         !self.target.language.spirv_versions.is_empty()
     }

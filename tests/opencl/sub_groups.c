@@ -1,0 +1,46 @@
+/* The sub-group queries agree with what a kernel sees. */
+#include "support.h"
+
+static cl_kernel kernel;
+
+static size_t query(cl_kernel_sub_group_info name, size_t count, const size_t *input)
+{
+    return INFO(size_t, clGetKernelSubGroupInfo, kernel, device, name, count * sizeof *input, input);
+}
+
+int main(void)
+{
+    watchdog();
+    open_device();
+    if (INFO(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_NUM_SUB_GROUPS) == 0) {
+        kernel = build_kernel("kernel void k(void) {}", NULL);
+        EXPECT(CL_INVALID_OPERATION,
+               clGetKernelSubGroupInfo(kernel, device, CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, NULL, 0, NULL, NULL));
+        SKIP("the device has no sub-groups");
+    }
+    kernel = build_kernel(
+        "kernel void k(global uint *out) {\n"
+        "    uint members = sub_group_reduce_add(1);\n"
+        "    if (get_sub_group_local_id() == 0)\n"
+        "        atomic_add(&out[2], members);\n"
+        "    out[0] = get_num_sub_groups();\n"
+        "    out[1] = get_max_sub_group_size();\n"
+        "}\n", "-cl-std=CL3.0");
+    for (int round = 0; round < 20; round++) {
+        cl_uint seen[3] = {0};
+        size_t group[2] = {1 + random_below(40), 1 + random_below(4)};
+        cl_mem out = new_buffer(sizeof seen, seen);
+        SET_ARG(kernel, 0, out);
+        CL(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, group, group, 0, NULL, NULL));
+        read_buffer(out, sizeof seen, seen);
+        size_t count = query(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 2, group);
+        EQUAL(seen[0], count);
+        EQUAL(seen[1], query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 2, group));
+        EQUAL(seen[2], group[0] * group[1]);
+        size_t items = query(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 1, &count);
+        EQUAL(query(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 1, &items), count);
+    }
+    size_t too_many = query(CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, NULL) + 1;
+    EQUAL(query(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 1, &too_many), 0);
+    return 0;
+}
