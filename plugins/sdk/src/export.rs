@@ -82,6 +82,10 @@ pub const fn table<P: Plugin>() -> GantryPlugin {
             true => Some(queue_wait::<QueueOf<P>>),
             false => None,
         },
+        mark: match QueueOf::<P>::CAN_MARK {
+            true => Some(mark::<QueueOf<P>>),
+            false => None,
+        },
         timing: match QueueOf::<P>::CAN_TIME {
             true => Some(timing::<QueueOf<P>>),
             false => None,
@@ -397,6 +401,11 @@ unsafe extern "C" fn queue_wait<Q: Queue>(
 ) -> GantryStatus {
     // SAFETY: see the module's comment.
     guard_queue(|| unsafe { borrow::<Q>(queue).wait_for(borrow(other), target) })
+}
+
+unsafe extern "C" fn mark<Q: Queue>(queue: *mut c_void) -> GantryStatus {
+    // SAFETY: see the module's comment.
+    guard_queue(|| unsafe { borrow::<Q>(queue) }.mark())
 }
 
 unsafe extern "C" fn timing<Q: Queue>(

@@ -29,6 +29,32 @@ pub(crate) fn set_error(cause: &str) {
     }
 }
 
+/// What `make` gives, kept in the user's kernel cache. `key` holds everything that it depends on.
+pub fn cached(key: &[u8], make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let raw = |bytes: &[u8]| GantryBytes {
+        data: bytes.as_ptr(),
+        size: bytes.len(),
+    };
+    let services = HOST
+        .get()
+        .and_then(|host| Some((host.cache_load?, host.cache_release?, host.cache_store?)));
+    let Some((load, release, store)) = services else {
+        return make();
+    };
+    // SAFETY: the slices outlive the calls, and what was found is copied before it is released.
+    unsafe {
+        let found = load(raw(key));
+        if !found.data.is_null() {
+            let value = std::slice::from_raw_parts(found.data, found.size).to_vec();
+            release(found);
+            return Ok(value);
+        }
+        let value = make()?;
+        store(raw(key), raw(&value));
+        Ok(value)
+    }
+}
+
 /// Reports the loss of one device from outside a hook, on any thread.
 #[derive(Clone, Copy, Debug)]
 pub struct LossReporter {

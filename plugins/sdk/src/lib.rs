@@ -10,6 +10,7 @@ mod error;
 #[doc(hidden)]
 pub mod export;
 pub mod host;
+pub mod staging;
 mod traits;
 mod types;
 
@@ -18,3 +19,10 @@ pub use gantry_abi as abi;
 pub use gantry_os as os;
 pub use traits::{Device, Plugin, Queue};
 pub use types::{DeviceInfo, Fill, Global, Image, KernelInfo, Launch, Wait};
+
+/// Locks a mutex even after a panic, which its own hook has already reported.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -95,6 +95,8 @@ pub trait Queue: Send + Sync {
     const CAN_WAIT_FOR: bool = false;
     /// Set this if [`Self::timing`] is implemented. Otherwise the host uses its own times.
     const CAN_TIME: bool = false;
+    /// Set this if [`Self::mark`] is implemented.
+    const CAN_MARK: bool = false;
 
     /// Adds a kernel launch.
     ///
@@ -129,6 +131,11 @@ pub trait Queue: Send + Sync {
         Err(Error::failed(
             "CAN_WAIT_FOR is set, but wait_for is not implemented",
         ))
+    }
+
+    /// The host may later wait for just the operations that have been added so far.
+    fn mark(&self) -> Result<()> {
+        Ok(())
     }
 
     /// When a completed operation started and ended, on the clock of [`now_ns`](crate::os::now_ns).

@@ -28,6 +28,9 @@ pub const GANTRY_CAN_INT64_ATOMICS: GantryCapabilities = 64;
 pub const GANTRY_CAN_DEDICATE_LOCAL_MEMORY: GantryCapabilities = 128;
 /// Allocation is costly, so the host may keep freed device memory and hand it out again.
 pub const GANTRY_CAN_POOL_MEMORY: GantryCapabilities = 256;
+/// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
+/// for the queue. The host then holds such a copy back until the queue is idle.
+pub const GANTRY_CAN_BLOCK_IN_COPY: GantryCapabilities = 512;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

@@ -185,6 +185,11 @@ pub struct GantryPlugin {
     /// Optional. The host has given up on a device that hangs. Start no further operation, since
     /// the memory that it names may be gone, and return at once. No other hook follows.
     pub device_abandon: Option<unsafe extern "C" fn(device: *mut c_void) -> GantryStatus>,
+    /// Optional. The host is about to add to a queue, and may later wait for just the operations
+    /// that are in it now. Elsewhere, a `wait` may last until later operations have completed too,
+    /// so a plugin need not pay for a completion signal after each. Never called at the same time
+    /// as a hook that adds to this queue.
+    pub mark: Option<unsafe extern "C" fn(queue: *mut c_void) -> GantryStatus>,
 }
 
 unsafe extern "C" {

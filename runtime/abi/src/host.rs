@@ -2,7 +2,7 @@
 
 use core::ffi::{c_char, c_void};
 
-use crate::GantryStatus;
+use crate::{GantryBytes, GantryStatus};
 
 /// How much a message matters. `GANTRY_LOG` selects the levels that are shown.
 pub type GantryLogLevel = u32;
@@ -48,4 +48,11 @@ pub struct GantryHost {
     >,
     /// Unmaps an object. None of its code may be running.
     pub object_unload: Option<unsafe extern "C" fn(object: *mut c_void)>,
+    /// Stores bytes in the user's kernel cache, if there is one. The key must hold everything
+    /// that they depend on: the plugin's name, the driver's version, the input.
+    pub cache_store: Option<unsafe extern "C" fn(key: GantryBytes, value: GantryBytes)>,
+    /// What was stored under a key, checked to be whole; `data` is null if there is nothing.
+    pub cache_load: Option<unsafe extern "C" fn(key: GantryBytes) -> GantryBytes>,
+    /// Frees what `cache_load` found.
+    pub cache_release: Option<unsafe extern "C" fn(value: GantryBytes)>,
 }

@@ -18,6 +18,8 @@ pub(crate) struct Stream {
     handle: Handle,
     submitted: AtomicU64,
     completed: AtomicU64,
+    /// The latest count that someone may wait for on its own.
+    observed: AtomicU64,
 }
 
 impl Stream {
@@ -33,6 +35,7 @@ impl Stream {
             handle,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            observed: AtomicU64::new(0),
         })
     }
 
@@ -50,12 +53,25 @@ impl Stream {
         self.completed.load(Ordering::Acquire)
     }
 
+    /// Notes that someone may wait for exactly the operations added so far.
+    pub(crate) fn observe(&self) {
+        self.observed.store(self.submitted(), Ordering::Relaxed);
+    }
+
     /// Calls a hook that adds one operation, with the queue's handle.
     pub(crate) fn add(
         &self,
         action: impl Display,
         hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
     ) -> Result<()> {
+        if let Some(mark) = self.device.hooks().mark
+            && self.observed.load(Ordering::Relaxed) == self.submitted()
+            && self.completed() < self.submitted()
+        {
+            // SAFETY: the queue is alive, and only this thread adds to it.
+            self.device
+                .call(&action, |_| unsafe { mark(self.handle.0) })?;
+        }
         self.device.call(action, |_| hook(self.handle.0))?;
         self.submitted
             .store(self.submitted() + 1, Ordering::Relaxed);

@@ -123,6 +123,12 @@ impl Event {
     /// Waits for the command, collecting results on this thread, without telling its queue.
     pub(crate) fn outcome(&self) -> Result<()> {
         let completion = &self.0.completion;
+        // Its turn may come only when the commands ahead of it have ended.
+        while let (Stage::Queued, Some(queue)) = (self.stage(), self.queue())
+            && let Some(ticket) = queue.ticket_awaited_by_next()
+        {
+            queue.advance(ticket, WAIT_SLICE, true);
+        }
         let stage = completion.sleep_until(Milestone::Submitted);
         if let (Stage::Submitted { ticket, .. }, Some(queue)) = (stage, self.queue()) {
             while !queue.advance(ticket, WAIT_SLICE, true) {}

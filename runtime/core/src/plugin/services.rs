@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gantry_abi::*;
+use gantry_compiler::cache::{Cache, Key};
 use gantry_loader::Object;
 
 use crate::Device;
@@ -21,6 +22,9 @@ pub(super) static HOST: GantryHost = GantryHost {
     object_load: Some(object_load),
     object_symbol: Some(object_symbol),
     object_unload: Some(object_unload),
+    cache_store: Some(cache_store),
+    cache_load: Some(cache_load),
+    cache_release: Some(cache_release),
 };
 
 thread_local! {
@@ -115,4 +119,44 @@ unsafe extern "C" fn object_symbol(
 unsafe extern "C" fn object_unload(object: *mut c_void) {
     // SAFETY: the ABI asks for an object from `object_load`, given back once.
     drop(unsafe { Box::from_raw(object.cast::<Object>()) });
+}
+
+/// # Safety
+///
+/// `bytes` is readable for its size while the result is in use.
+unsafe fn borrow_bytes<'a>(bytes: GantryBytes) -> &'a [u8] {
+    if bytes.size == 0 {
+        return &[];
+    }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(bytes.data, bytes.size) }
+}
+
+unsafe extern "C" fn cache_store(key: GantryBytes, value: GantryBytes) {
+    // SAFETY: the ABI asks for readable bytes.
+    let (key, value) = unsafe { (borrow_bytes(key), borrow_bytes(value)) };
+    let _ = catch_unwind(|| {
+        if let Some(cache) = Cache::from_environment() {
+            cache.store_bytes(&Key::new(&[], key), value);
+        }
+    });
+}
+
+unsafe extern "C" fn cache_load(key: GantryBytes) -> GantryBytes {
+    // SAFETY: the ABI asks for readable bytes.
+    let key = unsafe { borrow_bytes(key) };
+    let found = catch_unwind(|| Cache::from_environment()?.load_bytes(&Key::new(&[], key)));
+    let found = found.ok().flatten().map(Vec::into_boxed_slice);
+    GantryBytes {
+        size: found.as_ref().map_or(0, |value| value.len()),
+        data: found.map_or(std::ptr::null(), |value| Box::into_raw(value).cast()),
+    }
+}
+
+unsafe extern "C" fn cache_release(value: GantryBytes) {
+    if !value.data.is_null() {
+        let bytes = std::ptr::slice_from_raw_parts_mut(value.data.cast_mut(), value.size);
+        // SAFETY: the ABI asks for what `cache_load` returned, once.
+        drop(unsafe { Box::from_raw(bytes) });
+    }
 }

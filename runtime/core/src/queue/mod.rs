@@ -12,7 +12,8 @@ mod watcher;
 use std::sync::Arc;
 
 use crate::{
-    Buffer, Command, Device, Error, Event, Extent, Operation, Place, Result, callbacks, process,
+    Buffer, Command, Device, Error, Event, Extent, Interest, Operation, Place, Result, callbacks,
+    process,
 };
 pub(crate) use dependency::{Agenda, Dependency};
 pub(crate) use scheduler::Scheduler;
@@ -113,12 +114,13 @@ impl Queue {
     }
 
     fn copy_and_wait(&self, source: Place, destination: Place, size: usize) -> Result<()> {
-        let event = self.enqueue(Command::of(Operation::Copy {
+        let mut command = Command::of(Operation::Copy {
             source,
             destination,
             extent: Extent::bytes(size as u64),
-        }))?;
-        self.wait_for(&event)
+        });
+        command.interest = Interest::Awaited;
+        self.wait_for(&self.enqueue(command)?)
     }
 }
 

@@ -15,7 +15,8 @@ use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, submit};
 use crate::{
-    Command, Device, Error, ErrorKind, Event, QueueOptions, Result, Times, callbacks, now_ns,
+    Command, Device, Error, ErrorKind, Event, Interest, QueueOptions, Result, Times, callbacks,
+    now_ns,
 };
 
 pub(crate) struct Scheduler {
@@ -53,6 +54,7 @@ impl Scheduler {
         }
         let entry = Entry {
             event: event.clone(),
+            would_block: command.would_block(self.device()),
             command,
             hold,
             failure: None,
@@ -112,8 +114,11 @@ impl Scheduler {
             drop(ended);
             backlog = self.backlog.lock();
         }
-        let is_busy = !backlog.in_flight.is_empty();
+        let (is_busy, awaits_idle) = (!backlog.in_flight.is_empty(), backlog.awaits_idle());
         drop(backlog);
+        if awaits_idle {
+            self.demand();
+        }
         if is_busy {
             Watcher::start(self);
         }
@@ -131,6 +136,9 @@ impl Scheduler {
             entry.failure = Some(error);
         }
         entry.tickets.1 = self.stream.submitted();
+        if entry.command.interest != Interest::Unobserved {
+            self.stream.observe();
+        }
         entry.hold = None;
         entry.command.wait_for.clear();
     }
@@ -254,6 +262,13 @@ impl Scheduler {
     pub(super) fn oldest_ticket(&self) -> Option<u64> {
         let backlog = self.backlog.lock();
         backlog.in_flight.front().map(|entry| entry.tickets.1)
+    }
+
+    /// The ticket that the next command is held back for, if it needs an idle stream.
+    pub(crate) fn ticket_awaited_by_next(&self) -> Option<u64> {
+        let backlog = self.backlog.lock();
+        let last = backlog.in_flight.back().filter(|_| backlog.awaits_idle())?;
+        Some(last.tickets.1).filter(|ticket| self.stream.completed() < *ticket)
     }
 
     pub(super) fn unfinished(&self) -> Unfinished {

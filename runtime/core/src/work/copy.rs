@@ -143,6 +143,13 @@ impl Resolved {
     }
 }
 
+/// Whether a device with `GANTRY_CAN_BLOCK_IN_COPY` finishes this copy inside its hook.
+pub(super) fn may_block(source: &Place, destination: &Place, extent: Extent) -> bool {
+    let is_host = |place: &Place| matches!(place.memory, Memory::Host(_));
+    let is_small = extent.rows == 1 && extent.slices == 1 && extent.row_bytes <= 64 << 10;
+    is_host(destination) || (is_host(source) && !is_small)
+}
+
 pub(super) fn submit_copy(
     stream: &Stream,
     source: &Place,

@@ -56,6 +56,18 @@ pub struct Order {
     pub before_later: bool,
 }
 
+/// What the caller will do with a command's event. It affects only speed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Interest {
+    /// Nothing, so its end need not be noticed apart from that of later commands.
+    Unobserved,
+    /// Anything.
+    #[default]
+    Observed,
+    /// Wait for it at once, so enqueueing it may block.
+    Awaited,
+}
+
 /// A unit of work with one event. With no operations, it is a marker.
 #[derive(Default)]
 pub struct Command {
@@ -65,6 +77,8 @@ pub struct Command {
     pub operations: Vec<Operation>,
     /// Ignored by an in-order queue.
     pub order: Order,
+    /// What the caller will do with the event.
+    pub interest: Interest,
     /// Runs on the host once the operations have succeeded, before the event completes; later
     /// commands do not wait for it. It must not wait for the queue or run the application's code.
     pub epilogue: Option<Box<dyn FnOnce() + Send>>,
@@ -79,6 +93,21 @@ impl Command {
             operations: vec![operation],
             ..Self::default()
         }
+    }
+
+    /// Whether submitting it would make the caller wait for the commands ahead of it.
+    pub(crate) fn would_block(&self, device: Device) -> bool {
+        let blocks = |operation: &Operation| match operation {
+            Operation::Copy {
+                source,
+                destination,
+                extent,
+            } => copy::may_block(source, destination, *extent),
+            _ => false,
+        };
+        self.interest != Interest::Awaited
+            && device.info().can(gantry_abi::GANTRY_CAN_BLOCK_IN_COPY)
+            && self.operations.iter().any(blocks)
     }
 }
 

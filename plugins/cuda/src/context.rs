@@ -1,0 +1,142 @@
+//! A GPU's primary context, and owned streams and events in it.
+
+use gantry_sdk::Result;
+
+use crate::driver::{Driver, Handle, NOT_READY, Status};
+
+/// Does not synchronise with the default stream, which belongs to the application.
+const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_UNTIMED: u32 = 2;
+/// Pinned for every context, and mapped into the GPU's address space.
+pub(crate) const PINNED_PORTABLE_MAPPED: u32 = 3;
+
+/// The primary context, which other users of CUDA in the process share. It is never released: work
+/// may be running at exit, and the driver may have shut down by then.
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    pub(crate) driver: &'static Driver,
+    handle: Handle,
+}
+
+impl Context {
+    pub(crate) fn retain(driver: &'static Driver, index: u32) -> Result<Self> {
+        let (device, mut handle) = (crate::probe::device_at(driver, index)?, Handle::default());
+        // SAFETY: the output is a valid place.
+        driver.check(unsafe { (driver.context_retain)(&mut handle, device) })?;
+        Ok(Self { driver, handle })
+    }
+
+    /// Makes one driver call in this context, and leaves the thread's own context as it was.
+    pub(crate) fn status_of(self, call: impl FnOnce(&Driver) -> Status) -> Status {
+        // SAFETY: the context is retained for ever, and each push has its pop.
+        unsafe {
+            let pushed = (self.driver.context_push)(self.handle);
+            if pushed != 0 {
+                return pushed;
+            }
+            let status = call(self.driver);
+            (self.driver.context_pop)(&mut Handle::default());
+            status
+        }
+    }
+
+    pub(crate) fn call(self, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
+        self.driver.check(self.status_of(call))
+    }
+
+    /// As [`Self::call`], for a query that may answer "not yet".
+    fn is_ready(self, query: impl FnOnce(&Driver) -> Status) -> Result<bool> {
+        match self.status_of(query) {
+            NOT_READY => Ok(false),
+            status => self.driver.check(status).map(|()| true),
+        }
+    }
+}
+
+pub(crate) struct Stream {
+    pub(crate) context: Context,
+    pub(crate) handle: Handle,
+}
+
+impl Stream {
+    pub(crate) fn new(context: Context) -> Result<Self> {
+        let mut handle = Handle::default();
+        // SAFETY: the output is a valid place.
+        context.call(|cuda| unsafe { (cuda.stream_create)(&mut handle, STREAM_NON_BLOCKING) })?;
+        Ok(Self { context, handle })
+    }
+
+    /// Makes one driver call with this stream's handle.
+    pub(crate) fn call(&self, call: impl FnOnce(&Driver, Handle) -> Status) -> Result<()> {
+        self.context.call(|cuda| call(cuda, self.handle))
+    }
+
+    pub(crate) fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        (self.context).is_ready(|cuda| unsafe { (cuda.stream_query)(self.handle) })
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.call(|cuda, stream| unsafe { (cuda.stream_synchronize)(stream) })
+    }
+
+    pub(crate) fn record(&self, event: &Event) -> Result<()> {
+        // SAFETY: both are alive.
+        self.call(|cuda, stream| unsafe { (cuda.event_record)(event.handle, stream) })
+    }
+
+    pub(crate) fn wait_for(&self, event: &Event) -> Result<()> {
+        // SAFETY: both are alive.
+        self.call(|cuda, stream| unsafe { (cuda.stream_wait)(stream, event.handle, 0) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours, and is not used again.
+        let _ = self.call(|cuda, stream| unsafe { (cuda.stream_destroy)(stream) });
+    }
+}
+
+pub(crate) struct Event {
+    context: Context,
+    handle: Handle,
+}
+
+impl Event {
+    pub(crate) fn new(context: Context, is_timed: bool) -> Result<Self> {
+        let flags = if is_timed { 0 } else { EVENT_UNTIMED };
+        let mut handle = Handle::default();
+        // SAFETY: the output is a valid place.
+        context.call(|cuda| unsafe { (cuda.event_create)(&mut handle, flags) })?;
+        Ok(Self { context, handle })
+    }
+
+    pub(crate) fn has_passed(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        (self.context).is_ready(|cuda| unsafe { (cuda.event_query)(self.handle) })
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        (self.context).call(|cuda| unsafe { (cuda.event_synchronize)(self.handle) })
+    }
+
+    /// The time from `earlier` to this event. Both are timed and have passed.
+    pub(crate) fn nanoseconds_since(&self, earlier: &Self) -> Result<u64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are alive, and the output is a valid place.
+        self.context.call(|cuda| unsafe {
+            (cuda.event_elapsed)(&mut milliseconds, earlier.handle, self.handle)
+        })?;
+        Ok((f64::from(milliseconds) * 1e6) as u64)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and is not used again.
+        (self.context).status_of(|cuda| unsafe { (cuda.event_destroy)(self.handle) });
+    }
+}

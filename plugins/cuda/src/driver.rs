@@ -1,0 +1,173 @@
+//! The part of the driver's API that the plugin uses, and the meaning of its errors.
+//!
+//! It is declared here rather than taken from a crate, so that a missing library or function is a
+//! reason for the user and not a panic, and one build serves every driver.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+use gantry_sdk::{Error, Result};
+use libloading::Library;
+
+/// CUDA 11.8, the first to read PTX 7.8.
+const OLDEST_VERSION: c_int = 11080;
+
+pub(crate) type Status = c_int;
+const SUCCESS: Status = 0;
+const OUT_OF_MEMORY: Status = 2;
+const SHUT_DOWN: Status = 4;
+pub(crate) const NO_DEVICE: Status = 100;
+pub(crate) const NOT_FOUND: Status = 500;
+pub(crate) const NOT_READY: Status = 600;
+/// After one of these, every call on the context fails.
+const STICKY: [Status; 14] = [
+    214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999,
+];
+
+/// A context, stream, event, module, function or linker. Any thread may use one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Handle(usize);
+
+/// `CUDA_MEMCPY2D`'s description of one side.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Plane {
+    pub(crate) x_bytes: usize,
+    pub(crate) y: usize,
+    pub(crate) memory_type: c_uint,
+    pub(crate) host: u64,
+    pub(crate) device: u64,
+    pub(crate) array: usize,
+    pub(crate) pitch: u64,
+}
+
+#[repr(C)]
+pub(crate) struct Copy2d {
+    pub(crate) source: Plane,
+    pub(crate) destination: Plane,
+    pub(crate) row_bytes: u64,
+    pub(crate) rows: u64,
+}
+
+macro_rules! functions {
+    ($($field:ident = $symbol:literal ($($parameter:ty),*);)*) => {
+        pub(crate) struct Driver {
+            pub(crate) version: c_int,
+            $(pub(crate) $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
+        }
+
+        impl Driver {
+            fn bind(library: &Library, version: c_int) -> Result<Self> {
+                Ok(Self {
+                    version,
+                    // SAFETY: each type is the one that NVIDIA documents for the symbol.
+                    $($field: unsafe { symbol(library, $symbol) }?,)*
+                })
+            }
+        }
+    };
+}
+
+functions! {
+    init = "cuInit"(c_uint);
+    error_text = "cuGetErrorString"(Status, *mut *const c_char);
+    device_count = "cuDeviceGetCount"(*mut c_int);
+    device_get = "cuDeviceGet"(*mut c_int, c_int);
+    device_name = "cuDeviceGetName"(*mut u8, c_int, c_int);
+    device_attribute = "cuDeviceGetAttribute"(*mut c_int, c_int, c_int);
+    device_memory = "cuDeviceTotalMem_v2"(*mut u64, c_int);
+    context_retain = "cuDevicePrimaryCtxRetain"(*mut Handle, c_int);
+    context_push = "cuCtxPushCurrent_v2"(Handle);
+    context_pop = "cuCtxPopCurrent_v2"(*mut Handle);
+    allocate = "cuMemAlloc_v2"(*mut u64, u64);
+    free = "cuMemFree_v2"(u64);
+    allocate_pinned = "cuMemHostAlloc"(*mut u64, u64, c_uint);
+    free_pinned = "cuMemFreeHost"(u64);
+    copy_to_device = "cuMemcpyHtoDAsync_v2"(u64, u64, u64, Handle);
+    copy_to_host = "cuMemcpyDtoHAsync_v2"(u64, u64, u64, Handle);
+    copy_any = "cuMemcpyAsync"(u64, u64, u64, Handle);
+    copy_2d = "cuMemcpy2DAsync_v2"(*const Copy2d, Handle);
+    set_bytes = "cuMemsetD8Async"(u64, u8, u64, Handle);
+    set_words = "cuMemsetD32Async"(u64, u32, u64, Handle);
+    stream_create = "cuStreamCreate"(*mut Handle, c_uint);
+    stream_destroy = "cuStreamDestroy_v2"(Handle);
+    stream_query = "cuStreamQuery"(Handle);
+    stream_synchronize = "cuStreamSynchronize"(Handle);
+    stream_wait = "cuStreamWaitEvent"(Handle, Handle, c_uint);
+    event_create = "cuEventCreate"(*mut Handle, c_uint);
+    event_destroy = "cuEventDestroy_v2"(Handle);
+    event_record = "cuEventRecord"(Handle, Handle);
+    event_query = "cuEventQuery"(Handle);
+    event_synchronize = "cuEventSynchronize"(Handle);
+    event_elapsed = "cuEventElapsedTime"(*mut f32, Handle, Handle);
+    link_create = "cuLinkCreate_v2"(c_uint, *mut c_int, *mut usize, *mut Handle);
+    link_add = "cuLinkAddData_v2"(Handle, c_int, *const u8, usize, *const c_char, c_uint, *mut c_int, *mut usize);
+    link_complete = "cuLinkComplete"(Handle, *mut *const u8, *mut usize);
+    link_destroy = "cuLinkDestroy"(Handle);
+    module_load = "cuModuleLoadData"(*mut Handle, *const u8);
+    module_unload = "cuModuleUnload"(Handle);
+    module_function = "cuModuleGetFunction"(*mut Handle, Handle, *const c_char);
+    module_global = "cuModuleGetGlobal_v2"(*mut u64, *mut u64, Handle, *const c_char);
+    function_attribute = "cuFuncGetAttribute"(*mut c_int, c_int, Handle);
+    launch = "cuLaunchKernel"(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const c_void, *const c_void);
+}
+
+/// # Safety
+///
+/// `F` is the symbol's type, and the library stays loaded.
+unsafe fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F> {
+    // SAFETY: the caller's promise.
+    let found = unsafe { library.get::<F>(name.as_bytes()) };
+    let missing = |_| Error::failed(format!("NVIDIA's driver is too old: it lacks {name}"));
+    found.map(|function| *function).map_err(missing)
+}
+
+/// `12040` as `12.4`.
+pub(crate) fn version_text(version: c_int) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
+impl Driver {
+    pub(crate) fn load() -> Result<Self> {
+        // SAFETY: this is the system's driver, which is made to be loaded this way.
+        let library = unsafe { Library::new("libcuda.so.1") }
+            .map_err(|error| Error::failed(format!("NVIDIA's driver is not installed: {error}")))?;
+        let library = Box::leak(Box::new(library));
+        let mut version = 0;
+        // SAFETY: the type is the documented one, and the output is a valid place.
+        unsafe {
+            symbol::<unsafe extern "C" fn(*mut c_int) -> Status>(library, "cuDriverGetVersion")?(
+                &mut version,
+            );
+        }
+        if version < OLDEST_VERSION {
+            return Err(Error::failed(format!(
+                "NVIDIA's driver is too old: it offers CUDA {}, and {} is needed",
+                version_text(version),
+                version_text(OLDEST_VERSION)
+            )));
+        }
+        Self::bind(library, version)
+    }
+
+    /// Turns a status into an error of the right class.
+    pub(crate) fn check(&self, status: Status) -> Result<()> {
+        if status == SUCCESS {
+            return Ok(());
+        }
+        let mut text = std::ptr::null();
+        // SAFETY: the driver gives a static string, or leaves the pointer null.
+        let text = unsafe {
+            (self.error_text)(status, &mut text);
+            (!text.is_null()).then(|| CStr::from_ptr(text))
+        };
+        let text = text.unwrap_or(c"unknown error").to_string_lossy();
+        let cause = format!("{text} (CUDA error {status})");
+        Err(match status {
+            OUT_OF_MEMORY => Error::out_of_memory(cause),
+            SHUT_DOWN => Error::lost(cause),
+            _ if STICKY.contains(&status) => Error::lost(cause),
+            _ => Error::failed(cause),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Finding and describing GPUs, without starting them.
+
+use std::ffi::{CStr, c_int};
+
+use gantry_sdk::abi::*;
+use gantry_sdk::{DeviceInfo, Error, Result};
+
+use crate::driver::{Driver, NO_DEVICE, version_text};
+
+/// The first generation whose atomics have a scope, and that adds doubles atomically.
+const OLDEST_ARCHITECTURE: u32 = 60;
+
+/// Values of `CUdevice_attribute`.
+#[derive(Clone, Copy)]
+enum Attribute {
+    MaxBlockThreads = 1,
+    MaxBlockX = 2,
+    MaxBlockY = 3,
+    MaxBlockZ = 4,
+    SharedBytes = 8,
+    WarpSize = 10,
+    ClockKhz = 13,
+    Multiprocessors = 16,
+    L2Bytes = 38,
+    Major = 75,
+    Minor = 76,
+}
+
+pub(crate) fn count_devices(driver: &Driver) -> Result<u32> {
+    // SAFETY: zero is the only valid flag.
+    let status = unsafe { (driver.init)(0) };
+    let mut count = 0;
+    if status != NO_DEVICE {
+        let unusable = |error| Error::failed(format!("NVIDIA's driver cannot start: {error}"));
+        driver.check(status).map_err(unusable)?;
+        // SAFETY: the output is a valid place.
+        driver.check(unsafe { (driver.device_count)(&mut count) })?;
+    }
+    if count == 0 {
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES");
+        let hint = visible.map(|value| format!(" (CUDA_VISIBLE_DEVICES is \"{value}\")"));
+        let hint = hint.unwrap_or_default();
+        return Err(Error::failed(format!("NVIDIA's driver found no GPU{hint}")));
+    }
+    Ok(count as u32)
+}
+
+pub(crate) fn device_at(driver: &Driver, index: u32) -> Result<c_int> {
+    let mut device = 0;
+    // SAFETY: the output is a valid place.
+    driver.check(unsafe { (driver.device_get)(&mut device, index as c_int) })?;
+    Ok(device)
+}
+
+pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
+    let device = device_at(driver, index)?;
+    let attribute = |which: Attribute| -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the output is a valid place.
+        driver.check(unsafe { (driver.device_attribute)(&mut value, which as c_int, device) })?;
+        Ok(value as u32)
+    };
+    let (mut info, mut name) = (DeviceInfo::default(), [0; 256]);
+    // SAFETY: the outputs are valid places, and the name's length is given.
+    unsafe {
+        driver.check((driver.device_name)(
+            name.as_mut_ptr(),
+            name.len() as c_int,
+            device,
+        ))?;
+        driver.check((driver.device_memory)(&mut info.memory_bytes, device))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).map_err(Error::failed)?;
+    info.name = name.to_string_lossy().into_owned();
+
+    let architecture = attribute(Attribute::Major)? * 10 + attribute(Attribute::Minor)?;
+    if architecture < OLDEST_ARCHITECTURE {
+        return Err(Error::failed(format!(
+            "{} is too old: it is sm_{architecture}, and sm_{OLDEST_ARCHITECTURE} is needed",
+            info.name
+        )));
+    }
+    info.architecture = format!("sm_{architecture}");
+    info.vendor = "NVIDIA Corporation".into();
+    info.vendor_id = 0x10de;
+    info.driver_version = version_text(driver.version);
+    info.kind = GANTRY_DEVICE_GPU;
+    info.capabilities = GANTRY_CAN_KEEP_ADDRESSES
+        | GANTRY_CAN_SHARE_MEMORY
+        | GANTRY_CAN_COPY_RECTANGLES
+        | GANTRY_CAN_RUN_PARTIAL_GROUPS
+        | GANTRY_CAN_FP64
+        | GANTRY_CAN_INT64_ATOMICS
+        | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
+        | GANTRY_CAN_POOL_MEMORY
+        | GANTRY_CAN_BLOCK_IN_COPY;
+    info.image_kinds = GANTRY_IMAGE_PTX | GANTRY_IMAGE_CUBIN;
+    info.max_allocation_bytes = info.memory_bytes;
+    info.local_memory_bytes = attribute(Attribute::SharedBytes)?.into();
+    info.cache_bytes = attribute(Attribute::L2Bytes)?.into();
+    info.compute_units = attribute(Attribute::Multiprocessors)?;
+    info.clock_mhz = attribute(Attribute::ClockKhz)? / 1000;
+    info.max_group_size = attribute(Attribute::MaxBlockThreads)?;
+    info.max_group_extent = [
+        attribute(Attribute::MaxBlockX)?,
+        attribute(Attribute::MaxBlockY)?,
+        attribute(Attribute::MaxBlockZ)?,
+    ];
+    info.lanes = attribute(Attribute::WarpSize)?;
+    Ok(info)
+}

@@ -1,0 +1,194 @@
+//! A queue: one stream, and the waits on it.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use gantry_sdk::abi::*;
+use gantry_sdk::staging::{Direction, MIN_STAGED_BYTES};
+use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock};
+
+use crate::context::Stream;
+use crate::device::CudaDevice;
+use crate::image::Kernel;
+use crate::progress::{Progress, Timeline};
+use crate::{launch, transfer};
+
+/// How long a wait polls without sleeping. Even the shortest sleep adds about 60 µs.
+const CALLER_SPIN: Duration = Duration::from_millis(4);
+const BACKGROUND_SPIN: Duration = Duration::from_micros(200);
+/// After that it sleeps for this fraction of the time that it has waited.
+const SLEEP_DIVISOR: u32 = 128;
+const MAX_SLEEP: Duration = Duration::from_millis(2);
+
+pub(crate) struct CudaQueue {
+    device: &'static CudaDevice,
+    progress: Mutex<Progress>,
+    timeline: Option<Mutex<Timeline>>,
+    /// The target of the last wait that timed out, and when waiting for it began.
+    long_wait: Mutex<Option<(u64, Instant)>>,
+    /// A foreign kernel has run, and may have called the driver's printf.
+    may_have_printed: AtomicBool,
+    stream: Stream,
+}
+
+/// The error for an operation that failed after some of it may have been issued. That part must
+/// end first, because the host will take it that nothing is running.
+pub(crate) fn after_partial_work(stream: &Stream, has_started: bool, error: Error) -> Error {
+    match has_started {
+        true => stream.synchronize().err().unwrap_or(error),
+        false => error,
+    }
+}
+
+impl CudaQueue {
+    pub(crate) fn new(device: &'static CudaDevice, is_timed: bool) -> Result<Self> {
+        let stream = Stream::new(device.context)?;
+        let timeline = is_timed.then(|| Timeline::new(&stream)).transpose()?;
+        Ok(Self {
+            device,
+            progress: Mutex::default(),
+            timeline: timeline.map(Mutex::new),
+            long_wait: Mutex::default(),
+            may_have_printed: AtomicBool::new(false),
+            stream,
+        })
+    }
+
+    /// Adds what `issue` puts into the stream as one operation.
+    fn add(&self, issue: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        let stream = &self.stream;
+        let Some(timeline) = &self.timeline else {
+            issue(stream)?;
+            lock(&self.progress).submitted += 1;
+            return Ok(());
+        };
+        let start = lock(timeline).take_event(stream)?;
+        let end = lock(timeline).take_event(stream)?;
+        stream.record(&start)?;
+        issue(stream)?;
+        (stream.record(&end)).map_err(|error| after_partial_work(stream, true, error))?;
+        let mut progress = lock(&self.progress);
+        progress.submitted += 1;
+        lock(timeline).push(progress.submitted, start, end);
+        Ok(())
+    }
+
+    /// Looks once, and returns how many operations have completed.
+    fn poll(&self, target: u64, is_last_look: bool) -> Result<u64> {
+        let mut progress = lock(&self.progress);
+        let submitted = progress.submitted;
+        if progress.completed >= target {
+            return Ok(progress.completed);
+        }
+        if target == submitted && progress.mark_after(target).is_none() {
+            // Asking the stream saves recording an event.
+            if self.stream.is_idle()? {
+                progress.note_completed(submitted);
+            }
+            if progress.completed >= target || !is_last_look {
+                return Ok(progress.completed);
+            }
+        }
+        progress.ensure_mark(&self.stream, target)?;
+        progress.refresh()?;
+        Ok(progress.completed)
+    }
+
+    /// The driver prints for kernels only when the host synchronises.
+    fn flush_printf(&self) -> Result<()> {
+        if self.may_have_printed.load(Ordering::Relaxed) && self.stream.is_idle()? {
+            self.may_have_printed.store(false, Ordering::Relaxed);
+            self.stream.synchronize()?;
+        }
+        Ok(())
+    }
+}
+
+impl Queue for CudaQueue {
+    type Kernel = Kernel;
+
+    const CAN_FILL: bool = true;
+    const CAN_WAIT_FOR: bool = true;
+    const CAN_TIME: bool = true;
+    const CAN_MARK: bool = true;
+
+    unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        if kernel.is_foreign {
+            self.may_have_printed.store(true, Ordering::Relaxed);
+        }
+        // SAFETY: the host's promise.
+        self.add(|stream| unsafe { launch::launch(stream, kernel, launch) })
+    }
+
+    unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
+        let (from, to) = (copy.source.address, copy.destination.address);
+        let is_large = copy.rows * copy.slices == 1 && copy.row_bytes >= MIN_STAGED_BYTES;
+        let (direction, host, device) = match copy.direction {
+            GANTRY_COPY_TO_DEVICE if is_large => (Direction::ToDevice, from, to),
+            GANTRY_COPY_TO_HOST if is_large => (Direction::ToHost, to, from),
+            // SAFETY: the host's promise.
+            _ => return self.add(|stream| unsafe { transfer::copy(stream, copy) }),
+        };
+        self.add(|stream| {
+            // The stager's streams know nothing of this one's order.
+            stream.synchronize()?;
+            let (stager, size) = (&self.device.stager, copy.row_bytes as usize);
+            // SAFETY: the host's promise.
+            unsafe { stager.copy(direction, host as *mut u8, device, size) }
+        })
+    }
+
+    unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
+        // SAFETY: the host's promise.
+        self.add(|stream| unsafe { transfer::fill(stream, fill) })
+    }
+
+    fn wait_for(&self, other: &Self, target: u64) -> Result<()> {
+        let mut theirs = lock(&other.progress);
+        let is_pending = theirs.completed < target;
+        let event = is_pending.then(|| theirs.ensure_mark(&other.stream, target));
+        drop(theirs);
+        let event = event.transpose()?;
+        self.add(|stream| event.map_or(Ok(()), |event| stream.wait_for(&event)))
+    }
+
+    fn mark(&self) -> Result<()> {
+        let mut progress = lock(&self.progress);
+        let submitted = progress.submitted;
+        progress.ensure_mark(&self.stream, submitted).map(drop)
+    }
+
+    fn wait(&self, wait: Wait) -> Result<u64> {
+        let start = Instant::now();
+        let earlier = lock(&self.long_wait).filter(|(target, _)| *target == wait.target);
+        let since = earlier.map_or(start, |(_, since)| since);
+        let spin = if wait.may_work {
+            CALLER_SPIN
+        } else {
+            BACKGROUND_SPIN
+        };
+        loop {
+            let now = Instant::now();
+            let is_last_look = now - start >= wait.timeout;
+            let completed = self.poll(wait.target, is_last_look)?;
+            if completed >= wait.target {
+                return self.flush_printf().map(|()| completed);
+            }
+            if is_last_look {
+                if !wait.timeout.is_zero() {
+                    *lock(&self.long_wait) = Some((wait.target, since));
+                }
+                return Ok(completed);
+            }
+            if now - since > spin {
+                std::thread::sleep(((now - since) / SLEEP_DIVISOR).min(MAX_SLEEP));
+            }
+        }
+    }
+
+    fn timing(&self, operation: u64) -> Result<(u64, u64)> {
+        let timeline = self.timeline.as_ref();
+        lock(timeline.ok_or_else(|| Error::failed("the queue is not timed"))?).times(operation)
+    }
+}
