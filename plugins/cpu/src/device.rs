@@ -1,9 +1,10 @@
 //! The device's hooks.
 
 use gantry_sdk::abi::GantryMemoryKind;
+use gantry_sdk::native::Code;
 use gantry_sdk::{Device, Error, Global, Image, KernelInfo, Result, os};
 
-use crate::image::{Kernel, Module};
+use crate::image::Kernel;
 use crate::pool::Pool;
 use crate::queue::CpuQueue;
 
@@ -20,7 +21,7 @@ impl CpuDevice {
 }
 
 impl Device for CpuDevice {
-    type Module = Module;
+    type Module = Code;
     type Kernel = Kernel;
     type Queue = CpuQueue;
 
@@ -36,18 +37,18 @@ impl Device for CpuDevice {
         Ok(())
     }
 
-    fn load_image(&self, image: &Image<'_>) -> Result<Module> {
-        Module::load(image)
+    fn load_image(&self, image: &Image<'_>) -> Result<Code> {
+        Code::load(image)
     }
 
-    fn find_kernel(&self, module: &Module, name: &str) -> Result<(Kernel, KernelInfo)> {
-        let kernel = module.kernel(name)?;
+    fn find_kernel(&self, module: &Code, name: &str) -> Result<(Kernel, KernelInfo)> {
+        let kernel = Kernel::new(module.function(name)?);
         let info = kernel.info();
         Ok((kernel, info))
     }
 
-    fn find_global(&self, module: &Module, name: &str) -> Result<Global> {
-        module.symbol(name).ok_or_else(|| Error::not_found(name))
+    fn find_global(&self, module: &Code, name: &str) -> Result<Global> {
+        module.symbol(name)
     }
 
     fn create_queue(&'static self, timed: bool) -> Result<CpuQueue> {

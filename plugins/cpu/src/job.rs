@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use crossbeam::utils::CachePadded;
+use gantry_sdk::native::{self, GroupLaunch};
 use gantry_sdk::{Result, os};
 
-use crate::launch::GroupLaunch;
-use crate::native;
 use crate::pool::Pool;
 use crate::queue::Lane;
 use crate::transfer::Transfer;
@@ -34,7 +33,7 @@ pub(crate) enum Work {
 impl Work {
     fn pieces(&self) -> u64 {
         match self {
-            Self::Groups(launch, _) => launch.pieces(),
+            Self::Groups(launch, _) => launch.groups(),
             Self::Transfer(transfer) => transfer.pieces(),
             Self::Call { .. } => 1,
         }
@@ -180,7 +179,7 @@ impl Job {
             return false;
         }
         if let (Work::Groups(launch, cost), 0) = (&self.work, seat) {
-            let items = launch.items() as f64 * done as f64 / launch.pieces() as f64;
+            let items = launch.items() as f64 * done as f64 / launch.groups() as f64;
             let picoseconds = (os::now_ns() - start) as f64 * 1000.0 / items;
             cost.0.store((picoseconds as u64).max(1), Ordering::Relaxed);
         }

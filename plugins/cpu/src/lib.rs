@@ -6,8 +6,6 @@
 mod device;
 mod image;
 mod job;
-mod launch;
-mod native;
 mod pool;
 mod probe;
 mod queue;
@@ -43,10 +41,3 @@ impl Plugin for CpuPlugin {
 }
 
 gantry_sdk::export_plugin!(CpuPlugin);
-
-/// A panic is reported by its own hook; it must not fail every later one.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}

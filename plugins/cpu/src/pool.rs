@@ -8,10 +8,9 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam::deque::{Injector, Steal, Stealer, Worker};
-use gantry_sdk::{Error, Result, os};
+use gantry_sdk::{Error, Result, lock, os};
 
 use crate::job::Job;
-use crate::lock;
 
 /// How long a thread looks for news before it sleeps. Waking it costs about as much.
 pub(crate) const SPIN: Duration = Duration::from_micros(50);

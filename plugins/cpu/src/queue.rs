@@ -9,12 +9,11 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use gantry_sdk::abi::GantryCopy;
-use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, os};
+use gantry_sdk::native::{self, Function, GroupLaunch};
+use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 
 use crate::image::Kernel;
 use crate::job::{Job, Work};
-use crate::launch::GroupLaunch;
-use crate::lock;
 use crate::pool::{Pool, SPIN};
 use crate::transfer::Transfer;
 
@@ -156,21 +155,19 @@ impl Queue for CpuQueue {
     const CAN_TIME: bool = true;
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
-        self.add(match kernel {
-            Kernel::Compiled { description, cost } => {
-                Work::Groups(GroupLaunch::new(description, launch)?, Arc::clone(cost))
-            }
-            Kernel::Foreign {
+        self.add(match kernel.function {
+            Function::Compiled(description) => Work::Groups(
+                GroupLaunch::new(&description, launch)?,
+                Arc::clone(&kernel.cost),
+            ),
+            Function::Foreign {
                 address,
                 needs_own_thread,
-            } => {
-                let words = launch.arguments.as_chunks().0.iter();
-                Work::Call {
-                    address: *address,
-                    words: words.map(|word| u64::from_ne_bytes(*word)).collect(),
-                    needs_own_thread: *needs_own_thread,
-                }
-            }
+            } => Work::Call {
+                address,
+                words: native::words(launch),
+                needs_own_thread,
+            },
         })
     }
 

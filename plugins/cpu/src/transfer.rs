@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use gantry_sdk::Fill;
-use gantry_sdk::abi::{GantryCopy, GantryCopySide};
+use gantry_sdk::abi::GantryCopy;
+use gantry_sdk::native::copy_rows;
 
 /// A multiple of every pattern's size, and worth waking a thread for.
 const PIECE_BYTES: u64 = 256 << 10;
@@ -57,21 +58,5 @@ impl Transfer {
                 rest.copy_from_slice(&pattern[..rest.len()]);
             }
         }
-    }
-}
-
-/// Copies `bytes`, counted as if the rows were packed.
-unsafe fn copy_rows(copy: &GantryCopy, bytes: Range<u64>) {
-    let mut next = bytes.start;
-    while next < bytes.end {
-        let (row, column) = (next / copy.row_bytes, next % copy.row_bytes);
-        let (slice, row) = (row / copy.rows, row % copy.rows);
-        let at = |side: GantryCopySide| {
-            (side.address + slice * side.slice_pitch + row * side.row_pitch + column) as *mut u8
-        };
-        let length = (copy.row_bytes - column).min(bytes.end - next);
-        // SAFETY: the stretch lies inside one row of each side.
-        unsafe { std::ptr::copy(at(copy.source), at(copy.destination), length as usize) };
-        next += length;
     }
 }

@@ -10,6 +10,7 @@ mod error;
 #[doc(hidden)]
 pub mod export;
 pub mod host;
+pub mod native;
 pub mod staging;
 mod traits;
 mod types;

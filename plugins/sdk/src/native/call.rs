@@ -3,14 +3,14 @@
 use std::arch::asm;
 use std::cell::Cell;
 
-use gantry_sdk::abi::GANTRY_OBJECT_STACK_BYTES;
+use crate::abi::GANTRY_OBJECT_STACK_BYTES;
 
 /// Rounds to nearest, keeps denormals, and masks every exception.
 const DEFAULT_MXCSR: u32 = 0x1f80;
 const INTEGER_REGISTERS: usize = 6;
 
 /// Runs `body` with the default floating-point mode, whatever the application has set.
-pub(crate) fn with_default_float_mode(body: impl FnOnce()) {
+pub(super) fn with_default_float_mode(body: impl FnOnce()) {
     let mut saved = 0u32;
     // SAFETY: this sets the mode that Rust code assumes anyway.
     unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &DEFAULT_MXCSR) };
@@ -20,7 +20,7 @@ pub(crate) fn with_default_float_mode(body: impl FnOnce()) {
 }
 
 /// Whether a kernel fits on what is left of this thread's stack. A coroutine's never does.
-pub(crate) fn has_stack_for_kernel() -> bool {
+pub fn has_stack_for_kernel() -> bool {
     thread_local! {
         static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
     }
@@ -48,7 +48,7 @@ fn stack_bounds() -> (usize, usize) {
 /// # Safety
 ///
 /// `address` is such a function, and it is sound to call with these values.
-pub(crate) unsafe fn call_with_words(address: u64, words: &[u64]) {
+pub unsafe fn call_with_words(address: u64, words: &[u64]) {
     let register = |index: usize| words.get(index).copied().unwrap_or(0);
     let on_stack = words.get(INTEGER_REGISTERS..).unwrap_or_default();
     // SAFETY: this follows the System V convention, and restores the stack pointer.

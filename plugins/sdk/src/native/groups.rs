@@ -1,13 +1,13 @@
-//! A kernel launch as pieces: one for each work-group.
+//! Running the work-groups of a compiled kernel.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use gantry_sdk::abi::*;
-use gantry_sdk::{Error, Launch, Result, os};
+use crate::abi::*;
+use crate::{Error, Launch, Result, os};
 
-use crate::native;
+use super::call;
 
 const ALIGNMENT: u64 = 128;
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
@@ -20,7 +20,8 @@ const FREE_GROUP_ITEMS: u64 = 1024;
 #[repr(C, align(128))]
 struct Line([u8; ALIGNMENT as usize]);
 
-pub(crate) struct GroupLaunch {
+/// One launch, whose groups any threads may run in any order.
+pub struct GroupLaunch {
     description: GantryObjectKernel,
     grid: GantryGrid,
     arguments: Vec<Line>,
@@ -29,7 +30,8 @@ pub(crate) struct GroupLaunch {
 }
 
 impl GroupLaunch {
-    pub(crate) fn new(description: &GantryObjectKernel, launch: &Launch<'_>) -> Result<Self> {
+    /// Copies all that it needs from `launch`.
+    pub fn new(description: &GantryObjectKernel, launch: &Launch<'_>) -> Result<Self> {
         let mut grid = *launch.grid;
         let lanes = u64::from(description.lanes.max(1));
         if description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0 {
@@ -61,24 +63,28 @@ impl GroupLaunch {
         })
     }
 
-    pub(crate) fn pieces(&self) -> u64 {
+    /// The number of groups.
+    pub fn groups(&self) -> u64 {
         self.grid.group_count.iter().product()
     }
 
-    pub(crate) fn items(&self) -> u64 {
+    /// The number of work-items.
+    pub fn items(&self) -> u64 {
         self.grid.global_size.iter().product()
     }
 
+    /// Runs some of the groups, numbered row by row, on this thread.
+    ///
     /// # Safety
     ///
     /// The kernel is still loaded, and its arguments are still valid.
-    pub(crate) unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
+    pub unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
         let Some(entry) = self.description.entry else {
             return Err(Error::failed("the kernel has no entry point"));
         };
         let [columns, rows, _] = self.grid.group_count;
         with_scratch(self.scratch_bytes, |scratch| {
-            native::with_default_float_mode(|| {
+            call::with_default_float_mode(|| {
                 let mut next = groups.start;
                 while next < groups.end {
                     let (row, column) = (next / columns, next % columns);

@@ -1,0 +1,112 @@
+//! Loaded code: the compiler's objects, and other compilers' functions.
+
+use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+use crate::abi::*;
+use crate::host::Object;
+use crate::{Error, Global, Image, Result};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+/// Asks `dladdr1` for the symbol's ELF entry.
+const RTLD_DL_SYMENT: c_int = 1;
+
+/// A loaded image of one of the three kinds that run on the host.
+pub struct Code(Loaded);
+
+enum Loaded {
+    Object(Object),
+    Shared(Library),
+    Function(u64),
+}
+
+/// A kernel, valid while its [`Code`] is.
+#[derive(Clone, Copy, Debug)]
+pub enum Function {
+    /// From Gantry's compiler; run it with a [`GroupLaunch`](super::GroupLaunch).
+    Compiled(GantryObjectKernel),
+    /// From another compiler; run it with [`call_with_words`](super::call_with_words).
+    Foreign {
+        /// The function.
+        address: u64,
+        /// It must not run on one of the application's threads.
+        needs_own_thread: bool,
+    },
+}
+
+impl Code {
+    /// Loads an x86-64 object, a shared object or a host function.
+    pub fn load(image: &Image<'_>) -> Result<Self> {
+        let bytes = image.parts[0];
+        Ok(Self(match image.kind {
+            GANTRY_IMAGE_X86_OBJECT => Loaded::Object(Object::load(bytes)?),
+            GANTRY_IMAGE_SHARED_OBJECT => Loaded::Shared(load_shared_object(bytes)?),
+            GANTRY_IMAGE_HOST_FUNCTION => Loaded::Function(bytes.as_ptr() as u64),
+            other => {
+                return Err(Error::failed(format!(
+                    "the host cannot run image kind {other}"
+                )));
+            }
+        }))
+    }
+
+    /// Finds a kernel.
+    pub fn function(&self, name: &str) -> Result<Function> {
+        Ok(match &self.0 {
+            Loaded::Object(object) => Function::Compiled(object.kernel(name)?),
+            Loaded::Shared(_) => Function::Foreign {
+                address: self.symbol(name)?.address,
+                needs_own_thread: false,
+            },
+            Loaded::Function(address) => Function::Foreign {
+                address: *address,
+                needs_own_thread: true,
+            },
+        })
+    }
+
+    /// Finds a variable.
+    pub fn symbol(&self, name: &str) -> Result<Global> {
+        let found = match &self.0 {
+            Loaded::Object(object) => object.symbol(name),
+            Loaded::Shared(library) => shared_symbol(library, name),
+            Loaded::Function(_) => None,
+        };
+        found.ok_or_else(|| Error::not_found(name))
+    }
+}
+
+fn load_shared_object(bytes: &[u8]) -> Result<Library> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"gantry-image".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(Error::failed(std::io::Error::last_os_error()));
+    }
+    // SAFETY: the descriptor is new, and ours alone.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(bytes).map_err(Error::failed)?;
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    // SAFETY: the image is part of the program that asked for it to be run.
+    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
+    let library = library.map_err(Error::failed)?;
+    // The dynamic loader knows a library by its path, even after `dlclose`. If the descriptor were
+    // closed, a later image could get its number and be taken for this one.
+    std::mem::forget(file);
+    Ok(library)
+}
+
+fn shared_symbol(library: &Library, name: &str) -> Option<Global> {
+    // SAFETY: the symbol is used only as an address, and `dladdr1` gives an entry or nothing.
+    unsafe {
+        let address = *library.get::<*mut c_void>(name.as_bytes()).ok()?;
+        let (mut info, mut entry) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::dladdr1(address, &mut info, &mut entry, RTLD_DL_SYMENT);
+        let entry = entry.cast::<libc::Elf64_Sym>().as_ref();
+        Some(Global {
+            address: address as u64,
+            size: entry.map_or(0, |entry| entry.st_size),
+        })
+    }
+}
