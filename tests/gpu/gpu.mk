@@ -1,0 +1,27 @@
+# The tests that need a GPU, and the archive that takes them to a machine which has one.
+
+GPU_PROGRAMS := $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard tests/gpu/*.c))
+GPU_TOOLS := target/gpu-tools
+GPU_ARCHIVE := target/gantry-gpu.tar.xz
+SYSTEM_LIB := /usr/lib/x86_64-linux-gnu
+
+.PHONY: test-gpu gpu-archive gpu-files
+test: test-gpu
+
+test-gpu: dist $(GPU_PROGRAMS)
+	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/*.sh
+
+gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS)
+	install -D -t $(GPU_TOOLS)/bin /usr/bin/clinfo /usr/bin/clpeak
+	install -D -t $(GPU_TOOLS)/lib $(SYSTEM_LIB)/libOpenCL.so.1 $(SYSTEM_LIB)/libclFFT.so.2
+	$(CC) -O2 tests/bench/clbench.c -o $(GPU_TOOLS)/bin/clbench -lOpenCL -lm
+
+gpu-archive: gpu-files
+	tar -c --transform 's,^,gantry-gpu/,S' $(DIST) $(GPU_TOOLS) $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) \
+		tests/run-programs tests/gpu tests/opencl tests/bench | xz -T0 -3 >$(GPU_ARCHIVE)
+	@ls -lh $(GPU_ARCHIVE)
+	@echo "On the GPU machine: tar -xf gantry-gpu.tar.xz && gantry-gpu/tests/gpu/run"
+
+$(GPU_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/gpu/gpu.h tests/cases/check.h | test-packages
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
