@@ -43,6 +43,12 @@ typedef int32_t GantryStatus;
 // How much a message matters. `GANTRY_LOG` selects the levels that are shown.
 typedef uint32_t GantryLogLevel;
 
+// Bytes owned by the caller.
+typedef struct GantryBytes {
+  const uint8_t *data;
+  size_t size;
+} GantryBytes;
+
 // The host's services. The table lives as long as the process. Any thread may call any service,
 // none calls back into the plugin, and strings are copied.
 typedef struct GantryHost {
@@ -63,6 +69,13 @@ typedef struct GantryHost {
   void *(*object_symbol)(void *object, const char *name, uint64_t *out_size);
   // Unmaps an object. None of its code may be running.
   void (*object_unload)(void *object);
+  // Stores bytes in the user's kernel cache, if there is one. The key must hold everything
+  // that they depend on: the plugin's name, the driver's version, the input.
+  void (*cache_store)(struct GantryBytes key, struct GantryBytes value);
+  // What was stored under a key, checked to be whole; `data` is null if there is nothing.
+  struct GantryBytes (*cache_load)(struct GantryBytes key);
+  // Frees what `cache_load` found.
+  void (*cache_release)(struct GantryBytes value);
 } GantryHost;
 
 // A set of `GANTRY_CAN_*` bits. Claim only what you have probed on the running machine.
@@ -106,12 +119,6 @@ typedef struct GantryDeviceInfo {
 
 // Where an allocation lives.
 typedef uint32_t GantryMemoryKind;
-
-// Bytes owned by the caller.
-typedef struct GantryBytes {
-  const uint8_t *data;
-  size_t size;
-} GantryBytes;
 
 // The format of an image. Each is one bit, so that a device can list several.
 //
@@ -314,6 +321,14 @@ typedef struct GantryPlugin {
   // Optional. The host has given up on a device that hangs. Start no further operation, since
   // the memory that it names may be gone, and return at once. No other hook follows.
   GantryStatus (*device_abandon)(void *device);
+  // Optional. The host is about to add to a queue, and may later wait for just the operations
+  // that are in it now. Elsewhere, a `wait` may last until later operations have completed too,
+  // so a plugin need not pay for a completion signal after each. Never called at the same time
+  // as a hook that adds to this queue.
+  GantryStatus (*mark)(void *queue);
+  // Optional. Limits a new queue to `count` compute units, preferably those from `first` on.
+  // Called before any operation is added. Without it, the device cannot be partitioned.
+  GantryStatus (*queue_limit)(void *queue, uint32_t first, uint32_t count);
 } GantryPlugin;
 
 // Consecutive groups along the first dimension.
@@ -404,6 +419,10 @@ typedef struct GantryObjectKernel {
 
 // Allocation is costly, so the host may keep freed device memory and hand it out again.
 #define GANTRY_CAN_POOL_MEMORY 256
+
+// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
+// for the queue. The host then holds such a copy back until the queue is idle.
+#define GANTRY_CAN_BLOCK_IN_COPY 512
 
 // Memory for the device alone.
 #define GANTRY_MEMORY_DEVICE 0

@@ -86,6 +86,10 @@ pub const fn table<P: Plugin>() -> GantryPlugin {
             true => Some(mark::<QueueOf<P>>),
             false => None,
         },
+        queue_limit: match QueueOf::<P>::CAN_LIMIT {
+            true => Some(queue_limit::<QueueOf<P>>),
+            false => None,
+        },
         timing: match QueueOf::<P>::CAN_TIME {
             true => Some(timing::<QueueOf<P>>),
             false => None,
@@ -406,6 +410,15 @@ unsafe extern "C" fn queue_wait<Q: Queue>(
 unsafe extern "C" fn mark<Q: Queue>(queue: *mut c_void) -> GantryStatus {
     // SAFETY: see the module's comment.
     guard_queue(|| unsafe { borrow::<Q>(queue) }.mark())
+}
+
+unsafe extern "C" fn queue_limit<Q: Queue>(
+    queue: *mut c_void,
+    first: u32,
+    count: u32,
+) -> GantryStatus {
+    // SAFETY: see the module's comment.
+    guard(|| unsafe { borrow::<Q>(queue) }.limit(first..first + count))
 }
 
 unsafe extern "C" fn timing<Q: Queue>(

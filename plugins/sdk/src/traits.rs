@@ -97,6 +97,15 @@ pub trait Queue: Send + Sync {
     const CAN_TIME: bool = false;
     /// Set this if [`Self::mark`] is implemented.
     const CAN_MARK: bool = false;
+    /// Set this if [`Self::limit`] is implemented. Otherwise the device cannot be partitioned.
+    const CAN_LIMIT: bool = false;
+
+    /// Limits a new queue to as many compute units as `units` has, preferably those.
+    fn limit(&self, _units: std::ops::Range<u32>) -> Result<()> {
+        Err(Error::failed(
+            "CAN_LIMIT is set, but limit is not implemented",
+        ))
+    }
 
     /// Adds a kernel launch.
     ///

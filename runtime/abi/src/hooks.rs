@@ -190,6 +190,10 @@ pub struct GantryPlugin {
     /// so a plugin need not pay for a completion signal after each. Never called at the same time
     /// as a hook that adds to this queue.
     pub mark: Option<unsafe extern "C" fn(queue: *mut c_void) -> GantryStatus>,
+    /// Optional. Limits a new queue to `count` compute units, preferably those from `first` on.
+    /// Called before any operation is added. Without it, the device cannot be partitioned.
+    pub queue_limit:
+        Option<unsafe extern "C" fn(queue: *mut c_void, first: u32, count: u32) -> GantryStatus>,
 }
 
 unsafe extern "C" {

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::plugin::{self, Plugin};
 use crate::sync::{Condvar, Mutex};
-use crate::{Device, process};
+use crate::{Device, plugin, process};
 
 /// How long a running hook gets to return before its device is skipped.
-const HOOK_GRACE: Duration = Duration::from_millis(300);
-const DEVICE_FINI_LIMIT: Duration = Duration::from_millis(1000);
-const PLUGIN_FINI_LIMIT: Duration = Duration::from_millis(400);
+const HOOK_GRACE: Duration = Duration::from_millis(250);
+const DEVICE_FINI_LIMIT: Duration = Duration::from_millis(900);
+const PLUGIN_FINI_LIMIT: Duration = Duration::from_millis(500);
 
 static ARMED: AtomicBool = AtomicBool::new(false);
 
@@ -59,9 +58,12 @@ extern "C" fn shut_down(_status: c_int, _argument: *mut c_void) {
         run_bounded(ready, DEVICE_FINI_LIMIT, |device| {
             device.finalise(HOOK_GRACE)
         });
-        let idle = |plugin: &&Plugin| plugin.devices().all(Device::is_idle);
-        let plugins = plugins.into_iter().filter(idle).collect();
-        run_bounded(plugins, PLUGIN_FINI_LIMIT, Plugin::finalise);
+        run_bounded(plugins, PLUGIN_FINI_LIMIT, |plugin| {
+            // A lost device has no fini of its own, but a `wait` of it may be about to time out.
+            if plugin.devices().all(|device| device.falls_idle(HOOK_GRACE)) {
+                plugin.finalise();
+            }
+        });
     });
 }
 

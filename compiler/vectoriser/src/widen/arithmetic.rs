@@ -189,7 +189,11 @@ impl<'c> Emitter<'_, 'c> {
             Some(..=16) => context.float_type(),
             Some(17..=32) => context.double_type(),
             _ => {
-                return builder.binary(opcode, dividend, self.blend(mask, divisor, ty.const_int(1)));
+                return builder.binary(
+                    opcode,
+                    dividend,
+                    self.blend(mask, divisor, ty.const_int(1)),
+                );
             }
         };
         let signed = matches!(opcode, LLVMSDiv | LLVMSRem);

@@ -31,6 +31,7 @@ impl Queue {
             out_of_order: flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
             timed: flags & CL_QUEUE_PROFILING_ENABLE != 0,
             on_failure: Some(Arc::new(context.teller())),
+            compute_units: None,
         };
         Ok(Object::new(Self {
             core: gantry_core::Queue::new(device.core, options)?,

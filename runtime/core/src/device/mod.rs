@@ -132,6 +132,11 @@ impl Device {
         self.0.lifecycle.phase() == Phase::Lost
     }
 
+    /// Whether a queue can be limited to some of its compute units.
+    pub fn can_partition(self) -> bool {
+        self.hooks().queue_limit.is_some()
+    }
+
     /// Calls `listener` if the device is lost while the caller still holds it.
     pub fn on_loss(self, listener: &Arc<LossListener>) {
         remember(&self.0.listeners, Arc::downgrade(listener));
@@ -269,22 +274,25 @@ impl Device {
         self.0.lifecycle.close()
     }
 
-    pub(crate) fn is_idle(self) -> bool {
-        self.0.lifecycle.is_idle()
+    /// Waits up to `grace` for its running hooks to return.
+    pub(crate) fn falls_idle(self, grace: Duration) -> bool {
+        let start = Instant::now();
+        while !self.0.lifecycle.is_idle() {
+            if start.elapsed() > grace {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        true
     }
 
     /// Calls the fini hook of a closed device, unless another hook stays stuck for all of `grace`.
     pub(crate) fn finalise(self, grace: Duration) {
-        let start = Instant::now();
-        while !self.is_idle() {
-            if start.elapsed() > grace {
-                log::write(
-                    Level::Warning,
-                    format_args!("{self}: a hook is stuck; no fini"),
-                );
-                return;
-            }
-            std::thread::sleep(Duration::from_micros(200));
+        if !self.falls_idle(grace) {
+            return log::write(
+                Level::Warning,
+                format_args!("{self}: a hook is stuck; no fini"),
+            );
         }
         let _in_hook = self.0.lifecycle.enter_fini();
         // SAFETY: the device was ready, is closed, and no other hook of it is running.

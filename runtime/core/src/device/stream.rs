@@ -1,13 +1,14 @@
 //! A plugin's in-order queue, and the count of what has gone into it.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use gantry_abi::*;
 
 use crate::plugin::{Handle, required};
-use crate::{Device, ErrorKind, Result, process};
+use crate::{Device, Error, ErrorKind, Result, process};
 
 /// The longest that one `wait` hook is asked to block, so that loss and exit are noticed.
 pub(crate) const WAIT_SLICE: Duration = Duration::from_millis(50);
@@ -36,6 +37,20 @@ impl Stream {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             observed: AtomicU64::new(0),
+        })
+    }
+
+    /// Limits a new stream to some of the device's compute units.
+    pub(crate) fn limit(&self, units: Range<u32>) -> Result<()> {
+        let (device, total) = (self.device, self.device.info().compute_units);
+        let hook = device.hooks().queue_limit;
+        let Some(hook) = hook.filter(|_| !units.is_empty() && units.end <= total) else {
+            let message = format!("{device} cannot limit a queue to compute units {units:?}");
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        };
+        // SAFETY: the queue is alive and still empty.
+        device.call("limiting a queue", |_| unsafe {
+            hook(self.handle.0, units.start, units.end - units.start)
         })
     }
 

@@ -29,6 +29,8 @@ pub struct QueueOptions {
     pub out_of_order: bool,
     /// Events record their [`Times`](crate::Times).
     pub timed: bool,
+    /// The compute units that its commands may use, if not all; see [`Device::can_partition`].
+    pub compute_units: Option<std::ops::Range<u32>>,
     /// Called for each command that fails after it was accepted.
     pub on_failure: Option<Arc<FailureListener>>,
 }

@@ -28,8 +28,12 @@ pub(crate) struct Scheduler {
 
 impl Scheduler {
     pub(super) fn new(device: Device, options: QueueOptions) -> Result<Self> {
+        let stream = Stream::new(device, options.timed)?;
+        if let Some(units) = options.compute_units.clone() {
+            stream.limit(units)?;
+        }
         Ok(Self {
-            stream: Stream::new(device, options.timed)?,
+            stream,
             watcher: Watcher::default(),
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
             options,
