@@ -93,6 +93,7 @@ static void sampling(void)
     cl_mem buffer = new_buffer(sizeof pixels, pixels);
     cl_sampler sampler = NEW(clCreateSampler(context, CL_FALSE, CL_ADDRESS_CLAMP, CL_FILTER_LINEAR, &err));
     EXPECT(CL_INVALID_MEM_OBJECT, clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+    EXPECT(CL_INVALID_SAMPLER, clSetKernelArg(kernel, 1, sizeof sampler, NULL));
     SET_ARG(kernel, 0, in);
     SET_ARG(kernel, 1, sampler);
     SET_ARG(kernel, 2, out);

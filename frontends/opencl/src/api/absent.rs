@@ -37,6 +37,16 @@ fn set_default_device_queue(context: Handle<Context>) -> Result<()> {
     )
 }
 
+/// Only OpenCL 1.0 let a queue change.
+#[entry_point(clSetCommandQueueProperty)]
+fn set_queue_property(command_queue: Handle<Queue>) -> Result<()> {
+    command_queue.get()?;
+    refuse!(
+        CL_INVALID_OPERATION,
+        "a queue's properties are fixed when it is created"
+    )
+}
+
 #[entry_point(clEnqueueNativeKernel)]
 fn enqueue_native_kernel(command_queue: Handle<Queue>) -> Result<()> {
     command_queue.get()?;

@@ -3,8 +3,8 @@
 use opencl_sys::*;
 
 use super::platform;
-use crate::boundary::{Handle, Listing, Out, Properties, entry_point};
-use crate::error::{Result, refuse, require};
+use crate::boundary::{Handle, Listing, Out, entry_point};
+use crate::error::{Result, require};
 use crate::objects::{Device, Platform};
 
 #[entry_point(clGetDeviceIDs)]
@@ -21,19 +21,6 @@ fn get_ids(
     let found = Platform::devices_of_type(device_type)?;
     devices.fill(found.iter().map(|device| device.handle()));
     Ok(())
-}
-
-#[entry_point(clCreateSubDevices)]
-fn create_sub_devices(
-    in_device: Handle<Device>,
-    properties: Properties,
-    _out_devices: Listing<cl_device_id>,
-) -> Result<()> {
-    let (device, properties) = (in_device.get()?.core, properties.words());
-    refuse!(
-        CL_INVALID_VALUE,
-        "{device} cannot be partitioned by properties {properties:x?}"
-    )
 }
 
 #[entry_point(clRetainDevice)]

@@ -50,8 +50,8 @@ fn identity(device: &Object<Device>, name: cl_uint, info: Info) -> Result<Answer
         CL_DEVICE_PARTITION_TYPE => {
             info.array::<u64>(partition.map_or(&[], |partition| &partition.properties))
         }
-        CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info.value::<cl_uint>(0),
-        CL_DEVICE_PARTITION_PROPERTIES => info.array::<u64>(&[0]),
+        CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info.value::<cl_uint>(device.max_sub_devices()),
+        CL_DEVICE_PARTITION_PROPERTIES => info.array(super::partition::schemes(device)),
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info.value::<cl_bitfield>(0),
         _ => execution(device, name, info),
     }
@@ -60,7 +60,7 @@ fn identity(device: &Object<Device>, name: cl_uint, info: Info) -> Result<Answer
 fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
     let hardware = device.info();
     match name {
-        CL_DEVICE_MAX_COMPUTE_UNITS => info.value::<cl_uint>(device.compute_units),
+        CL_DEVICE_MAX_COMPUTE_UNITS => info.value(device.compute_units.len() as cl_uint),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => info.value::<cl_uint>(hardware.clock_mhz),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info.value::<cl_uint>(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => {

@@ -182,11 +182,6 @@ impl<'a> Slot<'a> {
 
     fn set_sampler(&self, value: &SizedBytes) -> Result<()> {
         let handle = self.handle::<Sampler>(value)?;
-        require!(
-            !value.is_null(),
-            CL_INVALID_ARG_VALUE,
-            "arg_value is NULL, but {self} takes a sampler"
-        );
         self.set(&handle.get()?.bits.to_ne_bytes(), Binding::Bytes)
     }
 }

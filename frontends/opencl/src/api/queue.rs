@@ -103,26 +103,6 @@ fn get_info(command_queue: Handle<Queue>, param_name: cl_uint, info: Info) -> Re
     }
 }
 
-/// OpenCL 1.0 allowed a queue to change; only a call that changes nothing is accepted.
-#[entry_point(clSetCommandQueueProperty)]
-fn set_property(
-    command_queue: Handle<Queue>,
-    properties: cl_command_queue_properties,
-    enable: cl_bool,
-    old_properties: Out<cl_command_queue_properties>,
-) -> Result<()> {
-    let queue = command_queue.get()?;
-    check_flags(properties)?;
-    let wanted = if enable == CL_FALSE { 0 } else { properties };
-    require!(
-        queue.flags & properties == wanted,
-        CL_INVALID_OPERATION,
-        "a queue's properties are fixed when it is created"
-    );
-    old_properties.set(queue.flags);
-    Ok(())
-}
-
 #[entry_point(clFlush)]
 fn flush(command_queue: Handle<Queue>) -> Result<()> {
     Ok(command_queue.get()?.core.flush()?)

@@ -35,7 +35,7 @@ pub(super) static DISPATCH: Dispatch = slots! {
     queue::clRetainCommandQueue,
     queue::clReleaseCommandQueue,
     queue::clGetCommandQueueInfo,
-    queue::clSetCommandQueueProperty,
+    absent::clSetCommandQueueProperty,
     buffer::clCreateBuffer,
     image::clCreateImage2D,
     image::clCreateImage3D,
@@ -115,7 +115,7 @@ pub(super) static DISPATCH: Dispatch = slots! {
     device::clRetainDevice, // clRetainDeviceEXT
     device::clReleaseDevice, // clReleaseDeviceEXT
     absent::clCreateEventFromGLsyncKHR,
-    device::clCreateSubDevices,
+    partition::clCreateSubDevices,
     device::clRetainDevice,
     device::clReleaseDevice,
     image::clCreateImage,

@@ -80,8 +80,9 @@ impl Context {
     }
 
     pub fn require_device(&self, device: &Object<Device>) -> Result<()> {
+        let is_listed = |device: &Object<Device>| self.devices.iter().any(|known| known.is(device));
         require!(
-            self.devices.iter().any(|known| known.is(device)),
+            device.lineage().any(is_listed),
             CL_INVALID_DEVICE,
             "device {} is not in the context",
             device.core

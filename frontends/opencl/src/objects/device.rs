@@ -1,5 +1,6 @@
 //! The platform and its devices.
 
+use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use gantry_compiler::Target;
@@ -64,7 +65,7 @@ impl Platform {
 pub(crate) struct Device {
     pub core: gantry_core::Device,
     pub target: Target,
-    pub compute_units: u32,
+    pub compute_units: Range<u32>,
     /// How a sub-device came to be.
     pub partition: Option<Partition>,
 }
@@ -90,9 +91,35 @@ impl Device {
         Some(Self {
             core,
             target: target?,
-            compute_units: info.compute_units,
+            compute_units: 0..info.compute_units,
             partition: None,
         })
+    }
+
+    pub fn part_of(parent: &Object<Self>, compute_units: Range<u32>, properties: Vec<u64>) -> Self {
+        Self {
+            core: parent.core,
+            target: parent.target.clone(),
+            compute_units,
+            partition: Some(Partition {
+                parent: parent.share(),
+                properties,
+            }),
+        }
+    }
+
+    pub fn parent(&self) -> Option<&Object<Self>> {
+        self.partition.as_ref().map(|partition| &*partition.parent)
+    }
+
+    /// Zero if it cannot be partitioned.
+    pub fn max_sub_devices(&self) -> u32 {
+        let units = self.compute_units.len() as u32;
+        if units > 1 && self.core.can_partition() {
+            units
+        } else {
+            0
+        }
     }
 
     pub fn info(&self) -> &'static DeviceInfo {
@@ -173,4 +200,11 @@ impl Device {
         "cl_khr_icd",
         "cl_khr_suggested_local_work_size",
     ];
+}
+
+impl Object<Device> {
+    /// This device, then those that it is a part of. What is made for one serves its parts too.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |device| device.parent())
+    }
 }

@@ -58,6 +58,10 @@ impl Events {
         self.wait_list.is_empty()
     }
 
+    pub fn wants_event(&self) -> bool {
+        self.result.is_wanted()
+    }
+
     /// Hands the application a command's event, if it wants that.
     pub fn give(
         &self,
@@ -65,7 +69,7 @@ impl Events {
         event: gantry_core::Event,
         command_type: cl_command_type,
     ) {
-        if self.result.is_wanted() {
+        if self.wants_event() {
             self.result
                 .set(queue.event_for(event, command_type).into_handle());
         }

@@ -130,10 +130,12 @@ impl Kernel {
     }
 
     pub fn variant_for(&self, device: &Object<Device>) -> Result<&Variant> {
-        let found = self
-            .variants
-            .iter()
-            .find(|variant| variant.device.is(device));
+        let built_for = |device: &Object<Device>| {
+            self.variants
+                .iter()
+                .find(|variant| variant.device.is(device))
+        };
+        let found = device.lineage().find_map(built_for);
         found.ok_or_else(|| {
             let (name, device) = (&self.info().name, device.core);
             error!(

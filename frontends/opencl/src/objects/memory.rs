@@ -52,8 +52,8 @@ impl Storage {
     }
 
     pub fn with_contents(context: &Context, contents: &[u8]) -> Result<Self> {
-        let only_user = match &context.devices[..] {
-            [device] => Some(device.core),
+        let only_user = match context.core_devices()[..] {
+            [device] => Some(device),
             _ => None,
         };
         Ok(Self::Buffer(Buffer::with_contents(contents, only_user)?))

@@ -122,7 +122,9 @@ impl Program {
     }
 
     pub fn index_of(&self, device: &Object<Device>) -> Result<usize> {
-        let index = self.devices.iter().position(|known| known.is(device));
+        let position =
+            |device: &Object<Device>| self.devices.iter().position(|known| known.is(device));
+        let index = device.lineage().find_map(position);
         index.ok_or_else(|| {
             error!(
                 CL_INVALID_DEVICE,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gantry_core::{Command, Operation, QueueOptions};
+use gantry_core::{Command, Interest, Operation, QueueOptions};
 use opencl_sys::*;
 
 use super::{Context, Device, Event, Events, Memory};
@@ -31,7 +31,7 @@ impl Queue {
             out_of_order: flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
             timed: flags & CL_QUEUE_PROFILING_ENABLE != 0,
             on_failure: Some(Arc::new(context.teller())),
-            compute_units: None,
+            compute_units: device.parent().map(|_| device.compute_units.clone()),
         };
         Ok(Object::new(Self {
             core: gantry_core::Queue::new(device.core, options)?,
@@ -103,6 +103,13 @@ impl Enqueue {
 
     pub fn submit(mut self, queue: &Object<Queue>, events: &Events) -> Result<()> {
         self.command.wait_for = events.wait_list(&queue.context)?;
+        self.command.interest = if self.is_blocking {
+            Interest::Awaited
+        } else if events.wants_event() {
+            Interest::Observed
+        } else {
+            Interest::Unobserved
+        };
         // Another thread may release the queue while this one waits.
         let waiting_on = self.is_blocking.then(|| queue.share());
         let event = queue.core.enqueue(self.command)?;
