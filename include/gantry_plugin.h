@@ -27,6 +27,9 @@
 // it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
 #define GANTRY_KERNEL_IGNORES_GROUPS 1
 
+// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
+#define GANTRY_KERNEL_VECTORS_ALONG_Y 2
+
 // The most stack that the entry of a `GantryObjectKernel` uses.
 #define GANTRY_OBJECT_STACK_BYTES 524288
 

@@ -27,7 +27,9 @@ pub(crate) enum Work {
         address: u64,
         words: Vec<u64>,
         needs_own_thread: bool,
-    },
+ },
+/// Ends when another queue has completed this many operations. No thread runs it.
+Await(Arc<Lane>, u64),
 }
 
 impl Work {
@@ -35,7 +37,7 @@ impl Work {
         match self {
             Self::Groups(launch, _) => launch.groups(),
             Self::Transfer(transfer) => transfer.pieces(),
-            Self::Call { .. } => 1,
+            Self::Call { .. } | Self::Await(..) => 1,
         }
     }
 
@@ -50,10 +52,11 @@ impl Work {
             Self::Call {
                 needs_own_thread, ..
             } => !needs_own_thread,
-        }
-    }
+Self::Await(..) => true,
+ }
+ }
 
-    /// # Safety
+ /// # Safety
     ///
     /// The operation has not completed, so the host still keeps what it uses.
     unsafe fn run(&self, pieces: Range<u64>) -> Result<()> {
@@ -63,6 +66,7 @@ impl Work {
                 Self::Groups(launch, _) => return launch.run(pieces),
                 Self::Transfer(transfer) => transfer.run(pieces),
                 Self::Call { address, words, .. } => native::call_with_words(*address, words),
+Self::Await(..) => {}
             }
         }
         Ok(())
@@ -122,6 +126,14 @@ impl Job {
         }
     }
 
+    /// The queue that this waits for, and its count, if it is a wait.
+    pub(crate) fn awaited(&self) -> Option<(&Lane, u64)> {
+        match &self.work {
+            Work::Await(other, target) => Some((other, *target)),
+            _ => None,
+        }
+    }
+
     pub(crate) fn free_seats(&self) -> usize {
         (self.shares.len()).saturating_sub(self.seated.load(Ordering::Relaxed))
     }
@@ -130,7 +142,7 @@ impl Job {
     pub(crate) fn admits_caller(&self) -> bool {
         match &self.work {
             Work::Groups(..) => native::has_stack_for_kernel(),
-            Work::Transfer(_) => true,
+            Work::Transfer(_) | Work::Await(..) => true,
             Work::Call {
                 needs_own_thread, ..
             } => !needs_own_thread,

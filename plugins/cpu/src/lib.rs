@@ -9,6 +9,7 @@ mod job;
 mod pool;
 mod probe;
 mod queue;
+mod ready;
 mod transfer;
 
 use gantry_sdk::host::LossReporter;

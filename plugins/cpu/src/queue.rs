@@ -4,7 +4,8 @@
 //! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -15,6 +16,7 @@ use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 use crate::image::Kernel;
 use crate::job::{Job, Work};
 use crate::pool::{Pool, SPIN};
+use crate::ready;
 use crate::transfer::Transfer;
 
 /// How many tiny jobs may wait for a waiter.
@@ -24,7 +26,9 @@ pub(crate) struct CpuQueue(Arc<Lane>);
 
 /// The part of a queue that its jobs refer to.
 pub(crate) struct Lane {
-    pool: &'static Pool,
+ pub(crate) pool: &'static Pool,
+/// The most threads that work on one of its jobs.
+threads: AtomicUsize,
     is_timed: bool,
     completed: AtomicU64,
     state: Mutex<State>,
@@ -39,12 +43,21 @@ struct State {
     times: VecDeque<(u64, u64, u64)>,
     /// The lowest count that a sleeping thread waits for.
     wake_at: Option<u64>,
-    failure: Option<Error>,
+    /// The waits of other queues, each with the count that ends it.
+followers: Vec<(u64, Arc<Job>)>,
+failure: Option<Error>,
 }
 
 impl Lane {
     /// Ends the running job. The caller must run or announce the one that this returns.
     pub(crate) fn complete(&self, job: &Job) -> Option<Arc<Job>> {
+        let mut released = Vec::new();
+        let next = self.retire(job, &mut released);
+        ready::first_of(next, released)
+    }
+
+    /// Counts the first job as done and returns the next. Adds the waits that this ends to `released`.
+    pub(crate) fn retire(&self, job: &Job, released: &mut Vec<Arc<Job>>) -> Option<Arc<Job>> {
         let mut state = lock(&self.state);
         state.jobs.pop_front();
         let completed = self.completed.load(Ordering::Relaxed) + 1;
@@ -62,6 +75,21 @@ impl Lane {
             .is_some()
         {
             self.progressed.notify_all();
+        }
+        let ended = state.followers.extract_if(.., |(target, _)| *target <= completed);
+        released.extend(ended.map(|(_, follower)| follower));
+        state.jobs.front().cloned()
+    }
+
+    /// Releases `follower` once `target` operations are done. Returns the first unfinished job,
+    /// or nothing if they are done already.
+    pub(crate) fn notify_at(&self, target: u64, follower: &Arc<Job>) -> Option<Arc<Job>> {
+        let mut state = lock(&self.state);
+        if self.completed() >= target {
+            return None;
+        }
+        if !state.followers.iter().any(|(_, known)| Arc::ptr_eq(known, follower)) {
+            state.followers.push((target, Arc::clone(follower)));
         }
         state.jobs.front().cloned()
     }
@@ -86,7 +114,7 @@ impl Lane {
 
     /// Works on `job` and on those after it, up to `target`, for as long as there is a seat.
     fn help(&self, job: Arc<Job>, target: u64, deadline: Instant) {
-        let mut next = Some(job);
+ let mut next = ready::first_of(Some(job), Vec::new());
         while let Some(job) = next.take() {
             let is_wanted = self.completed() < target && Instant::now() < deadline;
             let seat = (is_wanted && job.admits_caller()).then(|| job.take_seat());
@@ -96,8 +124,15 @@ impl Lane {
             if let Some(Some(seat)) = seat
                 && job.work_from(seat, self.pool)
             {
-                next = self.complete(&job);
+                next = job.lane.complete(&job);
             }
+        }
+    }
+
+    /// Leaves `first`, or the job that it waits behind, to the pool.
+    fn delegate(&self, first: Arc<Job>) {
+        if let Some(job) = ready::first_of(Some(first), Vec::new()) {
+            job.announce(self.pool);
         }
     }
 
@@ -126,8 +161,9 @@ impl CpuQueue {
     pub(crate) fn new(pool: &'static Pool, is_timed: bool) -> Self {
         Self(Arc::new(Lane {
             pool,
-            is_timed,
-            completed: AtomicU64::new(0),
+threads: AtomicUsize::new(pool.threads()),
+ is_timed,
+ completed: AtomicU64::new(0),
             state: Mutex::default(),
             progressed: Condvar::new(),
         }))
@@ -135,14 +171,14 @@ impl CpuQueue {
 
     fn add(&self, work: Work) -> Result<()> {
         let lane = &self.0;
-        let job = Job::new(Arc::clone(lane), work, lane.pool.threads());
+        let job = Job::new(Arc::clone(lane), work, lane.threads.load(Ordering::Relaxed));
         let is_for_the_waiter = job.is_for_the_waiter;
         let mut state = lock(&lane.state);
         state.jobs.push_back(Arc::new(job));
         if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
             let first = Arc::clone(&state.jobs[0]);
             drop(state);
-            first.announce(lane.pool);
+            lane.delegate(first);
         }
         Ok(())
     }
@@ -153,6 +189,17 @@ impl Queue for CpuQueue {
 
     const CAN_FILL: bool = true;
     const CAN_TIME: bool = true;
+    const CAN_WAIT_FOR: bool = true;
+    const CAN_LIMIT: bool = true;
+
+    fn limit(&self, units: Range<u32>) -> Result<()> {
+        self.0.threads.store(units.len().clamp(1, self.0.pool.threads()), Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn wait_for(&self, other: &Self, target: u64) -> Result<()> {
+        self.add(Work::Await(Arc::clone(&other.0), target))
+    }
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         self.add(match kernel.function {
@@ -186,7 +233,7 @@ impl Queue for CpuQueue {
             if wait.may_work {
                 lane.help(job, wait.target, deadline);
             } else {
-                job.announce(lane.pool);
+ lane.delegate(job);
             }
             let seen = lane.completed();
             if seen >= wait.target || Instant::now() >= deadline {

@@ -147,6 +147,8 @@ pub struct GantryObjectKernel {
 /// The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
 /// it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
 pub const GANTRY_KERNEL_IGNORES_GROUPS: u32 = 1;
+/// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
+pub const GANTRY_KERNEL_VECTORS_ALONG_Y: u32 = 2;
 
 /// The most stack that the entry of a `GantryObjectKernel` uses.
 pub const GANTRY_OBJECT_STACK_BYTES: usize = 524288;

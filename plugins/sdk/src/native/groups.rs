@@ -15,6 +15,8 @@ const MAX_SCRATCH_BYTES: u64 = 4 << 30;
 const KEPT_SCRATCH_BYTES: usize = 4 << 20;
 /// The most work-items in a group of a kernel that cannot observe its groups.
 const FREE_GROUP_ITEMS: u64 = 1024;
+/// How many groups such a kernel is cut into, if it has enough work-items.
+const WANTED_GROUPS: u64 = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -35,7 +37,8 @@ impl GroupLaunch {
         let mut grid = *launch.grid;
         let lanes = u64::from(description.lanes.max(1));
         if description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0 {
-            widen_groups(&mut grid, lanes);
+            let along = usize::from(description.flags & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
+reshape_groups(&mut grid, lanes, along);
         }
         let [width, height, depth] = grid.local_size.map(u64::from);
         let items = width.next_multiple_of(lanes) * height * depth;
@@ -105,18 +108,22 @@ impl GroupLaunch {
     }
 }
 
-/// Makes narrow groups wide enough to fill the lanes, while leaving pieces to share out.
-fn widen_groups(grid: &mut GantryGrid, lanes: u64) {
-    let [width, height, depth] = grid.local_size.map(u64::from);
-    if width.is_multiple_of(lanes) {
+/// Makes groups that are long stretches along the vectors' dimension, with enough of them to share.
+fn reshape_groups(grid: &mut GantryGrid, lanes: u64, along: usize) {
+    let items: u64 = grid.global_size.iter().product();
+    // A few groups of one are how programs written for CPUs give each core a long task.
+    if grid.local_size == [1; 3] && items <= FREE_GROUP_ITEMS {
         return;
     }
-    let items: u64 = grid.global_size.iter().product();
-    let wanted =
-        (items / 64 / (height * depth)).clamp(1, FREE_GROUP_ITEMS.div_ceil(height * depth));
-    let width = wanted.next_multiple_of(lanes).min(grid.global_size[0]);
-    grid.local_size[0] = width as u32;
-    grid.group_count[0] = grid.global_size[0].div_ceil(width);
+    // A small grid gives up the widest vectors for the sake of more groups.
+    let multiple = if items >= 16 * lanes { lanes } else { lanes.min(16) };
+    let mut budget = (items / WANTED_GROUPS).clamp(1, FREE_GROUP_ITEMS).next_multiple_of(multiple);
+    for axis in [along, 1 - along, 2] {
+        let extent = budget.min(grid.global_size[axis]);
+        grid.local_size[axis] = extent as u32;
+        grid.group_count[axis] = grid.global_size[axis].div_ceil(extent);
+        budget /= extent;
+    }
 }
 
 struct Scratch {
