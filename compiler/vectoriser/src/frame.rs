@@ -4,9 +4,10 @@
 //! alternate every *granule* where they can, so that one index used by all is one contiguous access.
 
 use crate::ir::{
-    address_terms, int32, int64, intrinsic_name, leaves, put_together, split_before, take_apart,
+    accessed_type, address_terms, int32, int64, intrinsic_name, leaves, put_together, split_before,
+    take_apart,
 };
-use gantry_llvm::{Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type, Value};
+use gantry_llvm::{Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Value};
 
 /// The parameters through which a function finds its frame.
 #[derive(Clone, Copy)]
@@ -166,14 +167,6 @@ fn final_uses(pointer: Value<'_>) -> Vec<(Value<'_>, Value<'_>)> {
         }
     }
     found
-}
-
-fn accessed_type(access: Value<'_>) -> Type<'_> {
-    if access.is(LLVMLoad) {
-        access.ty()
-    } else {
-        access.operand(0).ty()
-    }
 }
 
 /// The alignment that a `memset` or `memcpy` of constant length keeps to on `pointer`.

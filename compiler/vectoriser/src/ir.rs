@@ -349,3 +349,29 @@ pub fn branch_likely<'c>(
         .branch_if(condition, likely, unlikely)
         .set_metadata("prof", weights);
 }
+
+/// The type that a load or store moves.
+pub fn accessed_type(access: Value<'_>) -> Type<'_> {
+    if access.is(LLVMStore) {
+        access.operand(0).ty()
+    } else {
+        access.ty()
+    }
+}
+
+/// Whether `instruction` may touch what the plain load or store `access` does. Private, local and
+/// global memory are apart; a `constant` pointer may be a second name for a buffer.
+pub fn may_alias<'c>(instruction: Value<'c>, access: Value<'c>) -> bool {
+    let memory = |each: Value<'c>| match accessed_pointer(each)?.ty().address_space()? {
+        0 => Some("private"),
+        1 | 2 => Some("global"),
+        3 => Some("local"),
+        _ => None,
+    };
+    let orders_others = instruction.is_atomic()
+        && instruction.ordering() != gantry_llvm::AtomicOrdering::LLVMAtomicOrderingMonotonic;
+    orders_others
+        || memory(instruction)
+            .zip(memory(access))
+            .is_none_or(|(left, right)| left == right)
+}

@@ -5,12 +5,14 @@
 //! lanes. `docs/vectoriser.md` explains the method.
 
 mod analysis;
+mod coalesce;
 pub mod frame;
 pub mod ir;
 pub mod regions;
 mod survey;
+pub mod unroll;
 mod widen;
 
 pub use analysis::Shape;
-pub use survey::Survey;
+pub use survey::{Survey, cost_of_scattering};
 pub use widen::{InstructionSet, Widener};

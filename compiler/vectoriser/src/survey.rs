@@ -2,8 +2,11 @@
 
 use crate::analysis::{Analysis, Loop, Shape};
 use crate::ir::{accessed_pointer, inputs, is_arithmetic, leaf_types};
-use gantry_llvm::{Error, Opcode::*, Result, Value};
+use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
 use std::collections::{HashMap, HashSet};
+
+/// The greatest distance between lanes at which an access still counts as contiguous.
+const NEAR_BYTES: u64 = 64;
 
 /// The "hot" code is that of the innermost loops, or all of it if there is no loop.
 pub struct Survey {
@@ -14,6 +17,9 @@ pub struct Survey {
     pub live_bytes: u64,
     /// Hot accesses and calls that handle one lane at a time.
     pub irregular: usize,
+    /// Those of them by which each work-item walks along memory of its own.
+    pub row_loads: usize,
+    pub row_stores: usize,
     /// The most bytes that one lane loads or stores at once in the hot code.
     pub widest_access: u64,
 }
@@ -54,6 +60,8 @@ impl Survey {
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,
+            row_loads: 0,
+            row_stores: 0,
             widest_access: 0,
         };
         for range in hot {
@@ -81,12 +89,49 @@ impl Survey {
             return;
         };
         match analysis.shape(pointer).stride().map(i64::unsigned_abs) {
-            Some(stride @ ..=64) if !instruction.is_atomic() => {
+            Some(stride @ ..=NEAR_BYTES) if !instruction.is_atomic() => {
                 self.widest_access = self.widest_access.max(stride)
             }
             _ => self.irregular += 1,
         }
+        if analysis.row(instruction).is_some() {
+            *if instruction.is(LLVMLoad) {
+                &mut self.row_loads
+            } else {
+                &mut self.row_stores
+            } += 1;
+        }
     }
+}
+
+/// Roughly how much of a normalised function's time goes into accesses that are not contiguous.
+pub fn cost_of_scattering<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    shapes: &[Shape],
+    lanes: u32,
+) -> Result<u64> {
+    let analysis = Analysis::new(module, function, shapes, lanes, true)?;
+    let is_scattered = |pointer: &Value<'c>| {
+        analysis
+            .shape(*pointer)
+            .stride()
+            .is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
+    };
+    let cost = |(number, block): (usize, &Block<'c>)| {
+        let depth = analysis
+            .graph
+            .loops
+            .iter()
+            .filter(|each| each.contains(number))
+            .count();
+        let pointers = block
+            .instructions()
+            .into_iter()
+            .filter_map(accessed_pointer);
+        (pointers.filter(is_scattered).count() as u64) << (3 * depth.min(8))
+    };
+    Ok(analysis.graph.blocks.iter().enumerate().map(cost).sum())
 }
 
 /// Whether the loop looks like a lock or a wait for a flag. Lanes in lockstep would wait for ever

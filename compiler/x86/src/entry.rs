@@ -38,6 +38,8 @@ pub struct Plan<'a, 'c> {
     pub regions: &'a [Variants<'c>],
     pub shared_state: Type<'c>,
     pub workspace: Workspace,
+    /// The dimension that vectors run along: 0, or 1 for a kernel without barriers.
+    pub along: usize,
 }
 
 type Triple<'c> = [Value<'c>; 3];
@@ -259,17 +261,17 @@ impl<'c> Writer<'_, 'c> {
                 builder.const_offset(self.state, layout.field_offset(state_type, field) as i64),
             ));
         }
-        let rows = |x: &dyn Fn(Triple<'c>) -> Value<'c>| {
-            self.for_each(group.size[2], |z| {
-                self.for_each(group.size[1], |y| {
-                    self.repeat(group.size[0], |first| x([first, y, z]))
+        let (along, across) = (self.plan.along, 1 - self.plan.along);
+        self.for_each(group.size[2], |layer| {
+            self.for_each(group.size[across], |row| {
+                self.repeat(group.size[along], |first| {
+                    let mut id = [row, row, layer];
+                    id[along] = first;
+                    let arguments =
+                        |lanes: u32| [self.arguments(group, id, lanes), shared.clone()].concat();
+                    self.run_next_items(region, group.size[along], first, &arguments)
                 });
             });
-        };
-        rows(&|id| {
-            let arguments =
-                |lanes: u32| [self.arguments(group, id, lanes), shared.clone()].concat();
-            self.run_next_items(region, group.size[0], id[0], &arguments)
         });
     }
 

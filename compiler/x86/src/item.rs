@@ -88,10 +88,13 @@ impl<'c> Input<'c> {
         }
     }
 
-    /// Vectors run along the first dimension.
-    pub fn shape_in_vector(self) -> Shape {
+    /// The shape in vectors that run along dimension `along`.
+    fn shape_in_vector(self, along: usize) -> Shape {
         match self {
-            Self::Answer(Query::GlobalId | Query::LocalId, 0) | Self::Lane => Shape::Linear(1),
+            Self::Answer(Query::GlobalId | Query::LocalId, axis) if axis == along => {
+                Shape::Linear(1)
+            }
+            Self::Lane => Shape::Linear(1),
             _ => Shape::UNIFORM,
         }
     }
@@ -195,6 +198,13 @@ impl<'c> Item<'c> {
                 _ => {}
             }
         }
+    }
+
+    pub fn shapes_in_vector(&self, along: usize) -> Vec<Shape> {
+        self.inputs
+            .iter()
+            .map(|input| input.shape_in_vector(along))
+            .collect()
     }
 
     fn position(&self, input: Input<'c>) -> usize {

@@ -2,21 +2,23 @@
 
 use crate::Remark;
 use crate::entry::{self, Plan, Workspace};
-use crate::item::{BARRIER, Input, Item};
+use crate::item::{BARRIER, Input, Item, Query};
 use crate::local;
 use crate::processor::Processor;
 use crate::variants;
-use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GantryObjectKernel};
+use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel};
 use gantry_llvm::{Function, Linkage, Module, Result};
 use gantry_vectoriser::frame::{self, Frame};
-use gantry_vectoriser::ir::intrinsic_name;
+use gantry_vectoriser::ir::{intrinsic_name, normalise};
 use gantry_vectoriser::regions::{self, Request};
+use gantry_vectoriser::{cost_of_scattering, unroll};
 
 /// Short, because code generation already takes most of a build, and free of passes that would
 /// turn index arithmetic into forms that the vectoriser cannot follow.
-const ITEM_PASSES: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
-    loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop(loop-unroll-full),\
-    sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,adce";
+const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop-simplify";
+const UNROLLING_AND_AFTER: &str = "loop(loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,\
+    instcombine<no-verify-fixpoint>,simplifycfg,adce";
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
     instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
 
@@ -28,12 +30,7 @@ const WORKSPACE_ALIGNMENT: u64 = 128;
 pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> Result<Remark> {
     let (context, function) = (module.context(), item.function);
     item.answer_queries(context);
-    let passes = if processor.optimise {
-        ITEM_PASSES
-    } else {
-        "sroa<modify-cfg>,simplifycfg"
-    };
-    function.run_passes(passes, Some(&processor.machine))?;
+    optimise(module, processor, function)?;
     forget_single_thread_facts(function);
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
@@ -63,14 +60,23 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         .iter()
         .map(|input| input.shape_in_group())
         .collect();
-    let vector_shapes: Vec<_> = item
-        .inputs
-        .iter()
-        .map(|input| input.shape_in_vector())
-        .collect();
+    let barrier = module.function(BARRIER);
+    let waits = barrier.is_some_and(|barrier| {
+        barrier
+            .users()
+            .iter()
+            .any(|call| call.block().function() == function)
+    });
+    let ignores_groups = !observes_groups && !waits;
+    let along = if ignores_groups && obstacle.is_none() {
+        best_dimension(module, processor, &item)?
+    } else {
+        0
+    };
+    let vector_shapes = item.shapes_in_vector(along);
     let request = Request {
         function,
-        barrier: module.function(BARRIER),
+        barrier,
         frame: item.frame_parameters(),
         group_shapes: &group_shapes,
         vector_shapes: obstacle
@@ -123,10 +129,10 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         item_bytes: workspace.item_bytes,
         static_local_bytes: static_local.declared_bytes,
         lanes,
-        flags: if has_barriers || observes_groups {
-            0
-        } else {
-            GANTRY_KERNEL_IGNORES_GROUPS
+        flags: match (ignores_groups, along) {
+            (false, _) => 0,
+            (true, 0) => GANTRY_KERNEL_IGNORES_GROUPS,
+            (true, _) => GANTRY_KERNEL_IGNORES_GROUPS | GANTRY_KERNEL_VECTORS_ALONG_Y,
         },
     };
     let plan = Plan {
@@ -135,6 +141,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         regions: &regions,
         shared_state: split.shared_state,
         workspace,
+        along,
     };
     describe(module, &item.name, &descriptor, entry::build(module, &plan));
     Ok(Remark {
@@ -142,6 +149,43 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         lanes,
         obstacle,
     })
+}
+
+fn optimise<'c>(module: &Module<'c>, processor: &Processor, function: Function<'c>) -> Result<()> {
+    let machine = Some(&processor.machine);
+    if !processor.optimise {
+        return function.run_passes("sroa<modify-cfg>,simplifycfg", machine);
+    }
+    function.run_passes(BEFORE_UNROLLING, machine)?;
+    unroll::mark_loops_over_private_arrays(module, function);
+    function.run_passes(UNROLLING_AND_AFTER, machine)
+}
+
+/// The dimension for vectors to run along. Many programs let the first one pick the row.
+fn best_dimension<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: &Item<'c>,
+) -> Result<usize> {
+    if item
+        .parameter(Input::Answer(Query::GlobalId, 1))
+        .users()
+        .is_empty()
+    {
+        return Ok(0);
+    }
+    normalise(module, item.function)?;
+    let cost = |along| {
+        cost_of_scattering(
+            module,
+            item.function,
+            &item.shapes_in_vector(along),
+            processor.lanes(),
+        )
+    };
+    Ok(usize::from(
+        matches!((cost(0), cost(1)), (Ok(first), Ok(second)) if 2 * second < first),
+    ))
 }
 
 /// Removes what stops being true once one thread runs many work-items through the same code.

@@ -9,8 +9,7 @@ pub struct Processor {
     pub optimise: bool,
     /// The number of lanes that the user asked for.
     pub fixed_lanes: Option<u32>,
-    /// The 32-bit elements in a vector register.
-    register_lanes: u32,
+
     pub registers: u32,
     pub instruction_set: InstructionSet,
     print_ir: bool,
@@ -33,6 +32,7 @@ impl Processor {
             other => return Err(Error(format!("unknown x86-64 architecture '{other}'"))),
         };
         let instruction_set = InstructionSet {
+            lanes: register_lanes,
             smallest_masked,
             gathers: register_lanes >= 8,
             scatters: register_lanes == 16,
@@ -66,7 +66,6 @@ impl Processor {
             machine,
             optimise: options.optimise,
             fixed_lanes,
-            register_lanes,
             registers,
             instruction_set,
             print_ir,
@@ -75,7 +74,7 @@ impl Processor {
 
     /// The lanes of a masked variant.
     pub fn lanes(&self) -> u32 {
-        self.fixed_lanes.unwrap_or(self.register_lanes)
+        self.fixed_lanes.unwrap_or(self.instruction_set.lanes)
     }
 
     /// Prints the module to standard error, if the features ask for that.

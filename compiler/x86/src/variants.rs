@@ -12,7 +12,13 @@ const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 /// A kernel with more instructions would take many seconds to compile as vectors.
 const VECTOR_LIMIT: usize = 60_000;
 /// The most instructions, counting each once for every register that it fills, in a wider variant.
-const WIDER_LIMIT: usize = 1200;
+const WIDER_LIMIT: usize = 1600;
+/// With fewer instructions for each gather or scatter, vectors across work-items do not pay.
+const INSTRUCTIONS_PER_GATHER: usize = 8;
+
+/// For code that runs one work-item at a time, LLVM can still vectorise within the work-item.
+const INNER_LOOP_PASSES: &str =
+    "mem2reg,instcombine<no-verify-fixpoint>,loop(indvars),loop-vectorize,simplifycfg";
 
 /// Runs every region one work-item at a time.
 pub fn scalar<'c>(module: &Module<'c>, regions: &[Region<'c>]) -> Vec<Variants<'c>> {
@@ -52,6 +58,18 @@ pub fn vectorised<'c>(
     if size > VECTOR_LIMIT {
         return Err(Error(format!("it has {size} instructions")));
     }
+    if let [only] = &surveys[..]
+        && processor.fixed_lanes.is_none()
+    {
+        if only.row_loads + only.row_stores > 0 && size <= SEVERAL_VARIANTS_LIMIT {
+            vectorise_inner_loops(module, processor, regions[0].function)?;
+        }
+        if only.row_stores > 0 && only.hot_instructions < INSTRUCTIONS_PER_GATHER * only.irregular {
+            return Err(Error(
+                "each work-item streams through memory of its own".into(),
+            ));
+        }
+    }
     let is_small = size <= SEVERAL_VARIANTS_LIMIT;
     // Regions share frames, so with barriers they all have one width.
     let fast_lanes = match &surveys[..] {
@@ -75,20 +93,31 @@ pub fn vectorised<'c>(
     Ok(variants)
 }
 
+fn vectorise_inner_loops<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    function: Function<'c>,
+) -> Result<()> {
+    let width = module
+        .context()
+        .string_attribute("prefer-vector-width", "512");
+    function.add_attribute(AttributePlace::Function, width);
+    function.run_passes(INNER_LOOP_PASSES, Some(&processor.machine))
+}
+
 /// Several registers for each value hide the latency of a chain of instructions, while they last.
 fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
-    if survey.irregular > 0 {
-        return 1;
-    }
-    let most = if survey.has_loops || survey.widest_access <= 2 {
-        4
-    } else {
-        2
+    let most = match survey.irregular {
+        0 if survey.has_loops || survey.widest_access <= 2 => 4,
+        0 => 2,
+        // A loop with one gather waits for it; with more, the processor is already busy.
+        1 if survey.has_loops && survey.row_loads == 0 => 2,
+        _ => 1,
     };
     let live_registers = survey.live_bytes.div_ceil(4) as u32;
     let fits = |&factor: &u32| {
         factor <= most
-            && live_registers * factor <= processor.registers
+            && live_registers * factor <= processor.registers * 3 / 2
             && survey.instructions * factor as usize <= WIDER_LIMIT
             && survey.widest_access * u64::from(factor) <= 32
     };

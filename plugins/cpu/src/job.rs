@@ -27,9 +27,9 @@ pub(crate) enum Work {
         address: u64,
         words: Vec<u64>,
         needs_own_thread: bool,
- },
-/// Ends when another queue has completed this many operations. No thread runs it.
-Await(Arc<Lane>, u64),
+    },
+    /// Ends when another queue has completed this many operations. No thread runs it.
+    Await(Arc<Lane>, u64),
 }
 
 impl Work {
@@ -52,11 +52,11 @@ impl Work {
             Self::Call {
                 needs_own_thread, ..
             } => !needs_own_thread,
-Self::Await(..) => true,
- }
- }
+            Self::Await(..) => true,
+        }
+    }
 
- /// # Safety
+    /// # Safety
     ///
     /// The operation has not completed, so the host still keeps what it uses.
     unsafe fn run(&self, pieces: Range<u64>) -> Result<()> {
@@ -66,7 +66,7 @@ Self::Await(..) => true,
                 Self::Groups(launch, _) => return launch.run(pieces),
                 Self::Transfer(transfer) => transfer.run(pieces),
                 Self::Call { address, words, .. } => native::call_with_words(*address, words),
-Self::Await(..) => {}
+                Self::Await(..) => {}
             }
         }
         Ok(())

@@ -4,8 +4,8 @@
 //! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -26,9 +26,9 @@ pub(crate) struct CpuQueue(Arc<Lane>);
 
 /// The part of a queue that its jobs refer to.
 pub(crate) struct Lane {
- pub(crate) pool: &'static Pool,
-/// The most threads that work on one of its jobs.
-threads: AtomicUsize,
+    pub(crate) pool: &'static Pool,
+    /// The most threads that work on one of its jobs.
+    threads: AtomicUsize,
     is_timed: bool,
     completed: AtomicU64,
     state: Mutex<State>,
@@ -44,8 +44,8 @@ struct State {
     /// The lowest count that a sleeping thread waits for.
     wake_at: Option<u64>,
     /// The waits of other queues, each with the count that ends it.
-followers: Vec<(u64, Arc<Job>)>,
-failure: Option<Error>,
+    followers: Vec<(u64, Arc<Job>)>,
+    failure: Option<Error>,
 }
 
 impl Lane {
@@ -76,7 +76,9 @@ impl Lane {
         {
             self.progressed.notify_all();
         }
-        let ended = state.followers.extract_if(.., |(target, _)| *target <= completed);
+        let ended = state
+            .followers
+            .extract_if(.., |(target, _)| *target <= completed);
         released.extend(ended.map(|(_, follower)| follower));
         state.jobs.front().cloned()
     }
@@ -88,7 +90,11 @@ impl Lane {
         if self.completed() >= target {
             return None;
         }
-        if !state.followers.iter().any(|(_, known)| Arc::ptr_eq(known, follower)) {
+        if !state
+            .followers
+            .iter()
+            .any(|(_, known)| Arc::ptr_eq(known, follower))
+        {
             state.followers.push((target, Arc::clone(follower)));
         }
         state.jobs.front().cloned()
@@ -114,7 +120,7 @@ impl Lane {
 
     /// Works on `job` and on those after it, up to `target`, for as long as there is a seat.
     fn help(&self, job: Arc<Job>, target: u64, deadline: Instant) {
- let mut next = ready::first_of(Some(job), Vec::new());
+        let mut next = ready::first_of(Some(job), Vec::new());
         while let Some(job) = next.take() {
             let is_wanted = self.completed() < target && Instant::now() < deadline;
             let seat = (is_wanted && job.admits_caller()).then(|| job.take_seat());
@@ -161,9 +167,9 @@ impl CpuQueue {
     pub(crate) fn new(pool: &'static Pool, is_timed: bool) -> Self {
         Self(Arc::new(Lane {
             pool,
-threads: AtomicUsize::new(pool.threads()),
- is_timed,
- completed: AtomicU64::new(0),
+            threads: AtomicUsize::new(pool.threads()),
+            is_timed,
+            completed: AtomicU64::new(0),
             state: Mutex::default(),
             progressed: Condvar::new(),
         }))
@@ -193,7 +199,10 @@ impl Queue for CpuQueue {
     const CAN_LIMIT: bool = true;
 
     fn limit(&self, units: Range<u32>) -> Result<()> {
-        self.0.threads.store(units.len().clamp(1, self.0.pool.threads()), Ordering::Relaxed);
+        self.0.threads.store(
+            units.len().clamp(1, self.0.pool.threads()),
+            Ordering::Relaxed,
+        );
         Ok(())
     }
 
@@ -233,7 +242,7 @@ impl Queue for CpuQueue {
             if wait.may_work {
                 lane.help(job, wait.target, deadline);
             } else {
- lane.delegate(job);
+                lane.delegate(job);
             }
             let seen = lane.completed();
             if seen >= wait.target || Instant::now() >= deadline {

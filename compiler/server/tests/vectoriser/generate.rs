@@ -306,6 +306,41 @@ impl Generator {
         format!("((global {ty} *)(out + {area}))[{position}] {operator} {value};\n")
     }
 
+    /// A loop in which each work-item reads on from a place of its own, perhaps to the buffer's end.
+    fn row_walk(&mut self) -> String {
+        let ty = self
+            .random
+            .pick(&["uint", "uint", "uchar", "short", "ulong"]);
+        let (counter, start) = (self.random.pick(&["int", "uint", "size_t"]), self.value(1));
+        let length = self.random.pick(&["(m + 3)", "(b % 40)", "(n & 31)"]);
+        let escape = self.random.pick(&["", "if (c % 29 == 0) break;"]);
+        format!(
+            "{{ {counter} count = {INPUT_BYTES} / sizeof({ty}), from = count - 1 - {start} % 200, to = from + {length};\n\
+             for ({counter} k = from; k < (to < count ? to : count); k++) {{ c = c * 3 + ((global const {ty} *)in)[k]; {escape} }} }}\n"
+        )
+    }
+
+    /// Writes some neighbouring words of a record, in any order, and may read one in between.
+    fn record_store(&mut self) -> String {
+        let (area, words) = (
+            self.stores * ITEMS * WORDS_PER_STORE,
+            2 + self.random.below(8),
+        );
+        self.stores += 1;
+        let record = self.random.pick(&["id", "(id ^ (m & 63))"]);
+        let mut text = format!("{{ global uint *record = out + {area} + {record} * {words};\n");
+        for _ in 0..words + 2 {
+            let (word, source) = (self.random.below(words), self.random.below(6 * words));
+            let value = if source < words {
+                format!("record[{source}] + 1")
+            } else {
+                self.value(0)
+            };
+            text += &format!("record[{word}] = {value};\n");
+        }
+        text + "}\n"
+    }
+
     fn simple_statement(&mut self, place: Place) -> String {
         let (target, value) = (self.random.pick(&["a", "b", "c", "d"]), self.value(2));
         match self.random.below(20) {
@@ -326,6 +361,8 @@ impl Generator {
                 format!("same = (same * 3 + {}) & 63;\n", self.uniform())
             }
             13 => format!("{target} = rare({value}, &spare);\n"),
+            15 => self.row_walk(),
+            16 => self.record_store(),
             14 => {
                 let (operation, area) = self.random.pick(&[("add", 0), ("xor", 4), ("or", 8)]);
                 format!(

@@ -7,6 +7,8 @@ use std::collections::{HashMap, HashSet};
 pub struct Loop {
     pub header: usize,
     pub last: usize,
+    /// The block with the back edge.
+    pub latch: usize,
     /// The blocks outside that it branches to.
     pub exits: Vec<usize>,
 }
@@ -139,9 +141,11 @@ impl<'c> Graph<'c> {
             .collect();
         exits.sort_unstable();
         exits.dedup();
+        let latch = (header..=last).find(|&block| self.successors[block].contains(&header));
         self.loops.push(Loop {
             header,
             last,
+            latch: latch.expect("a loop has a back edge"),
             exits,
         });
     }

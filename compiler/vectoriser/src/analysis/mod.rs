@@ -2,10 +2,12 @@
 
 mod divergence;
 mod graph;
+mod rows;
 mod rules;
 
 pub use divergence::Divergence;
 pub use graph::{Graph, Loop};
+pub use rows::Row;
 pub use rules::{Guard, Rule};
 
 use crate::ir::{accessed_pointer, has_side_effects, inputs, is_arithmetic, is_division};

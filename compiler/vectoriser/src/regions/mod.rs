@@ -240,18 +240,20 @@ impl<'c> Cutter<'_, 'c> {
         }
     }
 
-    fn state_field(&self, region: Function<'c>, field: usize) -> Value<'c> {
+    /// The store is volatile so that the state stays in memory. In registers, it would be carried
+    /// round the loops over work-items, where registers are short.
+    fn write_state(&self, region: Function<'c>, field: usize, value: Value<'c>) {
         let state = region.parameters()[self.function.parameters().len()];
-        self.builder.const_offset(
-            state,
-            self.layout.field_offset(self.shared_state, field) as i64,
-        )
+        let offset = self.layout.field_offset(self.shared_state, field);
+        self.builder
+            .store(value, self.builder.const_offset(state, offset as i64))
+            .set_volatile(true);
     }
 
     fn note_waiting(&self, region: Function<'c>, next: usize) {
         let number = int32(&self.builder, next as i64);
         if next > 0 {
-            self.builder.store(number, self.state_field(region, 0));
+            self.write_state(region, 0, number);
         }
         if let Some(slot) = self.waiting_slot {
             self.builder.store(
@@ -284,7 +286,7 @@ impl<'c> Cutter<'_, 'c> {
             ask,
         );
         builder.position_at_end(ask);
-        builder.store(waiting, self.state_field(region, 0));
+        self.write_state(region, 0, waiting);
         builder.branch(leave);
         builder.position_at_end(leave);
         builder.ret(None);
@@ -355,7 +357,7 @@ impl<'c> Cutter<'_, 'c> {
             match &self.keeping[value] {
                 Keeping::Recomputed => {}
                 Keeping::Shared(index) => {
-                    builder.store(current, self.state_field(region, index + 1));
+                    self.write_state(region, index + 1, current);
                 }
                 &Keeping::PerVector { offset, stride } => {
                     builder.store(

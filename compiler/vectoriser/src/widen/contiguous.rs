@@ -23,6 +23,11 @@ impl Span<'_> {
         self.pitch * self.lanes
     }
 
+    /// Whether it is a sequence of whole records whose fields can be sorted by halving.
+    fn is_plain(self, count: u32) -> bool {
+        !self.backwards && self.pitch == count && count.is_power_of_two()
+    }
+
     /// Turns a lane into its place in the span, and back.
     fn turn(self, lane: u32) -> u32 {
         if self.backwards {
@@ -155,6 +160,9 @@ impl<'c> Emitter<'_, 'c> {
                     .collect::<Vec<_>>(),
             )
         };
+        if span.is_plain(access.count) {
+            return self.separate_fields(&self.cut(whole, span.pitch));
+        }
         let position = |lane: u32, element: u32| {
             let at = span.turn(lane) * span.pitch + element;
             if overhang > 0 && at >= last_piece - overhang {
@@ -169,11 +177,15 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     fn store_span(&self, access: Access<'_, 'c>, span: Span<'c>, parts: &[Value<'c>]) {
-        let joined = self.concatenate(parts);
-        let picks = span
-            .owners(access.count)
-            .map(|owner| owner.map(|(lane, element)| element * self.lanes + lane));
-        let whole = self.builder.shuffle(joined, joined.ty().poison(), picks);
+        let whole = if span.is_plain(access.count) {
+            self.concatenate(&self.merge_fields(parts))
+        } else {
+            let joined = self.concatenate(parts);
+            let picks = span
+                .owners(access.count)
+                .map(|owner| owner.map(|(lane, element)| element * self.lanes + lane));
+            self.builder.shuffle(joined, joined.ty().poison(), picks)
+        };
         if access.mask.is_all() && span.pitch == access.count {
             self.builder.store_aligned(whole, span.start, 1);
         } else {

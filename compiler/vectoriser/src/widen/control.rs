@@ -68,6 +68,7 @@ impl<'c> Emitter<'_, 'c> {
             self.builder.store(self.mask_vector(mask), variable);
             self.flow.iterating.insert(block, variable);
         }
+        self.start_rows(block);
         let header = self.new_block();
         self.flow.labels.insert(block, header);
         self.builder.branch(header);

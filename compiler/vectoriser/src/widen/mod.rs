@@ -6,6 +6,7 @@ mod control;
 mod linear;
 mod mask;
 mod memory;
+mod read_ahead;
 mod scattered;
 mod serial;
 
@@ -18,9 +19,11 @@ use gantry_llvm::{
 use mask::Mask;
 use std::collections::HashMap;
 
-/// What the processor can do to memory in one instruction.
+/// What the processor can do in one instruction.
 #[derive(Clone, Copy)]
 pub struct InstructionSet {
+    /// The 32-bit elements in a register.
+    pub lanes: u32,
     /// The smallest element, in bytes, of a masked load or store; `None` if there are none.
     pub smallest_masked: Option<u64>,
     /// For 32-bit and 64-bit elements.
@@ -52,6 +55,8 @@ impl<'a, 'c> Widener<'a, 'c> {
             Some(machine),
         )?;
         ir::normalise(module, source)?;
+        let analysis = Analysis::new(module, source, shapes, instruction_set.lanes, true)?;
+        crate::coalesce::join_neighbours(&Builder::new(module.context()), &analysis);
         Ok(Self {
             module,
             source,
@@ -81,6 +86,7 @@ impl<'a, 'c> Widener<'a, 'c> {
         let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, true)?;
         let mut emitter = Emitter::new(self, &analysis, signature);
         let (body, refuse) = (emitter.new_block(), emitter.new_block());
+        emitter.plan_reading_ahead();
         let guard = emitter.emit_early();
         emitter.branch_likely(guard, body, refuse);
         emitter.builder.position_at_end(refuse);
@@ -157,6 +163,8 @@ struct Emitter<'a, 'c> {
     builder: Builder<'c>,
     values: HashMap<Value<'c>, Wide<'c>>,
     flow: control::Flow<'c>,
+    /// The loads that read ahead.
+    readers: Vec<(Value<'c>, read_ahead::Reader<'c>)>,
 }
 
 impl<'a, 'c> Emitter<'a, 'c> {
@@ -181,6 +189,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 .zip(parameters)
                 .collect(),
             flow: control::Flow::default(),
+            readers: Vec::new(),
         }
     }
 

@@ -75,17 +75,17 @@ impl<'c> Emitter<'_, 'c> {
         )
     }
 
-    fn unrolled(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+    pub(super) fn unrolled(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         let (builder, addresses) = (&self.builder, self.safe_addresses(access));
+        let padded = access.count.next_power_of_two();
         if let Some(parts) = access.stored {
-            let joined = self.concatenate(parts);
+            let mut fields = parts.to_vec();
+            fields.resize(padded as usize, parts[0].ty().poison());
+            let records = self.concatenate(&self.merge_fields(&fields));
             for (address, lane) in addresses.into_iter().zip(0..) {
                 let value = match access.count {
-                    1 => builder.extract_element(joined, int32(builder, lane.into())),
-                    count => self.pick(
-                        joined,
-                        (0..count).map(|element| element * self.lanes + lane),
-                    ),
+                    1 => builder.extract_element(records, int32(builder, lane.into())),
+                    count => self.pick(records, lane * padded..lane * padded + count),
                 };
                 builder.store_aligned(value, address, 1);
             }
@@ -101,15 +101,28 @@ impl<'c> Emitter<'_, 'c> {
                 &mut loaded,
             )];
         }
-        let whole = self.concatenate(&loaded.collect::<Vec<_>>());
-        (0..access.count)
-            .map(|element| {
-                self.pick(
-                    whole,
-                    (0..self.lanes).map(|lane| lane * access.count + element),
-                )
-            })
-            .collect()
+        let pad = |record: Value<'c>| {
+            builder.shuffle(
+                record,
+                record.ty().poison(),
+                (0..padded).map(|at| (at < access.count).then_some(at)),
+            )
+        };
+        let records: Vec<_> = loaded.map(pad).collect();
+        let vectors: Vec<_> = if padded <= self.lanes {
+            records
+                .chunks((self.lanes / padded) as usize)
+                .map(|some| self.concatenate(some))
+                .collect()
+        } else {
+            records
+                .into_iter()
+                .flat_map(|record| self.cut(record, padded / self.lanes))
+                .collect()
+        };
+        let mut fields = self.separate_fields(&vectors);
+        fields.truncate(access.count as usize);
+        fields
     }
 
     /// A loop over the active lanes.

@@ -38,7 +38,7 @@ impl GroupLaunch {
         let lanes = u64::from(description.lanes.max(1));
         if description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0 {
             let along = usize::from(description.flags & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
-reshape_groups(&mut grid, lanes, along);
+            reshape_groups(&mut grid, lanes, along);
         }
         let [width, height, depth] = grid.local_size.map(u64::from);
         let items = width.next_multiple_of(lanes) * height * depth;
@@ -116,8 +116,14 @@ fn reshape_groups(grid: &mut GantryGrid, lanes: u64, along: usize) {
         return;
     }
     // A small grid gives up the widest vectors for the sake of more groups.
-    let multiple = if items >= 16 * lanes { lanes } else { lanes.min(16) };
-    let mut budget = (items / WANTED_GROUPS).clamp(1, FREE_GROUP_ITEMS).next_multiple_of(multiple);
+    let multiple = if items >= 16 * lanes {
+        lanes
+    } else {
+        lanes.min(16)
+    };
+    let mut budget = (items / WANTED_GROUPS)
+        .clamp(1, FREE_GROUP_ITEMS)
+        .next_multiple_of(multiple);
     for axis in [along, 1 - along, 2] {
         let extent = budget.min(grid.global_size[axis]);
         grid.local_size[axis] = extent as u32;
