@@ -90,6 +90,7 @@ impl Language {
     pub fn supported(image: GantryImageKind, capabilities: GantryCapabilities) -> Self {
         let mut language = Self {
             sub_group_size: if image == GANTRY_IMAGE_PTX { 32 } else { 1 },
+            spirv_versions: (0..=6).map(|minor| (1, minor)).collect(),
             ..Self::default()
         };
         language.add(EVERYWHERE);

@@ -17,7 +17,7 @@ use crate::target::Backend;
 const USAGE: &str = "\
 usage: gantry-compiler [OPTION...] FILE
 
-Compiles one OpenCL C file and writes the result to standard output.
+Compiles one OpenCL C or .spv file and writes the result to standard output.
 
   --target NAME     x86-64[-v2|-v3|-v4], sm_NN or bitcode (default: x86-64-v3)
   --features LIST   the target's comma-separated refinements
@@ -86,36 +86,34 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let target = target.ok_or("error: the compiler has no such target")?;
     let source = std::fs::read(&arguments.file)
         .map_err(|error| format!("error: cannot read {}: {error}", arguments.file.display()))?;
-    let job = match arguments.emit.as_str() {
-        "portable" | "linked" => Job::Compile {
+    let first_step = match arguments.file.extension().is_some_and(|end| end == "spv") {
+        true => Job::Translate {
+            module: source,
+            constants: Vec::new(),
+        },
+        false => Job::Compile {
             source,
             headers: Vec::new(),
         },
-        "kernels" | "binary" | "image" => Job::Build { source },
-        other => return Err(format!("error: cannot emit '{other}'\n\n{USAGE}").into()),
     };
-    let request = Request {
-        job,
-        options: Options::parse(&arguments.options, Stage::Build)?,
-        target,
+    let (context, options) = (Context::new(), Options::parse(&arguments.options, Stage::Build)?);
+    let flavour = Backend::of(&target)?.flavour();
+    let run = |job| {
+        let (options, target) = (options.clone(), target.clone());
+        job::run(&context, &Request { job, options, target }).result
     };
 
-    let context = Context::new();
-    let output = job::run(&context, &request).result?;
-    eprint!("{}", output.log);
-    let portable = || Module::parse_bitcode(&context, &output.binary.bitcode);
-    let executable = output.executable.unwrap_or_default();
+    let object = run(first_step)?;
+    eprint!("{}", object.log);
+    let portable = || Module::parse_bitcode(&context, &object.binary.bitcode);
+    let inputs = vec![object.binary.clone()];
+    let built = || run(Job::Link { inputs });
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
-        "linked" => {
-            let flavour = Backend::of(&request.target)?.flavour();
-            gantry_portable::prepare(portable()?, flavour)?
-                .0
-                .to_string()
-                .into()
-        }
-        "kernels" => format!("{:#?}\n", executable.kernels).into(),
-        "binary" => output.binary.encode(),
-        _ => executable.image,
+        "linked" => gantry_portable::prepare(portable()?, flavour)?.0.to_string().into(),
+        "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
+        "binary" => built()?.binary.encode(),
+        "image" => built()?.executable.unwrap_or_default().image,
+        other => return Err(format!("error: cannot emit '{other}'\n\n{USAGE}").into()),
     })
 }

@@ -52,11 +52,14 @@ impl<'c> Work<'_, 'c> {
                 (self.logged(link(self.context, inputs))?, kind)
             }
             Job::LowerForeign { bitcode } => return self.lower_foreign(bitcode, backend),
-            Job::Translate { .. } => {
-                let error = gantry_llvm::Error("this device does not take SPIR-V".into());
-                return self.logged(Err(error));
+            Job::Translate { module, constants } => {
+                let module = gantry_spirv::read(self.context, module, constants, options);
+                (self.logged(module)?, BinaryKind::Object)
             }
         };
+        if options.math.correctly_rounded_divide_sqrt {
+            gantry_portable::require_exact_sqrt(&module);
+        }
         let binary = ProgramBinary {
             kind,
             options: options.text.clone(),
@@ -79,22 +82,17 @@ impl<'c> Work<'_, 'c> {
         headers: &[Header],
         backend: Backend,
     ) -> Option<Module<'c>> {
-        let options = &self.request.options;
         let input = gantry_clang::Input {
             source,
             headers,
-            options,
+            options: &self.request.options,
             language: &self.request.target.language,
             fuse_freely: backend.fuses_freely(),
         };
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;
         self.dependencies = compilation.dependencies;
-        let module = compilation.module?;
-        if options.math.correctly_rounded_divide_sqrt {
-            gantry_portable::require_exact_sqrt(&module);
-        }
-        Some(module)
+        compilation.module
     }
 
     fn lower_foreign(&mut self, bitcode: &[u8], backend: Backend) -> Option<Output> {

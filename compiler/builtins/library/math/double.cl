@@ -99,6 +99,12 @@ RARE double sine_of_large(double angle, uint quarters) {
 #include "math/power.h"
 #include "math/trigonometry.h"
 
+// libclc's lose the sign of zero.
+BUILTIN double libclc_asinpi(double x);
+BUILTIN double libclc_atanpi(double x);
+BUILTIN double asinpi(double x) { return copysign(libclc_asinpi(x), x); }
+BUILTIN double atanpi(double x) { return copysign(libclc_atanpi(x), x); }
+
 // log(gamma(x)) by Stirling's series, for x >= 10.
 HELPER Wide log_gamma_of_large(Wide x) {
     double r = 1 / x.high, z = r * r;

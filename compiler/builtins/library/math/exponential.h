@@ -56,3 +56,16 @@ BUILTIN real tanh(real x) {
     real t = moderate_expm1(bound(2 * fabs(x), 0, EXP_DOMINANT));
     return copysign(t / (t + 2), x);
 }
+
+// Two steps bring n into range. Going down, they stop short of the denormals unless the result is
+// zero anyway, so that only the last multiplication rounds.
+BUILTIN real ldexp(real x, int n) {
+    const int highest = EXPONENT_BIAS, lowest = 1 - EXPONENT_BIAS;
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+        int step = n > highest ? highest : n < lowest ? lowest + FRACTION_BITS + 1 : 0;
+        x *= two_to_the(step);
+        n -= step;
+    }
+    return x * two_to_the(clamp(n, lowest, highest));
+}

@@ -54,3 +54,29 @@ BUILTIN real tan(real x) {
     real cosine, sine = sincos(x, &cosine);
     return sine / cosine;
 }
+
+// sin(pi x) and cos(pi x). Reducing half turns is exact at any size. Adding 0 makes a zero positive.
+HELPER real sincospi(real x, private real *cosine) {
+    real halves = fabs(x) - 2 * floor(fabs(x) / 2);
+    Whole quarters = nearest(halves, 2, 0);
+    real rest = 2 * halves - quarters.value, r = rest * HALF_PI_1 + rest * HALF_PI_2;
+    real odd = small_sine(r), even = small_cosine(r);
+    *cosine = negate_if((quarters.integer + 1) & 2, quarters.integer & 1 ? odd : even) + 0;
+    return flip_sign_by(x, negate_if(quarters.integer & 2, quarters.integer & 1 ? even : odd) + 0);
+}
+
+BUILTIN real sinpi(real x) {
+    real cosine;
+    return sincospi(x, &cosine);
+}
+
+BUILTIN real cospi(real x) {
+    real cosine;
+    sincospi(x, &cosine);
+    return cosine;
+}
+
+BUILTIN real tanpi(real x) {
+    real cosine, sine = sincospi(x, &cosine);
+    return sine / cosine;
+}

@@ -6,4 +6,5 @@ mod describe;
 mod process;
 mod ptx;
 mod source;
+mod spirv;
 mod support;

@@ -1,0 +1,114 @@
+//! Splits a module into instructions, by rspirv's grammar.
+//!
+//! rspirv's own parser misreads an `OpSpecConstantOp` with a list of operands, which is how
+//! compilers spell the address of an element of a global array.
+
+use std::collections::HashMap;
+
+use gantry_llvm::{Error, Result};
+use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
+use rspirv::spirv::{MAGIC_NUMBER, Op};
+
+pub type Id = u32;
+
+const HEADER_WORDS: usize = 5;
+const NEWEST_VERSION: u32 = 0x0001_0600;
+
+#[derive(Clone, Copy)]
+pub struct Instruction<'m> {
+    pub op: Op,
+    /// The type of the result, or 0.
+    pub ty: Id,
+    /// The result, or 0.
+    pub id: Id,
+    pub operands: &'m [u32],
+}
+
+/// The module's words, in either byte order.
+pub fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+    let (chunks, rest) = bytes.as_chunks();
+    let mut words: Vec<u32> = chunks.iter().copied().map(u32::from_le_bytes).collect();
+    if words.first() == Some(&MAGIC_NUMBER.swap_bytes()) {
+        words.iter_mut().for_each(|word| *word = word.swap_bytes());
+    }
+    if !rest.is_empty() || words.len() < HEADER_WORDS || words[0] != MAGIC_NUMBER {
+        refuse!("it has no SPIR-V header");
+    }
+    if words[1] > NEWEST_VERSION {
+        refuse!("its version, {}.{}, is too new", words[1] >> 16, words[1] >> 8 & 0xff);
+    }
+    Ok(words)
+}
+
+pub fn split(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
+    let grammar: HashMap<u32, _> = INSTRUCTION_TABLE.iter().map(|each| (each.opcode as u32, each)).collect();
+    let mut instructions = Vec::new();
+    let mut rest = &words[HEADER_WORDS..];
+    while let Some(&first) = rest.first() {
+        let (length, opcode) = (first as usize >> 16, first & 0xffff);
+        let position = words.len() - rest.len();
+        let Some(rule) = grammar.get(&opcode) else {
+            refuse!("word {position} has the unknown opcode {opcode}");
+        };
+        let cut_short = || Error(format!("Op{:?} at word {position} is cut short", rule.opcode));
+        let whole = rest.split_off(..length).ok_or_else(cut_short)?;
+        let mut operands = whole.get(1..).ok_or_else(cut_short)?;
+        let mut take = |kind| match rule.operands.iter().any(|operand| operand.kind == kind) {
+            true => operands.split_off_first().copied().ok_or_else(cut_short),
+            false => Ok(0),
+        };
+        let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
+        instructions.push(Instruction {
+            op: rule.opcode,
+            ty,
+            id,
+            operands,
+        });
+    }
+    Ok(instructions)
+}
+
+impl<'m> Instruction<'m> {
+    pub fn word(&self, index: usize) -> Result<u32> {
+        let word = self.operands.get(index).copied();
+        word.ok_or_else(|| Error("an operand is missing".into()))
+    }
+
+    pub fn words_from(&self, index: usize) -> &'m [u32] {
+        self.operands.get(index..).unwrap_or_default()
+    }
+
+    /// This instruction as the one that it wraps: without its first `count` operands.
+    pub fn skip(&self, count: usize) -> Self {
+        let operands = self.words_from(count);
+        Self { operands, ..*self }
+    }
+
+    /// Says in which instruction an error arose.
+    pub fn blame(&self, error: Error) -> Error {
+        match self.id {
+            0 => Error(format!("Op{:?}: {error}", self.op)),
+            id => Error(format!("%{id} = Op{:?}: {error}", self.op)),
+        }
+    }
+}
+
+/// The string that `words` start with.
+pub fn string(words: &[u32]) -> String {
+    let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+    String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<_>>()).into_owned()
+}
+
+/// A number of one or two words.
+pub fn number(words: &[u32]) -> u64 {
+    words.iter().take(2).rev().fold(0, |high, &word| high << 32 | u64::from(word))
+}
+
+/// `text` as a string of LLVM assembly.
+pub fn quoted(text: &str) -> String {
+    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || byte == b'_' {
+        true => char::from(byte).to_string(),
+        false => format!("\\{byte:02X}"),
+    };
+    format!("\"{}\"", text.bytes().map(escape).collect::<String>())
+}
