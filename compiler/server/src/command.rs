@@ -96,11 +96,22 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
             headers: Vec::new(),
         },
     };
-    let (context, options) = (Context::new(), Options::parse(&arguments.options, Stage::Build)?);
+    let (context, options) = (
+        Context::new(),
+        Options::parse(&arguments.options, Stage::Build)?,
+    );
     let flavour = Backend::of(&target)?.flavour();
     let run = |job| {
         let (options, target) = (options.clone(), target.clone());
-        job::run(&context, &Request { job, options, target }).result
+        job::run(
+            &context,
+            &Request {
+                job,
+                options,
+                target,
+            },
+        )
+        .result
     };
 
     let object = run(first_step)?;
@@ -110,7 +121,10 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let built = || run(Job::Link { inputs });
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
-        "linked" => gantry_portable::prepare(portable()?, flavour)?.0.to_string().into(),
+        "linked" => gantry_portable::prepare(portable()?, flavour)?
+            .0
+            .to_string()
+            .into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
         "image" => built()?.executable.unwrap_or_default().image,

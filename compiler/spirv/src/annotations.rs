@@ -28,7 +28,9 @@ impl<'m> Annotations<'m> {
         let rest = |index| instruction.words_from(index);
         match instruction.op {
             Op::MemoryModel => {
-                if word(0)? != AddressingModel::Physical64 as u32 || word(1)? != MemoryModel::OpenCL as u32 {
+                if word(0)? != AddressingModel::Physical64 as u32
+                    || word(1)? != MemoryModel::OpenCL as u32
+                {
                     refuse!("the device needs Physical64 addresses and the OpenCL memory model");
                 }
                 self.has_memory_model = true;
@@ -41,8 +43,13 @@ impl<'m> Annotations<'m> {
                 self.modes.insert((word(0)?, word(1)?), rest(2));
             }
             Op::Name => drop(self.names.insert(word(0)?, string(rest(1)))),
-            Op::ExtInstImport => drop(self.instruction_sets.insert(instruction.id, string(rest(0)))),
-            Op::Decorate | Op::DecorateId => self.decorations.entry(word(0)?).or_default().push(rest(1)),
+            Op::ExtInstImport => drop(
+                self.instruction_sets
+                    .insert(instruction.id, string(rest(0))),
+            ),
+            Op::Decorate | Op::DecorateId => {
+                self.decorations.entry(word(0)?).or_default().push(rest(1))
+            }
             Op::GroupDecorate => {
                 let group = self.decorations.get(&word(0)?).cloned().unwrap_or_default();
                 for &target in rest(1) {
@@ -65,7 +72,12 @@ impl<'m> Annotations<'m> {
     }
 
     fn is_debug_set(&self, set: Id) -> bool {
-        let starts = ["NonSemantic.", "OpenCL.DebugInfo", "DebugInfo", "SPIRV.debug"];
+        let starts = [
+            "NonSemantic.",
+            "OpenCL.DebugInfo",
+            "DebugInfo",
+            "SPIRV.debug",
+        ];
         let name = self.instruction_sets.get(&set);
         name.is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
     }
@@ -85,11 +97,15 @@ impl<'m> Annotations<'m> {
     }
 
     pub fn has_attribute(&self, parameter: Id, attribute: FunctionParameterAttribute) -> bool {
-        self.all(parameter, Decoration::FuncParamAttr).any(|words| words == [attribute as u32])
+        self.all(parameter, Decoration::FuncParamAttr)
+            .any(|words| words == [attribute as u32])
     }
 
     pub fn linkage(&self, id: Id) -> Option<(String, LinkageType)> {
-        let (&kind, name) = self.all(id, Decoration::LinkageAttributes).next()?.split_last()?;
+        let (&kind, name) = self
+            .all(id, Decoration::LinkageAttributes)
+            .next()?
+            .split_last()?;
         Some((string(name), LinkageType::from_u32(kind)?))
     }
 

@@ -31,12 +31,21 @@ impl Program<'_> {
         }
         let (id, ty) = (constant.id, self.ty(constant.ty)?);
         let number_of_override = self.annotations.value(id, Decoration::SpecId);
-        let given = self.overrides.iter().rfind(|each| Some(each.id) == number_of_override);
+        let given = self
+            .overrides
+            .iter()
+            .rfind(|each| Some(each.id) == number_of_override);
         let given = given.map(|each| each.bits);
         let text = match constant.op {
-            Op::ConstantTrue | Op::SpecConstantTrue => self.scalar(id, &ty, (given != Some(0)).into())?,
-            Op::ConstantFalse | Op::SpecConstantFalse => self.scalar(id, &ty, (given > Some(0)).into())?,
-            Op::Constant | Op::SpecConstant => self.scalar(id, &ty, given.unwrap_or(number(constant.operands)))?,
+            Op::ConstantTrue | Op::SpecConstantTrue => {
+                self.scalar(id, &ty, (given != Some(0)).into())?
+            }
+            Op::ConstantFalse | Op::SpecConstantFalse => {
+                self.scalar(id, &ty, (given > Some(0)).into())?
+            }
+            Op::Constant | Op::SpecConstant => {
+                self.scalar(id, &ty, given.unwrap_or(number(constant.operands)))?
+            }
             Op::ConstantNull if matches!(ty, Type::Int(_)) => self.scalar(id, &ty, 0)?,
             Op::ConstantNull => "zeroinitializer".into(),
             Op::Undef => "undef".into(),
@@ -67,13 +76,17 @@ impl Program<'_> {
     }
 
     fn composite(&mut self, constant: &Instruction<'_>, ty: &Type) -> Result<String> {
-        let sizes = constant.operands.iter().filter_map(|part| self.values.get(part));
+        let sizes = constant
+            .operands
+            .iter()
+            .filter_map(|part| self.values.get(part));
         if sizes.map(|part| part.text.len()).sum::<usize>() > MAX_CONSTANT_BYTES {
             refuse!("the constant is too large");
         }
         let parts = constant.operands.iter().map(|&part| self.constant(part));
         let parts = list(parts.collect::<Result<Vec<_>>>()?);
-        self.composites.insert(constant.id, constant.operands.to_vec());
+        self.composites
+            .insert(constant.id, constant.operands.to_vec());
         Ok(match ty {
             Type::Vector(..) => format!("<{parts}>"),
             Type::Struct(id, _) => self.braces(*id, &parts),
@@ -85,7 +98,10 @@ impl Program<'_> {
         let Some(op) = Op::from_u32(wrapper.word(0)?) else {
             refuse!("its operation is unknown");
         };
-        let inner = Instruction { op, ..wrapper.skip(1) };
+        let inner = Instruction {
+            op,
+            ..wrapper.skip(1)
+        };
         let first = self.constant(inner.word(0)?)?;
         let cast = |name: &str| Ok(format!("{name} ({first} to {ty})"));
         match op {
@@ -93,17 +109,31 @@ impl Program<'_> {
             Op::PtrCastToGeneric | Op::GenericCastToPtr => cast("addrspacecast"),
             Op::ConvertPtrToU => cast("ptrtoint"),
             Op::ConvertUToPtr => cast("inttoptr"),
-            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
-                let indices = inner.words_from(1).iter().map(|&index| self.constant(index));
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain => {
+                let indices = inner
+                    .words_from(1)
+                    .iter()
+                    .map(|&index| self.constant(index));
                 let indices = indices.collect::<Result<_>>()?;
-                Ok(format!("getelementptr ({})", self.access_chain(&inner, first, indices)?))
+                Ok(format!(
+                    "getelementptr ({})",
+                    self.access_chain(&inner, first, indices)?
+                ))
             }
             Op::Select => {
-                let chosen = if self.integer(inner.word(0)?)? != 0 { 1 } else { 2 };
+                let chosen = if self.integer(inner.word(0)?)? != 0 {
+                    1
+                } else {
+                    2
+                };
                 self.alias(inner.id, inner.word(chosen)?)
             }
             Op::CompositeExtract => {
-                let part = |whole, &index: &u32| self.composites.get(&whole)?.get(index as usize).copied();
+                let part =
+                    |whole, &index: &u32| self.composites.get(&whole)?.get(index as usize).copied();
                 match inner.words_from(1).iter().try_fold(inner.word(0)?, part) {
                     Some(part) => self.alias(inner.id, part),
                     None => refuse!("the composite has no such part"),
@@ -118,13 +148,23 @@ impl Program<'_> {
     }
 
     fn alias(&mut self, id: Id, original: Id) -> Result<String> {
-        self.integers.extend(self.integer(original).map(|value| (id, value)));
-        self.composites.extend(self.composites.get(&original).map(|parts| (id, parts.clone())));
+        self.integers
+            .extend(self.integer(original).map(|value| (id, value)));
+        self.composites.extend(
+            self.composites
+                .get(&original)
+                .map(|parts| (id, parts.clone())),
+        );
         Ok(self.constant(original)?.text)
     }
 
     /// The operands of the `getelementptr` for any of the access chains.
-    pub fn access_chain(&self, chain: &Instruction<'_>, base: Value, mut indices: Vec<Value>) -> Result<String> {
+    pub fn access_chain(
+        &self,
+        chain: &Instruction<'_>,
+        base: Value,
+        mut indices: Vec<Value>,
+    ) -> Result<String> {
         let pointee = self.pointee(&base.ty)?;
         let mut ids = chain.words_from(1).to_vec();
         if matches!(chain.op, Op::AccessChain | Op::InBoundsAccessChain) {
@@ -160,7 +200,9 @@ fn fold(op: Op, a: u64, b: u64, bits: u32) -> Result<u64> {
         Op::UDiv => a.checked_div(b).unwrap_or(0),
         Op::SDiv => signed_a.checked_div(signed_b).unwrap_or(0) as u64,
         Op::UMod => a.checked_rem(b).unwrap_or(0),
-        Op::SMod if remainder != 0 && (remainder < 0) != (signed_b < 0) => (remainder + signed_b) as u64,
+        Op::SMod if remainder != 0 && (remainder < 0) != (signed_b < 0) => {
+            (remainder + signed_b) as u64
+        }
         Op::SRem | Op::SMod => remainder as u64,
         Op::ShiftLeftLogical => a.wrapping_shl(b as u32),
         Op::ShiftRightLogical => a.wrapping_shr(b as u32),

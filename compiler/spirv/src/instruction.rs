@@ -35,13 +35,20 @@ pub fn words(bytes: &[u8]) -> Result<Vec<u32>> {
         refuse!("it has no SPIR-V header");
     }
     if words[1] > NEWEST_VERSION {
-        refuse!("its version, {}.{}, is too new", words[1] >> 16, words[1] >> 8 & 0xff);
+        refuse!(
+            "its version, {}.{}, is too new",
+            words[1] >> 16,
+            words[1] >> 8 & 0xff
+        );
     }
     Ok(words)
 }
 
 pub fn split(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
-    let grammar: HashMap<u32, _> = INSTRUCTION_TABLE.iter().map(|each| (each.opcode as u32, each)).collect();
+    let grammar: HashMap<u32, _> = INSTRUCTION_TABLE
+        .iter()
+        .map(|each| (each.opcode as u32, each))
+        .collect();
     let mut instructions = Vec::new();
     let mut rest = &words[HEADER_WORDS..];
     while let Some(&first) = rest.first() {
@@ -50,14 +57,22 @@ pub fn split(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
         let Some(rule) = grammar.get(&opcode) else {
             refuse!("word {position} has the unknown opcode {opcode}");
         };
-        let cut_short = || Error(format!("Op{:?} at word {position} is cut short", rule.opcode));
+        let cut_short = || {
+            Error(format!(
+                "Op{:?} at word {position} is cut short",
+                rule.opcode
+            ))
+        };
         let whole = rest.split_off(..length).ok_or_else(cut_short)?;
         let mut operands = whole.get(1..).ok_or_else(cut_short)?;
         let mut take = |kind| match rule.operands.iter().any(|operand| operand.kind == kind) {
             true => operands.split_off_first().copied().ok_or_else(cut_short),
             false => Ok(0),
         };
-        let (ty, id) = (take(OperandKind::IdResultType)?, take(OperandKind::IdResult)?);
+        let (ty, id) = (
+            take(OperandKind::IdResultType)?,
+            take(OperandKind::IdResult)?,
+        );
         instructions.push(Instruction {
             op: rule.opcode,
             ty,
@@ -101,7 +116,11 @@ pub fn string(words: &[u32]) -> String {
 
 /// A number of one or two words.
 pub fn number(words: &[u32]) -> u64 {
-    words.iter().take(2).rev().fold(0, |high, &word| high << 32 | u64::from(word))
+    words
+        .iter()
+        .take(2)
+        .rev()
+        .fold(0, |high, &word| high << 32 | u64::from(word))
 }
 
 /// `text` as a string of LLVM assembly.

@@ -10,13 +10,19 @@ use crate::types::{Type, list};
 /// The parameters of a function, whose instructions start with its `OpFunction`.
 pub fn parameters<'a, 'm>(function: &'a [Instruction<'m>]) -> &'a [Instruction<'m>] {
     let rest = &function[1..];
-    &rest[..rest.iter().take_while(|each| each.op == Op::FunctionParameter).count()]
+    &rest[..rest
+        .iter()
+        .take_while(|each| each.op == Op::FunctionParameter)
+        .count()]
 }
 
 /// A parameter as a definition or a call spells it.
 pub fn spell_parameter(program: &Program<'_>, parameter: &Instruction<'_>) -> Result<String> {
     let (id, ty) = (parameter.id, program.ty(parameter.ty)?);
-    let attribute = if program.annotations.has_attribute(id, FunctionParameterAttribute::ByVal) {
+    let attribute = if program
+        .annotations
+        .has_attribute(id, FunctionParameterAttribute::ByVal)
+    {
         format!("byval({})", program.pointee(&ty)?)
     } else if ty.is_pointer() && is_restricted(program, id) {
         "noalias".into()
@@ -44,21 +50,43 @@ pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -
         descriptions.push(describe(program, parameter)?);
     }
     let mut metadata = String::new();
-    for (column, kind) in ["name", "type", "base_type", "access_qual", "type_qual"].iter().enumerate() {
-        let entries = descriptions.iter().map(|row| format!("!{}", quoted(&row[column])));
+    for (column, kind) in ["name", "type", "base_type", "access_qual", "type_qual"]
+        .iter()
+        .enumerate()
+    {
+        let entries = descriptions
+            .iter()
+            .map(|row| format!("!{}", quoted(&row[column])));
         metadata += &format!(" !kernel_arg_{kind} !{{{}}}", list(entries));
     }
     let sizes = [
-        ("reqd_work_group_size", ExecutionMode::LocalSize, ExecutionMode::LocalSizeId),
-        ("work_group_size_hint", ExecutionMode::LocalSizeHint, ExecutionMode::LocalSizeHintId),
+        (
+            "reqd_work_group_size",
+            ExecutionMode::LocalSize,
+            ExecutionMode::LocalSizeId,
+        ),
+        (
+            "work_group_size_hint",
+            ExecutionMode::LocalSizeHint,
+            ExecutionMode::LocalSizeHintId,
+        ),
     ];
     for (kind, literal, by_id) in sizes {
-        let size: Vec<u64> = match (program.annotations.mode(id, literal), program.annotations.mode(id, by_id)) {
+        let size: Vec<u64> = match (
+            program.annotations.mode(id, literal),
+            program.annotations.mode(id, by_id),
+        ) {
             (Some(size), _) => size.iter().map(|&extent| extent.into()).collect(),
-            (_, Some(size)) => size.iter().map(|&extent| program.integer(extent)).collect::<Result<_>>()?,
+            (_, Some(size)) => size
+                .iter()
+                .map(|&extent| program.integer(extent))
+                .collect::<Result<_>>()?,
             _ => continue,
         };
-        metadata += &format!(" !{kind} !{{{}}}", list(size.iter().map(|extent| format!("i32 {extent}"))));
+        metadata += &format!(
+            " !{kind} !{{{}}}",
+            list(size.iter().map(|extent| format!("i32 {extent}")))
+        );
     }
 
     let (name, spelled, body) = (quoted(name), list(spelled), program.symbol(id));
@@ -72,26 +100,52 @@ pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -
 
 /// An argument's name, type, underlying type, access and qualifiers.
 fn describe(program: &Program<'_>, parameter: &Instruction<'_>) -> Result<[String; 5]> {
-    let (id, ty, annotations) = (parameter.id, program.ty(parameter.ty)?, &program.annotations);
+    let (id, ty, annotations) = (
+        parameter.id,
+        program.ty(parameter.ty)?,
+        &program.annotations,
+    );
     let is_by_value = annotations.has_attribute(id, FunctionParameterAttribute::ByVal);
     let name_of = |ty: &Type| match ty {
-        Type::Struct(id, _) => annotations.names.get(id).cloned().unwrap_or_else(|| "struct".into()),
+        Type::Struct(id, _) => annotations
+            .names
+            .get(id)
+            .cloned()
+            .unwrap_or_else(|| "struct".into()),
         other => other.source_name(true).unwrap_or_else(|_| "void".into()),
     };
     let (type_name, access) = match &ty {
-        Type::Image(image) => (image.kind() + "_t", ["read_only", "write_only", "read_write"][image.access]),
+        Type::Image(image) => (
+            image.kind() + "_t",
+            ["read_only", "write_only", "read_write"][image.access],
+        ),
         Type::Sampler => ("sampler_t".into(), "none"),
         Type::Pointer { .. } if is_by_value => (name_of(&program.pointee(&ty)?), "none"),
         Type::Pointer { space: 1..=3, .. } => (name_of(&program.pointee(&ty)?) + "*", "none"),
-        Type::Int(8..) | Type::Float(_) | Type::Vector(..) | Type::Struct(..) => (name_of(&ty), "none"),
+        Type::Int(8..) | Type::Float(_) | Type::Vector(..) | Type::Struct(..) => {
+            (name_of(&ty), "none")
+        }
         other => refuse!("a kernel cannot take an argument of type {other}"),
     };
     let qualifiers = [
-        ("const ", annotations.has_attribute(id, FunctionParameterAttribute::NoWrite)),
+        (
+            "const ",
+            annotations.has_attribute(id, FunctionParameterAttribute::NoWrite),
+        ),
         ("restrict ", is_restricted(program, id)),
         ("volatile ", annotations.has(id, Decoration::Volatile)),
     ];
-    let qualifiers = qualifiers.iter().filter(|each| each.1).map(|each| each.0).collect();
+    let qualifiers = qualifiers
+        .iter()
+        .filter(|each| each.1)
+        .map(|each| each.0)
+        .collect();
     let name = annotations.names.get(&id).cloned().unwrap_or_default();
-    Ok([name, type_name.clone(), type_name, access.into(), qualifiers])
+    Ok([
+        name,
+        type_name.clone(),
+        type_name,
+        access.into(),
+        qualifiers,
+    ])
 }

@@ -110,7 +110,11 @@ pub fn translate(
 
 impl<'m> Program<'m> {
     /// Takes an instruction of the top level, or leaves it in `code` for later.
-    fn take(&mut self, instruction: &Instruction<'m>, code: &mut Vec<Instruction<'m>>) -> Result<()> {
+    fn take(
+        &mut self,
+        instruction: &Instruction<'m>,
+        code: &mut Vec<Instruction<'m>>,
+    ) -> Result<()> {
         if self.annotations.take(instruction)? {
             return Ok(());
         }
@@ -129,21 +133,35 @@ impl<'m> Program<'m> {
         let class = StorageClass::from_u32(variable.word(0)?);
         let built_in = self.annotations.value(id, Decoration::BuiltIn);
         if let Some(built_in) = built_in.and_then(BuiltIn::from_u32) {
-            self.deferred.insert(id, Deferred::BuiltIn(built_in, pointer));
+            self.deferred
+                .insert(id, Deferred::BuiltIn(built_in, pointer));
             return Ok(());
         }
 
-        let (ty, space) = (self.pointee(&pointer)?, crate::types::address_space(variable.word(0)?)?);
+        let (ty, space) = (
+            self.pointee(&pointer)?,
+            crate::types::address_space(variable.word(0)?)?,
+        );
         let initial = match (variable.word(1), self.annotations.linkage(id)) {
             (_, Some((_, LinkageType::Import))) => String::new(),
             (Ok(initial), _) => self.constant(initial)?.text,
             _ if class == Some(StorageClass::Workgroup) => "undef".into(),
             _ => "zeroinitializer".into(),
         };
-        let linkage = if initial.is_empty() { "external" } else { self.linkage(id) };
-        let kind = if class == Some(StorageClass::UniformConstant) { "constant" } else { "global" };
+        let linkage = if initial.is_empty() {
+            "external"
+        } else {
+            self.linkage(id)
+        };
+        let kind = if class == Some(StorageClass::UniformConstant) {
+            "constant"
+        } else {
+            "global"
+        };
         let (symbol, alignment) = (self.symbol(id), self.alignment(id));
-        self.emit(format!("{symbol} = {linkage} addrspace({space}) {kind} {ty} {initial}{alignment}"));
+        self.emit(format!(
+            "{symbol} = {linkage} addrspace({space}) {kind} {ty} {initial}{alignment}"
+        ));
         self.values.insert(id, Value::new(pointer, symbol));
         Ok(())
     }
@@ -155,7 +173,12 @@ impl<'m> Program<'m> {
 
     /// The name of a function or a global variable, with its sigil.
     pub fn symbol(&self, id: Id) -> String {
-        let is_kernel = |name: &str| self.annotations.entry_points.iter().any(|entry| entry.1 == name);
+        let is_kernel = |name: &str| {
+            self.annotations
+                .entry_points
+                .iter()
+                .any(|entry| entry.1 == name)
+        };
         let name = match self.annotations.linkage(id) {
             // A kernel's body gets the name that Clang would give it.
             Some((name, _)) if is_kernel(&name) => format!("__clang_ocl_kern_imp_{name}"),
@@ -176,8 +199,18 @@ impl<'m> Program<'m> {
 
     /// What follows a variable's type: `, align N` or nothing.
     pub fn alignment(&self, id: Id) -> String {
-        let by_id = || self.integer(self.annotations.value(id, Decoration::AlignmentId)?).ok();
-        let bytes = self.annotations.value(id, Decoration::Alignment).map(u64::from).or_else(by_id);
-        bytes.filter(|&bytes| bytes > 0).map(|bytes| format!(", align {bytes}")).unwrap_or_default()
+        let by_id = || {
+            self.integer(self.annotations.value(id, Decoration::AlignmentId)?)
+                .ok()
+        };
+        let bytes = self
+            .annotations
+            .value(id, Decoration::Alignment)
+            .map(u64::from)
+            .or_else(by_id);
+        bytes
+            .filter(|&bytes| bytes > 0)
+            .map(|bytes| format!(", align {bytes}"))
+            .unwrap_or_default()
     }
 }

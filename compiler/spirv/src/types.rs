@@ -23,7 +23,10 @@ pub enum Type {
     Array(Rc<Type>, u64),
     Struct(Id, Rc<[Type]>),
     /// The pointee is an id, because it may be defined later.
-    Pointer { space: u32, pointee: Id },
+    Pointer {
+        space: u32,
+        pointee: Id,
+    },
     Image(Image),
     Sampler,
     Event,
@@ -63,10 +66,14 @@ impl Program<'_> {
             Op::TypeVoid => Type::Void,
             Op::TypeBool => BOOL,
             Op::TypeInt if matches!(word(0)?, 8 | 16 | 32 | 64) => Type::Int(word(0)?),
-            Op::TypeFloat if matches!(instruction.operands, [16 | 32 | 64]) => Type::Float(word(0)?),
+            Op::TypeFloat if matches!(instruction.operands, [16 | 32 | 64]) => {
+                Type::Float(word(0)?)
+            }
             Op::TypeInt | Op::TypeFloat => refuse!("no such type has {} bits", word(0)?),
             Op::TypeVector => match (self.ty(word(0)?)?, word(1)?) {
-                (element @ (Type::Int(_) | Type::Float(_)), lanes @ (2..=4 | 8 | 16)) => element.vector(lanes),
+                (element @ (Type::Int(_) | Type::Float(_)), lanes @ (2..=4 | 8 | 16)) => {
+                    element.vector(lanes)
+                }
                 (element, lanes) => refuse!("there is no vector of {lanes} x {element}"),
             },
             Op::TypeArray => self.array_type(word(0)?, word(1)?)?,
@@ -77,7 +84,8 @@ impl Program<'_> {
             },
             Op::TypeForwardPointer => {
                 let space = address_space(word(1)?)?;
-                self.types.insert(word(0)?, Type::Pointer { space, pointee: 0 });
+                self.types
+                    .insert(word(0)?, Type::Pointer { space, pointee: 0 });
                 return Ok(true);
             }
             Op::TypeImage => Type::Image(Image::new(instruction)?),
@@ -137,12 +145,16 @@ impl Program<'_> {
         Ok(match ty {
             Type::Vector(element, lanes) => Parameter::Vector(element.scalar_name(signed)?, *lanes),
             Type::Pointer { space, .. } => match self.pointee(ty)? {
-                Type::Pointer { .. } => refuse!("no built-in function takes a pointer to a pointer"),
+                Type::Pointer { .. } => {
+                    refuse!("no built-in function takes a pointer to a pointer")
+                }
                 pointee => Parameter::pointer(*space, self.parameter(&pointee, signed)?),
             },
-            Type::Image(image) => {
-                Parameter::Named(format!("ocl_{}_{}", image.kind(), ["ro", "wo", "rw"][image.access]))
-            }
+            Type::Image(image) => Parameter::Named(format!(
+                "ocl_{}_{}",
+                image.kind(),
+                ["ro", "wo", "rw"][image.access]
+            )),
             Type::Sampler => Parameter::Named("ocl_sampler".into()),
             Type::Event => Parameter::Named("ocl_event".into()),
             scalar => Parameter::Scalar(scalar.scalar_name(signed)?),
@@ -222,7 +234,9 @@ impl Type {
     pub fn member(&self, index: u64) -> Result<Self> {
         match self {
             Self::Vector(element, _) | Self::Array(element, _) => Ok((**element).clone()),
-            Self::Struct(_, fields) if index < fields.len() as u64 => Ok(fields[index as usize].clone()),
+            Self::Struct(_, fields) if index < fields.len() as u64 => {
+                Ok(fields[index as usize].clone())
+            }
             other => refuse!("{other} has no member {index}"),
         }
     }
@@ -270,8 +284,12 @@ impl fmt::Display for Type {
             Self::Struct(id, _) => write!(out, "%struct.{id}"),
             Self::Pointer { space, .. } => write!(out, "ptr addrspace({space})"),
             Self::Image(image) => {
-                let (dim, array, access) = (image.dim as u32, u32::from(image.is_array), image.access);
-                write!(out, "target(\"spirv.Image\", void, {dim}, 0, {array}, 0, 0, 0, {access})")
+                let (dim, array, access) =
+                    (image.dim as u32, u32::from(image.is_array), image.access);
+                write!(
+                    out,
+                    "target(\"spirv.Image\", void, {dim}, 0, {array}, 0, 0, 0, {access})"
+                )
             }
             Self::Sampler => write!(out, "target(\"spirv.Sampler\")"),
             Self::Event => write!(out, "target(\"spirv.Event\")"),

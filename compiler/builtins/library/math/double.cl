@@ -97,6 +97,7 @@ RARE double sine_of_large(double angle, uint quarters) {
 #include "math/exponential.h"
 #include "math/logarithm.h"
 #include "math/power.h"
+#include "math/remainder.h"
 #include "math/trigonometry.h"
 
 // libclc's lose the sign of zero.

@@ -105,16 +105,12 @@ RARE float sine_of_large(float angle, uint quarters) {
 #include "math/exponential.h"
 #include "math/logarithm.h"
 #include "math/power.h"
+#include "math/remainder.h"
 #include "math/trigonometry.h"
 
 // libclc's float versions of these flush denormals or lose accuracy.
 BUILTIN float erfc(float x) { return erfc((double)x); }
 BUILTIN float tgamma(float x) { return tgamma((double)x); }
-BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
-BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
-BUILTIN float remquo(float x, float y, private int *quotient) {
-    return remquo((double)x, (double)y, quotient);
-}
 
 // The native functions need not handle large angles.
 BUILTIN float native_sin(float x) { return flip_sign_by(x, easy_sine(fabs(x))); }

@@ -9,24 +9,46 @@ use crate::support::{bitcode, executable, in_own_process, ptx, repository, x86};
 
 fn from_clang(source: &Path, level: &str) -> Vec<u8> {
     let output = Command::new(concat!(env!("LLVM_SYS_221_PREFIX"), "/bin/clang"))
-        .args(["-target", "spirv64", "-c", "-fintegrated-objemitter", level, "-o", "-"])
+        .args([
+            "-target",
+            "spirv64",
+            "-c",
+            "-fintegrated-objemitter",
+            level,
+            "-o",
+            "-",
+        ])
         .arg(source)
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
 fn build(module: &[u8], target: &Target) -> Result<Executable, Error> {
     let object = gantry_compiler::translate_spirv(module, &[], &Options::default(), target)?;
-    Ok(gantry_compiler::lower(&object.binary, target)?.executable.unwrap())
+    Ok(gantry_compiler::lower(&object.binary, target)?
+        .executable
+        .unwrap())
 }
 
 #[test]
 fn every_benchmark_kernel_reads_as_its_source_does() {
     let summary = |built: Executable| {
-        let kernel = built.kernels.into_iter().find(|kernel| kernel.name == "run").unwrap();
-        let arguments: Vec<_> = kernel.arguments.iter().map(|each| (each.kind, each.offset, each.size)).collect();
+        let kernel = built
+            .kernels
+            .into_iter()
+            .find(|kernel| kernel.name == "run")
+            .unwrap();
+        let arguments: Vec<_> = kernel
+            .arguments
+            .iter()
+            .map(|each| (each.kind, each.offset, each.size))
+            .collect();
         (arguments, kernel.static_local_bytes, kernel.uses_barriers)
     };
     let files = std::fs::read_dir(repository().join("tests/bench/kernels")).unwrap();
@@ -47,12 +69,17 @@ fn a_damaged_module_is_refused_with_a_reason_and_never_crashes() {
     }
     let mut state = 1u64;
     let mut random = |bound: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
     };
     let mut refused = 0;
     for name in ["histogram", "fft_pass", "blur"] {
-        let good = from_clang(&repository().join(format!("tests/bench/kernels/{name}.cl")), "-O2");
+        let good = from_clang(
+            &repository().join(format!("tests/bench/kernels/{name}.cl")),
+            "-O2",
+        );
         for round in 0..400 {
             let mut bad = good.clone();
             let place = random(good.len() / 4) * 4;
@@ -62,7 +89,11 @@ fn a_damaged_module_is_refused_with_a_reason_and_never_crashes() {
                 _ => bad[place] = random(100) as u8,
             }
             if let Err(error) = build(&bad, &bitcode()) {
-                assert_eq!(error.kind, ErrorKind::Rejected, "{name}, round {round}: {error}");
+                assert_eq!(
+                    error.kind,
+                    ErrorKind::Rejected,
+                    "{name}, round {round}: {error}"
+                );
                 refused += 1;
             }
         }

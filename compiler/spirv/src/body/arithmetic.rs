@@ -86,7 +86,10 @@ impl<'m> Body<'_, 'm> {
         }
         if let Some(class) = float_class(op) {
             let x = self.operand(instruction, 0)?;
-            return Ok(Some(self.emit(ty, format!("call {ty} @llvm.is.fpclass({x}, i32 {class})"))));
+            return Ok(Some(self.emit(
+                ty,
+                format!("call {ty} @llvm.is.fpclass({x}, i32 {class})"),
+            )));
         }
         match op {
             Op::SNegate | Op::FNegate | Op::Not | Op::LogicalNot | Op::SignBitSet => {}
@@ -109,25 +112,48 @@ impl<'m> Body<'_, 'm> {
     }
 
     pub(super) fn binary(&mut self, name: &str, left: &Value, right: &Value) -> Value {
-        let ty = if name.contains("cmp") { left.ty.shaped(BOOL) } else { left.ty.clone() };
+        let ty = if name.contains("cmp") {
+            left.ty.shaped(BOOL)
+        } else {
+            left.ty.clone()
+        };
         self.emit(&ty, format!("{name} {left}, {}", right.text))
     }
 
-    fn plain_binary(&mut self, name: &str, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {
+    fn plain_binary(
+        &mut self,
+        name: &str,
+        instruction: &Instruction<'_>,
+        ty: &Type,
+    ) -> Result<Value> {
         let (left, mut right) = (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
         if name.contains("sh") {
             right = self.resize(right, &left.ty, false);
         }
         let can_wrap = matches!(name, "add" | "sub" | "mul" | "shl");
         let has = |decoration| can_wrap && self.program.annotations.has(instruction.id, decoration);
-        let signed = if has(Decoration::NoSignedWrap) { "nsw" } else { "" };
-        let unsigned = if has(Decoration::NoUnsignedWrap) { "nuw" } else { "" };
+        let signed = if has(Decoration::NoSignedWrap) {
+            "nsw"
+        } else {
+            ""
+        };
+        let unsigned = if has(Decoration::NoUnsignedWrap) {
+            "nuw"
+        } else {
+            ""
+        };
         let is_exact = self.program.options.math.correctly_rounded_divide_sqrt;
         let tolerance = match name == "fdiv" && ty.bits() == 32 && !is_exact {
             true => ", !fpmath !{float 2.5}",
             false => "",
         };
-        Ok(self.emit(ty, format!("{name} {unsigned} {signed} {left}, {}{tolerance}", right.text)))
+        Ok(self.emit(
+            ty,
+            format!(
+                "{name} {unsigned} {signed} {left}, {}{tolerance}",
+                right.text
+            ),
+        ))
     }
 
     fn unary(&mut self, op: Op, x: Value, ty: &Type) -> Result<Value> {
@@ -175,18 +201,34 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// Moves a remainder to the divisor's side of zero.
-    fn with_sign_of(&mut self, remainder: &Value, divisor: &Value, [less, differs, add]: [&str; 3]) -> Value {
+    fn with_sign_of(
+        &mut self,
+        remainder: &Value,
+        divisor: &Value,
+        [less, differs, add]: [&str; 3],
+    ) -> Value {
         let zero = zero(&remainder.ty);
         let [first, second] = [remainder, divisor].map(|value| self.binary(less, value, &zero));
-        let (opposite, nonzero) = (self.binary("xor", &first, &second), self.binary(differs, remainder, &zero));
-        let (wrong, moved) = (self.binary("and", &opposite, &nonzero), self.binary(add, remainder, divisor));
-        self.emit(&remainder.ty, format!("select {wrong}, {moved}, {remainder}"))
+        let (opposite, nonzero) = (
+            self.binary("xor", &first, &second),
+            self.binary(differs, remainder, &zero),
+        );
+        let (wrong, moved) = (
+            self.binary("and", &opposite, &nonzero),
+            self.binary(add, remainder, divisor),
+        );
+        self.emit(
+            &remainder.ty,
+            format!("select {wrong}, {moved}, {remainder}"),
+        )
     }
 
     fn fold_lanes(&mut self, name: &str, vector: &Value) -> Value {
         let mut lanes = self.lanes(vector);
         let first = lanes.remove(0);
-        lanes.iter().fold(first, |total, lane| self.binary(name, &total, lane))
+        lanes
+            .iter()
+            .fold(first, |total, lane| self.binary(name, &total, lane))
     }
 
     /// The operations that give a low and a high part.
@@ -201,9 +243,15 @@ impl<'m> Body<'_, 'm> {
             }
             Op::ISubBorrow => {
                 let borrow = self.binary("icmp ult", &x, &y);
-                vec![self.binary("sub", &x, &y), self.resize(borrow, &part, false)]
+                vec![
+                    self.binary("sub", &x, &y),
+                    self.resize(borrow, &part, false),
+                ]
             }
-            op => vec![self.binary("mul", &x, &y), self.built_in("mul_hi", op == Op::SMulExtended, &part, &[x, y])?],
+            op => vec![
+                self.binary("mul", &x, &y),
+                self.built_in("mul_hi", op == Op::SMulExtended, &part, &[x, y])?,
+            ],
         };
         Ok(self.assemble(ty, parts))
     }

@@ -31,7 +31,10 @@ impl<'m> Body<'_, 'm> {
         match instruction.op {
             Op::ControlBarrier => self.barrier(instruction).map(Some),
             Op::MemoryBarrier => {
-                let (scope, order) = (self.sync_scope(instruction.word(0)?), self.order(instruction.word(1)?));
+                let (scope, order) = (
+                    self.sync_scope(instruction.word(0)?),
+                    self.order(instruction.word(1)?),
+                );
                 Ok(Some(match order {
                     "monotonic" => nothing(),
                     _ => self.statement(format!("fence {scope} {order}")),
@@ -40,36 +43,60 @@ impl<'m> Body<'_, 'm> {
             Op::AtomicLoad | Op::AtomicStore | Op::AtomicFlagClear | Op::AtomicFlagTestAndSet => {
                 self.atomic_access(instruction, ty).map(Some)
             }
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => self.atomic_access(instruction, ty).map(Some),
-            op => update_name(op).map(|_| self.atomic_access(instruction, ty)).transpose(),
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                self.atomic_access(instruction, ty).map(Some)
+            }
+            op => update_name(op)
+                .map(|_| self.atomic_access(instruction, ty))
+                .transpose(),
         }
     }
 
     fn atomic_access(&mut self, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {
         let pointer = self.operand(instruction, 0)?;
-        let (scope, order) = (self.sync_scope(instruction.word(1)?), self.order(instruction.word(2)?));
+        let (scope, order) = (
+            self.sync_scope(instruction.word(1)?),
+            self.order(instruction.word(2)?),
+        );
         let align = self.program.pointee(&pointer.ty)?.bits().div_ceil(8);
         let value = match instruction.op {
             Op::AtomicIIncrement | Op::AtomicIDecrement => Value::new(ty.clone(), 1),
             Op::AtomicFlagTestAndSet => Value::new(INT, 1),
             Op::AtomicFlagClear | Op::AtomicLoad => Value::new(INT, 0),
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => self.operand(instruction, 4)?,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                self.operand(instruction, 4)?
+            }
             _ => self.operand(instruction, 3)?,
         };
         let code = match instruction.op {
-            Op::AtomicLoad => format!("load atomic {ty}, {pointer} {scope} {}, align {align}", reading(order)),
+            Op::AtomicLoad => format!(
+                "load atomic {ty}, {pointer} {scope} {}, align {align}",
+                reading(order)
+            ),
             Op::AtomicStore | Op::AtomicFlagClear => {
-                format!("store atomic {value}, {pointer} {scope} {}, align {align}", writing(order))
+                format!(
+                    "store atomic {value}, {pointer} {scope} {}, align {align}",
+                    writing(order)
+                )
             }
             Op::AtomicFlagTestAndSet => {
-                let old = self.emit(&INT, format!("atomicrmw xchg {pointer}, {value} {scope} {order}"));
+                let old = self.emit(
+                    &INT,
+                    format!("atomicrmw xchg {pointer}, {value} {scope} {order}"),
+                );
                 format!("icmp ne {old}, 0")
             }
             op => match update_name(op) {
                 Some(name) => format!("atomicrmw {name} {pointer}, {value} {scope} {order}"),
                 None => {
-                    let (expected, failure) = (self.operand(instruction, 5)?, reading(self.order(instruction.word(3)?)));
-                    let pair = self.emit(ty, format!("cmpxchg {pointer}, {expected}, {value} {scope} {order} {failure}"));
+                    let (expected, failure) = (
+                        self.operand(instruction, 5)?,
+                        reading(self.order(instruction.word(3)?)),
+                    );
+                    let pair = self.emit(
+                        ty,
+                        format!("cmpxchg {pointer}, {expected}, {value} {scope} {order} {failure}"),
+                    );
                     format!("extractvalue {{{ty}, i1}} {}, 0", pair.text)
                 }
             },
@@ -87,7 +114,10 @@ impl<'m> Body<'_, 'm> {
             Some(Scope::Device) => 2,
             _ => 3,
         };
-        let parameters = vec![Parameter::Scalar(Scalar::UInt), Parameter::Named("memory_scope".into())];
+        let parameters = vec![
+            Parameter::Scalar(Scalar::UInt),
+            Parameter::Named("memory_scope".into()),
+        ];
         let arguments = [Value::new(INT, BOTH_MEMORIES), Value::new(INT, scope)];
         Ok(self.call_overload(&name, parameters, &Type::Void, &arguments))
     }
@@ -99,7 +129,9 @@ impl<'m> Body<'_, 'm> {
 
     fn sync_scope(&self, id: Id) -> String {
         match self.scope(id) {
-            Some(Scope::Invocation | Scope::Subgroup | Scope::Workgroup) => format!("syncscope(\"{GROUP_SCOPE}\")"),
+            Some(Scope::Invocation | Scope::Subgroup | Scope::Workgroup) => {
+                format!("syncscope(\"{GROUP_SCOPE}\")")
+            }
             Some(Scope::Device) => format!("syncscope(\"{DEVICE_SCOPE}\")"),
             _ => String::new(),
         }
@@ -107,7 +139,10 @@ impl<'m> Body<'_, 'm> {
 
     /// The strongest, if the semantics are chosen at run time.
     fn order(&self, semantics: Id) -> &'static str {
-        let bits = self.program.integer(semantics).map_or(u32::MAX, |bits| bits as u32);
+        let bits = self
+            .program
+            .integer(semantics)
+            .map_or(u32::MAX, |bits| bits as u32);
         let orders = [
             (MemorySemantics::SEQUENTIALLY_CONSISTENT, "seq_cst"),
             (MemorySemantics::ACQUIRE_RELEASE, "acq_rel"),

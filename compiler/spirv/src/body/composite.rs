@@ -33,7 +33,8 @@ impl<'m> Body<'_, 'm> {
                 self.insert_deeply(whole, instruction.words_from(2), part)?
             }
             Op::VectorExtractDynamic => {
-                let (vector, index) = (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
+                let (vector, index) =
+                    (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
                 self.emit(ty, format!("extractelement {vector}, {index}"))
             }
             Op::VectorInsertDynamic => {
@@ -43,7 +44,10 @@ impl<'m> Body<'_, 'm> {
             Op::VectorShuffle => {
                 let vectors = [self.operand(instruction, 0)?, self.operand(instruction, 1)?];
                 // The two may differ in length, which LLVM's shuffle does not allow.
-                let lanes: Vec<Value> = vectors.iter().flat_map(|vector| self.lanes(vector)).collect();
+                let lanes: Vec<Value> = vectors
+                    .iter()
+                    .flat_map(|vector| self.lanes(vector))
+                    .collect();
                 let undefined = Value::new(ty.scalar().clone(), "undef");
                 let pick = |&index: &u32| lanes.get(index as usize).unwrap_or(&undefined).clone();
                 self.assemble(ty, instruction.words_from(2).iter().map(pick).collect())
@@ -64,7 +68,9 @@ impl<'m> Body<'_, 'm> {
     /// A composite from its parts, or a scalar from itself.
     pub(super) fn assemble(&mut self, ty: &Type, parts: Vec<Value>) -> Value {
         let parts = parts.into_iter().zip(0..);
-        parts.fold(Value::new(ty.clone(), "undef"), |whole, (part, index)| self.insert(whole, index, part))
+        parts.fold(Value::new(ty.clone(), "undef"), |whole, (part, index)| {
+            self.insert(whole, index, part)
+        })
     }
 
     fn extract(&mut self, whole: &Value, index: u64) -> Result<Value> {
@@ -77,8 +83,13 @@ impl<'m> Body<'_, 'm> {
 
     fn insert(&mut self, whole: Value, index: u64, part: Value) -> Value {
         match whole.ty {
-            Type::Vector(..) => self.emit(&whole.ty, format!("insertelement {whole}, {part}, i32 {index}")),
-            Type::Array(..) | Type::Struct(..) => self.emit(&whole.ty, format!("insertvalue {whole}, {part}, {index}")),
+            Type::Vector(..) => self.emit(
+                &whole.ty,
+                format!("insertelement {whole}, {part}, i32 {index}"),
+            ),
+            Type::Array(..) | Type::Struct(..) => {
+                self.emit(&whole.ty, format!("insertvalue {whole}, {part}, {index}"))
+            }
             _ => part,
         }
     }

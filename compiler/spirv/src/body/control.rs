@@ -18,7 +18,11 @@ impl<'m> Body<'_, 'm> {
             Op::Branch => format!("br {}", self.edge_to(word(0)?)),
             Op::BranchConditional => {
                 let condition = self.operand(instruction, 0)?;
-                format!("br {condition}, {}, {}", self.edge_to(word(1)?), self.edge_to(word(2)?))
+                format!(
+                    "br {condition}, {}, {}",
+                    self.edge_to(word(1)?),
+                    self.edge_to(word(2)?)
+                )
             }
             Op::Switch => self.switch(instruction)?,
             Op::Return => "ret void".into(),
@@ -29,7 +33,10 @@ impl<'m> Body<'_, 'm> {
                 format!("phi {ty} ")
             }
             Op::FunctionCall => {
-                let (callee, arguments) = (self.program.symbol(word(0)?), self.operands(instruction, 1)?);
+                let (callee, arguments) = (
+                    self.program.symbol(word(0)?),
+                    self.operands(instruction, 1)?,
+                );
                 format!("call spir_func {ty} {callee}({})", list(arguments))
             }
             // Only hints.
@@ -49,10 +56,17 @@ impl<'m> Body<'_, 'm> {
         let selector = self.operand(instruction, 0)?;
         let bits = selector.ty.bits();
         let literal_words = bits.div_ceil(32) as usize;
-        let mut code = format!("switch {selector}, {} [", self.edge_to(instruction.word(1)?));
+        let mut code = format!(
+            "switch {selector}, {} [",
+            self.edge_to(instruction.word(1)?)
+        );
         for case in instruction.words_from(2).chunks_exact(literal_words + 1) {
             let value = number(&case[..literal_words]) & (u64::MAX >> (64 - bits));
-            code += &format!(" {} {value}, {}", selector.ty, self.edge_to(case[literal_words]));
+            code += &format!(
+                " {} {value}, {}",
+                selector.ty,
+                self.edge_to(case[literal_words])
+            );
         }
         Ok(code + " ]")
     }
@@ -66,7 +80,10 @@ impl<'m> Body<'_, 'm> {
             for [value, from] in pairs {
                 let value = self.value(value).map_err(|error| phi.blame(error))?;
                 let edges = self.edges.get(&(from, block)).copied().unwrap_or(0);
-                entries.extend(std::iter::repeat_n(format!("[{}, %b{from}]", value.text), edges));
+                entries.extend(std::iter::repeat_n(
+                    format!("[{}, %b{from}]", value.text),
+                    edges,
+                ));
             }
             self.lines[line] += &list(entries);
         }

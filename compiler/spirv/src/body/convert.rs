@@ -27,8 +27,12 @@ impl<'m> Body<'_, 'm> {
             Op::ConvertFToS | Op::SConvert | Op::ConvertSToF => {
                 return self.convert_number(instruction, ty, true, true).map(Some);
             }
-            Op::SatConvertSToU => return self.convert_number(instruction, ty, true, false).map(Some),
-            Op::SatConvertUToS => return self.convert_number(instruction, ty, false, true).map(Some),
+            Op::SatConvertSToU => {
+                return self.convert_number(instruction, ty, true, false).map(Some);
+            }
+            Op::SatConvertUToS => {
+                return self.convert_number(instruction, ty, false, true).map(Some);
+            }
             Op::Bitcast => return self.reinterpret(instruction, ty).map(Some),
             Op::GenericCastToPtrExplicit => {
                 let pointer = self.operand(instruction, 0)?;
@@ -66,15 +70,23 @@ impl<'m> Body<'_, 'm> {
     ) -> Result<Value> {
         let value = self.operand(instruction, 0)?;
         let annotations = &self.program.annotations;
-        let saturates = from_signed != to_signed || annotations.has(instruction.id, Decoration::SaturatedConversion);
+        let saturates = from_signed != to_signed
+            || annotations.has(instruction.id, Decoration::SaturatedConversion);
         let rounding = annotations.value(instruction.id, Decoration::FPRoundingMode);
         let is_integer = |ty: &Type| matches!(ty.scalar(), Type::Int(_));
         if is_integer(&value.ty) && is_integer(to) && !saturates {
             return Ok(self.resize(value, to, from_signed));
         }
-        let saturation = if saturates && is_integer(to) { "_sat" } else { "" };
+        let saturation = if saturates && is_integer(to) {
+            "_sat"
+        } else {
+            ""
+        };
         let rounding = rounding.map_or(Ok(""), rounding_suffix)?;
-        let name = format!("convert_{}{saturation}{rounding}", to.source_name(to_signed)?);
+        let name = format!(
+            "convert_{}{saturation}{rounding}",
+            to.source_name(to_signed)?
+        );
         self.built_in(&name, from_signed, to, &[value])
     }
 
@@ -108,7 +120,13 @@ impl<'m> Body<'_, 'm> {
     /// The memory semantics for work-group memory, or else for global memory.
     fn pointer_semantics(&mut self, instruction: &Instruction<'_>) -> Result<Value> {
         let pointer = self.operand(instruction, 0)?;
-        let local = self.cast_if_in_space(pointer, &Type::Pointer { space: 3, pointee: 0 })?;
+        let local = self.cast_if_in_space(
+            pointer,
+            &Type::Pointer {
+                space: 3,
+                pointee: 0,
+            },
+        )?;
         let is_local = self.binary("icmp ne", &local, &Value::new(local.ty.clone(), "null"));
         Ok(self.emit(&INT, format!("select {is_local}, i32 256, i32 512")))
     }

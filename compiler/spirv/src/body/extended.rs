@@ -23,7 +23,11 @@ impl<'m> Body<'_, 'm> {
         if instruction.op != Op::ExtInst {
             return Ok(None);
         }
-        let set = self.program.annotations.instruction_sets.get(&instruction.word(0)?);
+        let set = self
+            .program
+            .annotations
+            .instruction_sets
+            .get(&instruction.word(0)?);
         if set.is_none_or(|name| name != "OpenCL.std") {
             refuse!("its instruction set is not OpenCL.std");
         }
@@ -75,15 +79,28 @@ impl<'m> Body<'_, 'm> {
             Some(name) => (name, rounding_suffix(call.word(3)?)?),
             None => (name, ""),
         };
-        let name = format!("{}{}{rounding}", name.trim_end_matches('n'), value.ty.width_suffix());
-        let arguments = [value, self.resize(index, &LONG, false), self.operand(call, 2)?];
+        let name = format!(
+            "{}{}{rounding}",
+            name.trim_end_matches('n'),
+            value.ty.width_suffix()
+        );
+        let arguments = [
+            value,
+            self.resize(index, &LONG, false),
+            self.operand(call, 2)?,
+        ];
         self.built_in(&name, false, &Type::Void, &arguments)
     }
 
     fn printf(&mut self, call: &Instruction<'_>, ty: &Type) -> Result<Value> {
         let declaration = "declare spir_func i32 @printf(ptr addrspace(2), ...) convergent\n";
-        self.program.imports.insert("@\"printf\"".into(), declaration.into());
+        self.program
+            .imports
+            .insert("@\"printf\"".into(), declaration.into());
         let arguments = list(self.operands(call, 0)?);
-        Ok(self.emit(ty, format!("call spir_func i32 (ptr addrspace(2), ...) @printf({arguments})")))
+        Ok(self.emit(
+            ty,
+            format!("call spir_func i32 (ptr addrspace(2), ...) @printf({arguments})"),
+        ))
     }
 }

@@ -56,14 +56,18 @@ impl<'m> Body<'_, 'm> {
     pub(super) fn group(&mut self, instruction: &Instruction<'m>, ty: &Type) -> Outcome {
         if let Some(function) = plain_function(instruction.op) {
             let arguments = self.operands(instruction, 1)?;
-            return self.group_call(instruction, function, false, ty, arguments).map(Some);
+            return self
+                .group_call(instruction, function, false, ty, arguments)
+                .map(Some);
         }
         if let Some((functions, signed)) = scan_functions(instruction.op) {
             let Some(function) = functions.get(instruction.word(1)? as usize) else {
                 refuse!("the device has no clustered reductions");
             };
             let arguments = self.operands(instruction, 2)?;
-            return self.group_call(instruction, function, signed, ty, arguments).map(Some);
+            return self
+                .group_call(instruction, function, signed, ty, arguments)
+                .map(Some);
         }
         Ok(Some(match instruction.op {
             Op::GroupBroadcast => self.broadcast(instruction, ty)?,
@@ -111,7 +115,11 @@ impl<'m> Body<'_, 'm> {
 
     fn broadcast(&mut self, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {
         let (value, source) = (self.operand(instruction, 1)?, self.operand(instruction, 2)?);
-        let id_type = if self.scope(instruction.word(0)?) == Some(Scope::Subgroup) { INT } else { LONG };
+        let id_type = if self.scope(instruction.word(0)?) == Some(Scope::Subgroup) {
+            INT
+        } else {
+            LONG
+        };
         let mut arguments = vec![value];
         for id in self.lanes(&source) {
             arguments.push(self.resize(id, &id_type, false));
@@ -123,7 +131,10 @@ impl<'m> Body<'_, 'm> {
         let arguments = self.operands(instruction, 1)?;
         let mut parameters = self.parameters(&arguments, false)?;
         parameters.iter_mut().skip(1).for_each(to_const);
-        let name = format!("async_{}_strided_copy", self.group_name(instruction.word(0)?)?);
+        let name = format!(
+            "async_{}_strided_copy",
+            self.group_name(instruction.word(0)?)?
+        );
         Ok(self.call_overload(&name, parameters, ty, &arguments))
     }
 }

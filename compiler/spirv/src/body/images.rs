@@ -33,20 +33,33 @@ impl<'m> Body<'_, 'm> {
             }
             Op::Image => self.sampled_image(instruction)?.0,
             Op::ImageSampleExplicitLod => {
-                let ((image, sampler), at) = (self.sampled_image(instruction)?, self.coordinates(instruction)?);
+                let ((image, sampler), at) = (
+                    self.sampled_image(instruction)?,
+                    self.coordinates(instruction)?,
+                );
                 self.built_in(&read, true, ty, &[image, sampler, at])?
             }
             Op::ImageRead | Op::ImageFetch => {
-                let arguments = [self.operand(instruction, 0)?, self.coordinates(instruction)?];
+                let arguments = [
+                    self.operand(instruction, 0)?,
+                    self.coordinates(instruction)?,
+                ];
                 self.built_in(&read, true, ty, &arguments)?
             }
             Op::ImageWrite => {
                 let (image, pixel) = (self.operand(instruction, 0)?, self.operand(instruction, 2)?);
-                let (name, at) = (format!("write_image{}", suffix(&pixel.ty)), self.coordinates(instruction)?);
+                let (name, at) = (
+                    format!("write_image{}", suffix(&pixel.ty)),
+                    self.coordinates(instruction)?,
+                );
                 self.built_in(&name, true, ty, &[image, at, pixel])?
             }
-            Op::ImageQueryOrder => self.format_query(instruction, "get_image_channel_order", FIRST_ORDER)?,
-            Op::ImageQueryFormat => self.format_query(instruction, "get_image_channel_data_type", FIRST_TYPE)?,
+            Op::ImageQueryOrder => {
+                self.format_query(instruction, "get_image_channel_order", FIRST_ORDER)?
+            }
+            Op::ImageQueryFormat => {
+                self.format_query(instruction, "get_image_channel_data_type", FIRST_TYPE)?
+            }
             Op::ImageQuerySize | Op::ImageQuerySizeLod => self.size_query(instruction, ty)?,
             _ => return Ok(None),
         }))
@@ -70,7 +83,12 @@ impl<'m> Body<'_, 'm> {
         Ok(self.assemble(&element.vector(4), lanes))
     }
 
-    fn format_query(&mut self, instruction: &Instruction<'_>, function: &str, first: u32) -> Result<Value> {
+    fn format_query(
+        &mut self,
+        instruction: &Instruction<'_>,
+        function: &str,
+        first: u32,
+    ) -> Result<Value> {
         let image = self.operand(instruction, 0)?;
         let value = self.built_in(function, true, &INT, &[image])?;
         Ok(self.binary("sub", &value, &Value::new(INT, first)))
@@ -89,7 +107,12 @@ impl<'m> Body<'_, 'm> {
         ];
         let mut sizes = Vec::new();
         for (extent, result, _) in extents.into_iter().filter(|extent| extent.2) {
-            let size = self.built_in(&format!("get_image_{extent}"), true, &result, std::slice::from_ref(&image))?;
+            let size = self.built_in(
+                &format!("get_image_{extent}"),
+                true,
+                &result,
+                std::slice::from_ref(&image),
+            )?;
             sizes.push(self.resize(size, ty.scalar(), false));
         }
         sizes.truncate(ty.lanes() as usize);

@@ -18,7 +18,9 @@ impl Access {
     /// Reads one set of operands and moves past it.
     fn take(words: &mut &[u32]) -> Self {
         let mask = MemoryAccess::from_bits_retain(words.split_off_first().copied().unwrap_or(0));
-        let alignment = mask.contains(MemoryAccess::ALIGNED).then(|| words.split_off_first());
+        let alignment = mask
+            .contains(MemoryAccess::ALIGNED)
+            .then(|| words.split_off_first());
         Self {
             is_volatile: mask.contains(MemoryAccess::VOLATILE),
             alignment: alignment.flatten().copied().filter(|&bytes| bytes > 0),
@@ -29,13 +31,19 @@ impl Access {
     fn spell(&self, verb: &str, operands: String) -> String {
         let volatile = if self.is_volatile { "volatile" } else { "" };
         let alignment = self.alignment.map(|bytes| format!(", align {bytes}"));
-        format!("{verb} {volatile} {operands}{}", alignment.unwrap_or_default())
+        format!(
+            "{verb} {volatile} {operands}{}",
+            alignment.unwrap_or_default()
+        )
     }
 }
 
 /// A constant expression for the size of a type.
 fn size_of(ty: &Type) -> Value {
-    Value::new(LONG, format!("ptrtoint (ptr getelementptr ({ty}, ptr null, i64 1) to i64)"))
+    Value::new(
+        LONG,
+        format!("ptrtoint (ptr getelementptr ({ty}, ptr null, i64 1) to i64)"),
+    )
 }
 
 impl<'m> Body<'_, 'm> {
@@ -45,18 +53,25 @@ impl<'m> Body<'_, 'm> {
             Op::Variable => return self.variable(instruction, ty).map(Some),
             Op::Load => access(1).spell("load", format!("{ty}, {}", self.operand(instruction, 0)?)),
             Op::Store => {
-                let (pointer, value) = (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
+                let (pointer, value) =
+                    (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
                 access(2).spell("store", format!("{value}, {pointer}"))
             }
             Op::CopyMemory | Op::CopyMemorySized => self.copy(instruction)?,
-            Op::AccessChain | Op::PtrAccessChain => format!("getelementptr {}", self.chain(instruction)?),
+            Op::AccessChain | Op::PtrAccessChain => {
+                format!("getelementptr {}", self.chain(instruction)?)
+            }
             Op::InBoundsAccessChain | Op::InBoundsPtrAccessChain => {
                 format!("getelementptr inbounds {}", self.chain(instruction)?)
             }
             Op::PtrDiff => return self.difference(instruction, ty).map(Some),
             Op::SizeOf => {
                 let pointer = self.operand(instruction, 0)?;
-                return Ok(Some(self.resize(size_of(&self.program.pointee(&pointer.ty)?), ty, false)));
+                return Ok(Some(self.resize(
+                    size_of(&self.program.pointee(&pointer.ty)?),
+                    ty,
+                    false,
+                )));
             }
             Op::LifetimeStart | Op::LifetimeStop => return Ok(Some(nothing())),
             _ => return Ok(None),
@@ -65,9 +80,13 @@ impl<'m> Body<'_, 'm> {
     }
 
     fn variable(&mut self, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {
-        let (pointee, alignment) = (self.program.pointee(ty)?, self.program.alignment(instruction.id));
+        let (pointee, alignment) = (
+            self.program.pointee(ty)?,
+            self.program.alignment(instruction.id),
+        );
         let variable = Value::new(ty.clone(), format!("%v{}", instruction.id));
-        self.prologue.push(format!("{} = alloca {pointee}{alignment}", variable.text));
+        self.prologue
+            .push(format!("{} = alloca {pointee}{alignment}", variable.text));
         if let Ok(initial) = instruction.word(1) {
             let initial = self.value(initial)?;
             self.statement(format!("store {initial}, {variable}{alignment}"));
@@ -76,21 +95,29 @@ impl<'m> Body<'_, 'm> {
     }
 
     fn chain(&mut self, instruction: &Instruction<'_>) -> Result<String> {
-        let (base, indices) = (self.operand(instruction, 0)?, self.operands(instruction, 1)?);
+        let (base, indices) = (
+            self.operand(instruction, 0)?,
+            self.operands(instruction, 1)?,
+        );
         self.program.access_chain(instruction, base, indices)
     }
 
     fn copy(&mut self, instruction: &Instruction<'_>) -> Result<String> {
         let (to, from) = (self.operand(instruction, 0)?, self.operand(instruction, 1)?);
         let (size, mut rest) = match instruction.op {
-            Op::CopyMemory => (size_of(&self.program.pointee(&to.ty)?), instruction.words_from(2)),
+            Op::CopyMemory => (
+                size_of(&self.program.pointee(&to.ty)?),
+                instruction.words_from(2),
+            ),
             _ => (self.operand(instruction, 2)?, instruction.words_from(3)),
         };
         let size = self.resize(size, &LONG, false);
         let (writing, reading) = (Access::take(&mut rest), Access::take(&mut rest));
         let volatile = writing.is_volatile || reading.is_volatile;
         // The parser declares an intrinsic for the types that it is called with.
-        Ok(format!("call void @llvm.memcpy({to}, {from}, {size}, i1 {volatile})"))
+        Ok(format!(
+            "call void @llvm.memcpy({to}, {from}, {size}, i1 {volatile})"
+        ))
     }
 
     fn difference(&mut self, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {

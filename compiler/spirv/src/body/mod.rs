@@ -50,7 +50,9 @@ struct Body<'a, 'm> {
 /// `function` starts with its `OpFunction` and lacks its `OpFunctionEnd`.
 pub fn translate<'m>(program: &mut Program<'m>, function: &[Instruction<'m>]) -> Result<()> {
     let (header, parameters) = (&function[0], kernel::parameters(function));
-    let spelled = parameters.iter().map(|each| kernel::spell_parameter(program, each));
+    let spelled = parameters
+        .iter()
+        .map(|each| kernel::spell_parameter(program, each));
     let spelled = list(spelled.collect::<Result<Vec<_>>>()?);
     let (result, symbol) = (program.ty(header.ty)?, program.symbol(header.id));
     let head = format!("spir_func {result} {symbol}({spelled}) convergent nounwind");
@@ -72,20 +74,30 @@ pub fn translate<'m>(program: &mut Program<'m>, function: &[Instruction<'m>]) ->
         temporaries: 0,
     };
     for parameter in parameters {
-        let value = Value::new(body.program.ty(parameter.ty)?, format!("%p{}", parameter.id));
+        let value = Value::new(
+            body.program.ty(parameter.ty)?,
+            format!("%p{}", parameter.id),
+        );
         body.values.insert(parameter.id, value);
     }
     for instruction in code {
-        let value = body.instruction(instruction).map_err(|error| instruction.blame(error))?;
+        let value = body
+            .instruction(instruction)
+            .map_err(|error| instruction.blame(error))?;
         body.values.insert(instruction.id, value);
     }
     body.finish_phis()?;
 
     let (prologue, lines) = (body.prologue.join("\n"), body.lines.join("\n"));
     let stays_a_call = header.word(0)? & FunctionControl::DONT_INLINE.bits() != 0;
-    let (linkage, inlining) = (program.linkage(header.id), if stays_a_call { "noinline" } else { "" });
+    let (linkage, inlining) = (
+        program.linkage(header.id),
+        if stays_a_call { "noinline" } else { "" },
+    );
     let start = first.id;
-    program.emit(format!("define {linkage} {head} {inlining} {{\n{prologue}\nbr label %b{start}\n{lines}\n}}"));
+    program.emit(format!(
+        "define {linkage} {head} {inlining} {{\n{prologue}\nbr label %b{start}\n{lines}\n}}"
+    ));
     Ok(())
 }
 
@@ -129,7 +141,12 @@ impl<'m> Body<'_, 'm> {
         let value = match deferred {
             Deferred::Sampler(bits) => {
                 let bits = [Value::new(INT, bits)];
-                self.call("__translate_sampler_initializer", &Type::Sampler, &bits, "convergent")
+                self.call(
+                    "__translate_sampler_initializer",
+                    &Type::Sampler,
+                    &bits,
+                    "convergent",
+                )
             }
             Deferred::BuiltIn(built_in, pointer) => self.built_in_variable(built_in, pointer)?,
         };
@@ -166,23 +183,50 @@ impl<'m> Body<'_, 'm> {
 
     /// Calls a function that the module does not define.
     fn call(&mut self, name: &str, result: &Type, arguments: &[Value], attributes: &str) -> Value {
-        let (symbol, types) = (format!("@\"{name}\""), list(arguments.iter().map(|each| &each.ty)));
-        let declaration = format!("declare spir_func {result} {symbol}({types}) nounwind {attributes}\n");
+        let (symbol, types) = (
+            format!("@\"{name}\""),
+            list(arguments.iter().map(|each| &each.ty)),
+        );
+        let declaration =
+            format!("declare spir_func {result} {symbol}({types}) nounwind {attributes}\n");
         self.program.imports.insert(symbol.clone(), declaration);
-        self.emit(result, format!("call spir_func {result} {symbol}({})", list(arguments)))
+        self.emit(
+            result,
+            format!("call spir_func {result} {symbol}({})", list(arguments)),
+        )
     }
 
-    fn call_overload(&mut self, name: &str, parameters: Vec<Parameter>, result: &Type, arguments: &[Value]) -> Value {
+    fn call_overload(
+        &mut self,
+        name: &str,
+        parameters: Vec<Parameter>,
+        result: &Type,
+        arguments: &[Value],
+    ) -> Value {
         let name = name.to_owned();
-        self.call(&Signature { name, parameters }.mangle(), result, arguments, "convergent")
+        self.call(
+            &Signature { name, parameters }.mangle(),
+            result,
+            arguments,
+            "convergent",
+        )
     }
 
     fn parameters(&self, arguments: &[Value], signed: bool) -> Result<Vec<Parameter>> {
-        arguments.iter().map(|each| self.program.parameter(&each.ty, signed)).collect()
+        arguments
+            .iter()
+            .map(|each| self.program.parameter(&each.ty, signed))
+            .collect()
     }
 
     /// Calls the overload of an OpenCL C function whose integers are all signed or all unsigned.
-    fn built_in(&mut self, name: &str, signed: bool, result: &Type, arguments: &[Value]) -> Result<Value> {
+    fn built_in(
+        &mut self,
+        name: &str,
+        signed: bool,
+        result: &Type,
+        arguments: &[Value],
+    ) -> Result<Value> {
         Ok(self.call_overload(name, self.parameters(arguments, signed)?, result, arguments))
     }
 }

@@ -62,7 +62,10 @@ impl Body<'_, '_> {
                 self.assemble(&ty, values)
             }
         };
-        let private = Type::Pointer { space: 0, pointee: 0 };
+        let private = Type::Pointer {
+            space: 0,
+            pointee: 0,
+        };
         let variable = self.emit(&private, format!("alloca {ty}"));
         self.statement(format!("store {value}, {variable}"));
         match pointer {
@@ -76,6 +79,11 @@ impl Body<'_, '_> {
             name: name.to_owned(),
             parameters: vec![Parameter::Scalar(Scalar::UInt); arguments.len()],
         };
-        self.call(&signature.mangle(), result, arguments, "willreturn memory(none)")
+        self.call(
+            &signature.mangle(),
+            result,
+            arguments,
+            "willreturn memory(none)",
+        )
     }
 }
