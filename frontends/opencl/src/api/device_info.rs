@@ -1,7 +1,10 @@
 //! `clGetDeviceInfo`. Each function answers one group of queries and passes the rest to the next.
 
 use gantry_core::DeviceKind;
-use gantry_core::abi::{GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_MEMORY_ALIGNMENT};
+use gantry_core::abi::{
+    GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
+    GANTRY_MEMORY_ALIGNMENT,
+};
 use opencl_sys::*;
 
 use super::version::{self, named, version};
@@ -160,7 +163,13 @@ fn arithmetic(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         _ => 1,
     };
     match name {
-        CL_DEVICE_SINGLE_FP_CONFIG => info.value(IEEE),
+        // Where a plugin or a driver generates the code, nothing is known of its division.
+        CL_DEVICE_SINGLE_FP_CONFIG => info.value(match device.target.image {
+            GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_PTX => {
+                IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+            }
+            _ => IEEE,
+        }),
         CL_DEVICE_DOUBLE_FP_CONFIG => info.value(if has_double { IEEE | DIRECTED } else { 0 }),
         CL_DEVICE_HALF_FP_CONFIG => info.value(if has_half { IEEE } else { 0 }),
         // Lanes are filled with work-items on every device, so scalar code is the best source.

@@ -9,6 +9,8 @@ use crate::error::{Result, require};
 use crate::objects::{Enqueue, Events, HostAccess, Image, Memory, Queue};
 use crate::rectangle::{Extent, Rectangle};
 
+const FILL_BAND_BYTES: usize = 1 << 20;
+
 /// The pixels of an image argument that `origin` and `region` name.
 pub(super) fn image_part<'a>(
     queue: &Queue,
@@ -215,23 +217,29 @@ fn fill(
             .submit(queue, &events);
     }
 
-    // With gaps between the rows, one slice is laid out on the host and copied to each.
-    let slice = pixel.repeat(row_bytes / pixel.len() * rows);
-    let extent = Extent([row_bytes, rows, 1]);
-    let copy_to_slice = |index: usize| {
-        let rectangle = Rectangle {
-            extent,
-            ..part.rectangle
+    // With gaps between the rows, a band of rows is laid out on the host and copied repeatedly.
+    let band_rows = (FILL_BAND_BYTES / row_bytes).clamp(1, rows);
+    let band = pixel.repeat(row_bytes / pixel.len() * band_rows);
+    let Rectangle {
+        row_pitch,
+        slice_pitch,
+        ..
+    } = part.rectangle;
+    let mut copies = Vec::new();
+    for slice in 0..slices {
+        for row in (0..rows).step_by(band_rows) {
+            let extent = Extent([row_bytes, band_rows.min(rows - row), 1]);
+            let rectangle = Rectangle {
+                extent,
+                ..part.rectangle
+            }
+            .shifted(slice * slice_pitch + row * row_pitch);
+            // SAFETY: the command keeps `band`, whose bytes do not move with it.
+            let source = unsafe { Place::host(band.as_ptr()) };
+            copies.push(extent.copy(source, Part { rectangle, ..part }.place(queue)));
         }
-        .shifted(index * part.rectangle.slice_pitch);
-        // SAFETY: the command keeps `slice`, whose bytes do not move with it.
-        extent.copy(
-            unsafe { Place::host(slice.as_ptr()) },
-            Part { rectangle, ..part }.place(queue),
-        )
-    };
-    let copies = (0..slices).map(copy_to_slice).collect();
+    }
     enqueue(copies)
-        .keeping((part.memory.share(), slice))
+        .keeping((part.memory.share(), band))
         .submit(queue, &events)
 }
