@@ -7,7 +7,7 @@ use crate::ir::{
     accessed_type, address_terms, int32, int64, intrinsic_name, leaves, put_together, split_before,
     take_apart,
 };
-use gantry_llvm::{Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Value};
+use gantry_llvm::{Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type, Value};
 
 /// The parameters through which a function finds its frame.
 #[derive(Clone, Copy)]
@@ -19,6 +19,9 @@ pub struct FrameParameters {
     /// The number of lanes, as an `i64`.
     pub lanes: usize,
 }
+
+/// The metadata of an access whose inactive lanes may be read, and written back unchanged.
+pub(crate) const IN_FRAME: &str = "gantry.in_frame";
 
 /// The layout of a frame.
 #[derive(Default)]
@@ -62,6 +65,21 @@ impl<'b, 'c> FrameAccess<'b, 'c> {
             lane: parameters[at.lane],
             lanes: parameters[at.lanes],
         }
+    }
+
+    /// Loads from a place that has room for every lane.
+    pub fn load(self, ty: Type<'c>, address: Value<'c>) -> Value<'c> {
+        self.mark(self.builder.load_aligned(ty, address, 1))
+    }
+
+    /// Stores to a place that has room for every lane.
+    pub fn store(self, value: Value<'c>, address: Value<'c>) {
+        self.mark(self.builder.store_aligned(value, address, 1));
+    }
+
+    fn mark(self, access: Value<'c>) -> Value<'c> {
+        access.set_metadata(IN_FRAME, self.builder.context().metadata_node(&[]));
+        access
     }
 
     pub fn slot(self, offset: u64) -> Value<'c> {
@@ -307,14 +325,14 @@ impl<'c> Interleaved<'_, 'c> {
             )
         });
         if access.is(LLVMLoad) {
-            let mut scalars = places.map(|(ty, address)| builder.load_aligned(ty, address, 1));
+            let mut scalars = places.map(|(ty, address)| self.access.load(ty, address));
             access.replace_all_uses_with(put_together(builder, ty, &mut scalars));
         } else {
             for (scalar, (_, address)) in take_apart(builder, access.operand(0))
                 .into_iter()
                 .zip(places)
             {
-                builder.store_aligned(scalar, address, 1);
+                self.access.store(scalar, address);
             }
         }
     }

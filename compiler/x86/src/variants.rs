@@ -13,6 +13,8 @@ const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 const VECTOR_LIMIT: usize = 60_000;
 /// The most instructions, counting each once for every register that it fills, in a wider variant.
 const WIDER_LIMIT: usize = 1600;
+/// The processor overlaps shorter stretches of straight code by itself.
+const LONG_CHAIN: usize = 100;
 /// With fewer instructions for each gather or scatter, vectors across work-items do not pay.
 const INSTRUCTIONS_PER_GATHER: usize = 8;
 
@@ -107,19 +109,27 @@ fn vectorise_inner_loops<'c>(
 
 /// Several registers for each value hide the latency of a chain of instructions, while they last.
 fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
+    let has_long_chains =
+        survey.has_loops || survey.widest_access <= 2 || survey.instructions > LONG_CHAIN;
     let most = match survey.irregular {
-        0 if survey.has_loops || survey.widest_access <= 2 => 4,
-        0 => 2,
+        0 => 4,
         // A loop with one gather waits for it; with more, the processor is already busy.
         1 if survey.has_loops && survey.row_loads == 0 => 2,
         _ => 1,
     };
     let live_registers = survey.live_bytes.div_ceil(4) as u32;
+    // A few spills are cheap in straight code, but not on the critical path of a loop.
+    let budget = if survey.has_loops {
+        processor.registers
+    } else {
+        processor.registers * 3 / 2
+    };
     let fits = |&factor: &u32| {
         factor <= most
-            && live_registers * factor <= processor.registers * 3 / 2
+            && live_registers * factor <= budget
             && survey.instructions * factor as usize <= WIDER_LIMIT
             && survey.widest_access * u64::from(factor) <= 32
+            && (factor < 4 || has_long_chains)
     };
     [4, 2].into_iter().find(fits).unwrap_or(1)
 }

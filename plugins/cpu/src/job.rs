@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use crossbeam::utils::CachePadded;
 use gantry_sdk::native::{self, GroupLaunch};
 use gantry_sdk::{Result, os};
 
@@ -78,6 +77,8 @@ impl Work {
 struct Share {
     next: AtomicU64,
     end: u64,
+    /// Keeps the counters on different cache lines. Aligning them would take a slow path in `malloc`.
+    _gap: [u64; 14],
 }
 
 impl Share {
@@ -94,7 +95,7 @@ pub(crate) struct Job {
     pub(crate) lane: Arc<Lane>,
     work: Work,
     pub(crate) is_for_the_waiter: bool,
-    shares: Vec<CachePadded<Share>>,
+    shares: Vec<Share>,
     unfinished: AtomicU64,
     /// How many threads have joined. There is one seat for each share.
     seated: AtomicUsize,
@@ -108,11 +109,10 @@ impl Job {
         let count = pieces.min(threads as u64);
         let boundary =
             |index: u64| (u128::from(pieces) * u128::from(index) / u128::from(count)) as u64;
-        let shares = (0..count).map(|index| {
-            CachePadded::new(Share {
-                next: AtomicU64::new(boundary(index)),
-                end: boundary(index + 1),
-            })
+        let shares = (0..count).map(|index| Share {
+            next: AtomicU64::new(boundary(index)),
+            end: boundary(index + 1),
+            _gap: [0; _],
         });
         Self {
             lane,

@@ -35,9 +35,10 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
     };
     info.driver_version = env!("CARGO_PKG_VERSION").into();
     info.architecture = architecture.into();
-    if let Some(lanes) = number_from("GANTRY_CPU_LANES")? {
-        info.features = format!("lanes={lanes}");
-    }
+    let mut features = extensions_beyond(architecture);
+    features.extend(number_from("GANTRY_CPU_LANES")?.map(|lanes| format!("lanes={lanes}")));
+
+    info.features = features.join(",");
     info.kind = GANTRY_DEVICE_CPU;
     info.capabilities = GANTRY_CAN_USE_HOST_MEMORY
         | GANTRY_CAN_KEEP_ADDRESSES
@@ -72,6 +73,26 @@ fn supported_level() -> usize {
         has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
     ];
     levels.into_iter().take_while(|present| *present).count()
+}
+
+/// Instructions that many processors of a level have, in LLVM's spelling. They speed up byte
+/// shuffles, rotations and bit counts.
+fn extensions_beyond(architecture: &str) -> Vec<String> {
+    macro_rules! present {
+        ($($feature:tt),*) => { [$(std::arch::is_x86_feature_detected!($feature).then_some($feature)),*] };
+    }
+    let found = present!(
+        "avx512vbmi",
+        "avx512vbmi2",
+        "avx512vpopcntdq",
+        "avx512bitalg",
+        "gfni"
+    );
+    let usable = found
+        .into_iter()
+        .flatten()
+        .filter(|_| architecture == "x86-64-v4");
+    usable.map(|feature| format!("+{feature}")).collect()
 }
 
 fn chosen_level() -> Result<usize> {

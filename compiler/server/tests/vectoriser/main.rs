@@ -2,6 +2,7 @@
 //!
 //! `VECTORISER_SEEDS=FIRST..END` tries other generated kernels than the usual ones.
 
+mod cases;
 mod generate;
 mod run;
 
@@ -48,7 +49,7 @@ fn results(kernel: &Kernel, program: &Program, seed: u64) -> Vec<(Launch, Vec<u3
 
 fn seeds() -> std::ops::Range<u64> {
     let Ok(text) = std::env::var("VECTORISER_SEEDS") else {
-        return 0..40;
+        return 0..32;
     };
     let (first, end) = text
         .split_once("..")
@@ -72,14 +73,15 @@ fn generated_kernels_match_one_lane() {
                 features: "lanes=1",
                 ..widest
             },
-            _ => builds[seed as usize % (builds.len() - 1).max(1)],
+            _ => builds[(seed / 8 + seed) as usize % (builds.len() - 1).max(1)],
         };
         for build in [widest, other] {
             println!("seed {seed}, {build:?}");
             let kernel = Kernel::compile(&program.source, build);
+            let expects_vectors = build.features != "lanes=1";
             assert_eq!(
                 kernel.description.lanes > 1,
-                build.features != "lanes=1",
+                expects_vectors,
                 "{}\n{}",
                 program.source,
                 kernel.remark

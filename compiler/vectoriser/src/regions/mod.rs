@@ -324,7 +324,7 @@ impl<'c> Cutter<'_, 'c> {
                 Keeping::PerItem(slots) => {
                     let leaves = ir::leaf_types(value.ty()).into_iter().zip(slots);
                     let mut scalars = leaves.map(|(ty, &slot)| {
-                        builder.load(ty, frame.own(slot, self.layout.size_of(ty)))
+                        frame.load(ty, frame.own(slot, self.layout.size_of(ty)))
                     });
                     ir::put_together(builder, value.ty(), &mut scalars)
                 }
@@ -367,7 +367,7 @@ impl<'c> Cutter<'_, 'c> {
                 }
                 Keeping::PerItem(slots) => {
                     for (scalar, &slot) in ir::take_apart(builder, current).into_iter().zip(slots) {
-                        builder.store(scalar, frame.own(slot, self.layout.size_of(scalar.ty())));
+                        frame.store(scalar, frame.own(slot, self.layout.size_of(scalar.ty())));
                     }
                 }
             }

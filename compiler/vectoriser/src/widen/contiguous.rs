@@ -2,7 +2,7 @@
 
 use super::memory::Access;
 use super::{Emitter, Mask};
-use gantry_llvm::{AttributePlace, Type, Value};
+use gantry_llvm::{Type, Value};
 
 /// The most elements from one lane to the next at which loading the gaps too beats a gather.
 const SPARSEST_LOAD: u64 = 8;
@@ -65,6 +65,31 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn contiguous(&self, access: Access<'_, 'c>, stride: i64) -> Vec<Value<'c>> {
+        if !access.mask.is_all() && access.in_frame && stride == access.element_size as i64 {
+            // Blending is quicker than a masked store, from which no load can be forwarded.
+            let whole = Access {
+                mask: Mask::ALL,
+                ..access
+            };
+            let old = self.contiguous(
+                Access {
+                    stored: None,
+                    ..whole
+                },
+                stride,
+            );
+            let Some(parts) = access.stored else {
+                return old;
+            };
+            let merged = [self.blend(access.mask, parts[0], old[0])];
+            return self.contiguous(
+                Access {
+                    stored: Some(&merged),
+                    ..whole
+                },
+                stride,
+            );
+        }
         if !access.mask.is_all() && !self.can_mask(access) {
             let unmasked = || {
                 self.contiguous(
@@ -116,17 +141,11 @@ impl<'c> Emitter<'_, 'c> {
         arguments: &[Value<'c>],
         address: usize,
     ) -> Value<'c> {
-        let call = self.builder.call(
+        self.builder.call(
             self.module
                 .intrinsic(name, &[data, arguments[address].ty()]),
             arguments,
-        );
-        let alignment = self
-            .module
-            .context()
-            .attribute("align", self.analysis.layout.size_of(data.element()));
-        call.add_attribute(AttributePlace::Parameter(address), alignment);
-        call
+        )
     }
 
     fn load_span(&self, access: Access<'_, 'c>, span: Span<'c>) -> Vec<Value<'c>> {

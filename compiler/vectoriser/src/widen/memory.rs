@@ -2,6 +2,7 @@
 
 use super::{Emitter, Mask};
 use crate::analysis::Shape;
+use crate::frame::IN_FRAME;
 use crate::ir::{self, accessed_pointer};
 use gantry_llvm::{Opcode::*, Type, Value};
 
@@ -17,6 +18,8 @@ pub struct Access<'v, 'c> {
     /// For a store, one vector for each element.
     pub stored: Option<&'v [Value<'c>]>,
     pub mask: Mask<'c>,
+    /// The memory of inactive lanes exists too, and no other thread uses it.
+    pub in_frame: bool,
 }
 
 impl<'c> Access<'_, 'c> {
@@ -106,6 +109,7 @@ impl<'c> Emitter<'_, 'c> {
                 count: run as u32,
                 stored: stored.as_ref().map(|parts| &parts[index..index + run]),
                 mask,
+                in_frame: instruction.metadata(IN_FRAME).is_some(),
             };
             loaded.extend(
                 match self.readers.iter().find(|(load, _)| *load == instruction) {
@@ -121,8 +125,57 @@ impl<'c> Emitter<'_, 'c> {
         })
     }
 
+    /// Moves small elements as whole words, which x86 can shuffle, mask and gather far better.
+    fn access_in_words(&self, access: Access<'_, 'c>, word_size: u64) -> Vec<Value<'c>> {
+        let (builder, context) = (&self.builder, self.module.context());
+        let (word, small) = (
+            context.int_type(8 * word_size as u32),
+            context.int_type(8 * access.element_size as u32),
+        );
+        let (words, smalls) = (word.vector(self.lanes), small.vector(self.lanes));
+        let per_word = (word_size / access.element_size) as usize;
+        let shift = |index: usize| words.const_int(8 * access.element_size as i64 * index as i64);
+        let pack = |parts: &[Value<'c>]| {
+            let widen = |part| {
+                builder.int_cast(builder.bitcast(builder.freeze(part), smalls), words, false)
+            };
+            (1..per_word).fold(widen(parts[0]), |low, index| {
+                builder.or(low, builder.shl(widen(parts[index]), shift(index)))
+            })
+        };
+        let unpack = |packed: Value<'c>| {
+            let narrow =
+                move |index| builder.int_cast(builder.lshr(packed, shift(index)), smalls, false);
+            (0..per_word)
+                .map(move |index| builder.bitcast(narrow(index), access.element.vector(self.lanes)))
+        };
+        let stored: Option<Vec<_>> = access
+            .stored
+            .map(|parts| parts.chunks(per_word).map(pack).collect());
+        let count = access.count / per_word as u32;
+        let loaded = self.access(Access {
+            element: word,
+            element_size: word_size,
+            count,
+            stored: stored.as_deref(),
+            ..access
+        });
+        loaded.into_iter().flat_map(unpack).collect()
+    }
+
     fn access(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         let shape = self.analysis.shape(access.pointer);
+        let divides = |word: &u64| {
+            let is_in_step = shape
+                .stride()
+                .is_none_or(|stride| stride % *word as i64 == 0);
+            *word > access.element_size
+                && (access.element_size * u64::from(access.count)).is_multiple_of(*word)
+                && is_in_step
+        };
+        if let Some(word_size) = [4, 2].into_iter().find(divides) {
+            return self.access_in_words(access, word_size);
+        }
         let Some(stride) = shape.stride() else {
             return self.scattered(access);
         };

@@ -3,13 +3,14 @@
 
 use super::Emitter;
 use super::memory::Access;
-use crate::analysis::Row;
+use crate::analysis::{Row, Shape};
 use crate::ir::int32;
 use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
 
 const BLOCK_BYTES: i64 = 32;
 /// A block may reach past the end of a buffer, but never into another page.
 const PAGE_BYTES: i64 = 4096;
+const SHORT_ROW_BYTES: i64 = 512;
 
 pub struct Reader<'c> {
     row: Row<'c>,
@@ -62,6 +63,7 @@ impl<'c> Emitter<'_, 'c> {
         let position = || builder.load(int32(builder, 0).ty(), reader.position);
 
         let refill = || {
+            self.prefetch_next_rows(access);
             for (values, index) in self.unrolled(words).into_iter().zip(0..) {
                 builder.store_aligned(values, column_at(int32(builder, index)), block.alignment());
             }
@@ -99,6 +101,21 @@ impl<'c> Emitter<'_, 'c> {
             vec![builder.bitcast(values, access.element.vector(self.lanes))]
         };
         self.either(is_ready, take, || self.scattered_compactly(access))
+    }
+
+    /// Short rows that lie end to end defeat the processor's own prefetching, because the lanes
+    /// visit them out of order. This asks for the same place in the next vector's rows.
+    fn prefetch_next_rows(&self, access: Access<'_, 'c>) {
+        let Shape::Linear(stride @ ..=SHORT_ROW_BYTES) = self.analysis.shape(access.pointer) else {
+            return;
+        };
+        let builder = &self.builder;
+        for lane in self.lanes..2 * self.lanes {
+            let address =
+                builder.const_offset(self.first(access.pointer), stride.wrapping_mul(lane.into()));
+            let [read, keep, data] = [0, 3, 1].map(|flag| int32(builder, flag));
+            self.call_intrinsic("llvm.prefetch", &[address, read, keep, data]);
+        }
     }
 
     /// Whether every active lane's block stays within its page, with no index wrapping.

@@ -18,15 +18,12 @@ const FREE_GROUP_ITEMS: u64 = 1024;
 /// How many groups such a kernel is cut into, if it has enough work-items.
 const WANTED_GROUPS: u64 = 64;
 
-#[derive(Clone, Copy)]
-#[repr(C, align(128))]
-struct Line([u8; ALIGNMENT as usize]);
-
 /// One launch, whose groups any threads may run in any order.
 pub struct GroupLaunch {
     description: GantryObjectKernel,
     grid: GantryGrid,
-    arguments: Vec<Line>,
+    /// The argument block, at the first aligned address. An aligned allocation is several times slower.
+    arguments: Vec<u8>,
     local_bytes: usize,
     scratch_bytes: usize,
 }
@@ -52,15 +49,13 @@ impl GroupLaunch {
                  the limit is {MAX_SCRATCH_BYTES}"
             )));
         }
-        let lines = launch.arguments.chunks(size_of::<Line>()).map(|bytes| {
-            let mut line = Line([0; _]);
-            line.0[..bytes.len()].copy_from_slice(bytes);
-            line
-        });
+        let mut arguments = Vec::<u8>::with_capacity(launch.arguments.len() + ALIGNMENT as usize);
+        arguments.resize(padding(&arguments), 0);
+        arguments.extend_from_slice(launch.arguments);
         Ok(Self {
             description: *description,
             grid,
-            arguments: lines.collect(),
+            arguments,
             local_bytes: local_bytes as usize,
             scratch_bytes: scratch_bytes as usize,
         })
@@ -97,15 +92,21 @@ impl GroupLaunch {
                     };
                     // SAFETY: the scratch memory is as the ABI asks; the rest is the caller's promise.
                     unsafe {
-                        let (arguments, workspace) =
-                            (self.arguments.as_ptr(), scratch.add(self.local_bytes));
-                        entry(arguments.cast(), &self.grid, &run, scratch, workspace);
+                        let (arguments, workspace) = (
+                            self.arguments[padding(&self.arguments)..].as_ptr(),
+                            scratch.add(self.local_bytes),
+                        );
+                        entry(arguments, &self.grid, &run, scratch, workspace);
                     }
                     next += run.count;
                 }
             });
         })
     }
+}
+
+fn padding(buffer: &[u8]) -> usize {
+    buffer.as_ptr().align_offset(ALIGNMENT as usize)
 }
 
 /// Makes groups that are long stretches along the vectors' dimension, with enough of them to share.

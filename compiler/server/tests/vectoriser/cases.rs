@@ -1,0 +1,136 @@
+//! Kernels that the generator cannot make, each with its known result.
+
+use crate::run::{Fenced, Kernel, Launch, native_builds};
+use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y};
+
+fn linear(items: u64, group: u32) -> Launch {
+    Launch {
+        global: [items, 1, 1],
+        local: [group, 1, 1],
+        offset: 0,
+    }
+}
+
+/// Runs `body` on each instruction set with a zeroed `out` of `words`, and hands on the results.
+fn check(body: &str, launch: Launch, words: usize, n: i32, verify: impl Fn(&Kernel, &[u32])) {
+    let source =
+        format!("kernel void run(global uint *out, int n) {{ int i = get_global_id(0); {body} }}");
+    for build in native_builds() {
+        println!("{build:?}");
+        let (kernel, out) = (
+            Kernel::compile(&source, build),
+            Fenced::new(&vec![0; 4 * words]),
+        );
+        kernel.run(launch, &[&out], &[n]);
+        verify(&kernel, &out.words());
+    }
+}
+
+fn check_vectorised(body: &str, launch: Launch, n: i32, expected: &[u32]) {
+    check(body, launch, expected.len(), n, |kernel, out| {
+        assert!(kernel.description.lanes > 1, "{}", kernel.remark);
+        assert_eq!(out, expected);
+    });
+}
+
+#[test]
+fn division_never_traps() {
+    let body = "int top = i & 1 ? INT_MIN : 7, bottom = i % 3 - 1;
+                ((volatile global uint *)out)[100] = top / bottom + top % n + (long)top * (1L << 32) / bottom + (uint)i / (uint)n;
+                if (bottom) out[i] = top / bottom;
+                out[100] = 0;";
+    let quotient = |i: i32| match i % 3 - 1 {
+        0 => 0,
+        bottom => (if i & 1 == 1 { i32::MIN } else { 7 }).wrapping_div(bottom) as u32,
+    };
+    let expected: Vec<u32> = (0..100).map(quotient).chain([0]).collect();
+    check_vectorised(body, linear(100, 100), 0, &expected);
+}
+
+#[test]
+fn an_unsigned_index_may_wrap_inside_a_vector() {
+    let body = "uint at = (uint)get_global_id(0) + n; if (at < 90) out[at] = i;";
+    check_vectorised(body, linear(128, 128), -5, &(5..95).collect::<Vec<_>>());
+}
+
+#[test]
+fn ids_may_cross_the_limits_of_an_int() {
+    let body = "out[get_global_id(0) - get_global_offset(0)] = (i < n) + 2 * ((long)i == get_global_id(0));";
+    let launch = Launch {
+        offset: (1 << 31) - 21,
+        ..linear(128, 128)
+    };
+    let expected: Vec<u32> = (0..128).map(|item| if item < 21 { 2 } else { 1 }).collect();
+    check_vectorised(body, launch, 0, &expected);
+}
+
+#[test]
+fn one_atomic_for_a_vector_gives_each_lane_its_own_ticket() {
+    let body = "if (i % 3) out[1 + atomic_add(out, 2) / 2] = i;";
+    let takers: Vec<u32> = (0..150).filter(|i| i % 3 != 0).collect();
+    check(body, linear(150, 150), 101, 0, |kernel, out| {
+        let mut served = out[1..].to_vec();
+        served.sort_unstable();
+        assert!(kernel.description.lanes > 1, "{}", kernel.remark);
+        assert_eq!((out[0], served), (200, takers.clone()));
+    });
+}
+
+#[test]
+fn a_retried_compare_and_swap_is_vectorised() {
+    let body = "uint seen = *out, old; do { old = seen; seen = atomic_cmpxchg(out, old, old + i); } while (seen != old);";
+    check_vectorised(body, linear(100, 50), 0, &[4950]);
+}
+
+#[test]
+fn a_lock_keeps_the_kernel_to_one_lane() {
+    let body = "while (atomic_cmpxchg(out, 0, 1)) {} out[1] += i; atomic_xchg(out, 0);";
+    check(body, linear(100, 50), 2, 0, |kernel, out| {
+        assert!(
+            kernel.remark.contains("may wait for another work-item"),
+            "{}",
+            kernel.remark
+        );
+        assert_eq!(out, [0, 4950]);
+    });
+}
+
+#[test]
+fn private_data_may_be_larger_than_the_stack() {
+    let body = "uint big[4 << 20]; for (int k = 0; k < 4; k++) big[k * n] = i + k;
+                barrier(CLK_LOCAL_MEM_FENCE); out[i] = big[3 * n];";
+    check(body, linear(2, 2), 2, 1 << 20, |_, out| {
+        assert_eq!(out, [3, 4])
+    });
+}
+
+#[test]
+fn vectors_follow_the_contiguous_dimension() {
+    let body = "int j = get_global_id(1); out[i * n + j] = 100 * i + j;";
+    let launch = Launch {
+        global: [3, 70, 1],
+        local: [2, 70, 1],
+        offset: 0,
+    };
+    let expected: Vec<u32> = (0..210).map(|at| at / 70 * 100 + at % 70).collect();
+    check(body, launch, 210, 70, |kernel, out| {
+        assert_eq!(
+            kernel.description.flags,
+            GANTRY_KERNEL_IGNORES_GROUPS | GANTRY_KERNEL_VECTORS_ALONG_Y
+        );
+        assert_eq!(out, expected);
+    });
+}
+
+#[test]
+fn a_work_item_that_streams_through_its_own_memory_is_left_alone() {
+    let body = "for (int k = 0; k < n; k++) out[i * n + k] += i * n + k;";
+    check(body, linear(20, 20), 20 * 77, 77, |kernel, out| {
+        assert!(
+            kernel.remark.contains("streams through memory"),
+            "{}",
+            kernel.remark
+        );
+        assert_eq!(out, (0..20 * 77).collect::<Vec<_>>());
+    });
+}
