@@ -7,7 +7,7 @@ STRESS_FAULTS := run:%997:fail,copy:%211:fail,fill:%53:fail,allocate:%101:fail,f
 .PHONY: test-failure fault-plugin
 test: test-failure
 
-test-failure: fault-plugin $(FAILURE_PROGRAMS)
+test-failure: fault-plugin $(FAILURE_PROGRAMS) $(OPENCL_PROGRAMS)
 	tests/run-programs $(GANTRY) tests/failure/*.sh $(TEST_BIN)/failure/time_limit
 	GANTRY_PLUGIN_PATH=$(FAULT_PLUGIN_PATH) GANTRY_DEVICES=fault,cpu GANTRY_FAULT=$(STRESS_FAULTS) \
 		tests/run-programs $(GANTRY) $(TEST_BIN)/failure/stress

@@ -1,0 +1,15 @@
+#!/bin/sh
+# The fault plugin's devices have their own memory, so they test what the cpu alone cannot:
+# buffers that move inside a context, and failures that reach the context's callback.
+set -eu
+export GANTRY_PLUGIN_PATH=target/tests/fault-plugin
+
+GANTRY_DEVICES=fault,cpu target/tests/opencl/buffer_model | grep '^3 device(s)'
+for device in fault:0 fault:1; do
+    for program in events images printf; do
+        GANTRY_DEVICES=$device "target/tests/opencl/$program"
+    done
+done
+for fault in fail lose; do
+    GANTRY_DEVICES=fault:0 GANTRY_FAULT=run:1:$fault target/tests/failure/context_callback $fault
+done
