@@ -29,7 +29,11 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     command.env("OCL_ICD_VENDORS", &library);
     command.env("OCL_ICD_FILENAMES", &library);
     let stand_ins = root.join("lib/gantry/stand-ins");
-    command.env("LD_LIBRARY_PATH", prepend(&stand_ins, "LD_LIBRARY_PATH"));
+    command.env(
+        "LD_LIBRARY_PATH",
+        prepend(stand_ins.as_os_str(), "LD_LIBRARY_PATH"),
+    );
+    preload(&mut command, &stand_ins);
     if let Some(devices) = &options.device {
         check_devices(devices)?;
         command.env("GANTRY_DEVICES", devices);
@@ -42,8 +46,21 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(if is_missing { 127 } else { 126 }))
 }
 
-fn prepend(path: &Path, variable: &str) -> OsString {
-    let mut value = path.as_os_str().to_owned();
+/// Lets a gcc program tell that a region runs on the cpu device, which no libgomp plugin can do.
+fn preload(command: &mut Command, stand_ins: &Path) {
+    let name = "libgantry-gomp-preload.so";
+    let path = stand_ins.join(name).into_os_string();
+    // The variable is split at spaces; a bare name is looked up on the library path.
+    let has_space = path.as_encoded_bytes().contains(&b' ');
+    let library = if has_space { OsStr::new(name) } else { &path };
+    command.env("LD_PRELOAD", prepend(library, "LD_PRELOAD"));
+    // AddressSanitizer refuses to start behind any preloaded library, even one that leaves it alone.
+    let order = OsStr::new("verify_asan_link_order=0");
+    command.env("ASAN_OPTIONS", prepend(order, "ASAN_OPTIONS"));
+}
+
+fn prepend(first: &OsStr, variable: &str) -> OsString {
+    let mut value = first.to_owned();
     if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
         value.extend([OsStr::new(":"), &rest]);
     }

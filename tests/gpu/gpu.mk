@@ -4,6 +4,8 @@ GPU_PROGRAMS := $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard tests/gpu/*.c))
 GPU_TOOLS := target/gpu-tools
 GPU_ARCHIVE := target/gantry-gpu.tar.xz
 SYSTEM_LIB := /usr/lib/x86_64-linux-gnu
+GPU_LIBRARIES := libOpenCL.so.1 libclFFT.so.2 libomp.so.5 libgomp.so.1 libgomp-plugin-nvptx.so.1 \
+	libgfortran.so.5 libquadmath.so.0 libatomic.so.1
 
 .PHONY: test-gpu gpu-archive gpu-files
 test: test-gpu
@@ -11,14 +13,14 @@ test: test-gpu
 test-gpu: dist $(GPU_PROGRAMS)
 	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/*.sh
 
-gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS)
+gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) openmp-for-nvptx
 	install -D -t $(GPU_TOOLS)/bin /usr/bin/clinfo /usr/bin/clpeak
-	install -D -t $(GPU_TOOLS)/lib $(SYSTEM_LIB)/libOpenCL.so.1 $(SYSTEM_LIB)/libclFFT.so.2
+	install -D -t $(GPU_TOOLS)/lib $(addprefix $(SYSTEM_LIB)/,$(GPU_LIBRARIES))
 	$(CC) -O2 tests/bench/clbench.c -o $(GPU_TOOLS)/bin/clbench -lOpenCL -lm
 
 gpu-archive: gpu-files
 	tar -c --transform 's,^,gantry-gpu/,S' $(DIST) $(GPU_TOOLS) $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) \
-		tests/run-programs tests/gpu tests/opencl tests/bench | xz -T0 -3 >$(GPU_ARCHIVE)
+		$(TEST_BIN)/openmp/*-nvptx tests/run-programs tests/gpu tests/opencl tests/bench | xz -T0 -3 >$(GPU_ARCHIVE)
 	@ls -lh $(GPU_ARCHIVE)
 	@echo "On the GPU machine: tar -xf gantry-gpu.tar.xz && gantry-gpu/tests/gpu/run"
 

@@ -145,9 +145,10 @@ unsafe fn borrow<'a, T>(handle: *mut c_void) -> &'a T {
 
 /// # Safety
 ///
-/// `data` points at `count` values, unless `count` is zero.
+/// `data` points at `count` values, or is null.
 unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
-    if count == 0 {
+    // An empty slice keeps its address: that is all there is to the image of a host function.
+    if data.is_null() {
         return &[];
     }
     // SAFETY: the caller's promise.

@@ -165,6 +165,16 @@ impl Module {
         })
     }
 
+    /// Copies `bytes` over the start of a variable, if the image has it, and as far as they fit.
+    pub fn set_global(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let Some(global) = self.global(name)? else {
+            return Ok(());
+        };
+        let fitting = &bytes[..bytes.len().min(global.size as usize)];
+        // SAFETY: the variable is at least that large, and this module keeps it.
+        unsafe { self.device().write(global.address, fitting) }
+    }
+
     /// Finds a variable, or returns `None` if the image has none of that name.
     pub fn global(&self, name: &str) -> Result<Option<Global>> {
         let (device, symbol) = (self.device(), c_name(name)?);

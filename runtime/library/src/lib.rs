@@ -2,4 +2,6 @@
 //! a process which uses more than one still has a single runtime.
 
 use gantry_core as _;
+use gantry_gomp as _;
+use gantry_omptarget as _;
 use gantry_opencl as _;

@@ -1,5 +1,6 @@
 //! Devices: starting them, calling their hooks, and losing them.
 
+mod direct;
 mod info;
 mod lifecycle;
 pub(crate) mod stream;
@@ -18,7 +19,6 @@ use crate::memory::Pool;
 use crate::plugin::{Handle, Plugin, required, services};
 use crate::queue::Scheduler;
 use crate::sync::Mutex;
-use crate::work::{Operation, Staging, submit};
 use crate::{Error, ErrorKind, Result, callbacks, exit, process};
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
@@ -140,35 +140,6 @@ impl Device {
     /// Calls `listener` if the device is lost while the caller still holds it.
     pub fn on_loss(self, listener: &Arc<LossListener>) {
         remember(&self.0.listeners, Arc::downgrade(listener));
-    }
-
-    /// Runs operations in order and waits for them, without the cost of a queue and events. They
-    /// are not ordered with any queue's commands.
-    pub fn execute(self, operations: &mut [Operation]) -> Result<()> {
-        self.start()?;
-        for operation in operations.iter_mut() {
-            operation.prepare(self)?;
-        }
-        let mut staging = Staging::default();
-        let outcome = self.with_stream(|stream| {
-            let mut operations = operations.iter();
-            operations.try_for_each(|operation| submit(operation, stream, &mut staging))
-        });
-        if self.is_abandoned() {
-            // The device may still use them.
-            std::mem::forget((staging, operations.to_vec()));
-        }
-        outcome
-    }
-
-    /// Lends `add` an idle stream, and waits for what it added, even if it failed half-way.
-    pub(crate) fn with_stream(self, add: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
-        let spare = self.0.spare_streams.lock().pop();
-        let stream = spare.map_or_else(|| Stream::new(self, false), Ok)?;
-        let added = add(&stream);
-        stream.drain()?;
-        self.0.spare_streams.lock().push(stream);
-        added
     }
 
     pub(crate) fn hooks(self) -> &'static GantryPlugin {

@@ -84,8 +84,8 @@ impl Stream {
             && self.completed() < self.submitted()
         {
             // SAFETY: the queue is alive, and only this thread adds to it.
-            self.device
-                .call(&action, |_| unsafe { mark(self.handle.0) })?;
+            let mark = |_| unsafe { mark(self.handle.0) };
+            self.device.call(&action, mark)?;
         }
         self.device.call(action, |_| hook(self.handle.0))?;
         self.submitted

@@ -63,6 +63,11 @@ impl Allocation {
         self.block.address
     }
 
+    /// Its size in bytes, which may be more than was asked for.
+    pub fn size(&self) -> u64 {
+        self.block.size
+    }
+
     /// The device that holds it.
     pub fn device(&self) -> Device {
         self.device

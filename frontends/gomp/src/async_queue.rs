@@ -1,0 +1,129 @@
+//! One of an OpenACC program's `async` queues.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use gantry_core::abi::*;
+use gantry_core::{
+    Command, Error, Event, Extent, Operation, Place, Queue, QueueOptions, Result, Status,
+};
+
+use crate::failure::or_end_process;
+use crate::lock;
+use crate::target::Target;
+
+/// Host memory up to this size is read when its copy is enqueued, as NVIDIA's driver reads it.
+/// gcc relies on that: it passes `firstprivate` values by the address of a temporary.
+const SNAPSHOT_BYTES: u64 = 64 << 10;
+
+/// The host ranges that unfinished copies of any queue will write.
+static PENDING_READS: Mutex<Vec<(Range<u64>, Event)>> = Mutex::new(Vec::new());
+
+pub(crate) struct AsyncQueue {
+    pub(crate) target: &'static Target,
+    queue: Queue,
+    last: Mutex<Option<Event>>,
+}
+
+impl AsyncQueue {
+    pub(crate) fn new(target: &'static Target) -> Result<Self> {
+        // A failure is fatal even if the program never waits for the queue.
+        let on_failure = |error: &Error| or_end_process("async queue", || Err(error.clone()));
+        let options = QueueOptions {
+            on_failure: Some(Arc::new(on_failure)),
+            ..QueueOptions::default()
+        };
+        Ok(Self {
+            target,
+            queue: Queue::new(target.device, options)?,
+            last: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn enqueue(&self, command: Command) -> Result<Event> {
+        let event = self.queue.enqueue(command)?;
+        self.queue.flush()?;
+        let earlier = lock(&self.last).replace(event.clone());
+        drop(earlier);
+        Ok(event)
+    }
+
+    pub(crate) fn wait_for(&self, event: Event) -> Result<()> {
+        let mut marker = Command::default();
+        marker.wait_for.push(event);
+        self.enqueue(marker).map(drop)
+    }
+
+    pub(crate) fn is_idle(&self) -> Result<bool> {
+        let last = lock(&self.last).clone();
+        match last.map_or(Status::Complete, |event| event.status()) {
+            Status::Failed(error) => Err(error),
+            status => Ok(status == Status::Complete),
+        }
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.queue.finish()
+    }
+
+    /// # Safety
+    ///
+    /// Both sides are valid until the queue has passed this point, apart from a small host source.
+    pub(crate) unsafe fn copy(
+        &self,
+        direction: GantryCopyDirection,
+        from: u64,
+        to: u64,
+        size: u64,
+    ) -> Result<()> {
+        if size == 0 || (from == to && self.target.flavour.runs_host_code()) {
+            return Ok(());
+        }
+        let (is_upload, is_download) = (
+            direction == GANTRY_COPY_TO_DEVICE,
+            direction == GANTRY_COPY_TO_HOST,
+        );
+        let is_snapshot =
+            is_upload && size <= SNAPSHOT_BYTES && !is_about_to_change(from..from + size);
+        // SAFETY: the caller's promise; the command keeps the snapshot.
+        let command = unsafe {
+            let host = || std::slice::from_raw_parts(from as *const u8, size as usize).to_vec();
+            let snapshot = is_snapshot.then(host);
+            let from = snapshot
+                .as_ref()
+                .map_or(from, |bytes| bytes.as_ptr() as u64);
+            let place = |address: u64, is_host: bool| match is_host {
+                true => Place::host(address as *const u8),
+                false => Place::device(address),
+            };
+            let mut command = Command::of(Operation::Copy {
+                source: place(from, is_upload),
+                destination: place(to, is_download),
+                extent: Extent::bytes(size),
+            });
+            command.keep_alive = Some(Box::new(snapshot));
+            command
+        };
+        let event = self.enqueue(command)?;
+        if is_download {
+            lock(&PENDING_READS).push((to..to + size, event.clone()));
+            let finished = event.clone();
+            event.on_finished(move |_| lock(&PENDING_READS).retain(|(_, it)| *it != finished));
+        }
+        Ok(())
+    }
+}
+
+/// Whether an unfinished copy will write into `host`, so that it must not be read yet.
+fn is_about_to_change(host: Range<u64>) -> bool {
+    let overlaps =
+        |(range, _): &&(Range<u64>, Event)| range.start < host.end && host.start < range.end;
+    let writers: Vec<_> = lock(&PENDING_READS)
+        .iter()
+        .filter(overlaps)
+        .cloned()
+        .collect();
+    writers
+        .iter()
+        .any(|(_, event)| event.status() != Status::Complete)
+}

@@ -1,0 +1,216 @@
+//! libgomp's plugin hooks, apart from those of OpenACC. Each exists once for each slot, and its
+//! safety rests on libgomp passing what its plugin interface prescribes.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+use gantry_core::abi::*;
+use gantry_core::{Error, ErrorKind, Operation, Place};
+
+use crate::failure::{self, or_end_process, reporting};
+use crate::flavour::{AddressPair, Teams};
+use crate::{libgomp, lock, openacc, slot};
+
+const CAN_RUN_HOST_CODE: c_uint = 2;
+const CAN_OPENMP: c_uint = 4;
+const CAN_OPENACC: c_uint = 8;
+/// The requirements that no device here meets: shared memory, reverse offload, self maps.
+const UNMET_REQUIREMENTS: c_uint = 0x20 | 0x80 | 0x400;
+
+/// The address of a slot's `GOMP_OFFLOAD_<name>`, for the library that libgomp opens.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gantry_gomp_hook(slot: u32, name: *const c_char) -> *const c_void {
+    // SAFETY: the caller passes a C string.
+    let name = unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default();
+    match slot {
+        0 => find::<0>(name),
+        _ => find::<1>(name),
+    }
+}
+
+fn find<const SLOT: usize>(name: &str) -> *const c_void {
+    match name {
+        "version" => version as _,
+        "get_name" => get_name::<SLOT> as _,
+        "get_caps" => get_caps::<SLOT> as _,
+        "get_type" => get_type::<SLOT> as _,
+        "get_num_devices" => get_num_devices::<SLOT> as _,
+        "init_device" => init_device as _,
+        "fini_device" => fini_device as _,
+        "load_image" => load_image::<SLOT> as _,
+        "unload_image" => unload_image::<SLOT> as _,
+        "alloc" => alloc::<SLOT> as _,
+        "free" => free::<SLOT> as _,
+        "host2dev" => copy::<SLOT, GANTRY_COPY_TO_DEVICE> as _,
+        "dev2host" => copy::<SLOT, GANTRY_COPY_TO_HOST> as _,
+        "dev2dev" => copy::<SLOT, GANTRY_COPY_ON_DEVICE> as _,
+        "memset" => memset::<SLOT> as _,
+        "run" => run::<SLOT> as _,
+        "async_run" => async_run::<SLOT> as _,
+        _ => openacc::find::<SLOT>(name),
+    }
+}
+
+fn slot_of<const SLOT: usize>() -> Option<&'static slot::Slot> {
+    reporting("finding devices", || Ok(slot::get(SLOT))).flatten()
+}
+
+extern "C" fn version() -> c_uint {
+    libgomp::find().map_or(0, |libgomp| libgomp.version)
+}
+
+extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
+    slot_of::<SLOT>()
+        .map_or(c"unused", |slot| slot.flavour.name())
+        .as_ptr()
+}
+
+extern "C" fn get_caps<const SLOT: usize>() -> c_uint {
+    let runs_host_code = slot_of::<SLOT>().is_some_and(|slot| slot.flavour.runs_host_code());
+    CAN_OPENMP | CAN_OPENACC | if runs_host_code { CAN_RUN_HOST_CODE } else { 0 }
+}
+
+extern "C" fn get_type<const SLOT: usize>() -> c_int {
+    slot_of::<SLOT>().map_or(0, |slot| slot.flavour.device_type())
+}
+
+/// GCC 12 passes no requirements, so there the parameter holds anything.
+extern "C" fn get_num_devices<const SLOT: usize>(requirements: c_uint) -> c_int {
+    let count = slot_of::<SLOT>().map_or(0, |slot| slot.targets.len() as c_int);
+    let is_unmet = version() > 1 && requirements & UNMET_REQUIREMENTS != 0;
+    if is_unmet && count > 0 { -1 } else { count }
+}
+
+/// The device has started already.
+extern "C" fn init_device(_device: c_int) -> bool {
+    failure::watch_exit();
+    true
+}
+
+/// The core finalises the device, after every exit handler.
+extern "C" fn fini_device(_device: c_int) -> bool {
+    true
+}
+
+unsafe extern "C" fn load_image<const SLOT: usize>(
+    device: c_int,
+    version: c_uint,
+    image: *const c_void,
+    out_table: *mut *mut AddressPair,
+) -> c_int {
+    // SAFETY: see the module's comment; libgomp frees the table with `free`.
+    let load = || unsafe {
+        let target = slot::target(SLOT, device)?;
+        let loaded = target.flavour.load(target, version, image)?;
+        let count = loaded.table.len();
+        let table = libc::calloc(count.max(1), size_of::<AddressPair>()).cast::<AddressPair>();
+        if table.is_null() {
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                "the host is out of memory",
+            ));
+        }
+        table.copy_from_nonoverlapping(loaded.table.as_ptr(), count);
+        out_table.write(table);
+        lock(&target.images).insert(image as usize, loaded);
+        Ok(count as c_int)
+    };
+    reporting("loading device code", load).unwrap_or(-1)
+}
+
+extern "C" fn unload_image<const SLOT: usize>(
+    device: c_int,
+    _version: c_uint,
+    image: usize,
+) -> bool {
+    let unload = || {
+        let target = slot::target(SLOT, device)?;
+        let loaded = (!gantry_core::forked()).then(|| lock(&target.images).remove(&image));
+        drop(loaded);
+        Ok(())
+    };
+    reporting("unloading device code", unload).is_some()
+}
+
+extern "C" fn alloc<const SLOT: usize>(device: c_int, size: u64) -> u64 {
+    reporting("mapping data", || {
+        slot::target(SLOT, device)?.allocate(size)
+    })
+    .unwrap_or(0)
+}
+
+extern "C" fn free<const SLOT: usize>(device: c_int, address: u64) -> bool {
+    reporting("unmapping data", || {
+        slot::target(SLOT, device)?.free(address)
+    })
+    .is_some()
+}
+
+unsafe extern "C" fn copy<const SLOT: usize, const DIRECTION: GantryCopyDirection>(
+    device: c_int,
+    to: u64,
+    from: u64,
+    size: u64,
+) -> bool {
+    // SAFETY: see the module's comment.
+    let copy = || unsafe { slot::target(SLOT, device)?.copy(DIRECTION, from, to, size) };
+    reporting("copying data", copy).is_some()
+}
+
+unsafe extern "C" fn memset<const SLOT: usize>(
+    device: c_int,
+    address: u64,
+    value: c_int,
+    size: u64,
+) -> bool {
+    let fill = Operation::Fill {
+        // SAFETY: see the module's comment.
+        destination: unsafe { Place::device(address) },
+        size,
+        pattern: vec![value as u8],
+    };
+    reporting("omp_target_memset", || {
+        slot::target(SLOT, device)?.device.execute(&mut [fill])
+    })
+    .is_some()
+}
+
+/// # Safety
+///
+/// `function` and `variables` are what libgomp passed.
+unsafe fn run_region(slot: usize, device: c_int, function: u64, variables: u64, teams: Teams) {
+    or_end_process("target region", || {
+        let target = slot::target(slot, device)?;
+        target.device.start()?;
+        // SAFETY: the caller's promise.
+        target.run(unsafe { target.flavour.openmp(target, function, variables, teams) }?)
+    });
+}
+
+unsafe extern "C" fn run<const SLOT: usize>(
+    device: c_int,
+    function: u64,
+    variables: u64,
+    arguments: *const usize,
+) {
+    // SAFETY: see the module's comment.
+    unsafe { run_region(SLOT, device, function, variables, Teams::read(arguments)) }
+}
+
+unsafe extern "C" fn async_run<const SLOT: usize>(
+    device: c_int,
+    function: u64,
+    variables: u64,
+    arguments: *const usize,
+    task: usize,
+) {
+    // SAFETY: see the module's comment.
+    let teams = unsafe { Teams::read(arguments) };
+    // SAFETY: libgomp keeps the region's data until its task is complete.
+    let run = move || unsafe {
+        run_region(SLOT, device, function, variables, teams);
+        (libgomp::get().complete_task)(task as *mut c_void);
+    };
+    if gantry_core::spawn("gantry-nowait", run).is_err() {
+        run();
+    }
+}

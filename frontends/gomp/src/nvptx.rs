@@ -1,0 +1,195 @@
+//! gcc's nvptx images, and its rules for launching them.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+
+use gantry_core::abi::{GANTRY_IMAGE_PTX, GantryImageKind};
+use gantry_core::{Arguments, Grid, Image, Kernel, Launch, Module, Result};
+
+use crate::failure::refusal;
+use crate::flavour::{Flavour, Function, LoadedImage, Prepared, Teams, settings_pair};
+use crate::target::Target;
+
+const IMAGE_VERSION: c_uint = 1;
+/// From this libgomp version on, an image counts its indirect functions.
+const FIRST_WITH_INDIRECT_FUNCTIONS: c_uint = 3;
+/// An OpenMP thread is a whole warp, with a stack in global memory.
+const WARP: u32 = 32;
+const DEFAULT_THREADS: u32 = 8;
+const STACK_BYTES: u64 = 128 << 10;
+const REGISTERS_PER_UNIT: u32 = 64 << 10;
+const THREADS_PER_UNIT: u32 = 2048;
+/// Each worker of a wide vector needs one of a block's 16 barriers, and the block needs one.
+const MAX_WIDE_WORKERS: u32 = 15;
+
+#[repr(C)]
+struct RawImage {
+    objects: *const RawObject,
+    object_count: c_uint,
+    variables: *const *const c_char,
+    variable_count: c_uint,
+    functions: *const RawFunction,
+    function_count: c_uint,
+    /// Padding before GCC 14.
+    indirect_count: c_uint,
+}
+
+#[repr(C)]
+struct RawObject {
+    text: *const c_char,
+    size: usize,
+}
+
+#[repr(C)]
+struct RawFunction {
+    name: *const c_char,
+    shape: [u16; 3],
+}
+
+pub(crate) struct Nvptx;
+
+impl Flavour for Nvptx {
+    fn name(&self) -> &'static CStr {
+        c"nvptx"
+    }
+
+    fn device_type(&self) -> c_int {
+        5
+    }
+
+    fn image_kind(&self) -> GantryImageKind {
+        GANTRY_IMAGE_PTX
+    }
+
+    unsafe fn load(
+        &self,
+        target: &Target,
+        version: c_uint,
+        image: *const c_void,
+    ) -> Result<LoadedImage> {
+        let (library_version, image_version) = (version >> 16, version & 0xffff);
+        if image_version != IMAGE_VERSION {
+            return Err(refusal(format_args!(
+                "the nvptx image has version {image_version}, and Gantry reads version {IMAGE_VERSION}"
+            )));
+        }
+        // SAFETY: the caller's promise; each array has its count, and each string ends in NUL.
+        unsafe {
+            let raw = &*image.cast::<RawImage>();
+            if library_version >= FIRST_WITH_INDIRECT_FUNCTIONS && raw.indirect_count > 0 {
+                return Err(refusal(
+                    "`declare target indirect` is not supported for gcc programs",
+                ));
+            }
+            let text = |name: *const c_char| CStr::from_ptr(name).to_string_lossy();
+            let objects = (0..raw.object_count as usize).map(|index| &*raw.objects.add(index));
+            let parts = objects.map(|object| CStr::from_ptr(object.text).to_bytes());
+            let module = Module::load(
+                target.device,
+                &Image::foreign(GANTRY_IMAGE_PTX, parts.collect()),
+            )?;
+
+            let mut functions = Vec::new();
+            for function in (0..raw.function_count as usize).map(|index| &*raw.functions.add(index))
+            {
+                functions.push(Function {
+                    kernel: module.kernel(&text(function.name))?,
+                    shape: function.shape.map(u32::from),
+                });
+            }
+            let mut table: Vec<_> = functions.iter().map(Function::pair).collect();
+            for name in
+                (0..raw.variable_count as usize).map(|index| text(*raw.variables.add(index)))
+            {
+                let missing = || refusal(format_args!("the image has no variable {name}"));
+                let global = module.global(&name)?.ok_or_else(missing)?;
+                table.push([global.address, global.address + global.size]);
+            }
+            table.push(settings_pair(&module)?);
+            let tick = 1e-6 / f64::from(target.device.info().clock_mhz);
+            module.set_global("__nvptx_clocktick", &tick.to_ne_bytes())?;
+            let _owner = Box::new((functions, module));
+            Ok(LoadedImage { table, _owner })
+        }
+    }
+
+    unsafe fn openmp(
+        &self,
+        target: &Target,
+        function: u64,
+        variables: u64,
+        asked: Teams,
+    ) -> Result<Prepared> {
+        // SAFETY: the caller's promise.
+        let kernel = &unsafe { &*(function as *const Function) }.kernel;
+        let threads = if asked.threads == 0 {
+            DEFAULT_THREADS
+        } else {
+            asked.threads
+        };
+        let threads = threads.min(kernel.limits().max_group_size / WARP);
+        // Every team needs stacks, so there are no more than can run at once.
+        let resident = resident_groups(kernel, threads * WARP);
+        let teams = if asked.teams == 0 {
+            resident
+        } else {
+            asked.teams.min(resident)
+        };
+        let stacks = target.take_scratch(u64::from(teams * threads) * STACK_BYTES)?;
+        let arguments = Arguments::from_words(&[variables, stacks.address(), STACK_BYTES]);
+        Ok(Prepared {
+            launch: Launch::new(kernel.clone(), grid(teams, [WARP, threads]), arguments),
+            scratch: Some(stacks),
+        })
+    }
+
+    unsafe fn openacc(
+        &self,
+        _target: &Target,
+        function: u64,
+        variables: u64,
+        asked: [u32; 3],
+    ) -> Result<Prepared> {
+        // SAFETY: the caller's promise.
+        let function = unsafe { &*(function as *const Function) };
+        let (kernel, [gangs, workers, vector]) = (&function.kernel, function.shape_for(asked));
+        let vector = if vector == 0 { WARP } else { vector };
+        let barrier_limit = if vector > WARP {
+            MAX_WIDE_WORKERS
+        } else {
+            u32::MAX
+        };
+        let most = (kernel.limits().max_group_size / vector).clamp(1, barrier_limit);
+        if workers > most {
+            let name = kernel.name();
+            return Err(refusal(format_args!(
+                "{name} can have {most} workers of vector length {vector}, not {workers}"
+            )));
+        }
+        let workers = if workers == 0 { most } else { workers };
+        let gangs = if gangs == 0 {
+            resident_groups(kernel, workers * vector)
+        } else {
+            gangs
+        };
+        let arguments = Arguments::from_words(&[variables]);
+        Ok(Prepared {
+            launch: Launch::new(kernel.clone(), grid(gangs, [vector, workers]), arguments),
+            scratch: None,
+        })
+    }
+}
+
+fn resident_groups(kernel: &Kernel, group_size: u32) -> u32 {
+    let by_registers = REGISTERS_PER_UNIT / kernel.limits().registers.max(1);
+    let each = (by_registers.min(THREADS_PER_UNIT) / group_size).max(1);
+    each * kernel.device().info().compute_units
+}
+
+fn grid(groups: u32, [width, height]: [u32; 2]) -> Grid {
+    Grid {
+        dimensions: 2,
+        offset: [0; 3],
+        size: [u64::from(groups) * u64::from(width), height.into(), 1],
+        group: [width, height, 1],
+    }
+}

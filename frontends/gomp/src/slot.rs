@@ -1,0 +1,88 @@
+//! libgomp's two plugin slots. Each holds devices of one flavour, in the order of `GANTRY_DEVICES`.
+
+use std::sync::OnceLock;
+
+use gantry_core::log::{self, Level};
+use gantry_core::{Device, Result};
+
+use crate::failure::refusal;
+use crate::flavour::Flavour;
+use crate::host_code::{self, HostCode};
+use crate::loaded_objects;
+use crate::nvptx::Nvptx;
+use crate::target::Target;
+
+const SLOT_COUNT: usize = 2;
+const FLAVOURS: &[&dyn Flavour] = &[&Nvptx, &HostCode];
+
+pub(crate) struct Slot {
+    pub(crate) flavour: &'static dyn Flavour,
+    pub(crate) targets: Vec<Target>,
+}
+
+/// The slot with this index, unless there are not enough kinds of device to fill it.
+pub(crate) fn get(index: usize) -> Option<&'static Slot> {
+    static SLOTS: OnceLock<Vec<Slot>> = OnceLock::new();
+    if SLOTS.get().is_none() {
+        // libgomp loads its plugins once and on one thread; a hook that exits must find no lock.
+        let _ = SLOTS.set(fill_slots());
+    }
+    SLOTS.get()?.get(index)
+}
+
+pub(crate) fn target(index: usize, device: i32) -> Result<&'static Target> {
+    let found = get(index).and_then(|slot| slot.targets.get(device as usize));
+    found.ok_or_else(|| {
+        refusal(format_args!(
+            "libgomp asked for device {device}, which is not there"
+        ))
+    })
+}
+
+fn fill_slots() -> Vec<Slot> {
+    let devices = gantry_core::devices().map_or(&[][..], |inventory| &inventory.devices);
+    // Offered a GPU that it has no code for, a program would run on the host with its data away.
+    let objects = loaded_objects::all();
+    let has_gpu_image =
+        (objects.iter().filter_map(|it| it.offloading())).any(|it| it.has_gpu_image);
+    let flavour_of = |device: &Device| {
+        let usable = FLAVOURS
+            .iter()
+            .filter(|it| has_gpu_image || it.runs_host_code());
+        usable
+            .copied()
+            .find(|it| device.info().accepts(it.image_kind()))
+    };
+
+    let mut groups: Vec<(&dyn Flavour, Vec<Device>)> = Vec::new();
+    for (device, flavour) in devices.iter().filter_map(|it| Some((*it, flavour_of(it)?))) {
+        let position = groups
+            .iter()
+            .position(|(known, _)| known.name() == flavour.name());
+        if position.is_none() && groups.len() == SLOT_COUNT {
+            log::write(
+                Level::Warning,
+                format_args!("libgomp has no slot left for {device}"),
+            );
+            continue;
+        }
+        // libgomp treats a failed init as fatal, so only devices that have started are offered.
+        if device.start().is_ok() {
+            match position {
+                Some(position) => groups[position].1.push(device),
+                None => groups.push((flavour, vec![device])),
+            }
+        }
+    }
+    if groups.iter().any(|(flavour, _)| flavour.runs_host_code()) {
+        host_code::declare_variables();
+    }
+    let mut numbers = 0..;
+    let slots = groups.into_iter().map(|(flavour, devices)| {
+        let targets = devices.into_iter().zip(&mut numbers);
+        let targets = targets.map(|(device, number)| Target::new(device, flavour, number));
+        let targets = targets.collect();
+        Slot { flavour, targets }
+    });
+    slots.collect()
+}

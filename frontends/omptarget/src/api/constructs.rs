@@ -1,0 +1,184 @@
+//! The calls that clang emits for registration and for directives.
+
+use std::ffi::{c_char, c_void};
+
+use gantry_core::Result;
+
+use crate::abi::{Clauses, Descriptor, Ident, KERNEL_ARGUMENTS_VERSION, KernelArguments, Mapper};
+use crate::failure::{fatal, refusal};
+use crate::mapping::{Item, Items, flag};
+use crate::target::Target;
+use crate::{devices, region, registry};
+
+/// What `__tgt_target_kernel` is given for the teams of a region without that construct.
+const NO_TEAMS: i32 = -1;
+const RAN_ON_DEVICE: i32 = 0;
+const RUN_ON_HOST: i32 = -1;
+
+#[derive(Clone, Copy)]
+enum Directive {
+    Enter,
+    Exit,
+    Update,
+}
+
+unsafe fn move_data(
+    directive: Directive,
+    target: &Target,
+    count: usize,
+    clauses: Clauses,
+) -> Result<()> {
+    // SAFETY: see the parent module.
+    let items = unsafe { Items::read(count, clauses) };
+    match directive {
+        Directive::Enter => target.mappings.enter(&items)?,
+        Directive::Exit => return target.mappings.exit(&items),
+        Directive::Update => return target.mappings.update(&items),
+    }
+    for (index, item) in items.written().iter().enumerate() {
+        if item.has(flag::RETURN)
+            && let Some(begin) = target.mappings.translate(item.begin, item.size)
+        {
+            // SAFETY: `bases` has a place for each item; with this flag, it holds a pointer's address.
+            unsafe {
+                let base = match item.has(flag::POINTER_AND_OBJECT) {
+                    true => *(item.base as *const u64),
+                    false => item.base,
+                };
+                *clauses.bases.add(index) = Item { base, ..*item }.base_for(begin);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The `nowait` forms have further parameters for dependences, which their task has already met.
+macro_rules! export_data_directive {
+    ($($directive:ident $label:literal: $($name:ident),*;)*) => {$($(export! {
+        fn $name(
+            location: *const Ident,
+            device: i64,
+            count: i32,
+            bases: *mut u64,
+            begins: *const u64,
+            sizes: *const u64,
+            types: *const u64,
+            names: *const *const c_char,
+            mappers: *const Option<Mapper>,
+        ) {
+            let clauses = Clauses { bases, begins, sizes, types, names, mappers };
+            // SAFETY: see the parent module.
+            unsafe {
+                let outcome = devices::for_construct(device).and_then(|target| match target {
+                    Some(target) => move_data(Directive::$directive, target, count as usize, clauses),
+                    None => Ok(()),
+                });
+                outcome.unwrap_or_else(|error| fatal($label, location, &error));
+            }
+        }
+    })*)*};
+}
+
+export_data_directive! {
+    Enter "mapping data": __tgt_target_data_begin_mapper, __tgt_target_data_begin_nowait_mapper;
+    Exit "unmapping data": __tgt_target_data_end_mapper, __tgt_target_data_end_nowait_mapper;
+    Update "target update": __tgt_target_data_update_mapper, __tgt_target_data_update_nowait_mapper;
+}
+
+unsafe fn run_region(device: i64, teams: i32, id: u64, arguments: &KernelArguments) -> Result<i32> {
+    if arguments.version != KERNEL_ARGUMENTS_VERSION {
+        return Err(refusal(format_args!(
+            "the program passes kernel arguments of version {}, and Gantry reads version \
+             {KERNEL_ARGUMENTS_VERSION} (clang 19 to 22)",
+            arguments.version
+        )));
+    }
+    let Some(target) = devices::for_construct(device)? else {
+        return Ok(RUN_ON_HOST);
+    };
+    // SAFETY: see the parent module.
+    unsafe { region::run(target, id, teams != NO_TEAMS, arguments) }.map(|()| RAN_ON_DEVICE)
+}
+
+export! {
+    fn __tgt_register_lib(descriptor: *const Descriptor) {
+        // SAFETY: see the parent module.
+        unsafe {
+            let outcome = registry::register(&*descriptor);
+            outcome.unwrap_or_else(|error| fatal("loading", std::ptr::null(), &error));
+        }
+    }
+
+    fn __tgt_unregister_lib(descriptor: *const Descriptor) {
+        if !gantry_core::forked()
+            && let Some(library) = registry::unregister(descriptor as usize)
+        {
+            for target in devices::numbered() {
+                target.unload(&library);
+            }
+        }
+    }
+
+    fn __tgt_register_requires(flags: i64) {
+        registry::require(flags as u64);
+    }
+
+    /// Devices start on first use, and stop when the process exits.
+    fn __tgt_rtl_init() {}
+    fn __tgt_rtl_deinit() {}
+
+    fn __tgt_init_all_rtls() {
+        for number in 0..devices::count() {
+            // A device that fails reports that again when a construct needs it.
+            let _ = devices::for_routine(number as i64);
+        }
+    }
+
+    fn __tgt_target_kernel(
+        location: *const Ident,
+        device: i64,
+        teams: i32,
+        _threads: i32,
+        id: u64,
+        arguments: *const KernelArguments,
+    ) -> i32 {
+        // SAFETY: see the parent module.
+        unsafe {
+            run_region(device, teams, id, &*arguments)
+                .unwrap_or_else(|error| fatal("target region", location, &error))
+        }
+    }
+
+    fn __tgt_target_kernel_nowait(
+        location: *const Ident,
+        device: i64,
+        teams: i32,
+        threads: i32,
+        id: u64,
+        arguments: *const KernelArguments,
+    ) -> i32 {
+        // SAFETY: see the parent module.
+        unsafe { __tgt_target_kernel(location, device, teams, threads, id, arguments) }
+    }
+
+    /// A construct has ended by the time its call returns, so no handle is ever pending.
+    fn __tgt_target_nowait_query(_handle: *mut *mut c_void) {}
+    fn __tgt_target_sync(_location: *const Ident, _thread: i32, _task: *mut c_void, _event: *mut c_void) {}
+
+    fn __tgt_mapper_num_components(parts: *mut c_void) -> i64 {
+        // SAFETY: `Items::read` gave the mapper this handle.
+        unsafe { &*parts.cast::<Vec<Item>>() }.len() as i64
+    }
+
+    fn __tgt_push_mapper_component(
+        parts: *mut c_void,
+        base: u64,
+        begin: u64,
+        size: u64,
+        flags: u64,
+        name: *const c_char,
+    ) {
+        // SAFETY: `Items::read` gave the mapper this handle.
+        unsafe { &mut *parts.cast::<Vec<Item>>() }.push(Item { base, begin, size, flags, name });
+    }
+}

@@ -1,0 +1,36 @@
+//! What a failure means: OpenMP constructs cannot return one, so it ends the process.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use gantry_core::{Error, ErrorKind};
+
+use crate::abi::{Ident, fields};
+
+/// A mistake in the program, or something that it needs and Gantry lacks.
+pub(crate) fn refusal(cause: impl Display) -> Error {
+    Error::new(ErrorKind::InvalidArgument, cause.to_string())
+}
+
+/// Ends the process with one message. Every lock has been released by returning `error` this far.
+///
+/// # Safety
+///
+/// `location` is null or what clang passed.
+pub(crate) unsafe fn fatal(construct: &str, location: *const Ident, error: &Error) -> ! {
+    // SAFETY: the caller's promise.
+    let source = unsafe { location.as_ref().map(|ident| fields(ident.source)) };
+    let place = match source.as_deref() {
+        Some([file, function, line, ..]) if file != "unknown" => {
+            format!(" at {file}:{line} in {function}")
+        }
+        _ => String::new(),
+    };
+    gantry_core::end_process(format_args!("{construct}{place}: {error}"))
+}
+
+/// Keeps a panic from crossing into the program.
+pub(crate) fn guard<T>(function: &str, body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| gantry_core::end_process(format_args!("{function}: internal error")))
+}

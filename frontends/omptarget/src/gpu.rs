@@ -1,0 +1,202 @@
+//! What clang's GPU runtime, which is linked into each image, expects of the host.
+
+use std::sync::OnceLock;
+
+use gantry_core::{
+    Allocation, Arguments, Device, ErrorKind, Grid, Kernel, Launch, MemoryKind, Module, Operation,
+    Result,
+};
+
+use crate::failure::refusal;
+use crate::image::identifiers;
+use crate::registry::{Entry, EntryKind};
+
+const MODE_GENERIC: u8 = 1;
+const MODE_SPMD: u8 = 2;
+const DEFAULT_WARPS: u32 = 4;
+/// Enough teams to fill the GPU. Each loops over what is left.
+const TEAMS_PER_UNIT: u64 = 16;
+/// The launch environment of a kernel that needs none.
+pub(crate) const NO_LAUNCH_ENVIRONMENT: u64 = u64::MAX;
+/// The launch environment's two counters and its pointer, padded for the buffer that follows.
+const LAUNCH_HEADER_BYTES: u64 = 128;
+const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
+
+/// What the compiler has worked out about a kernel.
+pub(crate) struct KernelEnvironment {
+    mode: u8,
+    min_threads: u32,
+    max_threads: u32,
+    reduction_bytes: u64,
+}
+
+/// What a construct asks for. Zero leaves the choice open.
+pub(crate) struct Request {
+    pub(crate) teams: u32,
+    pub(crate) threads: u32,
+    pub(crate) trip_count: u64,
+}
+
+impl KernelEnvironment {
+    pub(crate) fn read(module: &Module, kernel: &str) -> Result<Self> {
+        let mut bytes = [0; 28];
+        let global = module.global(&format!("{kernel}_kernel_environment"))?;
+        let global = global.filter(|global| global.size >= bytes.len() as u64);
+        let missing = || {
+            refusal(format_args!(
+                "{kernel} has no environment that Gantry can read"
+            ))
+        };
+        // SAFETY: the variable is large enough, and the module keeps it.
+        unsafe {
+            module
+                .device()
+                .read(global.ok_or_else(missing)?.address, &mut bytes)
+        }?;
+        let field = |index: usize| i32::from_le_bytes(bytes.as_chunks().0[index]).max(0) as u32;
+        Ok(Self {
+            mode: bytes[2],
+            min_threads: field(1),
+            max_threads: field(2),
+            reduction_bytes: u64::from(field(5)) * u64::from(field(6)),
+        })
+    }
+
+    pub(crate) fn grid(&self, kernel: &Kernel, request: &Request) -> Grid {
+        static FROM_ENVIRONMENT: OnceLock<[u32; 2]> = OnceLock::new();
+        let [default_teams, default_threads] = *FROM_ENVIRONMENT.get_or_init(|| {
+            let number = |name| std::env::var(name).ok()?.trim().parse().ok();
+            ["OMP_NUM_TEAMS", "OMP_TEAMS_THREAD_LIMIT"].map(|name| number(name).unwrap_or(0))
+        });
+        let info = kernel.device().info();
+        let first_set = |choices: [u32; 2]| choices.into_iter().find(|choice| *choice > 0);
+
+        // In generic mode, one more warp runs the sequential part.
+        let extra = if self.mode == MODE_GENERIC {
+            info.lanes
+        } else {
+            0
+        };
+        let wanted = first_set([request.threads, default_threads]).map_or_else(
+            || self.min_threads.max(DEFAULT_WARPS * info.lanes),
+            |limit| limit.saturating_add(extra),
+        );
+        let compiled_limit = if self.max_threads > 0 {
+            self.max_threads
+        } else {
+            u32::MAX
+        };
+        let threads = wanted
+            .min(compiled_limit)
+            .min(kernel.limits().max_group_size);
+
+        let enough = u64::from(info.compute_units) * TEAMS_PER_UNIT;
+        let teams = match (
+            first_set([request.teams, default_teams]),
+            request.trip_count,
+        ) {
+            (Some(teams), _) => teams.min(i32::MAX as u32).into(),
+            (None, 0) => info.compute_units.into(),
+            (None, trips) if self.mode == MODE_SPMD => trips.div_ceil(threads.into()).min(enough),
+            (None, trips) => trips.min(enough),
+        };
+        Grid::linear(teams, threads)
+    }
+
+    /// The memory through which teams combine a reduction, if the kernel has one.
+    pub(crate) fn launch_environment(&self, device: Device) -> Result<Option<Allocation>> {
+        if self.reduction_bytes == 0 {
+            return Ok(None);
+        }
+        let size = LAUNCH_HEADER_BYTES + self.reduction_bytes;
+        let memory = Allocation::new(device, MemoryKind::Device, size)?;
+        let header = to_bytes(&[0, memory.address() + LAUNCH_HEADER_BYTES]);
+        // SAFETY: the allocation is larger than the header.
+        unsafe { device.write(memory.address(), &header) }?;
+        Ok(Some(memory))
+    }
+}
+
+fn to_bytes(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+}
+
+fn upload(device: Device, words: &[u64]) -> Result<Allocation> {
+    let memory = Allocation::new(device, MemoryKind::Device, size_of_val(words) as u64)?;
+    // SAFETY: the allocation is that large.
+    unsafe { device.write(memory.address(), &to_bytes(words)) }?;
+    Ok(memory)
+}
+
+/// The address that a variable of the image holds.
+fn pointer_in(module: &Module, variable: &str) -> Result<Option<u64>> {
+    let mut bytes = [0; 8];
+    let Some(global) = module.global(variable)?.filter(|global| global.size >= 8) else {
+        return Ok(None);
+    };
+    // SAFETY: the variable is large enough, and the module keeps it.
+    unsafe { module.device().read(global.address, &mut bytes) }?;
+    Ok(Some(u64::from_ne_bytes(bytes)))
+}
+
+/// Fills in a new image's device environment and runs its constructors. Returns the memory that
+/// must live as long as the image.
+pub(crate) fn initialise(
+    module: &Module,
+    image: &[u8],
+    entries: &[Entry],
+    device_number: usize,
+) -> Result<Vec<Allocation>> {
+    let device = module.device();
+    let mut indirect = Vec::new();
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.kind == EntryKind::IndirectFunction)
+    {
+        indirect.extend(pointer_in(module, &entry.name)?.map(|function| [entry.address, function]));
+    }
+    // The device searches it by host address.
+    indirect.sort_unstable();
+    let table = (!indirect.is_empty()).then(|| upload(device, indirect.as_flattened()));
+    let table = table.transpose()?;
+
+    let info = device.info();
+    let environment = [
+        (crate::devices::count() as u64) << 32,
+        device_number as u64,
+        NANOSECONDS_PER_SECOND,
+        table.as_ref().map_or(0, Allocation::address),
+        indirect.len() as u64,
+        u64::from(info.compute_units) * TEAMS_PER_UNIT * u64::from(DEFAULT_WARPS),
+    ];
+    module.set_global("__omp_rtl_device_environment", &to_bytes(&environment))?;
+    run_constructors(module, image)?;
+    Ok(Vec::from_iter(table))
+}
+
+fn run_constructors(module: &Module, image: &[u8]) -> Result<()> {
+    // NVIDIA's linker makes no init array, so the compiler leaves one variable for each entry.
+    let mut names = identifiers(image, "__init_array_object_");
+    names.sort_by_key(|name| name.rsplit('_').next()?.parse::<u32>().ok());
+    let functions = names
+        .iter()
+        .filter_map(|name| pointer_in(module, name).transpose());
+    let functions = functions.collect::<Result<Vec<u64>>>()?;
+    let array = (!functions.is_empty()).then(|| upload(module.device(), &functions));
+    let array = array.transpose()?;
+    let mut runner = "amdgcn.device.init";
+    if let Some(start) = array.as_ref().map(Allocation::address) {
+        let end = start + size_of_val(&functions[..]) as u64;
+        module.set_global("__init_array_start", &start.to_ne_bytes())?;
+        module.set_global("__init_array_end", &end.to_ne_bytes())?;
+        runner = "nvptx$device$init";
+    }
+    match module.kernel(runner) {
+        Ok(kernel) => {
+            let launch = Launch::new(kernel, Grid::linear(1, 1), Arguments::default());
+            module.device().execute(&mut [Operation::Launch(launch)])
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound && array.is_none() => Ok(()),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,198 @@
+//! A construct's list items, with user-defined mappers expanded.
+
+use std::ffi::c_char;
+use std::ops::Range;
+
+use gantry_core::Error;
+
+use crate::abi::{Clauses, Stride, fields, slice};
+
+/// The bits of a map type.
+pub(crate) mod flag {
+    pub(crate) const TO: u64 = 0x1;
+    pub(crate) const FROM: u64 = 0x2;
+    pub(crate) const ALWAYS: u64 = 0x4;
+    pub(crate) const DELETE: u64 = 0x8;
+    /// `base` is the address of a pointer, and the item is what that points at.
+    pub(crate) const POINTER_AND_OBJECT: u64 = 0x10;
+    pub(crate) const PARAMETER: u64 = 0x20;
+    /// The program wants the device address written over `base`.
+    pub(crate) const RETURN: u64 = 0x40;
+    pub(crate) const PRIVATE: u64 = 0x80;
+    pub(crate) const LITERAL: u64 = 0x100;
+    pub(crate) const IMPLICIT: u64 = 0x200;
+    pub(crate) const CLOSE: u64 = 0x400;
+    pub(crate) const PRESENT: u64 = 0x1000;
+    pub(crate) const HOLD: u64 = 0x2000;
+    /// Maps nothing, but attaches the pointer at `base` to the object at `begin`.
+    pub(crate) const ATTACH: u64 = 0x4000;
+    pub(crate) const STRIDED: u64 = 1 << 44;
+    /// The bits from here up are one more than the index of the struct that the item is part of.
+    pub(crate) const PARENT_SHIFT: u32 = 48;
+}
+
+/// One list item. Its addresses are the program's own, valid for as long as its construct's call.
+#[derive(Clone, Copy)]
+pub(crate) struct Item {
+    pub(crate) base: u64,
+    pub(crate) begin: u64,
+    pub(crate) size: u64,
+    pub(crate) flags: u64,
+    pub(crate) name: *const c_char,
+}
+
+impl Item {
+    pub(crate) fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.begin..self.begin.saturating_add(self.size)
+    }
+
+    pub(super) fn is_member(&self) -> bool {
+        self.flags >> flag::PARENT_SHIFT != 0
+    }
+
+    /// Whether it takes part in reference counting.
+    pub(super) fn is_storage(&self) -> bool {
+        !self.has(flag::LITERAL | flag::PRIVATE | flag::ATTACH)
+    }
+
+    /// Whether it stands for something that the lambda at `index` has captured by reference.
+    pub(crate) fn is_capture_of(&self, index: usize) -> bool {
+        let kind = flag::POINTER_AND_OBJECT | flag::LITERAL | flag::IMPLICIT;
+        self.flags & kind == kind && self.flags >> flag::PARENT_SHIFT == index as u64 + 1
+    }
+
+    /// What corresponds to `base` on a device where `device_begin` corresponds to `begin`.
+    pub(crate) fn base_for(&self, device_begin: u64) -> u64 {
+        device_begin.wrapping_sub(self.begin.wrapping_sub(self.base))
+    }
+
+    /// Adds the item to an error's message, by name if the program was built with `-g`.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        // SAFETY: the name is null or clang's.
+        let name = unsafe { fields(self.name) }.into_iter().next();
+        let what = match name.filter(|name| name != "unknown") {
+            Some(name) => format!("{name} ({} bytes)", self.size),
+            None => format!("{} bytes at {:#x}", self.size, self.begin),
+        };
+        Error::new(error.kind(), format!("{what}: {error}"))
+    }
+}
+
+pub(crate) struct Items {
+    written: Vec<Item>,
+    /// `None` if that is the same as what was written.
+    expanded: Option<Vec<Item>>,
+}
+
+impl Items {
+    /// # Safety
+    ///
+    /// `clauses` is what clang passed, with `count` items.
+    pub(crate) unsafe fn read(count: usize, clauses: Clauses) -> Self {
+        let optional = |is_null: bool| if is_null { 0 } else { count };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let names = slice(clauses.names, optional(clauses.names.is_null()));
+            let mappers = slice(clauses.mappers, optional(clauses.mappers.is_null()));
+            let item = |index: usize| Item {
+                base: *clauses.bases.add(index),
+                begin: *clauses.begins.add(index),
+                size: *clauses.sizes.add(index),
+                flags: *clauses.types.add(index),
+                name: names.get(index).copied().unwrap_or(std::ptr::null()),
+            };
+            let written: Vec<Item> = (0..count).map(item).collect();
+            let is_plain = mappers.iter().all(Option::is_none)
+                && !written.iter().any(|item| item.has(flag::STRIDED));
+            if is_plain {
+                let expanded = None;
+                return Self { written, expanded };
+            }
+
+            let mut expanded = Vec::new();
+            for (index, item) in written.iter().enumerate() {
+                let pieces = if item.has(flag::STRIDED) {
+                    unstride(item)
+                } else {
+                    vec![*item]
+                };
+                match mappers
+                    .get(index)
+                    .copied()
+                    .flatten()
+                    .filter(|_| item.is_storage())
+                {
+                    None => expanded.extend(pieces),
+                    Some(mapper) => {
+                        for Item {
+                            base,
+                            begin,
+                            size,
+                            flags,
+                            name,
+                        } in pieces
+                        {
+                            let mut parts: Vec<Item> = Vec::new();
+                            mapper((&raw mut parts).cast(), base, begin, size, flags, name);
+                            expanded.append(&mut parts);
+                        }
+                    }
+                }
+            }
+            let expanded = Some(expanded);
+            Self { written, expanded }
+        }
+    }
+
+    /// The items as the construct lists them.
+    pub(crate) fn written(&self) -> &[Item] {
+        &self.written
+    }
+
+    pub(super) fn expanded(&self) -> &[Item] {
+        self.expanded.as_deref().unwrap_or(&self.written)
+    }
+}
+
+/// The contiguous pieces of a strided section, whose `begin` and `size` describe its dimensions.
+unsafe fn unstride(item: &Item) -> Vec<Item> {
+    // SAFETY: clang passes `size` dimensions, outermost first; the last is the element itself.
+    let dimensions = unsafe { slice(item.begin as *const Stride, item.size) };
+    let Some((element, dimensions)) = dimensions.split_last() else {
+        return Vec::new();
+    };
+    let mut starts = vec![item.base];
+    for (depth, dimension) in dimensions.iter().enumerate() {
+        // The offset counts rows, but clang passes only the stride times a row's size. That size is
+        // known for the innermost dimension; elsewhere a stride of one is assumed.
+        let is_innermost = depth + 1 == dimensions.len();
+        let row_bytes = if is_innermost {
+            element.stride
+        } else {
+            dimension.stride
+        };
+        let first = dimension.offset * row_bytes;
+        let rows = |start: u64| {
+            (0..dimension.count).map(move |row| start + first + row * dimension.stride)
+        };
+        starts = starts.into_iter().flat_map(rows).collect();
+    }
+    let size = element.count * element.stride;
+    let mut pieces: Vec<Item> = Vec::new();
+    for begin in starts {
+        match pieces.last_mut() {
+            Some(last) if last.range().end == begin => last.size += size,
+            _ => pieces.push(Item {
+                begin,
+                size,
+                flags: item.flags & !flag::STRIDED,
+                ..*item
+            }),
+        }
+    }
+    pieces
+}

@@ -1,0 +1,209 @@
+//! One OpenMP device: its loaded images, its mapping table and its explicit allocations.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use gantry_core::abi::GANTRY_COPY_TO_DEVICE;
+use gantry_core::{Allocation, Device, Error, Image, Kernel, Module, Result};
+
+use crate::failure::refusal;
+use crate::gpu::{self, KernelEnvironment};
+use crate::image::Format;
+use crate::lock;
+use crate::mapping::Mappings;
+use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
+
+/// How often a thread that waits for another checks that the device is still there.
+pub(crate) const RECHECK: Duration = Duration::from_millis(50);
+
+pub(crate) struct Target {
+    pub(crate) device: Device,
+    pub(crate) number: usize,
+    pub(crate) mappings: Mappings,
+    /// From `omp_target_alloc`, by address.
+    pub(crate) allocations: Mutex<HashMap<u64, Allocation>>,
+    /// The registry's generation whose libraries are all loaded.
+    generation: AtomicU64,
+    code: Mutex<Code>,
+    loaded: Condvar,
+}
+
+#[derive(Default)]
+struct Code {
+    is_loading: bool,
+    /// By library; `None` where it has no image for this device.
+    images: HashMap<usize, Option<Arc<LoadedImage>>>,
+    regions: HashMap<u64, Arc<Region>>,
+}
+
+struct LoadedImage {
+    module: Module,
+    is_gpu: bool,
+    _tables: Vec<Allocation>,
+}
+
+/// A target region's kernel.
+pub(crate) struct Region {
+    pub(crate) kernel: Kernel,
+    /// `None` on a device that runs host code.
+    pub(crate) environment: Option<KernelEnvironment>,
+    _image: Arc<LoadedImage>,
+}
+
+impl Target {
+    pub(crate) fn new(device: Device, number: usize) -> Self {
+        Self {
+            device,
+            number,
+            mappings: Mappings::new(device),
+            allocations: Mutex::default(),
+            generation: AtomicU64::new(0),
+            code: Mutex::default(),
+            loaded: Condvar::new(),
+        }
+    }
+
+    /// Starts the device, and loads every library that has been registered since the last call.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        self.device.start()?;
+        let generation = registry::generation();
+        if self.generation.load(Ordering::Acquire) >= generation {
+            return Ok(());
+        }
+        // One thread loads at a time, but holds no lock while it does.
+        let mut code = lock(&self.code);
+        while std::mem::replace(&mut code.is_loading, true) {
+            let woken = self.loaded.wait_timeout(code, RECHECK);
+            drop(woken.unwrap_or_else(PoisonError::into_inner));
+            self.device.start()?;
+            code = lock(&self.code);
+        }
+        let mut libraries = registry::libraries();
+        libraries.retain(|library| !code.images.contains_key(&library.id));
+        drop(code);
+
+        let outcome = libraries.iter().try_for_each(|library| {
+            let image = self.load(library)?;
+            lock(&self.code).images.insert(library.id, image);
+            Ok::<(), Error>(())
+        });
+        if outcome.is_ok() {
+            self.generation.fetch_max(generation, Ordering::Release);
+        }
+        lock(&self.code).is_loading = false;
+        self.loaded.notify_all();
+        outcome
+    }
+
+    fn load(&self, library: &Library) -> Result<Option<Arc<LoadedImage>>> {
+        let info = self.device.info();
+        let fitting = library
+            .images
+            .iter()
+            .filter(|(format, _)| format.runs_on(info));
+        let Some((format, bytes)) =
+            fitting.min_by_key(|(format, _)| *format == Format::NvptxBitcode)
+        else {
+            return Ok(None);
+        };
+        let lowered = format.lower(bytes, info)?;
+        let bytes = lowered.as_deref().unwrap_or(bytes);
+        // SAFETY: the image is part of the program.
+        let module =
+            unsafe { Module::load(self.device, &Image::foreign(format.kind(), vec![bytes])) }?;
+
+        for entry in library
+            .entries
+            .iter()
+            .filter(|entry| entry.kind == EntryKind::Variable)
+        {
+            // The optimiser may have dropped a variable that the device never uses.
+            let Some(global) = module.global(&entry.name)? else {
+                continue;
+            };
+            self.mappings
+                .associate(entry.address, entry.size, global.address)?;
+            if registry::requires(REQUIRES_SHARED_MEMORY)
+                && entry.name.ends_with("_decl_tgt_ref_ptr")
+            {
+                // SAFETY: both are the pointer through which device code reaches a host variable.
+                unsafe {
+                    self.device.copy(
+                        GANTRY_COPY_TO_DEVICE,
+                        entry.address,
+                        global.address,
+                        entry.size,
+                    )
+                }?;
+            }
+        }
+        let is_gpu = *format != Format::X86SharedObject;
+        let tables = match is_gpu {
+            true => gpu::initialise(&module, bytes, &library.entries, self.number)?,
+            false => Vec::new(),
+        };
+        Ok(Some(Arc::new(LoadedImage {
+            module,
+            is_gpu,
+            _tables: tables,
+        })))
+    }
+
+    /// Forgets a library that is being unloaded.
+    pub(crate) fn unload(&self, library: &Library) {
+        let mut code = lock(&self.code);
+        let Some(image) = code.images.remove(&library.id) else {
+            return;
+        };
+        let ids = library.entries.iter().map(|entry| entry.address);
+        let regions: Vec<_> = ids.filter_map(|id| code.regions.remove(&id)).collect();
+        drop(code);
+        for entry in library
+            .entries
+            .iter()
+            .filter(|entry| entry.kind == EntryKind::Variable)
+        {
+            self.mappings.disassociate(entry.address);
+        }
+        drop((regions, image));
+    }
+
+    /// The kernel of the region with this id.
+    pub(crate) fn region(&self, id: u64) -> Result<Arc<Region>> {
+        if let Some(region) = lock(&self.code).regions.get(&id) {
+            return Ok(Arc::clone(region));
+        }
+        let libraries = registry::libraries();
+        let found = libraries.iter().find_map(|library| {
+            let entry = library.entries.iter().find(|entry| entry.address == id)?;
+            Some((library, &entry.name))
+        });
+        let (library, name) = found.ok_or_else(|| refusal("the region was never registered"))?;
+        let image = lock(&self.code).images.get(&library.id).cloned().flatten();
+        let image = image.ok_or_else(|| {
+            let formats: Vec<String> = library
+                .images
+                .iter()
+                .map(|(it, _)| it.to_string())
+                .collect();
+            let (device, architecture) = (self.device, &self.device.info().architecture);
+            let formats = formats.join(" and ");
+            refusal(format_args!(
+                "its library has code for {formats}; {device} is {architecture}"
+            ))
+        })?;
+        let environment = image
+            .is_gpu
+            .then(|| KernelEnvironment::read(&image.module, name));
+        let region = Arc::new(Region {
+            kernel: image.module.kernel(name)?,
+            environment: environment.transpose()?,
+            _image: image,
+        });
+        let earlier = lock(&self.code).regions.insert(id, Arc::clone(&region));
+        drop(earlier);
+        Ok(region)
+    }
+}

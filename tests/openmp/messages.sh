@@ -1,0 +1,40 @@
+#!/bin/bash
+# What a user reads when offloading cannot go on, and when the host stands in.
+set -euo pipefail
+programs=target/tests/openmp
+export GANTRY_DEVICES=cpu
+unset OMP_TARGET_OFFLOAD
+
+# Usage: expect STATUS PATTERN COMMAND...
+expect() {
+  local wanted=$1 pattern=$2 status=0 output
+  shift 2
+  output=$("$@" 2>&1) || status=$?
+  if ((status != wanted)) || ! grep -q -- "$pattern" <<<"$output" ||
+    (($(grep -c '^gantry:' <<<"$output") != wanted)); then
+    echo "$* ended with $status and said: $output" && exit 1
+  fi
+}
+
+clang=$programs/mistakes-clang22
+expect 0 "on the device" $clang none
+expect 0 "on the host" env OMP_TARGET_OFFLOAD=disabled $clang none
+expect 0 "on the host" env OMP_DEFAULT_DEVICE=1 $clang none
+expect 1 "there is no device 7" env OMP_DEFAULT_DEVICE=7 $clang none
+expect 1 "mistakes.c:[0-9]* in main: table (400 bytes): it must be present" $clang absent
+expect 1 "table\[5:10\] (40 bytes): it extends 40 bytes .* on cpu:0" $clang overlap
+expect 1 "version 4, and Gantry reads version 3" $clang future_abi
+
+for_gpu=$programs/mistakes-clang19-nvptx
+expect 0 "on the host" $for_gpu none
+expect 1 "has code for nvptx64 bitcode; cpu:0 is x86-64" env OMP_TARGET_OFFLOAD=mandatory $for_gpu none
+
+expect 0 "on the device" $programs/mistakes-gcc none
+expect 1 "late.so has .declare target. variables" $programs/mistakes-gcc late_library $programs/late.so
+
+# Every front end must reach the same runtime, which then starts and ends each device once.
+trace=$(mktemp)
+trap 'rm -f "$trace"' EXIT
+GANTRY_PLUGIN_PATH=target/tests/fault-plugin GANTRY_DEVICES=fault:0,cpu GANTRY_FAULT_TRACE=$trace \
+  $programs/mixed
+[[ $(<"$trace") == $'started 0\ndevice_fini 0\nfini' ]] || { cat "$trace" && exit 1; }

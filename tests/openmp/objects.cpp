@@ -1,0 +1,60 @@
+// C++ objects: members through `this`, lambdas, global constructors, and a region at exit.
+#include "device.h"
+
+class Samples {
+public:
+    explicit Samples(int count) : count(count), values(new int[count]()) {
+#pragma omp target enter data map(to : this[0 : 1], values[0 : count])
+    }
+
+    void add(int term) {
+#pragma omp target teams distribute parallel for
+        for (int i = 0; i < count; i++)
+            values[i] += term * i;
+    }
+
+    // This runs among the exit handlers.
+    ~Samples() {
+        add(1);
+        CHECK(values[count - 1] == 0);
+#pragma omp target exit data map(from : values[0 : count]) map(delete : this[0 : 1])
+        CHECK(values[count - 1] == 4 * (count - 1));
+    }
+
+private:
+    int count, *values;
+};
+
+#ifdef __clang__
+#pragma omp declare target
+struct Constructed {
+    int value;
+    Constructed() { *(volatile int *)&value = 41; }
+} constructed;
+#pragma omp end declare target
+
+template <typename Body> static void offload(Body body) {
+#pragma omp target
+    body();
+}
+
+static void lambdas_and_constructors() {
+    int result = 0, term = 1;
+#pragma omp target data map(tofrom : result)
+    {
+        offload([&result, term] { result = constructed.value + term; });
+        CHECK(result == 0);
+    }
+    CHECK(result == 42);
+}
+#endif
+
+int main() {
+    check_that_regions_run_in_device_memory();
+    static Samples samples(500);
+    samples.add(3);
+#ifdef __clang__
+    lambdas_and_constructors();
+#endif
+    return 0;
+}
