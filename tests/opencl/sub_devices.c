@@ -61,5 +61,11 @@ int main(void)
     REFUSED(CL_INVALID_DEVICE, clCreateCommandQueue(context, device, 0, &err));
     CL(clReleaseDevice(parts[0])); /* the context keeps it */
     take_turns(count, parts);
+
+    /* A build for the parent covers the parts that the context lists beside it. */
+    parts[count] = device;
+    context = NEW(clCreateContext(NULL, count + 1, parts, NULL, NULL, &err));
+    cl_program program = build("kernel void k(void) {}", NULL);
+    EQUAL(INFO(cl_int, clGetProgramBuildInfo, program, parts[1], CL_PROGRAM_BUILD_STATUS), CL_BUILD_SUCCESS);
     return 0;
 }

@@ -1,5 +1,6 @@
 //! Building, compiling and linking. Each call does its work, and calls back, before it returns.
 
+use std::collections::BTreeSet;
 use std::ffi::c_char;
 use std::sync::Arc;
 
@@ -78,16 +79,19 @@ fn text_of(options: &Text) -> String {
     String::from_utf8_lossy(options.optional().unwrap_or_default()).into_owned()
 }
 
-/// Where the listed devices are among the program's. An empty list means all.
+/// Where the listed devices and their parts are among the program's. An empty list means all.
 fn indices_of(program: &Program, device_list: &Handles<Device>) -> Result<Vec<usize>> {
     let listed = device_list.optional()?;
     if listed.is_empty() {
         return Ok((0..program.devices.len()).collect());
     }
-    listed
-        .into_iter()
-        .map(|device| program.index_of(device))
-        .collect()
+    let mut indices = BTreeSet::new();
+    for device in listed {
+        indices.insert(program.index_of(device)?);
+        let is_part = |index: &usize| program.devices[*index].lineage().any(|whole| whole.is(device));
+        indices.extend((0..program.devices.len()).filter(is_part));
+    }
+    Ok(indices.into_iter().collect())
 }
 
 /// Compiles source or SPIR-V to an object.
