@@ -88,7 +88,11 @@ fn indices_of(program: &Program, device_list: &Handles<Device>) -> Result<Vec<us
     let mut indices = BTreeSet::new();
     for device in listed {
         indices.insert(program.index_of(device)?);
-        let is_part = |index: &usize| program.devices[*index].lineage().any(|whole| whole.is(device));
+        let is_part = |index: &usize| {
+            program.devices[*index]
+                .lineage()
+                .any(|whole| whole.is(device))
+        };
         indices.extend((0..program.devices.len()).filter(is_part));
     }
     Ok(indices.into_iter().collect())
