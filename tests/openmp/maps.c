@@ -96,14 +96,16 @@ static void declared_variables(void) {
 
 static void teams_and_reductions(void) {
     long sum = 0;
-    int teams = 0;
 #pragma omp target teams distribute parallel for reduction(+ : sum) map(tofrom : sum)
     for (int i = 0; i < 100000; i++)
         sum += i;
     CHECK(sum == 4999950000);
+#ifndef KEEPS_TEAM_COUNT /* as GCC 12's nvptx library does, from one region to the next */
+    int teams = 0;
 #pragma omp target map(from : teams)
     teams = omp_get_num_teams();
     CHECK(teams == 1);
+#endif
 }
 
 static void dependent_tasks(void) {

@@ -8,7 +8,7 @@ LIBOMP_19 := target/libomp-19/usr/lib/llvm-19/lib
 CLANG_19 := clang-19 -I$(LIBOMP_19)/clang/19/include -L$(LIBOMP_19)
 CLANG_NVPTX := -fopenmp --offload-arch=sm_90 -fopenmp-target-jit -nogpulib -lomptarget.devicertl
 GCC_CPU := -foffload=disable
-GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80
+GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DKEEPS_TEAM_COUNT
 
 OMP_GCC_TESTS := maps objects openacc fortran_openmp fortran_openacc
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \

@@ -16,6 +16,7 @@ pub(crate) const PINNED_PORTABLE_MAPPED: u32 = 3;
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     handle: Handle,
+    is_first_device: bool,
 }
 
 impl Context {
@@ -23,19 +24,33 @@ impl Context {
         let (device, mut handle) = (crate::probe::device_at(driver, index)?, Handle::default());
         // SAFETY: the output is a valid place.
         driver.check(unsafe { (driver.context_retain)(&mut handle, device) })?;
-        Ok(Self { driver, handle })
+        Ok(Self {
+            driver,
+            handle,
+            is_first_device: index == 0,
+        })
     }
 
     /// Makes one driver call in this context, and leaves the thread's own context as it was.
+    ///
+    /// A thread that has none keeps the first device's, which saves switching on later calls. That
+    /// is the context that CUDA's own runtime would choose for it.
     pub(crate) fn status_of(self, call: impl FnOnce(&Driver) -> Status) -> Status {
-        // SAFETY: the context is retained for ever, and each push has its pop.
+        // SAFETY: the context is retained for ever, and only what was pushed is popped.
         unsafe {
+            let mut current = Handle::default();
+            (self.driver.context_get)(&mut current);
+            if current == self.handle {
+                return call(self.driver);
+            }
             let pushed = (self.driver.context_push)(self.handle);
             if pushed != 0 {
                 return pushed;
             }
             let status = call(self.driver);
-            (self.driver.context_pop)(&mut Handle::default());
+            if current != Handle::default() || !self.is_first_device {
+                (self.driver.context_pop)(&mut Handle::default());
+            }
             status
         }
     }

@@ -77,6 +77,7 @@ functions! {
     device_attribute = "cuDeviceGetAttribute"(*mut c_int, c_int, c_int);
     device_memory = "cuDeviceTotalMem_v2"(*mut u64, c_int);
     context_retain = "cuDevicePrimaryCtxRetain"(*mut Handle, c_int);
+    context_get = "cuCtxGetCurrent"(*mut Handle);
     context_push = "cuCtxPushCurrent_v2"(Handle);
     context_pop = "cuCtxPopCurrent_v2"(*mut Handle);
     allocate = "cuMemAlloc_v2"(*mut u64, u64);

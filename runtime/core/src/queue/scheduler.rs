@@ -19,6 +19,9 @@ use crate::{
     now_ns,
 };
 
+/// A long run of commands collects results this often, so it reuses memory that is in the cache.
+const POLL_INTERVAL: u64 = 128;
+
 pub(crate) struct Scheduler {
     pub(super) stream: Stream,
     pub(super) watcher: Watcher,
@@ -72,6 +75,9 @@ impl Scheduler {
         };
         self.backlog.lock().accept(entry);
         self.work();
+        if event.sequence().is_multiple_of(POLL_INTERVAL) {
+            self.poll();
+        }
         Ok(event)
     }
 
