@@ -1,15 +1,16 @@
 //! The device that a program is built for, and the language that it is offered.
 
 use gantry_abi::{
-    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX,
-    GANTRY_IMAGE_X86_OBJECT, GantryCapabilities, GantryImageKind,
+    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE,
+    GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT, GantryCapabilities, GantryImageKind,
 };
 use serde::{Deserialize, Serialize};
 
 /// The kinds of image that the compiler makes, best first.
-const IMAGE_KINDS: [GantryImageKind; 3] = [
+const IMAGE_KINDS: [GantryImageKind; 4] = [
     GANTRY_IMAGE_X86_OBJECT,
     GANTRY_IMAGE_PTX,
+    GANTRY_IMAGE_AMDGPU,
     GANTRY_IMAGE_BITCODE,
 ];
 

@@ -5,7 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT};
+use gantry_abi::{
+    GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
+};
 use gantry_compiler::protocol::{Job, Request};
 use gantry_compiler::{Options, Stage, Target};
 use gantry_llvm::{Context, Module};
@@ -19,7 +21,7 @@ usage: gantry-compiler [OPTION...] FILE
 
 Compiles one OpenCL C or .spv file and writes the result to standard output.
 
-  --target NAME     x86-64[-v2|-v3|-v4], sm_NN or bitcode (default: x86-64-v3)
+  --target NAME     x86-64[-v2|-v3|-v4], sm_NN, gfxNNN or bitcode (default: x86-64-v3)
   --features LIST   the target's comma-separated refinements
   --options TEXT    OpenCL build options
   --emit WHAT       portable  the IR of a program binary
@@ -80,6 +82,7 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let image = match arguments.target.as_str() {
         "bitcode" => GANTRY_IMAGE_BITCODE,
         name if name.starts_with("sm_") => GANTRY_IMAGE_PTX,
+        name if name.starts_with("gfx") => GANTRY_IMAGE_AMDGPU,
         _ => GANTRY_IMAGE_X86_OBJECT,
     };
     let target = Target::for_device(image, u64::MAX, &arguments.target, &arguments.features);

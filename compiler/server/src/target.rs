@@ -1,14 +1,18 @@
 //! Chooses the code generator for a kind of image.
 
-use gantry_abi::{GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT};
+use gantry_abi::{
+    GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
+};
 use gantry_builtins::Flavour;
 use gantry_compiler::{Executable, Options, Target};
+use gantry_gpu::{amdgpu, nvptx};
 use gantry_llvm::{Error, Module, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     X86,
     Nvptx,
+    Amdgpu,
     Bitcode,
 }
 
@@ -17,6 +21,7 @@ impl Backend {
         match target.image {
             GANTRY_IMAGE_X86_OBJECT => Ok(Self::X86),
             GANTRY_IMAGE_PTX => Ok(Self::Nvptx),
+            GANTRY_IMAGE_AMDGPU => Ok(Self::Amdgpu),
             GANTRY_IMAGE_BITCODE => Ok(Self::Bitcode),
             kind => Err(Error(format!(
                 "the compiler cannot make images of kind {kind}"
@@ -38,7 +43,8 @@ impl Backend {
 
     pub fn lower_foreign(self, module: &Module<'_>, target: &Target) -> Result<Vec<u8>> {
         match self {
-            Self::Nvptx => gantry_nvptx::compile_foreign(module, &target.architecture),
+            Self::Amdgpu => amdgpu::compile_foreign(module, &target.architecture),
+            Self::Nvptx => nvptx::compile_foreign(module, &target.architecture),
             _ => Err(Error(
                 "this device takes no other compiler's bitcode".into(),
             )),
@@ -67,8 +73,10 @@ impl Backend {
                     .for_each(|remark| eprintln!("{remark}"));
                 compiled.object
             }
-            Self::Nvptx => {
-                gantry_nvptx::compile(module, &executable.kernels, &target.architecture)?
+            Self::Nvptx => nvptx::compile(module, &executable.kernels, &target.architecture)?,
+            Self::Amdgpu => {
+                let optimise = !options.disable_optimisation;
+                amdgpu::compile(module, &executable.kernels, &target.architecture, optimise)?
             }
             Self::Bitcode => module.to_bitcode(),
         };

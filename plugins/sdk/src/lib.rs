@@ -11,6 +11,7 @@ mod error;
 pub mod export;
 pub mod host;
 pub mod native;
+pub mod pieces;
 pub mod staging;
 mod traits;
 mod types;

@@ -1,5 +1,5 @@
-//! Finds the loads of memory that cannot change during a launch. They become `ld.global.nc`, which
-//! may move across stores and barriers.
+//! Finds the loads of memory that cannot change during a launch. They may move across stores and
+//! barriers, and use the GPU's read-only or scalar cache.
 //!
 //! `const` alone is not enough: another argument may be the same buffer.
 

@@ -1,4 +1,4 @@
-//! Renumbers the address spaces from `spir64`'s to NVPTX's.
+//! Renumbers the address spaces from `spir64`'s to those that NVPTX and AMDGPU share.
 //!
 //! Global and local keep their numbers. Generic becomes 0, where private pointers also are.
 //! Constant becomes global, since a constant argument is an ordinary buffer.

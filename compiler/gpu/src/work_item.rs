@@ -1,6 +1,6 @@
-//! The work-item functions and the barrier, from PTX's special registers and the grid.
+//! The work-item functions and the barrier, from a GPU's special registers and the grid.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::mem::offset_of;
 
 use gantry_abi::GantryGrid;
@@ -10,67 +10,81 @@ use gantry_compiler::KernelInfo;
 use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 use gantry_portable::space;
 
-fn is_supplied_here(function: Function<'_>) -> bool {
-    function.is_declaration() && function.intrinsic_name().is_none() && is_left_to_target(function)
+use crate::entry;
+
+pub enum Register {
+    LocalId,
+    /// The size of the groups of this launch.
+    LocalSize,
+    /// The index of the group within this launch.
+    GroupId,
 }
 
-/// The functions that must be inlined into an entry before [`lower`] can reach their calls.
-pub fn transitive_callers<'c>(module: &Module<'c>) -> HashSet<Function<'c>> {
-    let mut pending = module.functions();
-    pending.retain(|&function| is_supplied_here(function));
-    let mut callers = HashSet::new();
-    while let Some(function) = pending.pop() {
-        let calls = function
-            .users()
-            .into_iter()
-            .filter(|user| user.is_instruction());
-        let found = calls.map(|call| call.block().function());
-        pending.extend(found.filter(|&caller| callers.insert(caller)));
-    }
-    callers
+/// What differs between GPUs. Each method emits its code at the builder's position.
+pub trait Hardware {
+    fn read<'c>(
+        &self,
+        module: &Module<'c>,
+        builder: &Builder<'c>,
+        register: Register,
+        axis: usize,
+    ) -> Value<'c>;
+    /// A pointer to the `GantryGrid`.
+    fn grid<'c>(&self, module: &Module<'c>, builder: &Builder<'c>) -> Value<'c>;
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>);
 }
 
-pub fn lower<'c>(module: &Module<'c>, entry: Function<'c>, info: &KernelInfo) {
-    let context = module.context();
-    let emitter = Emitter {
-        module,
-        builder: Builder::new(context),
-        grid: entry.parameters()[0],
-        info,
-    };
-    let mut calls = entry.instructions();
-    calls.retain(|each| each.callee().is_some_and(is_supplied_here));
-    for call in calls {
-        let name = call
-            .callee()
-            .map(|callee| callee.name())
-            .unwrap_or_default();
-        emitter.builder.position_before(call);
-        if name == BARRIER {
-            let barrier = module.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[]);
-            emitter
-                .builder
-                .call(barrier, &[context.int_type(32).zero()]);
-        } else if name == PRINTF_BUFFER {
-            let pointer = context.pointer_type(space::GLOBAL);
-            call.replace_all_uses_with(
-                emitter.field(offset_of!(GantryGrid, printf_buffer), pointer),
-            );
-        } else if let Some(signature) = Signature::demangle(&name) {
-            emitter.replace_query(call, &signature.name);
+/// The functions whose calls [`lower`] replaces.
+pub fn supplied_functions<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
+    let mut functions = module.functions();
+    functions.retain(|&each| {
+        each.is_declaration() && each.intrinsic_name().is_none() && is_left_to_target(each)
+    });
+    functions
+}
+
+pub fn lower(module: &Module<'_>, kernels: &[KernelInfo], hardware: &dyn Hardware) {
+    let entries: HashMap<String, &KernelInfo> = kernels
+        .iter()
+        .map(|info| (entry::name(info), info))
+        .collect();
+    let builder = Builder::new(module.context());
+    for function in supplied_functions(module) {
+        for call in function.users().into_iter().filter(|user| user.is_call()) {
+            let emitter = Emitter {
+                module,
+                builder: &builder,
+                hardware,
+                kernel: entries.get(&call.block().function().name()).copied(),
+            };
+            builder.position_before(call);
+            emitter.replace(call, &function.name());
+            call.erase();
         }
-        call.erase();
+        function.erase();
     }
 }
 
 struct Emitter<'a, 'c> {
     module: &'a Module<'c>,
-    builder: Builder<'c>,
-    grid: Value<'c>,
-    info: &'a KernelInfo,
+    builder: &'a Builder<'c>,
+    hardware: &'a dyn Hardware,
+    /// Known only inside an entry.
+    kernel: Option<&'a KernelInfo>,
 }
 
 impl<'c> Emitter<'_, 'c> {
+    fn replace(&self, call: Value<'c>, name: &str) {
+        if name == BARRIER {
+            self.hardware.barrier(self.module, self.builder);
+        } else if name == PRINTF_BUFFER {
+            let pointer = self.module.context().pointer_type(space::GLOBAL);
+            call.replace_all_uses_with(self.field(offset_of!(GantryGrid, printf_buffer), pointer));
+        } else if let Some(signature) = Signature::demangle(name) {
+            self.replace_query(call, &signature.name);
+        }
+    }
+
     fn replace_query(&self, call: Value<'c>, query: &str) {
         let Some(&dimension) = call.arguments().first() else {
             let count = self.field(offset_of!(GantryGrid, dimensions), call.ty());
@@ -105,33 +119,35 @@ impl<'c> Emitter<'_, 'c> {
 
     /// The low bits of a query's result, as many as `ty` has.
     fn along(&self, query: &str, axis: usize, ty: Type<'c>) -> Value<'c> {
-        let (builder, context) = (&self.builder, self.module.context());
+        let (builder, context) = (self.builder, self.module.context());
         let element = |offset: usize, bits: u32| {
             let value = self.field(offset + axis * bits as usize / 8, context.int_type(bits));
             builder.int_cast(value, ty, false)
         };
-        let register = |name: &str| {
-            let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
+        let register = |register| {
             builder.int_cast(
-                builder.call(self.module.intrinsic(&name, &[]), &[]),
+                self.hardware.read(self.module, builder, register, axis),
                 ty,
                 false,
             )
         };
         let part = |query| self.along(query, axis, ty);
-        let required = self.info.required_group_size;
+        let required = self.kernel.and_then(|kernel| kernel.required_group_size);
         let required = required.map(|size| ty.const_int(size[axis].into()));
         match query {
-            "get_local_id" => register("tid"),
+            "get_local_id" => register(Register::LocalId),
             "get_local_size" => {
-                let fixed = required.filter(|_| self.info.requires_uniform_groups);
-                fixed.unwrap_or_else(|| register("ntid"))
+                let fixed = required.filter(|_| {
+                    self.kernel
+                        .is_some_and(|kernel| kernel.requires_uniform_groups)
+                });
+                fixed.unwrap_or_else(|| register(Register::LocalSize))
             }
             "get_enqueued_local_size" => {
                 required.unwrap_or_else(|| element(offset_of!(GantryGrid, local_size), 32))
             }
             "get_group_id" => builder.add(
-                register("ctaid"),
+                register(Register::GroupId),
                 element(offset_of!(GantryGrid, first_group), 64),
             ),
             "get_num_groups" => element(offset_of!(GantryGrid, group_count), 64),
@@ -148,7 +164,8 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     fn field(&self, offset: usize, ty: Type<'c>) -> Value<'c> {
-        let address = self.builder.const_offset(self.grid, offset as i64);
+        let grid = self.hardware.grid(self.module, self.builder);
+        let address = self.builder.const_offset(grid, offset as i64);
         self.builder.load(ty, address)
     }
 }

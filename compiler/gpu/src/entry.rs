@@ -2,50 +2,53 @@
 
 use gantry_abi::GantryGrid;
 use gantry_compiler::{ArgumentInfo, ArgumentKind, KernelInfo};
-use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Result, Value};
 use gantry_portable::space;
 
 use crate::read_only;
 
 const DYNAMIC_LOCAL: &str = "__gantry_dynamic_local";
-/// Enough for PTX's widest load.
+/// Enough for a GPU's widest load.
 const PARAMETER_ALIGNMENT: u32 = 16;
 
-fn name(info: &KernelInfo) -> String {
+/// How a target passes the grid and the argument block.
+pub struct Convention {
+    pub number: u32,
+    /// The attribute of a pointer parameter that stands for bytes.
+    pub passing: &'static str,
+    pub space: u32,
+}
+
+pub fn name(info: &KernelInfo) -> String {
     format!("gantry_kernel_{}", info.name)
 }
 
-pub fn find<'c>(module: &Module<'c>, info: &KernelInfo) -> Result<Function<'c>> {
-    function(module, &name(info))
-}
-
-fn function<'c>(module: &Module<'c>, name: &str) -> Result<Function<'c>> {
-    let found = module.function(name);
-    found.ok_or_else(|| Error(format!("the program has no function '{name}'")))
-}
-
 /// The entry's first parameter points to the grid.
-pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
+pub fn define<'c>(
+    module: &Module<'c>,
+    info: &KernelInfo,
+    convention: &Convention,
+) -> Result<Function<'c>> {
     let context = module.context();
-    let kernel = function(module, &info.name)?;
+    let kernel = module.function(&info.name);
+    let kernel = kernel.ok_or_else(|| Error(format!("there is no kernel '{}'", info.name)))?;
     let mut sizes = vec![
         size_of::<GantryGrid>() as u64,
         info.argument_block_size.into(),
     ];
     sizes.retain(|&size| size > 0);
-    let parameters = vec![context.pointer_type(0); sizes.len()];
+    let parameters = vec![context.pointer_type(convention.space); sizes.len()];
     let entry = module.add_function(&name(info), context.void_type().function(&parameters));
     if entry.name() != name(info) {
         return Err(Error(format!("the name '{}' is reserved", name(info))));
     }
-    entry.set_calling_convention(PTX_KERNEL);
+    entry.set_calling_convention(convention.number);
     for (index, size) in sizes.into_iter().enumerate() {
         let (place, bytes) = (
             AttributePlace::Parameter(index),
             context.int_type(8).array(size),
         );
-        entry.add_attribute(place, context.type_attribute("byval", bytes));
+        entry.add_attribute(place, context.type_attribute(convention.passing, bytes));
         entry.add_attribute(
             place,
             context.attribute("align", PARAMETER_ALIGNMENT.into()),
@@ -53,11 +56,6 @@ pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     }
     for attribute in ["convergent", "nounwind"] {
         entry.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
-    }
-    if let Some([x, y, z]) = info.required_group_size {
-        // Tells the driver how many registers each thread can have.
-        let limit = context.string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
-        entry.add_attribute(AttributePlace::Function, limit);
     }
 
     let builder = Builder::new(context);
@@ -75,7 +73,7 @@ pub fn define(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     let arguments: Vec<_> = info.arguments.iter().enumerate().map(unpack).collect();
     builder.call(kernel, &arguments);
     builder.ret(None);
-    Ok(())
+    Ok(entry)
 }
 
 fn unpack<'c>(

@@ -3,18 +3,22 @@
 //! It needs no part of NVIDIA's toolkit: the driver compiles the PTX.
 
 mod atomics;
-mod entry;
 mod math;
-mod read_only;
-mod spaces;
-mod unroll;
-mod work_item;
 
 use gantry_compiler::KernelInfo;
-use gantry_llvm::calling_convention::C;
+use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
-    AttributePlace, Backend, Error, FileKind, Function, Linkage, Module, OptimisationLevel, Result,
-    TargetMachine,
+    AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
+    TargetMachine, Value,
+};
+
+use crate::work_item::{self, Hardware, Register};
+use crate::{entry, inlining, read_only, spaces};
+
+const CONVENTION: entry::Convention = entry::Convention {
+    number: PTX_KERNEL,
+    passing: "byval",
+    space: 0,
 };
 
 /// The compute capabilities that code is generated for. PTX for one runs on all later GPUs.
@@ -29,8 +33,6 @@ const CAPABILITIES: [(u32, u32); 7] = [
     (90, 78),
 ];
 
-const TIDY: &str = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
-
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
 pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
     let machine = machine(architecture, None)?;
@@ -38,20 +40,28 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
     let module = spaces::renumber(module)?;
     machine.adopt(&module);
 
-    plan_inlining(&module);
+    // Only the entry can reach the grid, which is one of its parameters.
+    inlining::plan(
+        &module,
+        work_item::supplied_functions(&module)
+            .iter()
+            .map(|each| **each),
+        true,
+    );
     for info in kernels {
-        entry::define(&module, info)?;
+        let entry = entry::define(&module, info, &CONVENTION)?;
+        if let Some([x, y, z]) = info.required_group_size {
+            // Tells the driver how many registers each thread can have.
+            let limit = module
+                .context()
+                .string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
+            entry.add_attribute(AttributePlace::Function, limit);
+        }
     }
     module.run_passes("always-inline,globaldce", Some(&machine))?;
-    for info in kernels {
-        work_item::lower(&module, entry::find(&module, info)?, info);
-    }
+    work_item::lower(&module, kernels, &Nvptx);
     atomics::lower(&module);
-
-    module.run_passes(TIDY, Some(&machine))?;
-    read_only::mark_restricted_loads(&module);
-    unroll::mark_loops_over_private_arrays(&module);
-    module.run_passes("default<O3>", Some(&machine))?;
+    crate::optimise(&module, &machine)?;
     math::use_approximations(&module);
     machine.emit(&module, FileKind::LLVMAssemblyFile)
 }
@@ -103,34 +113,31 @@ fn machine(architecture: &str, least_version: Option<u32>) -> Result<TargetMachi
     )
 }
 
-/// Everything is inlined unless marked `noinline`, and that too if it needs the entry's grid.
-fn plan_inlining(module: &Module<'_>) {
-    let place = AttributePlace::Function;
-    let always = module.context().attribute("alwaysinline", 0);
-    let needing_grid = work_item::transitive_callers(module);
-    for function in module.functions() {
-        if function.intrinsic_name().is_some() {
-            continue;
-        }
-        let is_kernel = gantry_portable::is_kernel(function);
-        use_plain_convention(function);
-        if function.is_declaration() {
-            continue;
-        }
-        function.set_linkage(Linkage::LLVMInternalLinkage);
-        let stays_a_call = function.attribute(place, "noinline").is_some();
-        if is_kernel || needing_grid.contains(&function) || !stays_a_call {
-            let calls = function.users().into_iter().filter(|user| user.is_call());
-            calls.for_each(|call| call.remove_attribute(place, "noinline"));
-            function.remove_attribute(place, "optnone");
-            function.remove_attribute(place, "noinline");
-            function.add_attribute(place, always);
-        }
-    }
-}
+struct Nvptx;
 
-fn use_plain_convention(function: Function<'_>) {
-    function.set_calling_convention(C);
-    let calls = function.users().into_iter().filter(|user| user.is_call());
-    calls.for_each(|call| call.set_calling_convention(C));
+impl Hardware for Nvptx {
+    fn read<'c>(
+        &self,
+        module: &Module<'c>,
+        builder: &Builder<'c>,
+        register: Register,
+        axis: usize,
+    ) -> Value<'c> {
+        let name = match register {
+            Register::LocalId => "tid",
+            Register::LocalSize => "ntid",
+            Register::GroupId => "ctaid",
+        };
+        let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
+        builder.call(module.intrinsic(&name, &[]), &[])
+    }
+
+    fn grid<'c>(&self, _: &Module<'c>, builder: &Builder<'c>) -> Value<'c> {
+        builder.block().function().parameters()[0]
+    }
+
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>) {
+        let barrier = module.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[]);
+        builder.call(barrier, &[module.context().int_type(32).zero()]);
+    }
 }

@@ -1,0 +1,20 @@
+//! Lowers a prepared program for a GPU. The steps that NVIDIA's and AMD's share are at this level.
+
+pub mod amdgpu;
+mod entry;
+mod inlining;
+pub mod nvptx;
+mod read_only;
+mod spaces;
+mod unroll;
+mod work_item;
+
+use gantry_llvm::{Module, Result, TargetMachine};
+
+fn optimise(module: &Module<'_>, machine: &TargetMachine) -> Result<()> {
+    let tidy = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+    module.run_passes(tidy, Some(machine))?;
+    read_only::mark_restricted_loads(module);
+    unroll::mark_loops_over_private_arrays(module);
+    module.run_passes("default<O3>", Some(machine))
+}

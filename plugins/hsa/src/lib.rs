@@ -1,0 +1,54 @@
+//! AMD GPUs, through the HSA runtime. It needs `libhsa-runtime64.so.1` and `/dev/kfd`.
+
+mod code_object;
+mod context;
+mod device;
+mod driver;
+mod image;
+mod launch;
+mod memory;
+mod probe;
+mod progress;
+mod queue;
+mod ring;
+mod signal;
+mod transfer;
+
+use gantry_sdk::host::LossReporter;
+use gantry_sdk::{DeviceInfo, Plugin, Result};
+
+use device::HsaDevice;
+use driver::Driver;
+use probe::Agents;
+
+/// The runtime is never shut down: that would free everything under threads that still run.
+struct HsaPlugin {
+    driver: Driver,
+    agents: Agents,
+}
+
+impl Plugin for HsaPlugin {
+    type Device = HsaDevice;
+
+    fn init() -> Result<Self> {
+        let driver = Driver::load()?;
+        let agents = Agents::find(&driver)?;
+        context::watch_for_faults(&driver)?;
+        Ok(Self { driver, agents })
+    }
+
+    fn device_count(&self) -> u32 {
+        self.agents.gpus.len() as u32
+    }
+
+    fn describe(&self, index: u32) -> Result<DeviceInfo> {
+        probe::describe(&self.driver, self.agents.gpus[index as usize])
+    }
+
+    fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {
+        let (gpu, cpu) = (self.agents.gpus[index as usize], self.agents.cpu);
+        context::Context::start(&self.driver, gpu, cpu, loss).map(HsaDevice::new)
+    }
+}
+
+gantry_sdk::export_plugin!(HsaPlugin);

@@ -1,0 +1,147 @@
+//! A hardware queue: the ring of AQL packets that the GPU reads.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use gantry_sdk::Result;
+use hsa_sys::*;
+
+use crate::context::Context;
+use crate::probe::agent_number;
+use crate::signal::Signal;
+
+const PACKETS: u32 = 4096;
+const PACKET_WORDS: usize = 16;
+const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
+
+pub(crate) struct Ring {
+    context: &'static Context,
+    queue: *mut hsa_queue_t,
+}
+
+// SAFETY: the runtime's queue may be used from any thread.
+unsafe impl Send for Ring {}
+
+impl Ring {
+    pub(crate) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
+        let (driver, gpu) = (context.driver, context.gpu);
+        let size = PACKETS.min(agent_number(driver, gpu, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?);
+        let data = std::ptr::from_ref(context).cast_mut().cast();
+        let mut queue = std::ptr::null_mut();
+        // SAFETY: the output is a valid place, and the context outlives the queue.
+        driver.call(|hsa| unsafe {
+            let unknown = u32::MAX;
+            hsa.hsa_queue_create(
+                gpu,
+                size,
+                HSA_QUEUE_TYPE_MULTI,
+                Some(on_error),
+                data,
+                unknown,
+                unknown,
+                &mut queue,
+            )
+        })?;
+        let ring = Self { context, queue };
+        if is_timed {
+            // SAFETY: the queue is live.
+            driver.call(|hsa| unsafe { hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1) })?;
+        }
+        Ok(ring)
+    }
+
+    /// `packet.header` is filled in here.
+    ///
+    /// # Safety
+    ///
+    /// All that the packet refers to stays valid until it has completed.
+    pub(crate) unsafe fn dispatch(
+        &mut self,
+        mut packet: hsa_kernel_dispatch_packet_t,
+    ) -> Result<()> {
+        packet.header = header(HSA_PACKET_TYPE_KERNEL_DISPATCH);
+        // SAFETY: the packet is 64 bytes with no padding; the rest is the caller's promise.
+        unsafe {
+            self.publish(std::mem::transmute::<
+                hsa_kernel_dispatch_packet_t,
+                [u32; PACKET_WORDS],
+            >(packet))
+        }
+    }
+
+    /// Holds back later packets until `dependency` has dropped.
+    ///
+    /// # Safety
+    ///
+    /// Both signals are kept until the packet has completed.
+    pub(crate) unsafe fn barrier(
+        &mut self,
+        dependency: Option<&Signal>,
+        completion: Option<&Signal>,
+    ) -> Result<()> {
+        let handle =
+            |signal: Option<&Signal>| signal.map(|signal| signal.handle).unwrap_or_default();
+        let mut packet = hsa_barrier_and_packet_t {
+            header: header(HSA_PACKET_TYPE_BARRIER_AND),
+            completion_signal: handle(completion),
+            ..Default::default()
+        };
+        packet.dep_signal[0] = handle(dependency);
+        // SAFETY: the packet is 64 bytes with no padding; the rest is the caller's promise.
+        unsafe {
+            self.publish(std::mem::transmute::<
+                hsa_barrier_and_packet_t,
+                [u32; PACKET_WORDS],
+            >(packet))
+        }
+    }
+
+    /// Fails only if the device is lost.
+    unsafe fn publish(&mut self, packet: [u32; PACKET_WORDS]) -> Result<()> {
+        let hsa = &self.context.driver.hsa;
+        // SAFETY: the queue is live, and `&mut self` makes this its only writer. The GPU has
+        // finished with the slot, and ignores it until its first word says that it is valid.
+        unsafe {
+            let size = u64::from((*self.queue).size);
+            let index = hsa.hsa_queue_load_write_index_scacquire(self.queue);
+            while index - hsa.hsa_queue_load_read_index_scacquire(self.queue) >= size {
+                self.context.check()?;
+                std::thread::sleep(FULL_RING_PAUSE);
+            }
+            hsa.hsa_queue_add_write_index_relaxed(self.queue, 1);
+            let slot = (*self.queue)
+                .base_address
+                .cast::<u32>()
+                .add((index % size) as usize * PACKET_WORDS);
+            slot.add(1)
+                .copy_from_nonoverlapping(packet[1..].as_ptr(), PACKET_WORDS - 1);
+            AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
+            hsa.hsa_signal_store_screlease((*self.queue).doorbell_signal, index as i64);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: the queue is live and idle. If this fails, it only leaks.
+        unsafe { self.context.driver.hsa.hsa_queue_destroy(self.queue) };
+    }
+}
+
+/// Each packet waits for those before it, and sees and publishes memory for the whole system.
+fn header(kind: hsa_packet_type_t) -> u16 {
+    let fences = HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
+        | HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+    (kind | 1 << HSA_PACKET_HEADER_BARRIER | fences) as u16
+}
+
+unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, context: *mut c_void) {
+    // SAFETY: `Ring::new` passed a context, which is never freed.
+    let context = unsafe { &*context.cast::<Context>() };
+    context.lose(format!(
+        "the GPU's queue failed: {}",
+        context.driver.explain(status)
+    ));
+}
