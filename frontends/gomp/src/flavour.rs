@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 use gantry_core::abi::GantryImageKind;
 use gantry_core::{Allocation, Kernel, Launch, Module, Result};
 
+use crate::console::Listener;
 use crate::target::Target;
 
 /// A function or variable of an image, as libgomp wants it: its first and its last address but one.
@@ -29,6 +30,7 @@ pub(crate) struct Teams {
 pub(crate) struct Prepared {
     pub(crate) launch: Launch,
     pub(crate) scratch: Option<Allocation>,
+    pub(crate) listener: Option<Listener>,
 }
 
 /// One kind of device code.
@@ -39,6 +41,11 @@ pub(crate) trait Flavour: Sync {
     fn device_type(&self) -> c_int;
     /// What a device must load.
     fn image_kind(&self) -> GantryImageKind;
+
+    /// Bytes that a program holds if it has an image of this kind. Host code needs no image.
+    fn image_mark(&self) -> Option<&'static [u8]> {
+        None
+    }
 
     /// Whether kernels are the host's own functions.
     fn runs_host_code(&self) -> bool {

@@ -201,6 +201,7 @@ impl Flavour for HostCode {
                 Arguments::from_words(&words),
             ),
             scratch: None,
+            listener: None,
         })
     }
 

@@ -5,8 +5,10 @@
 //! print the cause of a failure and return false, and only a launch ends the process itself.
 
 mod async_queue;
+mod console;
 mod failure;
 mod flavour;
+mod gcn;
 mod hooks;
 mod host_code;
 mod libgomp;

@@ -22,7 +22,7 @@ pub(crate) struct Offloading {
     /// Where its table of `declare target` variables is in memory.
     pub(crate) variables: Range<u64>,
     /// Whether it carries code for some GPU.
-    pub(crate) has_gpu_image: bool,
+    has_gpu_image: bool,
 }
 
 /// Calls `visit` for each loaded object, until it returns true.
@@ -69,6 +69,21 @@ pub(crate) fn all() -> Vec<LoadedObject> {
 }
 
 impl LoadedObject {
+    /// Whether it carries code for a GPU, with `mark` in it. Images are among the constants.
+    pub(crate) fn has_gpu_image(&self, mark: &[u8]) -> bool {
+        let search = || {
+            let data = &ReadCache::new(File::open(&self.path).ok()?);
+            let header = elf::FileHeader64::<LittleEndian>::parse(data).ok()?;
+            let sections = header.sections(LittleEndian, data).ok()?;
+            let (_, constants) = sections.section_by_name(LittleEndian, b".rodata")?;
+            let constants = constants.data(LittleEndian, data).ok()?;
+            constants
+                .windows(mark.len())
+                .position(|bytes| bytes == mark)
+        };
+        self.offloading().is_some_and(|it| it.has_gpu_image) && search().is_some()
+    }
+
     /// Section headers are not loaded, so this reads the file. `None` if that cannot be done.
     pub(crate) fn offloading(&self) -> Option<Offloading> {
         let data = &ReadCache::new(File::open(&self.path).ok()?);

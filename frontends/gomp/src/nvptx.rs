@@ -60,6 +60,10 @@ impl Flavour for Nvptx {
         GANTRY_IMAGE_PTX
     }
 
+    fn image_mark(&self) -> Option<&'static [u8]> {
+        Some(b"// BEGIN PREAMBLE")
+    }
+
     unsafe fn load(
         &self,
         target: &Target,
@@ -139,6 +143,7 @@ impl Flavour for Nvptx {
         Ok(Prepared {
             launch: Launch::new(kernel.clone(), grid(teams, [WARP, threads]), arguments),
             scratch: Some(stacks),
+            listener: None,
         })
     }
 
@@ -175,6 +180,7 @@ impl Flavour for Nvptx {
         Ok(Prepared {
             launch: Launch::new(kernel.clone(), grid(gangs, [vector, workers]), arguments),
             scratch: None,
+            listener: None,
         })
     }
 }

@@ -163,7 +163,7 @@ unsafe extern "C" fn async_exec(
         // SAFETY: see the module's comment.
         let (prepared, table) = unsafe { region.prepare(queue.target) }?;
         let mut command = Command::of(Operation::Launch(prepared.launch));
-        command.keep_alive = Some(Box::new((table, prepared.scratch)));
+        command.keep_alive = Some(Box::new((table, prepared.scratch, prepared.listener)));
         queue.enqueue(command)
     });
 }

@@ -7,13 +7,14 @@ use gantry_core::{Device, Result};
 
 use crate::failure::refusal;
 use crate::flavour::Flavour;
+use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
 use crate::loaded_objects;
 use crate::nvptx::Nvptx;
 use crate::target::Target;
 
 const SLOT_COUNT: usize = 2;
-const FLAVOURS: &[&dyn Flavour] = &[&Nvptx, &HostCode];
+const FLAVOURS: &[&dyn Flavour] = &[&Nvptx, &Gcn, &HostCode];
 
 pub(crate) struct Slot {
     pub(crate) flavour: &'static dyn Flavour,
@@ -43,15 +44,12 @@ fn fill_slots() -> Vec<Slot> {
     let devices = gantry_core::devices().map_or(&[][..], |inventory| &inventory.devices);
     // Offered a GPU that it has no code for, a program would run on the host with its data away.
     let objects = loaded_objects::all();
-    let has_gpu_image =
-        (objects.iter().filter_map(|it| it.offloading())).any(|it| it.has_gpu_image);
+    let has_image = |mark| objects.iter().any(|it| it.has_gpu_image(mark));
     let flavour_of = |device: &Device| {
-        let usable = FLAVOURS
-            .iter()
-            .filter(|it| has_gpu_image || it.runs_host_code());
-        usable
-            .copied()
-            .find(|it| device.info().accepts(it.image_kind()))
+        let mut flavours = FLAVOURS.iter().copied();
+        flavours.find(|it| {
+            device.info().accepts(it.image_kind()) && it.image_mark().is_none_or(has_image)
+        })
     };
 
     let mut groups: Vec<(&dyn Flavour, Vec<Device>)> = Vec::new();

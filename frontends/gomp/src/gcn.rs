@@ -1,0 +1,258 @@
+//! gcc's gcn images, and its rules for launching them.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::Arc;
+
+use gantry_core::abi::{
+    GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST, GANTRY_IMAGE_AMDGPU, GantryImageKind,
+};
+use gantry_core::{
+    Allocation, Arguments, ErrorKind, Grid, Image, Kernel, Launch, MemoryKind, Module, Result,
+};
+
+use crate::console::Console;
+use crate::failure::refusal;
+use crate::flavour::{AddressPair, Flavour, Function, LoadedImage, Prepared, Teams, settings_pair};
+use crate::target::Target;
+
+/// GCC 12's. Later ones pass a stack among the arguments.
+const IMAGE_VERSION: c_uint = 2;
+/// An OpenMP thread, or an OpenACC worker, is a whole wave.
+const WAVE: u32 = 64;
+const MAX_THREADS: u32 = 16;
+/// A compute unit has four SIMDs, each with this many scalar and vector registers.
+const SIMDS: u32 = 4;
+const REGISTERS: [u32; 2] = [800, 256];
+/// Each team has memory of its own for libgomp's small allocations.
+const ARENA_BYTES: u64 = 64 << 10;
+/// For `malloc`. It starts with its size.
+const HEAP_BYTES: u64 = 100 << 20;
+
+#[repr(C)]
+struct RawImage {
+    object: *const RawObject,
+    kernel_count: c_uint,
+    kernels: *const RawKernel,
+    variable_count: c_uint,
+}
+
+#[repr(C)]
+struct RawObject {
+    size: usize,
+    bytes: *const u8,
+}
+
+#[repr(C)]
+struct RawKernel {
+    name: *const c_char,
+    shape: [c_int; 3],
+    /// Scalar and vector; -1 if not known.
+    registers: [c_int; 2],
+}
+
+/// What the C library inside an image needs.
+struct Services {
+    console: Arc<Console>,
+    heap: Allocation,
+}
+
+/// It starts with its `Function`, so both have the address that libgomp knows.
+#[repr(C)]
+struct GcnFunction {
+    function: Function,
+    most_threads: u32,
+    services: Arc<Services>,
+}
+
+pub(crate) struct Gcn;
+
+impl Flavour for Gcn {
+    fn name(&self) -> &'static CStr {
+        c"gcn"
+    }
+
+    fn device_type(&self) -> c_int {
+        8
+    }
+
+    fn image_kind(&self) -> GantryImageKind {
+        GANTRY_IMAGE_AMDGPU
+    }
+
+    fn image_mark(&self) -> Option<&'static [u8]> {
+        // An ELF header whose operating system is AMD's HSA.
+        Some(b"\x7fELF\x02\x01\x01\x40")
+    }
+
+    unsafe fn load(
+        &self,
+        target: &Target,
+        version: c_uint,
+        image: *const c_void,
+    ) -> Result<LoadedImage> {
+        let version = version & 0xffff;
+        if version != IMAGE_VERSION {
+            return Err(refusal(format_args!(
+                "the gcn image has version {version}, and Gantry reads version {IMAGE_VERSION}, which GCC 12 makes"
+            )));
+        }
+        // SAFETY: the caller's promise; each array has its count, and each string ends in NUL.
+        unsafe {
+            let raw = &*image.cast::<RawImage>();
+            let bytes = std::slice::from_raw_parts((*raw.object).bytes, (*raw.object).size);
+            let module = Module::load(
+                target.device,
+                &Image::foreign(GANTRY_IMAGE_AMDGPU, vec![bytes]),
+            )?;
+            let services = Arc::new(Services::new(target)?);
+
+            let mut functions = Vec::new();
+            for kernel in (0..raw.kernel_count as usize).map(|index| &*raw.kernels.add(index)) {
+                functions.push(GcnFunction {
+                    function: Function {
+                        kernel: module.kernel(&CStr::from_ptr(kernel.name).to_string_lossy())?,
+                        shape: kernel.shape.map(|extent| extent.max(0) as u32),
+                    },
+                    most_threads: most_threads(kernel.registers),
+                    services: Arc::clone(&services),
+                });
+            }
+            let mut table: Vec<_> = functions.iter().map(|each| each.function.pair()).collect();
+            table.extend(variables(target, &module, raw.variable_count as usize)?);
+            table.push(settings_pair(&module)?);
+            match module.kernel("_init_array") {
+                Ok(constructors) => {
+                    target.run(services.prepare(target, &constructors, 0, [1, 1])?)?
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+            let _owner = Box::new((functions, module));
+            Ok(LoadedImage { table, _owner })
+        }
+    }
+
+    unsafe fn openmp(
+        &self,
+        target: &Target,
+        function: u64,
+        variables: u64,
+        asked: Teams,
+    ) -> Result<Prepared> {
+        // SAFETY: the caller's promise.
+        let function = unsafe { &*(function as *const GcnFunction) };
+        let up_to = |asked: u32, most: u32| if asked == 0 { most } else { asked.min(most) };
+        let threads = up_to(asked.threads, function.most_threads);
+        // Every team needs an arena, so there are no more than can run at once.
+        let resident = target.device.info().compute_units * (function.most_threads / threads);
+        let shape = [up_to(asked.teams, resident), threads];
+        function
+            .services
+            .prepare(target, &function.function.kernel, variables, shape)
+    }
+
+    unsafe fn openacc(
+        &self,
+        target: &Target,
+        function: u64,
+        variables: u64,
+        asked: [u32; 3],
+    ) -> Result<Prepared> {
+        // SAFETY: the caller's promise.
+        let GcnFunction {
+            function,
+            most_threads,
+            services,
+        } = unsafe { &*(function as *const GcnFunction) };
+        let [gangs, workers, _] = function.shape_for(asked);
+        if workers > *most_threads {
+            let name = function.kernel.name();
+            return Err(refusal(format_args!(
+                "{name} can have {most_threads} workers, not {workers}"
+            )));
+        }
+        let gangs = if gangs == 0 {
+            target.device.info().compute_units
+        } else {
+            gangs
+        };
+        let workers = if workers == 0 { *most_threads } else { workers };
+        services.prepare(target, &function.kernel, variables, [gangs, workers])
+    }
+}
+
+/// How many waves fit into one compute unit.
+fn most_threads(registers: [c_int; 2]) -> u32 {
+    let fitting = |(available, used): (u32, c_int)| available / used.max(1) as u32 * SIMDS;
+    REGISTERS
+        .into_iter()
+        .zip(registers)
+        .map(fitting)
+        .fold(MAX_THREADS, u32::min)
+        .max(1)
+}
+
+/// The image lists each variable's address and size.
+fn variables(target: &Target, module: &Module, count: usize) -> Result<Vec<AddressPair>> {
+    let mut entries = vec![[0u64; 2]; count];
+    if count > 0 {
+        let list = module.global(".offload_var_table")?;
+        let list = list.ok_or_else(|| refusal("the gcn image has no table of variables"))?;
+        let (to, size) = (
+            entries.as_mut_ptr() as u64,
+            size_of_val(&entries[..]) as u64,
+        );
+        // SAFETY: the table has `count` entries, as has the vector.
+        unsafe { target.copy(GANTRY_COPY_TO_HOST, list.address, to, size) }?;
+    }
+    Ok(entries
+        .into_iter()
+        .map(|[address, size]| [address, address + size])
+        .collect())
+}
+
+impl Services {
+    fn new(target: &Target) -> Result<Self> {
+        let heap = Allocation::new(target.device, MemoryKind::Device, HEAP_BYTES)?;
+        let room = HEAP_BYTES - size_of::<u64>() as u64;
+        // SAFETY: both sides have eight bytes.
+        unsafe {
+            target.copy(
+                GANTRY_COPY_TO_DEVICE,
+                &raw const room as u64,
+                heap.address(),
+                8,
+            )
+        }?;
+        let console = Console::open(target.device)?;
+        Ok(Self { console, heap })
+    }
+
+    fn prepare(
+        &self,
+        target: &Target,
+        kernel: &Kernel,
+        variables: u64,
+        [teams, threads]: [u32; 2],
+    ) -> Result<Prepared> {
+        let arenas = target.take_scratch(u64::from(teams) * ARENA_BYTES)?;
+        let arguments = [
+            variables,
+            0,
+            self.console.address(),
+            self.heap.address(),
+            arenas.address(),
+        ];
+        let grid = Grid {
+            dimensions: 3,
+            offset: [0; 3],
+            size: [teams, WAVE, threads].map(u64::from),
+            group: [1, WAVE, threads],
+        };
+        Ok(Prepared {
+            launch: Launch::new(kernel.clone(), grid, Arguments::from_words(&arguments)),
+            scratch: Some(arenas),
+            listener: Some(self.console.listen()),
+        })
+    }
+}

@@ -1,0 +1,12 @@
+/* A region prints more lines than the ring of gcc's gcn code holds, in order with the host. */
+#include <stdio.h>
+
+int main(void)
+{
+    puts("before");
+#pragma omp target
+    for (int i = 0; i < 1100; i++)
+        puts("device");
+    puts("after");
+    return 0;
+}
