@@ -1,0 +1,202 @@
+//! The requests of `/dev/kfd`, version 1.11. Each struct is the start of one in `kfd_ioctl.h`.
+
+use std::ffi::{c_int, c_ulong, c_void};
+
+use super::events::{self, Waited};
+use super::{DOORBELL_OFFSET, GPU_ID, LOCAL_APERTURE, PRIVATE_APERTURE, memory};
+use crate::packets;
+use crate::settings::{FAULT, Fault};
+
+const GET_VERSION: u8 = 0x01;
+const CREATE_QUEUE: u8 = 0x02;
+const DESTROY_QUEUE: u8 = 0x03;
+const SET_MEMORY_POLICY: u8 = 0x04;
+const GET_CLOCK_COUNTERS: u8 = 0x05;
+const UPDATE_QUEUE: u8 = 0x07;
+const CREATE_EVENT: u8 = 0x08;
+const DESTROY_EVENT: u8 = 0x09;
+const SET_EVENT: u8 = 0x0a;
+const WAIT_EVENTS: u8 = 0x0c;
+const SET_SCRATCH_BACKING_VA: u8 = 0x11;
+const SET_TRAP_HANDLER: u8 = 0x13;
+const GET_PROCESS_APERTURES: u8 = 0x14;
+const ACQUIRE_VM: u8 = 0x15;
+const ALLOCATE: u8 = 0x16;
+const FREE: u8 = 0x17;
+const MAP: u8 = 0x18;
+const UNMAP: u8 = 0x19;
+const SET_CU_MASK: u8 = 0x1a;
+const SET_XNACK_MODE: u8 = 0x21;
+/// Optional features that the runtime probes for: available memory, and the debugger's support.
+const ABSENT: [u8; 3] = [0x23, 0x25, 0x82];
+
+const AQL_QUEUE: u32 = 2;
+
+#[repr(C)]
+struct CreateQueue {
+    ring: u64,
+    write_pointer: u64,
+    read_pointer: u64,
+    doorbell_offset: u64,
+    ring_size: u32,
+    gpu_id: u32,
+    kind: u32,
+    percentage: u32,
+    priority: u32,
+    id: u32,
+}
+
+#[repr(C)]
+struct Apertures {
+    /// Local, private and virtual memory: the first and the last address of each.
+    ranges: [[u64; 2]; 3],
+    gpu_id: u32,
+}
+
+#[repr(C)]
+struct GetApertures<'a> {
+    first: Option<&'a mut Apertures>,
+    count: u32,
+}
+
+#[repr(C)]
+struct CreateEvent {
+    page_offset: u64,
+    trigger_data: u32,
+    kind: u32,
+    auto_reset: u32,
+    node: u32,
+    id: u32,
+    slot: u32,
+}
+
+#[repr(C)]
+struct WaitEvents {
+    events: *mut Waited,
+    count: u32,
+    wants_all: u32,
+    timeout_ms: u32,
+    timed_out: u32,
+}
+
+#[repr(C)]
+struct Allocate {
+    address: u64,
+    size: u64,
+    handle: u64,
+    /// For user memory, its host address. Returned: the offset at which to map the allocation.
+    offset: u64,
+    gpu_id: u32,
+    flags: u32,
+}
+
+#[repr(C)]
+struct Map {
+    handle: u64,
+    devices: u64,
+    count: u32,
+    succeeded: u32,
+}
+
+/// # Safety
+///
+/// `arguments` points to the request's struct.
+pub unsafe fn handle(request: c_ulong, arguments: *mut c_void) -> Result<(), c_int> {
+    /// The arguments, as the type that the callee takes.
+    macro_rules! arguments {
+        () => {
+            // SAFETY: the caller's promise.
+            unsafe { &mut *arguments.cast() }
+        };
+    }
+    let first_word: &mut u32 = arguments!();
+    match request as u8 {
+        GET_VERSION => answer::<[u32; 2]>(arguments!(), [1, 11]),
+        GET_CLOCK_COUNTERS => {
+            let now = crate::now();
+            answer::<[u64; 4]>(arguments!(), [now, now, now, 1_000_000_000]);
+        }
+        GET_PROCESS_APERTURES => get_apertures(arguments!()),
+        ACQUIRE_VM if *FAULT == Fault::Start => return Err(libc::EBUSY),
+        // XNACK stays off, whether it is asked about or asked for.
+        SET_XNACK_MODE if *first_word == 1 => return Err(libc::EPERM),
+        SET_XNACK_MODE => *first_word = 0,
+        ALLOCATE => allocate(arguments!())?,
+        FREE => free(arguments!())?,
+        MAP => set_mapped(arguments!(), true)?,
+        UNMAP => set_mapped(arguments!(), false)?,
+        CREATE_QUEUE => create_queue(arguments!())?,
+        DESTROY_QUEUE => packets::destroy_queue(*first_word)?,
+        CREATE_EVENT => create_event(arguments!())?,
+        DESTROY_EVENT => events::destroy(*first_word),
+        SET_EVENT => events::raise(*first_word),
+        WAIT_EVENTS => wait_events(arguments!()),
+        ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER => {}
+        UPDATE_QUEUE | SET_CU_MASK => {}
+        number if ABSENT.contains(&number) => return Err(libc::ENOTTY),
+        number => stop!("unknown ioctl {number:#x}"),
+    }
+    Ok(())
+}
+
+fn answer<T>(place: &mut T, value: T) {
+    *place = value;
+}
+
+fn get_apertures(arguments: &mut GetApertures<'_>) {
+    if let Some(first) = arguments.first.as_mut().filter(|_| arguments.count > 0) {
+        let window = |base: u64| [base, base + u64::from(u32::MAX)];
+        first.ranges = [
+            window(LOCAL_APERTURE),
+            window(PRIVATE_APERTURE),
+            [0x10000, (1 << 47) - 1],
+        ];
+        first.gpu_id = GPU_ID;
+    }
+    arguments.count = 1;
+}
+
+fn allocate(arguments: &mut Allocate) -> Result<(), c_int> {
+    arguments.handle = memory::allocate(
+        arguments.address,
+        arguments.size,
+        arguments.flags,
+        arguments.offset,
+    )?;
+    arguments.offset = arguments.handle;
+    Ok(())
+}
+
+fn free(handle: &mut u64) -> Result<(), c_int> {
+    memory::free(*handle)
+}
+
+fn set_mapped(arguments: &mut Map, is_mapped: bool) -> Result<(), c_int> {
+    arguments.succeeded = arguments.count;
+    memory::set_mapped(arguments.handle, is_mapped)
+}
+
+fn create_queue(arguments: &mut CreateQueue) -> Result<(), c_int> {
+    // There is no DMA engine, so the runtime copies with its own kernels.
+    if arguments.kind != AQL_QUEUE {
+        return Err(libc::EINVAL);
+    }
+    arguments.id = packets::create_queue(arguments.read_pointer)?;
+    arguments.doorbell_offset = DOORBELL_OFFSET | (8 * u64::from(arguments.id));
+    Ok(())
+}
+
+fn create_event(arguments: &mut CreateEvent) -> Result<(), c_int> {
+    let id = events::create(arguments.kind, arguments.auto_reset != 0)?;
+    (arguments.id, arguments.slot, arguments.trigger_data) = (id, id, id);
+    arguments.page_offset = 2 << 62;
+    Ok(())
+}
+
+fn wait_events(arguments: &mut WaitEvents) {
+    // SAFETY: the runtime passes an array of this length.
+    let waited =
+        unsafe { std::slice::from_raw_parts_mut(arguments.events, arguments.count as usize) };
+    arguments.timed_out =
+        (!events::wait(waited, arguments.wants_all != 0, arguments.timeout_ms)).into();
+}

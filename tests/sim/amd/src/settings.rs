@@ -1,0 +1,45 @@
+//! What the environment asks of the simulation. `tests/with-sim` sets all but the fault.
+
+use std::sync::LazyLock;
+
+/// `GANTRY_SIM_FAULT`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    None,
+    /// `no-driver`: there is no `/dev/kfd`.
+    NoDriver,
+    /// `no-permission`: it cannot be opened.
+    NoPermission,
+    /// `start`: the driver refuses the process, so the runtime cannot start.
+    Start,
+    /// `allocation:BYTES`: allocating at least this much device memory fails.
+    Allocation(u64),
+    /// `queue-error:ITEMS`: a dispatch this wide fails as if it had an illegal instruction.
+    QueueError(u64),
+    /// `page-fault:ITEMS`: a dispatch this wide touches an unmapped page.
+    PageFault(u64),
+}
+
+pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
+    let text = std::env::var("GANTRY_SIM_FAULT").unwrap_or_default();
+    let (kind, number) = text.split_once(':').unwrap_or((&text, ""));
+    match (kind, number.parse()) {
+        ("", _) => Fault::None,
+        ("no-driver", _) => Fault::NoDriver,
+        ("no-permission", _) => Fault::NoPermission,
+        ("start", _) => Fault::Start,
+        ("allocation", Ok(bytes)) => Fault::Allocation(bytes),
+        ("queue-error", Ok(items)) => Fault::QueueError(items),
+        ("page-fault", Ok(items)) => Fault::PageFault(items),
+        _ => stop!("unknown fault '{text}'"),
+    }
+});
+
+/// `gfx906` or `gfx90a`.
+pub static PROCESSOR: LazyLock<String> = LazyLock::new(|| required("GANTRY_SIM_PROCESSOR"));
+/// The folder that stands for the driver's topology in sysfs.
+pub static TOPOLOGY: LazyLock<String> = LazyLock::new(|| required("GANTRY_SIM_TOPOLOGY"));
+
+fn required(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| stop!("{name} is not set; use tests/with-sim"))
+}

@@ -1,0 +1,33 @@
+# The simulated GPUs, and the tests that run on them.
+
+SIM_BIN := $(TEST_BIN)/sim
+AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1100)
+GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906
+CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
+
+SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault clbench)
+AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
+	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-amdgpu)
+
+.PHONY: sim test-sim test-sim-amd
+test: test-sim
+test-sim: test-sim-amd
+
+sim: dist $(AMD_TOPOLOGIES)
+
+test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENMP_PROGRAMS)
+	tests/sim/amd/run
+
+$(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
+	$< $* $@ && touch $@
+
+$(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/cases/check.h | test-packages
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
+
+$(SIM_BIN)/clbench: tests/bench/clbench.c | test-packages
+	@mkdir -p $(@D)
+	$(CC) -O2 $< -o $@ -lOpenCL -lm
+
+$(eval $(call omp_compiler,gcc-gcn,gcc-12 $(gcc_model) $(GCC_GCN)))
+$(eval $(call omp_compiler,clang19-amdgpu,$(CLANG_19) $(CLANG_AMDGPU) -fopenmp-extensions))
