@@ -50,11 +50,11 @@ HELPER uint possible_lanes(void) { return UINT_MAX >> (32 - __gantry_lane_count(
 BUILTIN uint4 sub_group_ballot(int predicate) { return as_ballot(active_ballot(predicate)); }
 BUILTIN int sub_group_inverse_ballot(uint4 ballot) { return ballot.x >> lane() & 1; }
 BUILTIN int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return ballot.x >> index & 1; }
-BUILTIN uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(ballot.x & all_lanes()); }
+BUILTIN uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(ballot.x & possible_lanes()); }
 BUILTIN uint sub_group_ballot_inclusive_scan(uint4 ballot) { return popcount(ballot.x & lanes_through()); }
 BUILTIN uint sub_group_ballot_exclusive_scan(uint4 ballot) { return popcount(ballot.x & lanes_before()); }
-BUILTIN uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(ballot.x & all_lanes()); }
-BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return 31 - clz(ballot.x & all_lanes()); }
+BUILTIN uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(ballot.x & possible_lanes()); }
+BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return 31 - clz(ballot.x & possible_lanes()); }
 BUILTIN uint4 get_sub_group_eq_mask(void) { return as_ballot(1u << lane()); }
 BUILTIN uint4 get_sub_group_lt_mask(void) { return as_ballot(lanes_before()); }
 BUILTIN uint4 get_sub_group_le_mask(void) { return as_ballot(lanes_through()); }
