@@ -1,15 +1,23 @@
 //! The `gantry` command.
 
+mod cache;
+mod check;
+mod child;
+mod compile;
 mod devices;
+mod doctor;
+mod manual;
 mod run;
+mod text;
+mod trace;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs unchanged OpenCL, OpenMP and OpenACC programs on the devices of Gantry's plugins.
 #[derive(Parser)]
-#[command(name = "gantry", version)]
+#[command(name = "gantry", version, after_long_help = manual::ENVIRONMENT)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,12 +29,36 @@ enum Command {
     Devices(devices::Options),
     /// Run a program on Gantry alone, and end with its status
     Run(run::Options),
+    /// Run a program, and record a timeline of its calls, builds, copies and kernels
+    Trace(trace::Options),
+    /// Examine the plugins, device files, compiler, cache and OpenCL drivers, and say what to do
+    Doctor(doctor::Options),
+    /// Test that devices and their plugins behave as the plugin ABI requires
+    Check(check::Options),
+    /// Build an OpenCL C or SPIR-V file ahead of time, or show its device code
+    Compile(compile::Options),
+    /// Show or clear the kernel cache
+    Cache(cache::Options),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, in roff
+    Manual,
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Devices(options) => devices::main(&options),
         Command::Run(options) => run::main(&options),
+        Command::Trace(options) => trace::main(&options),
+        Command::Doctor(options) => doctor::main(&options),
+        Command::Check(options) => check::main(&options),
+        Command::Compile(options) => compile::main(&options),
+        Command::Cache(options) => cache::main(&options),
+        Command::Completions { shell } => manual::completions(Cli::command(), shell),
+        Command::Manual => manual::page(Cli::command()),
     };
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` may stop early; that is no failure of ours.

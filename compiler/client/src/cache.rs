@@ -92,6 +92,13 @@ impl Cache {
         })
     }
 
+    /// Why nothing can be stored, if that is so.
+    pub fn check_writable(&self) -> io::Result<()> {
+        let trial = Key::new(&[], b"trial");
+        self.write_entry(&trial, &[])?;
+        fs::remove_file(self.path(&trial))
+    }
+
     /// Removes every entry.
     pub fn clear(&self) -> io::Result<()> {
         self.files()
@@ -142,11 +149,18 @@ impl Cache {
         if entry.len() as u64 > self.shard_limit().min(file_size_limit()) {
             return;
         }
-        let shard = self.shard(key.0[0]);
-        let folder = DirBuilder::new().recursive(true).mode(0o700).create(&shard);
-        if folder.is_ok() && publish(&self.path(key), &entry).is_ok() {
-            self.trim(&shard);
+        if self.write_entry(key, &entry).is_ok() {
+            self.trim(&self.shard(key.0[0]));
         }
+    }
+
+    fn write_entry(&self, key: &Key, entry: &[u8]) -> io::Result<()> {
+        let shard = self.shard(key.0[0]);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(shard)?;
+        publish(&self.path(key), entry)
     }
 
     fn trim(&self, shard: &Path) {

@@ -16,6 +16,8 @@ pub struct Executable {
     pub printf_formats: Vec<Format>,
     /// The total size of the program-scope variables in global memory.
     pub global_variable_bytes: u64,
+    /// What the code generator says about each kernel, such as why it is not vectorised.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -31,6 +31,7 @@ pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
 pub use target::{Language, Target};
 
+use gantry_trace::{Kind, Span};
 use protocol::{Job, Request};
 
 /// The most bytes that a source, a header or a SPIR-V module may hold.
@@ -102,6 +103,11 @@ pub fn lower_foreign(bitcode: &[u8], target: &Target) -> Result<Vec<u8>, Error> 
     Ok(output.executable.unwrap_or_default().image)
 }
 
+/// The executable that does the compiling.
+pub fn executable() -> Result<std::path::PathBuf, Error> {
+    locate::compiler().map(|compiler| compiler.path)
+}
+
 fn check_size(what: &str, bytes: &[u8]) -> Result<(), Error> {
     if bytes.len() <= MAX_SOURCE_BYTES {
         return Ok(());
@@ -112,6 +118,7 @@ fn check_size(what: &str, bytes: &[u8]) -> Result<(), Error> {
 }
 
 fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
+    let mut span = Span::begin(Kind::Build, "compile");
     let request = protocol::encode(&Request {
         job,
         options: options.clone(),
@@ -121,6 +128,9 @@ fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
     let key = cache::Key::new(&compiler.identity, &request);
     let cache = cache::Cache::from_environment();
     if let Some(output) = cache.as_ref().and_then(|cache| cache.load(&key)) {
+        if let Some(span) = &mut span {
+            span.rename("compile, from the cache");
+        }
         return Ok(output);
     }
 

@@ -14,6 +14,14 @@ const IMAGE_KINDS: [GantryImageKind; 4] = [
     GANTRY_IMAGE_BITCODE,
 ];
 
+/// How the names of each kind's architectures begin.
+const ARCHITECTURES: &[(&str, GantryImageKind)] = &[
+    ("x86-64", GANTRY_IMAGE_X86_OBJECT),
+    ("sm_", GANTRY_IMAGE_PTX),
+    ("gfx", GANTRY_IMAGE_AMDGPU),
+    ("bitcode", GANTRY_IMAGE_BITCODE),
+];
+
 /// What the built-in library provides on any device.
 const EVERYWHERE: &[&str] = &[
     "cl_khr_3d_image_writes",
@@ -50,6 +58,8 @@ pub struct Target {
     /// From the plugin: comma-separated refinements of the architecture.
     pub features: String,
     pub language: Language,
+    /// Asks for text to read in place of an image to load, where the target has such a form.
+    pub as_assembly: bool,
 }
 
 /// The optional parts of OpenCL C. A front end reports exactly these.
@@ -82,7 +92,16 @@ impl Target {
             architecture: architecture.to_owned(),
             features: features.to_owned(),
             language: Language::supported(image, capabilities),
+            as_assembly: false,
         })
+    }
+
+    /// A device with every capability, known only by its architecture's name.
+    pub fn for_architecture(name: &str) -> Option<Self> {
+        let (_, image) = ARCHITECTURES
+            .iter()
+            .find(|(prefix, _)| name.starts_with(prefix))?;
+        Self::for_device(*image, GantryCapabilities::MAX, name, "")
     }
 }
 

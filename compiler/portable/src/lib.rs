@@ -58,6 +58,7 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
     let describe = |kernel| describe::kernel(&module, kernel);
     let executable = Executable {
         image: Vec::new(),
+        remarks: Vec::new(),
         kernels: kernels(&module)
             .into_iter()
             .map(describe)

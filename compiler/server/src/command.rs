@@ -5,9 +5,6 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gantry_abi::{
-    GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
-};
 use gantry_compiler::protocol::{Job, Request};
 use gantry_compiler::{Options, Stage, Target};
 use gantry_llvm::{Context, Module};
@@ -79,14 +76,9 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
 }
 
 fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
-    let image = match arguments.target.as_str() {
-        "bitcode" => GANTRY_IMAGE_BITCODE,
-        name if name.starts_with("sm_") => GANTRY_IMAGE_PTX,
-        name if name.starts_with("gfx") => GANTRY_IMAGE_AMDGPU,
-        _ => GANTRY_IMAGE_X86_OBJECT,
-    };
-    let target = Target::for_device(image, u64::MAX, &arguments.target, &arguments.features);
-    let target = target.ok_or("error: the compiler has no such target")?;
+    let target = Target::for_architecture(&arguments.target);
+    let mut target = target.ok_or("error: the compiler has no such target")?;
+    target.features.clone_from(&arguments.features);
     let source = std::fs::read(&arguments.file)
         .map_err(|error| format!("error: cannot read {}: {error}", arguments.file.display()))?;
     let first_step = match arguments.file.extension().is_some_and(|end| end == "spv") {
@@ -130,7 +122,13 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
             .into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
-        "image" => built()?.executable.unwrap_or_default().image,
+        "image" => {
+            let executable = built()?.executable.unwrap_or_default();
+            for remark in &executable.remarks {
+                eprintln!("{remark}");
+            }
+            executable.image
+        }
         other => return Err(format!("error: cannot emit '{other}'\n\n{USAGE}").into()),
     })
 }

@@ -57,26 +57,24 @@ impl Backend {
         options: &Options,
         target: &Target,
     ) -> Result<Executable> {
-        let (module, executable) = gantry_portable::prepare(module, self.flavour())?;
+        let (module, mut executable) = gantry_portable::prepare(module, self.flavour())?;
         let image = match self {
             Self::X86 => {
                 let options = gantry_x86::Options {
                     architecture: &target.architecture,
                     features: &target.features,
                     optimise: !options.disable_optimisation,
+                    as_assembly: target.as_assembly,
                 };
                 let compiled = gantry_x86::compile(module, &options)?;
-                // Only the command line has a standard error that anyone reads.
-                compiled
-                    .remarks
-                    .iter()
-                    .for_each(|remark| eprintln!("{remark}"));
+                executable.remarks = compiled.remarks.iter().map(ToString::to_string).collect();
                 compiled.object
             }
             Self::Nvptx => nvptx::compile(module, &executable.kernels, &target.architecture)?,
             Self::Amdgpu => {
                 let optimise = !options.disable_optimisation;
-                amdgpu::compile(module, &executable.kernels, &target.architecture, optimise)?
+                let (kernels, processor) = (&executable.kernels, &target.architecture);
+                amdgpu::compile(module, kernels, processor, optimise, target.as_assembly)?
             }
             Self::Bitcode => module.to_bitcode(),
         };

@@ -24,6 +24,8 @@ pub struct Options<'a> {
     /// before and after vectorising to standard error.
     pub features: &'a str,
     pub optimise: bool,
+    /// Gives text in place of the object.
+    pub as_assembly: bool,
 }
 
 /// How one kernel was compiled.
@@ -66,7 +68,11 @@ pub struct Compiled {
 pub fn compile(module: Module<'_>, options: &Options<'_>) -> Result<Compiled> {
     let processor = Processor::new(options)?;
     let remarks = lower(&module, &processor)?;
-    let object = processor.machine.emit(&module, FileKind::LLVMObjectFile)?;
+    let kind = match options.as_assembly {
+        true => FileKind::LLVMAssemblyFile,
+        false => FileKind::LLVMObjectFile,
+    };
+    let object = processor.machine.emit(&module, kind)?;
     Ok(Compiled { object, remarks })
 }
 

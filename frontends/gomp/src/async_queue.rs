@@ -29,10 +29,8 @@ impl AsyncQueue {
     pub(crate) fn new(target: &'static Target) -> Result<Self> {
         // A failure is fatal even if the program never waits for the queue.
         let on_failure = |error: &Error| or_end_process("async queue", || Err(error.clone()));
-        let options = QueueOptions {
-            on_failure: Some(Arc::new(on_failure)),
-            ..QueueOptions::default()
-        };
+        let mut options = QueueOptions::default();
+        options.on_failure = Some(Arc::new(on_failure));
         Ok(Self {
             target,
             queue: Queue::new(target.device, options)?,

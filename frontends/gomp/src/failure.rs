@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use gantry_core::trace::{Kind, Span};
 use gantry_core::{Error, ErrorKind, Result};
 
 /// How many hooks are running that libgomp may hold its lock over.
@@ -20,23 +21,25 @@ pub(crate) fn refusal(cause: impl Display) -> Error {
     Error::new(ErrorKind::InvalidArgument, cause.to_string())
 }
 
-fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+fn guard<T>(action: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _span = Span::begin(Kind::Call, action);
     let panicked = |_| Err(Error::new(ErrorKind::Failed, "internal error"));
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked)
 }
 
 /// For a hook that can report failure. libgomp then releases its lock and ends the process.
-pub(crate) fn reporting<T>(action: &str, body: impl FnOnce() -> Result<T>) -> Option<T> {
+pub(crate) fn reporting<T>(action: &'static str, body: impl FnOnce() -> Result<T>) -> Option<T> {
     UNDER_LOCK.fetch_add(1, Ordering::AcqRel);
-    let outcome = guard(body);
+    let outcome = guard(action, body);
     UNDER_LOCK.fetch_sub(1, Ordering::AcqRel);
     let report = |error: &Error| gantry_core::report_fatal(format_args!("{action}: {error}"));
     outcome.inspect_err(report).ok()
 }
 
 /// For a launch, which cannot report failure, and over which libgomp holds no lock.
-pub(crate) fn or_end_process<T>(action: &str, body: impl FnOnce() -> Result<T>) -> T {
-    guard(body).unwrap_or_else(|error| gantry_core::end_process(format_args!("{action}: {error}")))
+pub(crate) fn or_end_process<T>(action: &'static str, body: impl FnOnce() -> Result<T>) -> T {
+    guard(action, body)
+        .unwrap_or_else(|error| gantry_core::end_process(format_args!("{action}: {error}")))
 }
 
 /// Keeps libgomp's exit handler from waiting for ever for the lock of a hook that is stuck. Ours

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use gantry_core::trace::{Kind, Span};
 use gantry_core::{Error, ErrorKind};
 
 use crate::abi::{Ident, fields};
@@ -29,8 +30,9 @@ pub(crate) unsafe fn fatal(construct: &str, location: *const Ident, error: &Erro
     gantry_core::end_process(format_args!("{construct}{place}: {error}"))
 }
 
-/// Keeps a panic from crossing into the program.
-pub(crate) fn guard<T>(function: &str, body: impl FnOnce() -> T) -> T {
+/// Surrounds every exported function: traces it, and keeps a panic from crossing into the program.
+pub(crate) fn guard<T>(function: &'static str, body: impl FnOnce() -> T) -> T {
+    let _span = Span::begin(Kind::Call, function);
     catch_unwind(AssertUnwindSafe(body))
         .unwrap_or_else(|_| gantry_core::end_process(format_args!("{function}: internal error")))
 }

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use gantry_abi::{GANTRY_OK, GantryStatus};
+
+use crate::log::{self, Level};
 use crate::sync::{Condvar, Mutex};
 use crate::{Device, plugin, process};
 
@@ -70,6 +73,18 @@ extern "C" fn shut_down(_status: c_int, _argument: *mut c_void) {
     });
 }
 
+/// Says how a `fini` hook ended. `gantry check` reads these lines, since no caller is left to tell.
+pub(crate) fn log_fini(owner: impl std::fmt::Display, status: GantryStatus) {
+    if status == GANTRY_OK {
+        return log::write(Level::Debug, format_args!("{owner}: fini succeeded"));
+    }
+    let cause = plugin::services::take_error(status);
+    log::write(
+        Level::Warning,
+        format_args!("{owner}: fini failed: {cause}"),
+    );
+}
+
 /// Runs `step` on each item, each on its own thread, and waits for them no longer than `limit`.
 fn run_bounded<T: Send + 'static>(items: Vec<T>, limit: Duration, step: fn(T)) {
     let progress = Arc::new((Mutex::new(0), Condvar::new()));
@@ -112,7 +127,7 @@ pub(crate) fn yield_to_exit() {
 pub fn report_fatal(message: impl std::fmt::Display) {
     static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
     if !HAS_SPOKEN.swap(true, Ordering::Relaxed) {
-        crate::log::always(message);
+        log::always(message);
     }
 }
 

@@ -5,6 +5,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use gantry_abi::*;
+use gantry_trace::{Kind, Span};
 
 use crate::plugin::{Handle, required};
 use crate::sync::Mutex;
@@ -96,6 +97,7 @@ impl Module {
             let message = format!("{device} does not load images of kind {}", image.kind);
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
+        let _span = Span::begin(Kind::Build, "load an image");
         let parts = image.parts.iter().map(|part| GantryBytes {
             data: part.as_ptr(),
             size: part.len(),

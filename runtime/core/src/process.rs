@@ -1,8 +1,5 @@
-//! Living as a guest in someone else's process: forks, threads, the clock and our own location.
+//! Living as a guest in someone else's process: forks, threads and the time limit.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -65,35 +62,4 @@ pub(crate) fn time_limit() -> Option<Duration> {
 /// Starts a thread that leaves the application's signals to the application's threads.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     gantry_os::spawn(name, body).map(drop)
-}
-
-/// The folder that holds `lib` and `bin`, found from the file that this code was loaded from.
-pub fn installation_root() -> Option<PathBuf> {
-    let file = own_library().or_else(|| std::env::current_exe().ok())?;
-    Some(file.canonicalize().ok()?.parent()?.parent()?.to_owned())
-}
-
-/// The file that maps this code. `/proc` is asked first: the loader's name for it may be relative
-/// to a directory that the application has since left.
-fn own_library() -> Option<PathBuf> {
-    let address = own_library as *const () as usize;
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let mapped = maps.split(|byte| *byte == b'\n').find_map(|line| {
-        let range = line.split(|byte| *byte == b' ').next()?;
-        let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
-        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        let path = &line[line.iter().position(|byte| *byte == b'/')?..];
-        range
-            .contains(&address)
-            .then(|| PathBuf::from(OsStr::from_bytes(path)))
-    });
-    mapped.filter(|path| path.exists()).or_else(|| {
-        // SAFETY: `Dl_info` is plain data, and on success its name is a C string.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            let found = libc::dladdr(address as *const _, &mut info) != 0;
-            let name = found.then(|| CStr::from_ptr(info.dli_fname))?;
-            Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.exists())
-        }
-    })
 }

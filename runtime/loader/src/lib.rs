@@ -5,6 +5,7 @@
 mod imports;
 mod layout;
 mod mapping;
+mod perf_map;
 mod relocate;
 mod shared;
 
@@ -12,7 +13,7 @@ use std::collections::HashMap;
 
 use object::elf::{EM_X86_64, ET_REL};
 use object::read::elf::{ElfFile64, FileHeader};
-use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
 use layout::Layout;
 use mapping::Mapping;
@@ -80,11 +81,23 @@ impl Object {
         mapping.seal(layout.code.clone(), layout.constants.clone())?;
 
         let mut symbols = HashMap::new();
-        for symbol in elf.symbols().filter(|symbol| symbol.is_global()) {
-            if let Some(offset) = layout.symbol(&symbol)? {
-                let (address, size) = (base + offset, symbol.size());
-                symbols.insert(symbol.name()?.to_owned(), Symbol { address, size });
+        let mut functions = Vec::new();
+        for symbol in elf.symbols() {
+            let is_function = symbol.kind() == SymbolKind::Text;
+            if (symbol.is_global() || is_function)
+                && let Some(offset) = layout.symbol(&symbol)?
+            {
+                let (name, address, size) = (symbol.name()?, base + offset, symbol.size());
+                if symbol.is_global() {
+                    symbols.insert(name.to_owned(), Symbol { address, size });
+                }
+                if is_function {
+                    functions.push((name, Symbol { address, size }));
+                }
             }
+        }
+        if perf_map::is_wanted() {
+            perf_map::publish(&functions);
         }
         Ok(Self {
             _mapping: mapping,

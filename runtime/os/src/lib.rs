@@ -1,7 +1,11 @@
-//! Threads, memory and time, as the core and the plugins both need them.
+//! Threads, memory, time and our own location, as the core and the plugins both need them.
+
+mod location;
 
 use std::ptr::NonNull;
 use std::thread::JoinHandle;
+
+pub use location::{installation_root, loaded_name, own_file};
 
 /// Enough for a kernel, or for an application's callback.
 const STACK_BYTES: usize = 8 << 20;

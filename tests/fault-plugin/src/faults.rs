@@ -11,6 +11,7 @@
 //! | `block` | never returns |
 //! | `exit` | calls `exit(42)` |
 //! | `late` | succeeds, but the device stops, and another thread reports that a moment later |
+//! | `ignore` | is `run`, `copy` or `fill`, and reports success for work that it never does |
 
 use std::fmt::Display;
 use std::io::Write;
@@ -29,7 +30,7 @@ unsafe extern "C" {
     safe fn exit(status: i32) -> !;
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Fault {
     Fail,
     Lose,
@@ -37,6 +38,7 @@ enum Fault {
     Block,
     Exit,
     Late,
+    Ignore,
 }
 
 struct Rule {
@@ -86,6 +88,7 @@ fn parse(item: &str) -> Option<Rule> {
             "block" => Fault::Block,
             "exit" => Fault::Exit,
             "late" => Fault::Late,
+            "ignore" => Fault::Ignore,
             _ => return None,
         },
         calls: AtomicU64::new(0),
@@ -100,9 +103,16 @@ impl Rule {
     }
 }
 
+/// Whether this call of a hook that adds an operation should add an empty one.
+pub(crate) fn ignores(hook: &str) -> bool {
+    let mut rules = RULES.get().into_iter().flatten();
+    rules.any(|rule| rule.hook == hook && rule.fault == Fault::Ignore && rule.strikes())
+}
+
 /// Called at the start of every hook of the plugin or of its first device.
 pub(crate) fn inject(hook: &str, health: Option<&Arc<Health>>) -> Result<()> {
-    let mut rules = RULES.get().into_iter().flatten();
+    let rules = RULES.get().into_iter().flatten();
+    let mut rules = rules.filter(|rule| rule.fault != Fault::Ignore);
     let Some(rule) = rules.find(|rule| rule.hook == hook && rule.strikes()) else {
         return Ok(());
     };
@@ -114,6 +124,7 @@ pub(crate) fn inject(hook: &str, health: Option<&Arc<Health>>) -> Result<()> {
         (Fault::Fail, _) if hook == "allocate" => Err(Error::out_of_memory(CAUSE)),
         (Fault::Fail, _) => Err(Error::failed(CAUSE)),
         (Fault::Lose, _) | (Fault::Late, None) => Err(Error::lost(CAUSE)),
+        (Fault::Ignore, _) => Ok(()),
         (Fault::Panic, _) => panic!("{CAUSE}"),
         (Fault::Block, _) => loop {
             std::thread::sleep(Duration::MAX);

@@ -11,7 +11,7 @@ use gantry_sdk::native::{self, Function};
 use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 
 use crate::device::{FaultDevice, Kernel};
-use crate::faults::violation;
+use crate::faults::{ignores, violation};
 use crate::memory::Lease;
 
 /// A launch with this much dynamic local memory fails recoverably, so a test can pick its victim.
@@ -111,6 +111,9 @@ impl Queue for FaultQueue {
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         self.device.enter("run")?;
+        if ignores("run") {
+            return self.add(Vec::new(), || {});
+        }
         if launch.dynamic_local_bytes == REFUSED_LOCAL_BYTES {
             return Err(Error::failed("this launch was marked to fail"));
         }
@@ -137,6 +140,9 @@ impl Queue for FaultQueue {
 
     unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
         self.device.enter("copy")?;
+        if ignores("copy") {
+            return self.add(Vec::new(), || {});
+        }
         let sides = [
             (copy.source, copy.direction == GANTRY_COPY_TO_DEVICE),
             (copy.destination, copy.direction == GANTRY_COPY_TO_HOST),
@@ -155,6 +161,9 @@ impl Queue for FaultQueue {
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
         self.device.enter("fill")?;
+        if ignores("fill") {
+            return self.add(Vec::new(), || {});
+        }
         let (address, size, pattern) = (fill.address, fill.size, fill.pattern.to_vec());
         self.add(
             Vec::from_iter(self.device.memory.lease(address)),

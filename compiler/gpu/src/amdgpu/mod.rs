@@ -46,6 +46,7 @@ pub fn compile(
     kernels: &[KernelInfo],
     processor: &str,
     optimise: bool,
+    as_assembly: bool,
 ) -> Result<Vec<u8>> {
     let machine = machine(processor)?;
     read_only::mark_constant_loads(&module);
@@ -74,6 +75,9 @@ pub fn compile(
     }
     memory::reserve_local_null(&module, kernels);
     module.verify()?;
+    if as_assembly {
+        return machine.emit(&module, FileKind::LLVMAssemblyFile);
+    }
     link::link(&machine.emit(&module, FileKind::LLVMObjectFile)?)
 }
 

@@ -1,9 +1,10 @@
-//! What surrounds every entry point: the fork check, the panic guard and the error report.
+//! What surrounds every entry point: the trace, the fork check, the panic guard and the error report.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gantry_core::log::{self, Level};
+use gantry_core::trace::{self, Span};
 use opencl_sys::*;
 
 use super::handle::resolve;
@@ -41,13 +42,19 @@ impl Created for CreatedWithError {
 pub(crate) struct Call {
     name: &'static str,
     subject: *mut c_void,
+    _span: Option<Span>,
 }
 
 impl Call {
     /// # Safety
     /// `subject` is null or a handle that is still valid if the call fails.
+    #[inline]
     pub unsafe fn new(name: &'static str, subject: *mut c_void) -> Self {
-        Self { name, subject }
+        Self {
+            name,
+            subject,
+            _span: Span::begin(trace::Kind::Call, name),
+        }
     }
 
     #[inline]

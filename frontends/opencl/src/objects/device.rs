@@ -78,12 +78,7 @@ pub(crate) struct Partition {
 impl Device {
     fn new(core: gantry_core::Device) -> Option<Self> {
         let info = core.info();
-        let target = Target::for_device(
-            info.image_kinds,
-            info.capabilities,
-            &info.architecture,
-            &info.features,
-        );
+        let target = core.target();
         if target.is_none() {
             let message = format!("{core} takes no image that OpenCL C can be compiled to");
             log::write(Level::Info, message);

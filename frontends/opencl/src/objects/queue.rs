@@ -27,12 +27,11 @@ impl Queue {
         flags: cl_command_queue_properties,
         properties: Vec<u64>,
     ) -> Result<Ref<Self>> {
-        let options = QueueOptions {
-            out_of_order: flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
-            timed: flags & CL_QUEUE_PROFILING_ENABLE != 0,
-            on_failure: Some(Arc::new(context.teller())),
-            compute_units: device.parent().map(|_| device.compute_units.clone()),
-        };
+        let mut options = QueueOptions::default();
+        options.out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+        options.timed = flags & CL_QUEUE_PROFILING_ENABLE != 0;
+        options.on_failure = Some(Arc::new(context.teller()));
+        options.compute_units = device.parent().map(|_| device.compute_units.clone());
         Ok(Object::new(Self {
             core: gantry_core::Queue::new(device.core, options)?,
             context: context.share(),

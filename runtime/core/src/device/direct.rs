@@ -1,7 +1,9 @@
 //! Work that the caller waits for at once, outside any queue.
 
 use gantry_abi::*;
+use gantry_trace::{Kind, Span};
 
+use super::activity::name_of_copy;
 use super::stream::Stream;
 use crate::work::{Staging, add_plain_copy, submit};
 use crate::{Device, Operation, Result};
@@ -57,6 +59,7 @@ impl Device {
             return Ok(());
         }
         if shares_addresses && size <= INLINE_COPY_BYTES {
+            let _span = Span::moving(Kind::Transfer, name_of_copy(direction), size);
             // SAFETY: the caller's promise, and this device's addresses are the host's.
             unsafe { std::ptr::copy(source as *const u8, destination as *mut u8, size as usize) };
             return Ok(());

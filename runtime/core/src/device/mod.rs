@@ -1,7 +1,9 @@
 //! Devices: starting them, calling their hooks, and losing them.
 
+mod activity;
 mod direct;
 mod info;
+mod ledger;
 mod lifecycle;
 pub(crate) mod stream;
 
@@ -20,6 +22,7 @@ use crate::plugin::{Handle, Plugin, required, services};
 use crate::queue::Scheduler;
 use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Result, callbacks, exit, process};
+pub(crate) use activity::Activity;
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
 use stream::Stream;
@@ -84,6 +87,17 @@ impl Device {
     /// What the device is and can do.
     pub fn info(self) -> &'static DeviceInfo {
         &self.0.info
+    }
+
+    /// What to compile for, or `None` if it takes no kind of image that Gantry's compiler makes.
+    pub fn target(self) -> Option<gantry_compiler::Target> {
+        let info = self.info();
+        gantry_compiler::Target::for_device(
+            info.image_kinds,
+            info.capabilities,
+            &info.architecture,
+            &info.features,
+        )
     }
 
     /// The name of its plugin.
@@ -268,10 +282,7 @@ impl Device {
         let _in_hook = self.0.lifecycle.enter_fini();
         // SAFETY: the device was ready, is closed, and no other hook of it is running.
         let status = unsafe { required(self.hooks().device_fini)(self.handle()) };
-        if status != GANTRY_OK {
-            let cause = services::take_error(status);
-            log::write(Level::Warning, format_args!("{self}: fini failed: {cause}"));
-        }
+        exit::log_fini(self, status);
     }
 }
 

@@ -1,13 +1,16 @@
 //! A plugin's in-order queue, and the count of what has gone into it.
 
-use std::fmt::Display;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use gantry_abi::*;
 
+use super::Activity;
+use super::ledger::Ledger;
+use crate::log::{self, Level};
 use crate::plugin::{Handle, required};
+use crate::sync::Mutex;
 use crate::{Device, Error, ErrorKind, Result, process};
 
 /// The longest that one `wait` hook is asked to block, so that loss and exit are noticed.
@@ -21,11 +24,15 @@ pub(crate) struct Stream {
     completed: AtomicU64,
     /// The latest count that someone may wait for on its own.
     observed: AtomicU64,
+    /// Present while tracing.
+    ledger: Option<Mutex<Ledger>>,
 }
 
 impl Stream {
     pub(crate) fn new(device: Device, timed: bool) -> Result<Self> {
-        let flags = if timed { GANTRY_QUEUE_TIMED } else { 0 };
+        let ledger = gantry_trace::is_on().then(|| Mutex::new(Ledger::new(device, timed)));
+        let needs_times = timed || ledger.is_some();
+        let flags = if needs_times { GANTRY_QUEUE_TIMED } else { 0 };
         let mut handle = Handle::NULL;
         // SAFETY: the output is a valid place.
         device.call("creating a queue", |raw| unsafe {
@@ -37,6 +44,7 @@ impl Stream {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             observed: AtomicU64::new(0),
+            ledger,
         })
     }
 
@@ -76,7 +84,7 @@ impl Stream {
     /// Calls a hook that adds one operation, with the queue's handle.
     pub(crate) fn add(
         &self,
-        action: impl Display,
+        activity: Activity<'_>,
         hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
     ) -> Result<()> {
         if let Some(mark) = self.device.hooks().mark
@@ -85,9 +93,12 @@ impl Stream {
         {
             // SAFETY: the queue is alive, and only this thread adds to it.
             let mark = |_| unsafe { mark(self.handle.0) };
-            self.device.call(&action, mark)?;
+            self.device.call(activity, mark)?;
         }
-        self.device.call(action, |_| hook(self.handle.0))?;
+        if let Some(ledger) = &self.ledger {
+            ledger.lock().expect(self.submitted() + 1, activity);
+        }
+        self.device.call(activity, |_| hook(self.handle.0))?;
         self.submitted
             .store(self.submitted() + 1, Ordering::Relaxed);
         Ok(())
@@ -99,7 +110,7 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: both queues are this device's, and the caller keeps `other` until it is done.
-        self.add("waiting for another queue", |queue| unsafe {
+        self.add(Activity::WaitForQueue, |queue| unsafe {
             required(self.device.hooks().queue_wait)(queue, other.handle.0, target)
         })
     }
@@ -122,6 +133,10 @@ impl Stream {
             Ok(()) => {
                 // A loss reported meanwhile makes the count worthless.
                 self.device.check()?;
+                if let Some(ledger) = &self.ledger {
+                    let ask = |operation| self.ask_timing(operation);
+                    ledger.lock().settle(completed, ask);
+                }
                 self.completed.fetch_max(completed, Ordering::AcqRel);
                 Ok(())
             }
@@ -146,12 +161,20 @@ impl Stream {
 
     /// When a completed operation started and ended, if the plugin can tell.
     pub(crate) fn timing(&self, operation: u64) -> Option<(u64, u64)> {
+        match &self.ledger {
+            Some(ledger) => ledger.lock().times(operation),
+            None => self.ask_timing(operation),
+        }
+    }
+
+    fn ask_timing(&self, operation: u64) -> Option<(u64, u64)> {
         let hook = self.device.hooks().timing?;
         let (mut start, mut end) = (0, 0);
         // SAFETY: the queue is alive, and the outputs are valid places.
         let asked = self.device.call("timing an operation", |_| unsafe {
             hook(self.handle.0, operation, &mut start, &mut end)
         });
+        let asked = asked.inspect_err(|error| log::write(Level::Warning, error));
         asked.is_ok().then_some((start, end))
     }
 }

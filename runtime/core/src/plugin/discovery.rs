@@ -4,24 +4,27 @@ use std::path::{Path, PathBuf};
 
 use crate::log::{self, Level};
 
-/// Every plugin's name and file. `GANTRY_PLUGIN_PATH` comes first, and the first of a name wins.
-pub(super) fn plugin_files() -> Vec<(String, PathBuf)> {
+/// A file that is named like a plugin.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct PluginFile {
+    /// The `NAME` of `libgantry_plugin_NAME.so`.
+    pub name: String,
+    /// Where it is.
+    pub path: PathBuf,
+}
+
+/// Every plugin file, without opening any. Those on `GANTRY_PLUGIN_PATH` come first, and only the
+/// first of each name is ever loaded.
+pub fn plugin_files() -> Vec<PluginFile> {
     let extra = std::env::var_os("GANTRY_PLUGIN_PATH").unwrap_or_default();
     let extra = std::env::split_paths(&extra).filter(|folder| !folder.as_os_str().is_empty());
     let bundled = crate::installation_root().map(|root| root.join("lib/gantry/plugins"));
-
-    let mut found: Vec<(String, PathBuf)> = Vec::new();
-    for folder in extra.chain(bundled) {
-        for (name, path) in files_in(&folder) {
-            if found.iter().all(|(known, _)| *known != name) {
-                found.push((name, path));
-            }
-        }
-    }
-    found
+    let folders = extra.chain(bundled);
+    folders.flat_map(|folder| files_in(&folder)).collect()
 }
 
-fn files_in(folder: &Path) -> Vec<(String, PathBuf)> {
+fn files_in(folder: &Path) -> Vec<PluginFile> {
     let entries = match std::fs::read_dir(folder) {
         Ok(entries) => entries,
         Err(error) => {
@@ -40,7 +43,8 @@ fn files_in(folder: &Path) -> Vec<(String, PathBuf)> {
             let name = file
                 .strip_prefix("libgantry_plugin_")?
                 .strip_suffix(".so")?;
-            Some((name.to_owned(), entry.path()))
+            let (name, path) = (name.to_owned(), entry.path());
+            Some(PluginFile { name, path })
         })
         .collect();
     files.sort();

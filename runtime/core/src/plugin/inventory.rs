@@ -1,11 +1,11 @@
 //! Starts each plugin once, and lists what they found.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::selection::{self, Choice};
-use super::{Plugin, discovery};
+use super::{Plugin, PluginFile, plugin_files};
 use crate::log::{self, Level};
 use crate::sync::{Condvar, Mutex};
 use crate::{Device, Result, process};
@@ -70,11 +70,13 @@ pub(crate) fn started() -> Vec<&'static Plugin> {
 }
 
 fn take_inventory() -> Inventory {
-    let files = discovery::plugin_files();
+    let mut files = plugin_files();
+    let mut names = HashSet::new();
+    files.retain(|file| names.insert(file.name.clone()));
     let chosen = selection::from_environment();
     let keep_order = chosen.is_some();
-    let everything = files.iter().map(|(name, _)| Choice {
-        plugin: name.clone(),
+    let everything = files.iter().map(|file| Choice {
+        plugin: file.name.clone(),
         index: None,
     });
 
@@ -99,16 +101,13 @@ fn take_inventory() -> Inventory {
 }
 
 /// The devices that one item of the list stands for, with a reason in place of each missing one.
-fn resolve(
-    choice: &Choice,
-    files: &[(String, PathBuf)],
-) -> Vec<std::result::Result<Device, String>> {
-    let Some((name, path)) = files.iter().find(|(name, _)| *name == choice.plugin) else {
-        let known: Vec<&str> = files.iter().map(|(name, _)| name.as_str()).collect();
+fn resolve(choice: &Choice, files: &[PluginFile]) -> Vec<std::result::Result<Device, String>> {
+    let Some(file) = files.iter().find(|file| file.name == choice.plugin) else {
+        let known: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
         let known = known.join(", ");
         return vec![Err(format!("no such plugin; those installed are: {known}"))];
     };
-    let members = match start_once(name, path) {
+    let members = match start_once(&file.name, &file.path) {
         Ok(plugin) => plugin.members(),
         Err(reason) => return vec![Err(reason)],
     };

@@ -14,8 +14,8 @@ use gantry_abi::layout::LayoutNote;
 use gantry_abi::{GANTRY_ABI_MAJOR, GANTRY_OK, GantryDeviceInfo, GantryPlugin, Growable};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use crate::log::{self, Level};
 use crate::{Device, DeviceInfo};
+pub use discovery::{PluginFile, plugin_files};
 pub(crate) use inventory::started;
 pub use inventory::{Inventory, Unavailable, devices};
 
@@ -94,10 +94,7 @@ impl Plugin {
     pub(crate) fn finalise(&self) {
         // SAFETY: called once, at exit, after this plugin's devices have been closed.
         let status = unsafe { required(self.hooks.fini)(self.handle.0) };
-        if status != GANTRY_OK {
-            let cause = services::take_error(status);
-            log::write(Level::Warning, format_args!("{}: fini: {cause}", self.name));
-        }
+        crate::exit::log_fini(&self.name, status);
     }
 }
 

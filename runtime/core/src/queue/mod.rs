@@ -24,6 +24,7 @@ pub type FailureListener = dyn Fn(&Error) + Send + Sync;
 
 /// How a queue behaves.
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct QueueOptions {
     /// Commands wait only for their own dependencies.
     pub out_of_order: bool,

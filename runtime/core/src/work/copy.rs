@@ -2,6 +2,7 @@
 
 use gantry_abi::*;
 
+use crate::device::Activity;
 use crate::device::stream::Stream;
 use crate::plugin::required;
 use crate::{Allocation, Buffer, Device, Error, ErrorKind, MemoryKind, Region, Result};
@@ -244,9 +245,9 @@ fn add_copy(
         slices: extent.slices,
         ..GantryCopy::empty()
     };
-    let size = extent.row_bytes * extent.rows * extent.slices;
+    let bytes = extent.row_bytes * extent.rows * extent.slices;
     // SAFETY: buffers have been checked, and the creator of any other place has vouched for it.
-    stream.add(format_args!("copying {size} bytes"), |queue| unsafe {
+    stream.add(Activity::Copy { direction, bytes }, |queue| unsafe {
         required(device.hooks().copy)(queue, &raw)
     })
 }
@@ -296,7 +297,7 @@ pub(super) fn submit_fill(
     let address = target.side.address;
     if let Some(hook) = device.hooks().fill.filter(|_| is_reachable) {
         // SAFETY: `check_fill` has passed, and the pattern outlives the call.
-        stream.add(format_args!("filling {size} bytes"), |queue| unsafe {
+        stream.add(Activity::Fill { bytes: size }, |queue| unsafe {
             hook(queue, address, size, pattern.as_ptr(), pattern.len())
         })?;
     } else {

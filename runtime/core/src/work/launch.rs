@@ -2,6 +2,7 @@
 
 use gantry_abi::{GantryLaunch, Growable};
 
+use crate::device::Activity;
 use crate::device::stream::Stream;
 use crate::plugin::required;
 use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
@@ -130,9 +131,9 @@ impl Launch {
             dynamic_local_bytes: self.dynamic_local_bytes,
             ..GantryLaunch::empty()
         };
-        let action = format_args!("launching kernel {}", self.kernel.name());
+        let kernel = self.kernel.name();
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
-        stream.add(action, |queue| unsafe {
+        stream.add(Activity::Launch { kernel }, |queue| unsafe {
             required(device.hooks().run)(queue, &raw)
         })?;
 

@@ -24,10 +24,8 @@ pub fn all_devices() -> [Device; 3] {
 }
 
 pub fn queue(device: Device, out_of_order: bool) -> Queue {
-    let options = QueueOptions {
-        out_of_order,
-        ..QueueOptions::default()
-    };
+    let mut options = QueueOptions::default();
+    options.out_of_order = out_of_order;
     Queue::new(device, options).unwrap()
 }
 

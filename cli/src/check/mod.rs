@@ -1,0 +1,177 @@
+//! `gantry check`: one suite for any plugin. Each test runs in its own process, under a time limit.
+
+mod kernels;
+mod memory;
+mod queues;
+mod rig;
+mod suite;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+
+use crate::child::{self, Outcome};
+use crate::devices::{self, Found, Listing};
+use crate::text;
+use rig::Skipped;
+use suite::{TESTS, Test};
+
+/// Starts the line on which a test's process gives its verdict.
+const VERDICT: &str = "gantry-check-verdict ";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The devices to test, such as cpu or cuda:1 [default: all]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Run only the tests whose names contain this
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
+    only: String,
+    /// How long one test may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    time_limit: u64,
+    /// Run this one test in this very process, as under a debugger
+    #[arg(long, value_name = "TEST", conflicts_with_all = ["device", "only"])]
+    in_process: Option<String>,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+enum Verdict {
+    Passed,
+    Skipped(String),
+    Failed(String),
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    skipped: usize,
+    failed: usize,
+}
+
+pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
+    if let Some(name) = &options.in_process {
+        return run_here(name);
+    }
+    let is_chosen = |test: &&Test| test.name.contains(&options.only);
+    let tests: Vec<&Test> = TESTS.iter().filter(is_chosen).collect();
+    ensure!(
+        !tests.is_empty(),
+        "no test's name contains '{}'",
+        options.only
+    );
+    let devices = Listing::require(options.device.as_deref())?;
+
+    let mut out = std::io::stdout().lock();
+    let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let version = env!("CARGO_PKG_VERSION");
+    writeln!(out, "Gantry {version} on Linux {}", kernel.trim())?;
+    let mut failures = 0;
+    for device in &devices {
+        writeln!(out, "\n{device}, driver '{}'", device.driver_version)?;
+        let limit = Duration::from_secs(options.time_limit);
+        let Tally {
+            passed,
+            skipped,
+            failed,
+        } = check_device(&mut out, device, &tests, limit)?;
+        let id = device.id();
+        writeln!(
+            out,
+            "{id}: {passed} passed, {failed} failed, {skipped} skipped"
+        )?;
+        failures += failed;
+    }
+    Ok(ExitCode::from(u8::from(failures > 0)))
+}
+
+fn check_device(
+    out: &mut impl Write,
+    device: &Found,
+    tests: &[&Test],
+    limit: Duration,
+) -> anyhow::Result<Tally> {
+    let mut tally = Tally::default();
+    for (number, test) in (1..).zip(tests) {
+        write!(out, "  {number:>2}/{} {:<24}", tests.len(), test.name)?;
+        out.flush()?;
+        let mut command = child::gantry(&["check", "--in-process", test.name])?;
+        command.env("GANTRY_DEVICES", device.id());
+        command.env("GANTRY_LOG", "debug");
+        let start = Instant::now();
+        let outcome = child::run(&mut command, limit)?;
+        match judge(&outcome, device) {
+            Verdict::Passed => {
+                tally.passed += 1;
+                writeln!(out, "ok ({} ms)", start.elapsed().as_millis())?;
+            }
+            Verdict::Skipped(reason) => {
+                tally.skipped += 1;
+                writeln!(out, "skipped: {reason}")?;
+            }
+            Verdict::Failed(cause) => {
+                tally.failed += 1;
+                writeln!(out, "FAILED: {}", text::printable(&cause))?;
+                writeln!(out, "        It checks that {}.", test.claim)?;
+                for line in outcome.messages.lines().take(20) {
+                    writeln!(out, "        | {}", text::printable(line))?;
+                }
+            }
+        }
+    }
+    Ok(tally)
+}
+
+/// A test has passed only if it says so, and its process then shuts down cleanly.
+fn judge(outcome: &Outcome, device: &Found) -> Verdict {
+    let mut lines = outcome.output.lines();
+    let said = lines.find_map(|line| serde_json::from_str(line.strip_prefix(VERDICT)?).ok());
+    match (said, &outcome.failure) {
+        (Some(failed @ Verdict::Failed(_)), _) => failed,
+        (_, Some(failure)) => Verdict::Failed(failure.clone()),
+        (None, None) => Verdict::Failed("its process exited before the test had ended".into()),
+        (Some(verdict), None) => {
+            complaint(&outcome.messages, device).map_or(verdict, Verdict::Failed)
+        }
+    }
+}
+
+/// Hooks whose failure has no caller to go to, such as `free` and `fini`, show only in the log.
+fn complaint(log: &str, device: &Found) -> Option<String> {
+    let mut warnings = log
+        .lines()
+        .filter_map(|line| line.strip_prefix("gantry: warning: "));
+    if let Some(warning) = warnings.find(|warning| warning.contains(" failed: ")) {
+        return Some(warning.to_owned());
+    }
+    let mut owners = [device.id(), device.plugin.clone()].into_iter();
+    let silent = owners.find(|owner| !log.contains(&format!(" {owner}: fini succeeded")))?;
+    Some(format!("the fini hook of {silent} did not run to its end"))
+}
+
+fn run_here(name: &str) -> anyhow::Result<ExitCode> {
+    let test = TESTS.iter().find(|test| test.name == name);
+    let test = test.with_context(|| format!("there is no test named {name}"))?;
+    let outcome = devices::first().and_then(|device| {
+        device.start()?;
+        (test.run)(device)?;
+        Ok(device.check()?)
+    });
+    let verdict = match outcome.map_err(anyhow::Error::downcast) {
+        Ok(()) => Verdict::Passed,
+        Err(Ok(Skipped(reason))) => Verdict::Skipped(reason.to_owned()),
+        Err(Err(error)) => Verdict::Failed(format!("{error:#}")),
+    };
+    println!("\n{VERDICT}{}", serde_json::to_string(&verdict)?);
+    Ok(ExitCode::from(u8::from(matches!(
+        verdict,
+        Verdict::Failed(_)
+    ))))
+}

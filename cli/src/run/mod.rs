@@ -1,0 +1,97 @@
+//! `gantry run`: points the loaders of OpenCL and OpenMP at Gantry, and becomes the program.
+
+mod rank;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, ensure};
+
+use crate::devices::Listing;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The devices that the program sees, in order, such as cpu or cuda:1,cpu
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Under mpirun or srun, give each rank on a machine a GPU of its own
+    #[arg(long)]
+    per_rank: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
+    let mut command = options.command()?;
+    let error = command.exec();
+    Ok(failed_to_start(&command, &error))
+}
+
+/// Says why, and gives the status that a shell would.
+pub fn failed_to_start(command: &Command, error: &std::io::Error) -> ExitCode {
+    let program = command.get_program().display();
+    eprintln!("gantry: cannot run {program}: {error}");
+    let is_missing = error.kind() == std::io::ErrorKind::NotFound;
+    ExitCode::from(if is_missing { 127 } else { 126 })
+}
+
+impl Options {
+    /// The program, with the environment that leads it to Gantry.
+    pub fn command(&self) -> anyhow::Result<Command> {
+        let root = gantry_core::installation_root();
+        let root = root.context("cannot tell where Gantry is installed")?;
+        let library = root.join("lib/libgantry.so.1");
+        ensure!(library.exists(), "{} is missing", library.display());
+
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        // ocl-icd takes a library here. Khronos' loader finds no folder, and reads the next variable.
+        command.env("OCL_ICD_VENDORS", &library);
+        command.env("OCL_ICD_FILENAMES", &library);
+        let stand_ins = root.join("lib/gantry/stand-ins");
+        command.env(
+            "LD_LIBRARY_PATH",
+            prepend(stand_ins.as_os_str(), "LD_LIBRARY_PATH"),
+        );
+        preload(&mut command, &stand_ins);
+        command.envs(self.devices()?.map(|names| ("GANTRY_DEVICES", names)));
+        Ok(command)
+    }
+
+    /// Refuses a device that is not there; an OpenMP program would quietly run on the host instead.
+    fn devices(&self) -> anyhow::Result<Option<String>> {
+        let names = self.device.as_deref();
+        if self.per_rank {
+            let rank = rank::local_rank()?;
+            return Ok(Some(rank::device_for(rank, &Listing::require(names)?)));
+        }
+        if names.is_some() {
+            Listing::require(names)?;
+        }
+        Ok(self.device.clone())
+    }
+}
+
+/// Lets a gcc program tell that a region runs on the cpu device, which no libgomp plugin can do.
+fn preload(command: &mut Command, stand_ins: &Path) {
+    let name = "libgantry-gomp-preload.so";
+    let path = stand_ins.join(name).into_os_string();
+    // The variable is split at spaces; a bare name is looked up on the library path.
+    let has_space = path.as_encoded_bytes().contains(&b' ');
+    let library = if has_space { OsStr::new(name) } else { &path };
+    command.env("LD_PRELOAD", prepend(library, "LD_PRELOAD"));
+    // AddressSanitizer refuses to start behind any preloaded library, even one that leaves it alone.
+    let order = OsStr::new("verify_asan_link_order=0");
+    command.env("ASAN_OPTIONS", prepend(order, "ASAN_OPTIONS"));
+}
+
+fn prepend(first: &OsStr, variable: &str) -> OsString {
+    let mut value = first.to_owned();
+    if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
+        value.extend([OsStr::new(":"), &rest]);
+    }
+    value
+}

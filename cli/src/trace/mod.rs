@@ -1,0 +1,75 @@
+//! `gantry trace`: runs a program with tracing on, then writes a timeline and prints a summary.
+
+mod summary;
+mod timeline;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::Context;
+use gantry_core::trace::{Record, VARIABLE};
+
+use crate::run;
+use summary::Summary;
+use timeline::Timeline;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where to write the timeline, which Perfetto and Chrome open. %p stands for the process id
+    #[arg(short, long, value_name = "FILE", default_value = "gantry-trace.json")]
+    output: PathBuf,
+    #[command(flatten)]
+    program: run::Options,
+}
+
+pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
+    let mut command = options.program.command()?;
+    let path = match options.output.to_str() {
+        Some(name) => name.replace("%p", &std::process::id().to_string()).into(),
+        None => options.output.clone(),
+    };
+    // Before the run, which would be wasted if there were nowhere to write. An older timeline stays
+    // until there is a new one.
+    let cannot_write = || format!("cannot write {}", path.display());
+    let probe = File::options().append(true).create(true).open(&path);
+    probe.with_context(cannot_write)?;
+    let records = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+
+    let origin_ns = gantry_core::now_ns();
+    let mut child = match command.env(VARIABLE, records.path()).spawn() {
+        Ok(child) => child,
+        Err(error) => return Ok(run::failed_to_start(&command, &error)),
+    };
+    // SAFETY: ignoring a signal has no preconditions. Ctrl-C ends the program, and not its trace.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
+    let status = child.wait()?;
+
+    let output = File::create(&path).with_context(cannot_write)?;
+    let summary = convert(records.reopen()?, output, origin_ns).with_context(cannot_write)?;
+    let mut messages = std::io::stderr().lock();
+    summary.print(&mut messages)?;
+    writeln!(messages, "\nThe timeline is in {}", path.display())?;
+    Ok(as_a_shell_reports(status))
+}
+
+fn convert(records: File, output: File, origin_ns: u64) -> std::io::Result<Summary> {
+    let mut timeline = Timeline::begin(BufWriter::new(output), origin_ns)?;
+    let mut summary = Summary::default();
+    for bytes in BufReader::new(records).split(0) {
+        // Only a full disk leaves a record that cannot be read.
+        if let Some(record) = Record::decode(&bytes?) {
+            timeline.add(&record)?;
+            summary.add(&record);
+        }
+    }
+    timeline.finish()?;
+    Ok(summary)
+}
+
+fn as_a_shell_reports(status: ExitStatus) -> ExitCode {
+    let signalled = status.signal().map(|signal| 128 + signal);
+    ExitCode::from(status.code().or(signalled).unwrap_or(1) as u8)
+}

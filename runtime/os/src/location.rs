@@ -1,0 +1,54 @@
+//! Where Gantry is installed.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// The folder that holds Gantry's `bin`, `lib` and `libexec`.
+///
+/// That is the tree which this code was loaded from. A Rust program that links the runtime lies in
+/// no such tree, and uses that of the `gantry` command on its `PATH`.
+pub fn installation_root() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let commands = folders.filter_map(|folder| folder.join("gantry").canonicalize().ok());
+    let files = own_file().into_iter().chain(commands);
+    let mut roots = files.filter_map(|file| Some(file.parent()?.parent()?.to_owned()));
+    roots.find(|root| root.join("lib/gantry").is_dir())
+}
+
+/// The library or executable that holds this code, with links resolved.
+pub fn own_file() -> Option<PathBuf> {
+    let address = own_file as *const () as usize;
+    // A relative name meant something only in the directory that was current when loading.
+    let loaded = loaded_name(address).filter(|name| name.is_absolute());
+    let resolved = loaded.and_then(|name| name.canonicalize().ok());
+    resolved.or_else(|| mapped_name(address))
+}
+
+/// The name under which the dynamic loader opened the file that holds `address`.
+pub fn loaded_name(address: usize) -> Option<PathBuf> {
+    // SAFETY: `Dl_info` is plain pointers, for which zero is valid. `dladdr` takes any address,
+    // and the name it gives lives as long as that file stays loaded.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(address as *const _, &mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        CStr::from_ptr(info.dli_fname)
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+fn mapped_name(address: usize) -> Option<PathBuf> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let range = line.split(|&byte| byte == b' ').next()?;
+        let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
+        let [start, end] = [start, end].map(|number| usize::from_str_radix(number, 16).ok());
+        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+        (start?..end?)
+            .contains(&address)
+            .then(|| OsStr::from_bytes(path).into())
+    })
+}
