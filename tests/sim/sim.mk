@@ -2,7 +2,7 @@
 
 SIM_BIN := $(TEST_BIN)/sim
 AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1100)
-GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906
+GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault clbench)

@@ -16,6 +16,7 @@ pub use llvm_sys::target_machine::{
 pub struct Backend {
     triple: &'static str,
     register: fn(),
+    code_model: LLVMCodeModel,
 }
 
 macro_rules! backend {
@@ -26,6 +27,7 @@ macro_rules! backend {
                 static REGISTERED: Once = Once::new();
                 REGISTERED.call_once(|| { $(ffi!($step());)+ });
             },
+            code_model: LLVMCodeModel::LLVMCodeModelDefault,
         }
     };
 }
@@ -45,13 +47,18 @@ impl Backend {
         LLVMInitializeNVPTXTargetMC,
         LLVMInitializeNVPTXAsmPrinter
     );
-    pub const AMDGPU: Self = backend!(
-        "amdgcn-amd-amdhsa",
-        LLVMInitializeAMDGPUTargetInfo,
-        LLVMInitializeAMDGPUTarget,
-        LLVMInitializeAMDGPUTargetMC,
-        LLVMInitializeAMDGPUAsmPrinter
-    );
+    pub const AMDGPU: Self = Self {
+        // The code is the same in every model, but in a small one the optimiser makes tables of
+        // pointers relative, which it gets wrong outside address space 0.
+        code_model: LLVMCodeModel::LLVMCodeModelLarge,
+        ..backend!(
+            "amdgcn-amd-amdhsa",
+            LLVMInitializeAMDGPUTargetInfo,
+            LLVMInitializeAMDGPUTarget,
+            LLVMInitializeAMDGPUTargetMC,
+            LLVMInitializeAMDGPUAsmPrinter
+        )
+    };
 }
 
 /// Sets LLVM's process-wide command-line options, such as `-time-passes`.
@@ -120,7 +127,7 @@ impl TargetMachine {
             features.as_ptr(),
             level,
             LLVMRelocMode::LLVMRelocPIC,
-            LLVMCodeModel::LLVMCodeModelDefault,
+            backend.code_model,
         ));
         if raw.is_null() {
             return Err(Error(format!("no code generator for {}", backend.triple)));

@@ -69,19 +69,23 @@ pub(crate) fn all() -> Vec<LoadedObject> {
 }
 
 impl LoadedObject {
-    /// Whether it carries code for a GPU, with `mark` in it. Images are among the constants.
+    /// Whether it carries code for a GPU, with `mark` in it.
     pub(crate) fn has_gpu_image(&self, mark: &[u8]) -> bool {
-        let search = || {
-            let data = &ReadCache::new(File::open(&self.path).ok()?);
-            let header = elf::FileHeader64::<LittleEndian>::parse(data).ok()?;
-            let sections = header.sections(LittleEndian, data).ok()?;
-            let (_, constants) = sections.section_by_name(LittleEndian, b".rodata")?;
-            let constants = constants.data(LittleEndian, data).ok()?;
-            constants
-                .windows(mark.len())
-                .position(|bytes| bytes == mark)
+        let is_in = |section: &[u8]| {
+            let contents = self.section_contents(section).unwrap_or_default();
+            contents.windows(mark.len()).any(|bytes| bytes == mark)
         };
-        self.offloading().is_some_and(|it| it.has_gpu_image) && search().is_some()
+        // gcc makes PTX a constant, but not a gcn image.
+        self.offloading().is_some_and(|it| it.has_gpu_image)
+            && (is_in(b".rodata") || is_in(b".data"))
+    }
+
+    fn section_contents(&self, name: &[u8]) -> Option<Vec<u8>> {
+        let data = &ReadCache::new(File::open(&self.path).ok()?);
+        let header = elf::FileHeader64::<LittleEndian>::parse(data).ok()?;
+        let sections = header.sections(LittleEndian, data).ok()?;
+        let (_, section) = sections.section_by_name(LittleEndian, name)?;
+        section.data(LittleEndian, data).ok().map(<[u8]>::to_vec)
     }
 
     /// Section headers are not loaded, so this reads the file. `None` if that cannot be done.

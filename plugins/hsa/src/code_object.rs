@@ -4,9 +4,11 @@
 use std::collections::HashMap;
 
 use gantry_sdk::{Error, Result};
-use object::LittleEndian as LE;
-use object::elf::{EM_AMDGPU, ET_DYN, FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STB_WEAK};
-use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
+use object::elf::{EM_AMDGPU, ET_DYN, FileHeader64, SHT_DYNSYM, SHT_SYMTAB, STT_OBJECT, Sym64};
+use object::read::elf::{
+    FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym, SymbolTable,
+};
+use object::{LittleEndian as LE, SectionIndex};
 use rmpv::Value;
 
 type Header = FileHeader64<LE>;
@@ -73,8 +75,15 @@ pub(crate) fn validate(bytes: &[u8], target_id: &str) -> Result<HashMap<String, 
     for section in sections.iter() {
         section.data(LE, bytes).map_err(damaged)?;
         sections.section_name(LE, section).map_err(damaged)?;
-        let relocations = section.rela(LE, bytes).map_err(damaged)?;
-        for relocation in relocations.map_or(&[][..], |(relocations, _)| relocations) {
+        // The parser takes an empty table for a misaligned one.
+        if section.sh_size(LE) == 0 {
+            continue;
+        }
+        let (relocations, table) = section
+            .rela(LE, bytes)
+            .map_err(damaged)?
+            .unwrap_or((&[], SectionIndex(0)));
+        for relocation in relocations {
             let kind = relocation.r_type(LE, false);
             if !DYNAMIC_RELOCATIONS.contains(&kind) {
                 return Err(fault(format_args!(
@@ -83,6 +92,12 @@ pub(crate) fn validate(bytes: &[u8], target_id: &str) -> Result<HashMap<String, 
             }
             if !is_loaded(relocation.r_offset(LE)) {
                 return Err(damaged("a relocation lies outside the segments"));
+            }
+            if let Some(index) = relocation.symbol(LE, false) {
+                let symbols = sections
+                    .symbol_table_by_index(LE, bytes, table)
+                    .map_err(damaged)?;
+                require_definition(&symbols, symbols.symbol(index).map_err(damaged)?)?;
             }
         }
         for note in section
@@ -105,12 +120,10 @@ fn check_symbols(sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()
     for kind in [SHT_DYNSYM, SHT_SYMTAB] {
         let symbols = sections.symbols(LE, bytes, kind).map_err(damaged)?;
         for (index, symbol) in symbols.enumerate().skip(1) {
-            let name = symbols.symbol_name(LE, symbol).map_err(damaged)?;
-            if symbol.is_undefined(LE) && symbol.st_bind() != STB_WEAK {
-                return Err(fault(format_args!(
-                    "needs the undefined symbol '{}'",
-                    name.escape_ascii()
-                )));
+            symbols.symbol_name(LE, symbol).map_err(damaged)?;
+            // The loader resolves every variable. gcc leaves other symbols, which nothing uses.
+            if symbol.st_type() == STT_OBJECT {
+                require_definition(&symbols, symbol)?;
             }
             if let Some(section) = symbols.symbol_section(LE, symbol, index).map_err(damaged)? {
                 sections.section(section).map_err(damaged)?;
@@ -118,6 +131,17 @@ fn check_symbols(sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()
         }
     }
     Ok(())
+}
+
+fn require_definition(symbols: &SymbolTable<'_, Header>, symbol: &Sym64<LE>) -> Result<()> {
+    if !symbol.is_undefined(LE) {
+        return Ok(());
+    }
+    let name = symbols
+        .symbol_name(LE, symbol)
+        .map_err(damaged)?
+        .escape_ascii();
+    Err(fault(format_args!("needs the undefined symbol '{name}'")))
 }
 
 fn read_metadata(

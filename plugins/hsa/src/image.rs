@@ -8,6 +8,7 @@ use hsa_sys::*;
 
 use crate::code_object::{self, KernelMetadata};
 use crate::context::Context;
+use crate::probe::RESERVED_LOCAL_BYTES;
 
 /// For a kernel whose stack the compiler could not bound. `GANTRY_HSA_STACK_BYTES` overrides it.
 const DEFAULT_DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -91,7 +92,9 @@ impl Module {
         let attribute = self.symbol(&descriptor, HSA_SYMBOL_KIND_KERNEL)?;
 
         let mut info = KernelInfo::default();
-        info.static_local_bytes = attribute(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE)?;
+        let local_bytes = attribute(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE)?;
+        // The device's limit leaves these bytes out too.
+        info.static_local_bytes = local_bytes.saturating_sub(RESERVED_LOCAL_BYTES);
         info.private_bytes = attribute(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE)?;
         // The runtime's own answer to this is wrong in version 5.2.
         if metadata.uses_dynamic_stack {
@@ -110,7 +113,7 @@ impl Module {
         info.registers = metadata.registers;
         let kernel = Kernel {
             object: attribute(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?,
-            local_bytes: info.static_local_bytes,
+            local_bytes,
             private_bytes: info.private_bytes as u32,
             is_foreign: self.is_foreign,
             metadata,

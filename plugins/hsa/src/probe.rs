@@ -7,7 +7,7 @@ use hsa_sys::*;
 use crate::driver::Driver;
 
 /// The compiler keeps the start of local memory, so that no variable is at address 0.
-const RESERVED_LOCAL_BYTES: u64 = 256;
+pub(crate) const RESERVED_LOCAL_BYTES: u64 = 128;
 
 pub(crate) struct Agents {
     pub(crate) cpu: hsa_agent_t,

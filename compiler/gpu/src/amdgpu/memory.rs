@@ -11,6 +11,8 @@ use crate::entry;
 const SCRATCH_SPACE: u32 = 5;
 /// More than any type needs, so that the back end puts the variable first.
 const FIRST_ALIGNMENT: u32 = 256;
+/// By the contract of `GANTRY_IMAGE_AMDGPU`.
+const RESERVED_BYTES: u64 = 128;
 
 /// A local pointer will shrink to 4 bytes, but Clang has already used 8 in sizes and offsets. So
 /// every type that holds one is replaced by its bytes, while the old layout still applies.
@@ -181,7 +183,8 @@ fn copy_by_value_parameters<'c>(
 /// gets a first variable that the program never sees. This runs after the optimiser.
 pub fn reserve_local_null(module: &Module<'_>, kernels: &[KernelInfo]) {
     let builder = Builder::new(module.context());
-    let word = module.context().int_type(32);
+    let byte = module.context().int_type(8);
+    let reserved = byte.array(RESERVED_BYTES);
     for info in kernels {
         let has_local = info.static_local_bytes > 0
             || info
@@ -197,7 +200,7 @@ pub fn reserve_local_null(module: &Module<'_>, kernels: &[KernelInfo]) {
         {
             builder.position_before(start);
             builder
-                .load(word, local_variable(module, word, FIRST_ALIGNMENT))
+                .load(byte, local_variable(module, reserved, FIRST_ALIGNMENT))
                 .set_volatile(true);
         }
     }

@@ -10,6 +10,8 @@ use crate::settings::PROCESSOR;
 
 const MAX_GROUP_SIZE: u32 = 1024;
 const MAX_LOCAL_BYTES: u32 = 64 << 10;
+/// Round to nearest, and keep denormals, in every precision.
+const IEEE_MODE: u32 = 0xf0;
 /// How many instructions a wave runs before the next has a turn.
 const SLICE: usize = 2000;
 
@@ -146,6 +148,7 @@ impl Launch {
             .descriptor
             .wrapping_add_signed(kernel.entry_offset);
         let mut wave = Wave::new(entry, registers as usize, u64::MAX >> (LANES - ids.len()));
+        wave.has_ieee_mode = kernel.resources_1 >> 12 & 0xff == IEEE_MODE;
         wave.first_accumulator = 4 * ((kernel.resources_3 & 63) as usize + 1);
 
         let last_axis = (kernel.resources_2 >> 11 & 3) as usize;

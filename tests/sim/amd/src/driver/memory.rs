@@ -128,33 +128,36 @@ pub fn is_on_device(handle: u64) -> bool {
 /// The GPU's view. Nothing is unmapped while it exists, so hold it only briefly.
 pub struct View {
     tables: RwLockReadGuard<'static, Tables>,
-    /// The last two allocations found: usually the code and the data.
-    recent: Cell<[Allocation; 2]>,
+    /// The last allocation found, and the one before: usually the data and the code.
+    recent: [Cell<Allocation>; 2],
 }
 
 impl View {
     pub fn new() -> Self {
         Self {
             tables: TABLES.read().unwrap(),
-            recent: Cell::default(),
+            recent: Default::default(),
         }
     }
 
     /// Where `size` bytes are in this process, or `None` for a page fault.
+    #[inline]
     pub fn translate(&self, address: u64, size: usize, is_write: bool) -> Option<*mut u8> {
-        let recent = self.recent.get();
-        let allocation = recent
-            .into_iter()
-            .find(|each| each.holds(address, size))
-            .or_else(|| {
-                let (_, handle) = self.tables.mapped.range(..=address).next_back()?;
-                let found =
-                    Some(self.tables.by_handle[handle]).filter(|each| each.holds(address, size))?;
-                self.recent.set([found, recent[0]]);
-                Some(found)
-            })?;
+        let mut allocation = self.recent[0].get();
+        if !allocation.holds(address, size) {
+            allocation = self.find(address, size)?;
+            self.recent[1].set(self.recent[0].replace(allocation));
+        }
         let is_allowed = !is_write || allocation.flags & WRITABLE != 0;
         is_allowed.then(|| (allocation.storage + (address - allocation.address)) as *mut u8)
+    }
+
+    fn find(&self, address: u64, size: usize) -> Option<Allocation> {
+        if self.recent[1].get().holds(address, size) {
+            return Some(self.recent[1].get());
+        }
+        let (_, handle) = self.tables.mapped.range(..=address).next_back()?;
+        Some(self.tables.by_handle[handle]).filter(|found| found.holds(address, size))
     }
 
     /// Reads plain data.

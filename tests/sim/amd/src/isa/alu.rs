@@ -130,8 +130,12 @@ fn integer(stem: &str, mut sources: [Format; 3], result: Format, clamps: bool) -
     if stem.ends_with("rev") && result.bits() == 64 {
         sources[0] = WORD;
     }
-    new(sources, result, move |values| {
-        let [a, b, c] = [0, 1, 2].map(|index| sources[index].integer(values[index]));
+    new(sources, result, move |[a, b, c]| {
+        let (a, b, c) = (
+            sources[0].integer(a),
+            sources[1].integer(b),
+            sources[2].integer(c),
+        );
         let exact = apply(a, b, c, result);
         if clamps {
             result.saturate(exact)
@@ -248,9 +252,9 @@ fn float(stem: &str, format: Format) -> Option<Alu> {
         }
     };
     let is_fraction = stem == "fract";
-    new([format; 3], format, move |values| {
-        let [a, b, c] = values.map(|bits| flush(format.float(bits)));
-        let bits = format.float_bits(flush(apply(a, b, c)));
+    new([format; 3], format, move |[a, b, c]| {
+        let read = |bits| flush(format.float(bits));
+        let bits = format.float_bits(flush(apply(read(a), read(b), read(c))));
         bits - u64::from(is_fraction && format.float(bits) == 1.0)
     })
 }

@@ -5,6 +5,8 @@ use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::{LazyLock, Mutex};
 
+use rustc_hash::FxHashMap;
+
 use super::operand::Operand;
 use super::{Action, Halt, memory, packed, scalar, vector};
 use crate::settings::PROCESSOR;
@@ -102,7 +104,7 @@ const KNOWN_MODIFIERS: &[&str] = &[
 
 /// Remembers instructions by their bits, so that reusing an address for new code is harmless.
 #[derive(Default)]
-pub struct Decoder(HashMap<u64, Instruction>);
+pub struct Decoder(FxHashMap<u64, Instruction>);
 
 impl Decoder {
     pub fn decode(&mut self, bits: u64) -> Result<&Instruction, Halt> {

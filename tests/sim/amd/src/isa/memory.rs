@@ -8,6 +8,9 @@ use super::operand::{DOUBLE_WORD, Format, Operand, Place, WORD};
 use super::{Action, FLAT_SCRATCH, Flow, Halt, LANES, Machine, Wave, simple};
 use crate::driver::{LOCAL_APERTURE, PRIVATE_APERTURE};
 
+/// The most that one instruction loads for a lane.
+const MAX_WORDS: usize = 16;
+
 #[derive(Clone, Copy)]
 enum Address {
     Global(u64),
@@ -23,7 +26,7 @@ enum Address {
 type Addressing = Box<dyn Fn(&Wave, usize) -> Result<Address, Halt>>;
 
 impl Machine<'_> {
-    /// Where up to one word at `address + skip` is in this process.
+    /// Where `size` bytes at `address + skip` are in this process. Private ones lie in one word.
     fn locate(
         &mut self,
         address: Address,
@@ -60,7 +63,7 @@ impl Machine<'_> {
             .ok_or(Halt::PageFault(address))
     }
 
-    /// Moves up to a word between `bytes` and memory.
+    /// Copies between `bytes` and memory.
     fn transfer(
         &mut self,
         address: Address,
@@ -69,10 +72,13 @@ impl Machine<'_> {
         bytes: &mut [u8],
         is_write: bool,
     ) -> Result<(), Halt> {
-        let straddles = matches!(address, Address::Private { offset, .. } if offset as usize % 4 + bytes.len() > 4);
-        let step = if straddles { 1 } else { bytes.len() };
+        let step = match address {
+            Address::Private { offset, .. } if offset % 4 != 0 => 1,
+            Address::Private { .. } => bytes.len().min(4),
+            _ => bytes.len(),
+        };
         for (index, piece) in bytes.chunks_mut(step).enumerate() {
-            let place = self.locate(address, skip + index, step, lane, is_write)?;
+            let place = self.locate(address, skip + index * step, step, lane, is_write)?;
             // SAFETY: `locate` found `step` bytes there, which the view keeps mapped.
             unsafe {
                 match is_write {
@@ -96,6 +102,10 @@ struct Shape {
 }
 
 impl Shape {
+    fn bytes(self) -> usize {
+        self.words * self.format.bits() as usize / 8
+    }
+
     fn parse(name: &str) -> Option<Self> {
         let (name, half) = match (name.strip_suffix("_d16_hi"), name.strip_suffix("_d16")) {
             (Some(name), _) => (name, Some(16)),
@@ -128,51 +138,45 @@ impl Shape {
 type Part = (Operand, usize);
 
 fn load(addressing: Addressing, shape: Shape, parts: Vec<Part>, is_scalar: bool) -> Option<Action> {
-    let size = shape.format.bits() as usize / 8;
-    Some(Box::new(move |machine| {
-        let lanes: Vec<usize> = if is_scalar {
-            vec![0]
-        } else {
-            machine.wave.active_lanes().collect()
-        };
-        for lane in lanes {
-            let address = addressing(machine.wave, lane)?;
-            for (word, &(registers, skip)) in parts
-                .iter()
-                .flat_map(|part| (0..shape.words).map(move |word| (word, part)))
-            {
-                let (register, mut bytes) = (registers.advanced(word), [0; 8]);
-                machine.transfer(address, skip + 4 * word, lane, &mut bytes[..size], false)?;
-                let mut value = shape.format.integer(u64::from_le_bytes(bytes)) as u64;
+    let load_lane = move |machine: &mut Machine<'_>, lane| {
+        let address = addressing(machine.wave, lane)?;
+        for &(registers, skip) in &parts {
+            let mut words = [[0; 4]; MAX_WORDS];
+            let bytes = &mut words.as_flattened_mut()[..shape.bytes()];
+            machine.transfer(address, skip, lane, bytes, false)?;
+            for (index, &word) in words[..shape.words].iter().enumerate() {
+                let register = registers.advanced(index);
+                let mut value = shape.format.integer(u32::from_le_bytes(word).into()) as u64;
                 if let Some(shift) = shape.half {
-                    value = register.raw(machine.wave, lane, WORD) & !(0xffff << shift)
-                        | (value & 0xffff) << shift;
+                    let kept = register.raw(machine.wave, lane, WORD) & !(0xffff << shift);
+                    value = kept | (value & 0xffff) << shift;
                 }
                 register.write(machine.wave, lane, WORD, value);
             }
+        }
+        Ok(())
+    };
+    Some(Box::new(move |machine| {
+        match is_scalar {
+            true => load_lane(machine, 0)?,
+            false => (machine.wave.active_lanes()).try_for_each(|lane| load_lane(machine, lane))?,
         }
         Ok(Flow::Next)
     }))
 }
 
 fn store(addressing: Addressing, shape: Shape, parts: Vec<Part>) -> Option<Action> {
-    let size = shape.format.bits() as usize / 8;
     Some(Box::new(move |machine| {
         for lane in machine.wave.active_lanes() {
             let address = addressing(machine.wave, lane)?;
-            for (word, &(registers, skip)) in parts
-                .iter()
-                .flat_map(|part| (0..shape.words).map(move |word| (word, part)))
-            {
-                let value = registers.advanced(word).raw(machine.wave, lane, WORD)
-                    >> shape.half.unwrap_or(0);
-                machine.transfer(
-                    address,
-                    skip + 4 * word,
-                    lane,
-                    &mut value.to_le_bytes()[..size],
-                    true,
-                )?;
+            for &(registers, skip) in &parts {
+                let mut words = [[0; 4]; MAX_WORDS];
+                for (index, word) in words[..shape.words].iter_mut().enumerate() {
+                    let value = registers.advanced(index).raw(machine.wave, lane, WORD) as u32;
+                    *word = (value >> shape.half.unwrap_or(0)).to_le_bytes();
+                }
+                let bytes = &mut words.as_flattened_mut()[..shape.bytes()];
+                machine.transfer(address, skip, lane, bytes, true)?;
             }
         }
         Ok(Flow::Next)

@@ -19,6 +19,8 @@ use crate::POISON;
 use crate::driver::memory::View;
 
 pub const LANES: usize = 64;
+/// One value for each lane.
+type Lanes = [u64; LANES];
 
 /// The numbers of the scalar registers that have names.
 const FLAT_SCRATCH: usize = 102;
@@ -69,6 +71,8 @@ pub struct Wave {
     pub first_accumulator: usize,
     /// Its private memory, as the packet sized it.
     pub scratch: Range<u64>,
+    /// Whether it rounds to nearest and keeps denormals. No other mode is simulated.
+    pub has_ieee_mode: bool,
     scc: bool,
     /// Bits 0 to 2 add `m0` to the register numbers of the sources, and bit 3 to the result's.
     indexing: u32,
@@ -82,6 +86,7 @@ impl Wave {
             vectors: vec![[POISON; LANES]; registers],
             first_accumulator: 0,
             scratch: 0..0,
+            has_ieee_mode: false,
             scc: false,
             indexing: 0,
         };
@@ -98,8 +103,12 @@ impl Wave {
     }
 
     fn active_lanes(&self) -> impl Iterator<Item = usize> + use<> {
-        let exec = self.pair(EXEC);
-        (0..LANES).filter(move |lane| exec >> lane & 1 != 0)
+        let mut left = self.pair(EXEC);
+        std::iter::from_fn(move || {
+            let lane = left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            (lane < LANES).then_some(lane)
+        })
     }
 }
 

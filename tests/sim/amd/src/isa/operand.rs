@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::{EXEC, FLAT_SCRATCH, M0, VCC, Wave};
+use super::{EXEC, FLAT_SCRATCH, LANES, Lanes, M0, VCC, Wave};
 use crate::driver::{LOCAL_APERTURE, PRIVATE_APERTURE};
 
 /// A kind of number, with its width in bits.
@@ -32,6 +32,11 @@ impl Format {
     pub fn bits(self) -> u32 {
         let (Self::Signed(bits) | Self::Unsigned(bits) | Self::Float(bits)) = self;
         bits
+    }
+
+    /// How many registers a value takes.
+    fn words(self) -> usize {
+        self.bits().div_ceil(32) as usize
     }
 
     pub fn mask(self) -> u64 {
@@ -77,12 +82,12 @@ impl Format {
     }
 
     pub fn is_denormal(self, value: f64) -> bool {
-        let least_exponent = match self.bits() {
-            16 => -14,
-            32 => -126,
-            _ => -1022,
+        let least_normal = match self.bits() {
+            16 => f16::MIN_POSITIVE.to_f64_const(),
+            32 => f32::MIN_POSITIVE.into(),
+            _ => f64::MIN_POSITIVE,
         };
-        value != 0.0 && value.abs() < 2f64.powi(least_exponent)
+        value != 0.0 && value.abs() < least_normal
     }
 }
 
@@ -212,14 +217,44 @@ impl Operand {
         Self { place, ..self }
     }
 
+    /// Its number among the wave's vector registers, if it is one of them.
+    fn row(&self, wave: &Wave) -> Option<usize> {
+        match self.place {
+            Place::Vector(first) => Some(first),
+            Place::Accumulator(first) => Some(wave.first_accumulator + first),
+            _ => None,
+        }
+    }
+
     /// The register, or for a wide format the pair, with no modifier applied.
+    #[inline]
     pub fn raw(&self, wave: &Wave, lane: usize, format: Format) -> u64 {
-        let word = |index: usize| match self.place {
-            Place::Scalar(first) => wave.scalars[first + index],
-            Place::Vector(first) => wave.vectors[first + index][lane],
-            Place::Accumulator(first) => wave.vectors[wave.first_accumulator + first + index][lane],
+        let Some(row) = self.row(wave) else {
+            return self.uniform(wave, format);
+        };
+        let high = match format.bits() {
+            64 => wave.vectors[row + 1][lane],
             _ => 0,
         };
+        u64::from(wave.vectors[row][lane]) | u64::from(high) << 32
+    }
+
+    /// [`Self::raw`] for every lane, active or not.
+    pub fn raw_lanes(&self, wave: &Wave, format: Format) -> Lanes {
+        let Some(row) = self.row(wave) else {
+            return [self.uniform(wave, format); LANES];
+        };
+        let mut values = [0; LANES];
+        for index in 0..format.words() {
+            for (value, &word) in values.iter_mut().zip(&wave.vectors[row + index]) {
+                *value |= u64::from(word) << (32 * index);
+            }
+        }
+        values
+    }
+
+    /// The value of an operand that is the same in all lanes.
+    fn uniform(&self, wave: &Wave, format: Format) -> u64 {
         let is_wide = format.bits() == 64;
         match self.place {
             // A double's literal is its high word.
@@ -231,8 +266,9 @@ impl Operand {
             Place::InlineFloat(value) if format.is_float() || is_wide => format.float_bits(value),
             Place::InlineFloat(value) => WORD.float_bits(value),
             Place::Scc => wave.scc.into(),
-            _ if is_wide => u64::from(word(0)) | u64::from(word(1)) << 32,
-            _ => word(0).into(),
+            Place::Scalar(first) if is_wide => wave.pair(first),
+            Place::Scalar(first) => wave.scalars[first].into(),
+            _ => 0,
         }
     }
 
@@ -247,17 +283,27 @@ impl Operand {
     }
 
     /// Writes one register, or for a wide format two.
+    #[inline]
     pub fn write(&self, wave: &mut Wave, lane: usize, format: Format, value: u64) {
-        for index in 0..format.bits().div_ceil(32) as usize {
-            let register = match self.place {
-                Place::Scalar(first) => &mut wave.scalars[first + index],
-                Place::Vector(first) => &mut wave.vectors[first + index][lane],
-                Place::Accumulator(first) => {
-                    &mut wave.vectors[wave.first_accumulator + first + index][lane]
-                }
+        for index in 0..format.words() {
+            let register = match (self.row(wave), self.place) {
+                (Some(row), _) => &mut wave.vectors[row + index][lane],
+                (_, Place::Scalar(first)) => &mut wave.scalars[first + index],
                 _ => stop!("an instruction writes to a constant"),
             };
             *register = (value >> (32 * index)) as u32;
+        }
+    }
+
+    /// Writes the active lanes of a vector register or pair.
+    pub fn write_lanes(&self, wave: &mut Wave, format: Format, values: &Lanes) {
+        let Some(row) = self.row(wave) else {
+            stop!("a vector instruction writes to no vector register");
+        };
+        for index in 0..format.words() {
+            let lanes = wave.active_lanes();
+            let register = &mut wave.vectors[row + index];
+            lanes.for_each(|lane| register[lane] = (values[lane] >> (32 * index)) as u32);
         }
     }
 }

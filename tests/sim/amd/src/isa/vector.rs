@@ -2,7 +2,7 @@
 
 use super::decode::Parts;
 use super::operand::{DOUBLE_WORD, Format, Operand, Place, WORD};
-use super::{Action, EXEC, LANES, M0, Wave, alu, scalar, simple};
+use super::{Action, EXEC, Flow, Halt, LANES, Lanes, M0, Wave, alu, scalar, simple};
 
 pub fn compile(parts: &Parts) -> Option<Action> {
     let name = parts.name.strip_prefix("v_")?;
@@ -44,17 +44,23 @@ impl Source {
         }
     }
 
-    fn read(&self, wave: &Wave, lane: usize) -> u64 {
-        let mut bits = indexed(self.operand, wave, self.position).raw(wave, lane, self.format);
+    fn read(&self, wave: &Wave) -> Lanes {
+        let mut values = indexed(self.operand, wave, self.position).raw_lanes(wave, self.format);
         if let Some((offset, width)) = self.field {
-            let part = if self.operand.sign_extended {
-                Format::Signed(width)
-            } else {
-                Format::Unsigned(width)
-            };
-            bits = part.integer(bits >> offset) as u64;
+            let part = field_format(width, self.operand.sign_extended);
+            values = values.map(|bits| part.integer(bits >> offset) as u64);
         }
-        self.operand.modify(bits, self.format) & self.format.mask()
+        for bits in &mut values {
+            *bits = self.operand.modify(*bits, self.format) & self.format.mask();
+        }
+        values
+    }
+}
+
+fn field_format(width: u32, extends_sign: bool) -> Format {
+    match extends_sign {
+        true => Format::Signed(width),
+        false => Format::Unsigned(width),
     }
 }
 
@@ -104,22 +110,19 @@ impl Destination {
         }
     }
 
-    fn write(&self, wave: &mut Wave, lane: usize, mut value: u64) {
+    fn write(&self, wave: &mut Wave, values: &mut Lanes) {
         let operand = indexed(self.operand, wave, 3);
         if let Some((offset, width)) = self.field {
-            let part = if self.extends_sign {
-                Format::Signed(width)
-            } else {
-                Format::Unsigned(width)
+            let part = field_format(width, self.extends_sign);
+            let kept = match self.keeps_the_rest {
+                true => !(part.mask() << offset),
+                false => 0,
             };
-            let rest = if self.keeps_the_rest {
-                operand.raw(wave, lane, WORD) & !(part.mask() << offset)
-            } else {
-                0
-            };
-            value = (part.integer(value) as u64) << offset | rest;
+            for (value, old) in values.iter_mut().zip(operand.raw_lanes(wave, WORD)) {
+                *value = (part.integer(*value) as u64) << offset | old & kept;
+            }
         }
-        operand.write(wave, lane, self.format, value);
+        operand.write_lanes(wave, self.format, values);
     }
 }
 
@@ -131,12 +134,23 @@ fn sources(parts: &Parts, first: usize, formats: [Format; 3]) -> Vec<Source> {
         .collect()
 }
 
-fn read_all(sources: &[Source], wave: &Wave, lane: usize) -> [u64; 3] {
-    [0, 1, 2].map(|index| {
+/// Replaces the destination in each active lane by what `compute` makes of the lane's sources.
+fn for_each_lane(
+    wave: &mut Wave,
+    sources: &[Source],
+    destination: &Destination,
+    mut compute: impl FnMut(usize, [u64; 3]) -> u64,
+) {
+    let read = |index: usize| {
         sources
             .get(index)
-            .map_or(0, |source| source.read(wave, lane))
-    })
+            .map_or([0; LANES], |source| source.read(wave))
+    };
+    let (mut first, second, third) = (read(0), read(1), read(2));
+    for lane in wave.active_lanes() {
+        first[lane] = compute(lane, [first[lane], second[lane], third[lane]]);
+    }
+    destination.write(wave, &mut first);
 }
 
 fn ordinary(name: &str, parts: &Parts) -> Option<Action> {
@@ -156,14 +170,21 @@ fn ordinary(name: &str, parts: &Parts) -> Option<Action> {
         (0, divisor) => Some(1.0 / divisor as f64),
         (factor, _) => Some(factor as f64),
     };
-    simple(move |wave| {
-        for lane in wave.active_lanes() {
-            let bits = (alu.apply)(read_all(&sources, wave, lane));
-            let scaled =
-                factor.map(|factor| alu.result.float_bits(alu.result.float(bits) * factor));
-            destination.write(wave, lane, scaled.unwrap_or(bits));
+    let rounds = alu.result.is_float();
+    Some(Box::new(move |machine| {
+        if rounds && !machine.wave.has_ieee_mode {
+            return Err(Halt::invalid(
+                "the kernel flushes denormals, or does not round to nearest",
+            ));
         }
-    })
+        for_each_lane(machine.wave, &sources, &destination, |_, values| {
+            let bits = (alu.apply)(values);
+            factor.map_or(bits, |factor| {
+                alu.result.float_bits(alu.result.float(bits) * factor)
+            })
+        });
+        Ok(Flow::Next)
+    }))
 }
 
 /// The bit of `v_cmp_class`'s mask that stands for a value.
@@ -225,9 +246,10 @@ fn comparison(name: &str, parts: &Parts) -> Option<Action> {
     );
     let (result, sets_exec) = (parts.operands[0], family == "cmpx");
     simple(move |wave| {
+        let (left, right) = (sources[0].read(wave), sources[1].read(wave));
         let lanes = wave
             .active_lanes()
-            .filter(|&lane| holds(sources[0].read(wave, lane), sources[1].read(wave, lane)));
+            .filter(|&lane| holds(left[lane], right[lane]));
         let mask = lanes.map(|lane| 1 << lane).sum();
         result.write(wave, 0, DOUBLE_WORD, mask);
         if sets_exec {
@@ -244,10 +266,9 @@ fn with_mask(name: &str, parts: &Parts) -> Option<Action> {
             Destination::new(parts, WORD, 3),
         );
         return simple(move |wave| {
-            for lane in wave.active_lanes() {
-                let chosen = sources[2].read(wave, lane) >> lane & 1;
-                destination.write(wave, lane, sources[chosen as usize].read(wave, lane));
-            }
+            for_each_lane(wave, &sources, &destination, |lane, [clear, set, mask]| {
+                if mask >> lane & 1 != 0 { set } else { clear }
+            })
         });
     }
     let (int, long) = (Format::Signed(32), Format::Signed(64));
@@ -286,8 +307,7 @@ fn with_mask(name: &str, parts: &Parts) -> Option<Action> {
         (parts.operands[1], name.contains("_co_"), parts.has("clamp"));
     simple(move |wave| {
         let mut carries = 0;
-        for lane in wave.active_lanes() {
-            let [a, b, c] = read_all(&sources, wave, lane);
+        for_each_lane(wave, &sources, &destination, |lane, [a, b, c]| {
             let c = if takes_carry { c >> lane & 1 } else { c };
             let exact = apply([
                 formats[0].integer(a),
@@ -295,16 +315,11 @@ fn with_mask(name: &str, parts: &Parts) -> Option<Action> {
                 formats[2].integer(c),
             ]);
             carries |= u64::from(result.integer(exact as u64) != exact) << lane;
-            destination.write(
-                wave,
-                lane,
-                if clamps {
-                    result.saturate(exact)
-                } else {
-                    exact as u64
-                },
-            );
-        }
+            match clamps {
+                true => result.saturate(exact),
+                false => exact as u64,
+            }
+        });
         carries_out.write(wave, 0, DOUBLE_WORD, carries);
     })
 }
