@@ -68,7 +68,7 @@ int main(void)
     CL(clfftInitSetupData(&setup));
     CL(clfftSetup(&setup));
     check_length(8192);
-    check_length(4194304);
+    check_length(scaled(4194304, 1024));
     CL(clfftTeardown());
     return 0;
 }

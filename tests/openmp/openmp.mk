@@ -37,10 +37,10 @@ $(LIBOMP_19): | test-packages
 define omp_compiler
 $(OMP_BIN)/%-$(1): tests/openmp/%.c tests/openmp/device.h | $(LIBOMP_19)
 	@mkdir -p $$(@D)
-	$(2) $(OMP_FLAGS) $$< -o $$@
+	$(2) $$(OMP_FLAGS) $$< -o $$@
 $(OMP_BIN)/%-$(1): tests/openmp/%.cpp tests/openmp/device.h | $(LIBOMP_19)
 	@mkdir -p $$(@D)
-	$(2) $(OMP_FLAGS) $$< -o $$@ -lstdc++
+	$(2) $$(OMP_FLAGS) $$< -o $$@ -lstdc++
 $(OMP_BIN)/%-$(1): tests/openmp/%.f90 | test-packages
 	@mkdir -p $$(@D)
 	$(3) -O1 $$< -o $$@

@@ -1,13 +1,14 @@
 # The simulated GPUs, and the tests that run on them.
 
 SIM_BIN := $(TEST_BIN)/sim
-AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1100)
+AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1030 gfx1100 gfx1201)
 GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault clbench)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
-	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-amdgpu)
+	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu \
+	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
 
 .PHONY: sim test-sim test-sim-amd
 test: test-sim
@@ -31,3 +32,7 @@ $(SIM_BIN)/clbench: tests/bench/clbench.c | test-packages
 
 $(eval $(call omp_compiler,gcc-gcn,gcc-12 $(gcc_model) $(GCC_GCN)))
 $(eval $(call omp_compiler,clang19-amdgpu,$(CLANG_19) $(CLANG_AMDGPU) -fopenmp-extensions))
+$(eval $(call omp_compiler,clang19-v4-amdgpu,$(CLANG_19) $(CLANG_AMDGPU) -mcode-object-version=4 -Qunused-arguments))
+$(eval $(call omp_compiler,clang19-jit-amdgpu,$(CLANG_19) $(CLANG_AMDGPU) -fopenmp-target-jit))
+# Clang 19's AMDGPU back end crashes on these programs at -O1.
+$(OMP_BIN)/%-amdgpu: OMP_FLAGS += -O2

@@ -17,6 +17,9 @@ use crate::target::Target;
 
 /// GCC 12's. Later ones pass a stack among the arguments.
 const IMAGE_VERSION: c_uint = 2;
+/// The image lists these among its kernels, but libgomp does not know them.
+const CONSTRUCTORS: &str = "_init_array";
+const DESTRUCTORS: &str = "_fini_array";
 /// An OpenMP thread, or an OpenACC worker, is a whole wave.
 const WAVE: u32 = 64;
 const MAX_THREADS: u32 = 16;
@@ -108,9 +111,13 @@ impl Flavour for Gcn {
 
             let mut functions = Vec::new();
             for kernel in (0..raw.kernel_count as usize).map(|index| &*raw.kernels.add(index)) {
+                let name = CStr::from_ptr(kernel.name).to_string_lossy();
+                if [CONSTRUCTORS, DESTRUCTORS].contains(&&*name) {
+                    continue;
+                }
                 functions.push(GcnFunction {
                     function: Function {
-                        kernel: module.kernel(&CStr::from_ptr(kernel.name).to_string_lossy())?,
+                        kernel: module.kernel(&name)?,
                         shape: kernel.shape.map(|extent| extent.max(0) as u32),
                     },
                     most_threads: most_threads(kernel.registers),
@@ -120,7 +127,7 @@ impl Flavour for Gcn {
             let mut table: Vec<_> = functions.iter().map(|each| each.function.pair()).collect();
             table.extend(variables(target, &module, raw.variable_count as usize)?);
             table.push(settings_pair(&module)?);
-            match module.kernel("_init_array") {
+            match module.kernel(CONSTRUCTORS) {
                 Ok(constructors) => {
                     target.run(services.prepare(target, &constructors, 0, [1, 1])?)?
                 }

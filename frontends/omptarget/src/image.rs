@@ -18,6 +18,7 @@ pub(crate) enum Format {
     /// With its architecture, such as 90.
     Cubin(u32),
     NvptxBitcode,
+    AmdBitcode,
     /// With its processor, such as `gfx90a`.
     AmdCodeObject(String),
     Unknown(String),
@@ -26,9 +27,11 @@ pub(crate) enum Format {
 impl Format {
     pub(crate) fn of(bytes: &[u8]) -> Self {
         if bytes.starts_with(b"BC\xc0\xde") {
-            return match memmem::find(bytes, b"nvptx64") {
-                Some(_) => Self::NvptxBitcode,
-                None => Self::Unknown("bitcode for a target other than nvptx64".into()),
+            let names = |triple: &str| memmem::find(bytes, triple.as_bytes()).is_some();
+            return match (names("nvptx64"), names("amdgcn-amd-amdhsa")) {
+                (true, _) => Self::NvptxBitcode,
+                (_, true) => Self::AmdBitcode,
+                _ => Self::Unknown("bitcode for neither nvptx64 nor amdgcn".into()),
             };
         }
         let Some(header) = bytes
@@ -54,7 +57,7 @@ impl Format {
             Self::X86SharedObject => GANTRY_IMAGE_SHARED_OBJECT,
             Self::Cubin(_) => GANTRY_IMAGE_CUBIN,
             Self::NvptxBitcode => GANTRY_IMAGE_PTX,
-            Self::AmdCodeObject(_) => GANTRY_IMAGE_AMDGPU,
+            Self::AmdBitcode | Self::AmdCodeObject(_) => GANTRY_IMAGE_AMDGPU,
             Self::Unknown(_) => 0,
         }
     }
@@ -74,7 +77,7 @@ impl Format {
 
     /// The bytes that `device` loads, if they are not the image's own.
     pub(crate) fn lower(&self, bytes: &[u8], device: &DeviceInfo) -> Result<Option<Vec<u8>>> {
-        if *self != Self::NvptxBitcode {
+        if !matches!(self, Self::NvptxBitcode | Self::AmdBitcode) {
             return Ok(None);
         }
         let failed = |cause: String| Error::new(ErrorKind::Failed, cause);
@@ -95,6 +98,7 @@ impl fmt::Display for Format {
             Self::X86SharedObject => out.write_str("x86-64"),
             Self::Cubin(architecture) => write!(out, "sm_{architecture}"),
             Self::NvptxBitcode => out.write_str("nvptx64 bitcode"),
+            Self::AmdBitcode => out.write_str("amdgcn bitcode"),
             Self::AmdCodeObject(text) | Self::Unknown(text) => out.write_str(text),
         }
     }

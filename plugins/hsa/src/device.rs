@@ -6,17 +6,23 @@ use gantry_sdk::{Device, Global, Image, KernelInfo, Result};
 use crate::context::Context;
 use crate::image::{Kernel, Module};
 use crate::queue::HsaQueue;
+use crate::ring::Rings;
 use crate::transfer::Staging;
 
 pub(crate) struct HsaDevice {
     pub(crate) context: &'static Context,
+    pub(crate) rings: Rings,
     pub(crate) staging: Staging,
 }
 
 impl HsaDevice {
     pub(crate) fn new(context: &'static Context) -> Self {
         let staging = Staging::new(context);
-        Self { context, staging }
+        Self {
+            context,
+            rings: Rings::default(),
+            staging,
+        }
     }
 }
 

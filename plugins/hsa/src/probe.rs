@@ -133,7 +133,7 @@ pub(crate) fn describe(driver: &Driver, agent: hsa_agent_t) -> Result<DeviceInfo
     info.name = if product.is_empty() {
         processor.to_owned()
     } else {
-        format!("{product} ({processor})")
+        product
     };
     info.architecture = processor.to_owned();
     info.vendor = "Advanced Micro Devices, Inc.".into();

@@ -1,6 +1,6 @@
 //! A queue. Kernels run in its ring and copies on the runtime's engines; signals keep them in order.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gantry_sdk::abi::*;
 use gantry_sdk::staging::Direction;
@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::device::HsaDevice;
 use crate::image::Kernel;
 use crate::progress::{Engine, Operation, Progress};
-use crate::ring::Ring;
+use crate::ring::{Ring, SharedRing};
 use crate::signal::Signal;
 use crate::{launch, transfer};
 
@@ -18,8 +18,8 @@ pub(crate) struct HsaQueue {
     device: &'static HsaDevice,
     context: &'static Context,
     is_timed: bool,
-    /// Made for the first packet, since a GPU has few and some queues only copy.
-    ring: Mutex<Option<Ring>>,
+    /// Taken for the first packet, since some queues only copy.
+    ring: OnceLock<SharedRing>,
     progress: Mutex<Progress>,
 }
 
@@ -36,9 +36,17 @@ impl HsaQueue {
             device,
             context,
             is_timed,
-            ring: Mutex::default(),
+            ring: OnceLock::new(),
             progress: Mutex::new(Progress::new(context, is_timed)),
         })
+    }
+
+    fn ring(&self) -> Result<&SharedRing> {
+        if let Some(ring) = self.ring.get() {
+            return Ok(ring);
+        }
+        let ring = self.device.rings.take(self.context, self.is_timed)?;
+        Ok(self.ring.get_or_init(|| ring))
     }
 
     /// What the next operation must wait for.
@@ -53,11 +61,7 @@ impl HsaQueue {
         publish: impl FnOnce(&mut Ring) -> Result<()>,
     ) -> Result<()> {
         self.context.check()?;
-        let mut ring = lock(&self.ring);
-        let ring = match &mut *ring {
-            Some(ring) => ring,
-            absent => absent.insert(Ring::new(self.context, self.is_timed)?),
-        };
+        let ring = &mut *lock(self.ring()?);
         let copy = self
             .last_signal()
             .filter(|(_, engine)| *engine == Engine::Copy);

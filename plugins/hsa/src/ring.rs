@@ -2,9 +2,10 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use gantry_sdk::Result;
+use gantry_sdk::{Result, lock};
 use hsa_sys::*;
 
 use crate::context::Context;
@@ -15,6 +16,33 @@ const PACKETS: u32 = 4096;
 const PACKET_WORDS: usize = 16;
 const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
 
+/// A GPU runs only a few rings at once, and each has scratch memory of its own.
+const MOST_RINGS: usize = 8;
+
+pub(crate) type SharedRing = Arc<Mutex<Ring>>;
+
+/// A device's rings, which last as long as it does: the untimed ones, then the timed ones.
+#[derive(Default)]
+pub(crate) struct Rings([Mutex<Vec<SharedRing>>; 2]);
+
+impl Rings {
+    /// A ring of its own while there are few, and otherwise the one with the fewest users.
+    /// Sharing cannot deadlock, because a packet waits only for work that was submitted before it.
+    pub(crate) fn take(&self, context: &'static Context, is_timed: bool) -> Result<SharedRing> {
+        let mut rings = lock(&self.0[usize::from(is_timed)]);
+        let has_idle = rings.iter().any(|ring| Arc::strong_count(ring) == 1);
+        if !has_idle && rings.len() < MOST_RINGS {
+            match Ring::new(context, is_timed) {
+                Ok(ring) => rings.push(Arc::new(Mutex::new(ring))),
+                Err(error) if rings.is_empty() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let least_used = rings.iter().min_by_key(|ring| Arc::strong_count(ring));
+        Ok(Arc::clone(least_used.expect("there is at least one ring")))
+    }
+}
+
 pub(crate) struct Ring {
     context: &'static Context,
     queue: *mut hsa_queue_t,
@@ -24,7 +52,7 @@ pub(crate) struct Ring {
 unsafe impl Send for Ring {}
 
 impl Ring {
-    pub(crate) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
+    fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
         let (driver, gpu) = (context.driver, context.gpu);
         let size = PACKETS.min(agent_number(driver, gpu, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?);
         let data = std::ptr::from_ref(context).cast_mut().cast();
@@ -105,7 +133,8 @@ impl Ring {
         unsafe {
             let size = u64::from((*self.queue).size);
             let index = hsa.hsa_queue_load_write_index_scacquire(self.queue);
-            while index - hsa.hsa_queue_load_read_index_scacquire(self.queue) >= size {
+            // A running kernel still reads its packet, though the read index has passed it.
+            while index - hsa.hsa_queue_load_read_index_scacquire(self.queue) >= size / 2 {
                 self.context.check()?;
                 std::thread::sleep(FULL_RING_PAUSE);
             }

@@ -37,7 +37,8 @@ pub const GANTRY_IMAGE_PTX: GantryImageKind = 8;
 pub const GANTRY_IMAGE_CUBIN: GantryImageKind = 16;
 /// An AMDGPU code object. Unless foreign, the explicit arguments of `gantry_kernel_NAME` are the
 /// `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
-/// Large grids and partial groups run as several launches, as for PTX.
+/// Large grids and partial groups run as several launches, as for PTX. A kernel with local memory
+/// keeps its first 128 bytes empty, so that nothing is at `NULL`; report sizes without them.
 pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
 /// A SPIR-V module for the OpenCL environment. A kernel keeps its name and parameters.
 pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;

@@ -79,3 +79,48 @@ fn every_truncation_is_refused_and_no_damage_panics() {
     }
     assert!(refused > 200);
 }
+
+/// Gantry's code for one of the simulated GPU's kernels. `make test` builds the compiler first.
+fn compile_with_gantry(file: &str, processor: &str, options: &str) -> Vec<u8> {
+    let this_test = std::env::current_exe().unwrap();
+    let compiler = this_test
+        .parent()
+        .unwrap()
+        .with_file_name("gantry-compiler");
+    let path = format!(
+        "{}/../../tests/sim/kernels/{file}",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let options = format!("-cl-std=CL3.0 {options}");
+    let arguments = ["--target", processor, "--options", &options, &path];
+    let output = Command::new(compiler).args(arguments).output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{file} for {processor}: {log}");
+    output.stdout
+}
+
+#[test]
+fn code_for_every_generation_compiles_and_validates() {
+    let generations = [
+        ("gfx900", 64),
+        ("gfx942", 64),
+        ("gfx1010", 32),
+        ("gfx1030", 32),
+        ("gfx1100", 32),
+        ("gfx1201", 32),
+    ];
+    let builds = [
+        ("calls.cl", ""),
+        ("calls.cl", "-cl-opt-disable"),
+        ("generic.cl", ""),
+        ("floats.cl", ""),
+    ];
+    for (processor, lanes) in generations {
+        for (file, options) in builds {
+            let object = compile_with_gantry(file, processor, options);
+            let kernels = validate(&object, processor).unwrap();
+            assert_eq!(kernels["gantry_kernel_k.kd"].lanes, lanes);
+            assert!(refusal(&object).contains(&format!("is for {processor}")));
+        }
+    }
+}

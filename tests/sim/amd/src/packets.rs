@@ -12,7 +12,7 @@ use crate::dispatch::{self, DispatchPacket, Scratch};
 use crate::driver::events;
 use crate::driver::memory::View;
 use crate::isa::{Decoder, Halt};
-use crate::settings::{FAULT, Fault};
+use crate::settings::{FAULT, Fault, RUNS_CODE};
 
 const MAX_QUEUES: u32 = 128;
 
@@ -180,6 +180,7 @@ impl Processor {
 
         let (words, start): ([u64; 8], _) = (*shared(address, "a packet"), crate::now());
         match header.load(Relaxed) as u8 {
+            DISPATCH_PACKET if !*RUNS_CODE => {}
             DISPATCH_PACKET => self.dispatch(address, index, decoder)?,
             BARRIER_AND_PACKET => {
                 for signal in words[1..6].iter().filter_map(|&handle| Signal::at(handle)) {

@@ -35,8 +35,11 @@ pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
     }
 });
 
-/// `gfx906` or `gfx90a`.
-pub static PROCESSOR: LazyLock<String> = LazyLock::new(|| required("GANTRY_SIM_PROCESSOR"));
+/// Such as `gfx90a`.
+pub static PROCESSOR: LazyLock<String> = LazyLock::new(|| required("GANTRY_SIM"));
+/// The other processors only show that code loads: their dispatches complete without running.
+pub static RUNS_CODE: LazyLock<bool> =
+    LazyLock::new(|| matches!(PROCESSOR.as_str(), "gfx906" | "gfx90a"));
 /// The folder that stands for the driver's topology in sysfs.
 pub static TOPOLOGY: LazyLock<String> = LazyLock::new(|| required("GANTRY_SIM_TOPOLOGY"));
 

@@ -1,0 +1,57 @@
+/* Regions for an AMD GPU, chosen by the argument. With none, it recurses and calls through
+ * pointers, which needs a dynamic stack. The others go wrong, and must not return. */
+#include "device.h"
+#include <string.h>
+
+#pragma omp declare target
+__attribute__((noinline)) static int depth_sum(int depth) {
+    volatile int frame[8] = {depth};
+    return depth ? depth_sum(depth - 1) + frame[0] : 0;
+}
+
+__attribute__((noinline)) static int doubled(int x) { return 2 * x; }
+
+static int (*volatile functions[])(int) = {depth_sum, doubled};
+#pragma omp end declare target
+
+static void recurse(int depth) {
+    int results[2];
+#pragma omp target teams distribute parallel for map(from : results)
+    for (int i = 0; i < 2; i++)
+        results[i] = functions[i](depth);
+    CHECK(results[0] == depth * (depth + 1) / 2 && results[1] == 2 * depth);
+}
+
+static void misbehave(int how) {
+#pragma omp target
+    {
+        if (how == 0)
+            __builtin_trap();
+        if (how == 1)
+            *(volatile int *)0x12345000 = 1;
+#ifdef __AMDGCN__
+        int word;
+        if (how == 2)
+            __asm__ volatile("s_sethalt 1");
+        if (how == 3)
+            __asm__ volatile("ds_read_b32 %0, %1" : "=v"(word) : "v"(0xfff0));
+#endif
+    }
+}
+
+int main(int count, char **words) {
+    check_that_regions_run_in_device_memory();
+    recurse(40);
+    if (count == 1)
+        return 0;
+
+    const char *mistakes[] = {"trap", "wild-store", "unknown-instruction", "outside-local-memory"};
+    for (int how = 0; how < 4; how++)
+        if (!strcmp(words[1], mistakes[how]))
+            misbehave(how);
+    if (!strcmp(words[1], "deep-recursion"))
+        recurse(500);
+    if (!strcmp(words[1], "host-reads-device-memory"))
+        return *(volatile int *)omp_target_alloc(4, omp_get_default_device()) * 0;
+    return 0;
+}
