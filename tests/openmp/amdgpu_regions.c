@@ -1,7 +1,10 @@
 /* Regions for an AMD GPU, chosen by the argument. With none, it recurses and calls through
- * pointers, which needs a dynamic stack. The others go wrong, and must not return. */
+ * pointers, which needs a dynamic stack. The others make mistakes that must not go unseen. */
 #include "device.h"
 #include <string.h>
+
+/* What the simulated GPU leaves in all that has not been written. */
+enum { POISON = 0x7fbadbad };
 
 #pragma omp declare target
 __attribute__((noinline)) static int depth_sum(int depth) {
@@ -39,12 +42,26 @@ static void misbehave(int how) {
     }
 }
 
-int main(int count, char **words) {
-    check_that_regions_run_in_device_memory();
-    recurse(40);
-    if (count == 1)
-        return 0;
+static void expect_poison(void) {
+    unsigned *memory = omp_target_alloc(4, omp_get_default_device()), seen[2] = {0};
+#pragma omp target is_device_ptr(memory) map(tofrom : seen)
+    {
+        seen[0] = *memory;
+#ifdef __AMDGCN__
+        __asm__ volatile("v_mov_b32 %0, v100" : "=v"(seen[1]) : : "v100");
+#endif
+    }
+    CHECK(seen[0] == POISON && seen[1] == POISON);
+}
 
+int main(int count, char **words) {
+    if (count == 1) {
+        check_that_regions_run_in_device_memory();
+        recurse(40);
+        return 0;
+    }
+    if (!strcmp(words[1], "poison"))
+        expect_poison();
     const char *mistakes[] = {"trap", "wild-store", "unknown-instruction", "outside-local-memory"};
     for (int how = 0; how < 4; how++)
         if (!strcmp(words[1], mistakes[how]))

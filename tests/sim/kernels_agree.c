@@ -1,9 +1,12 @@
 /* Each kernel file gives the same bits on the GPU as on the cpu, optimised and not.
- * Usage: kernels_agree FILE... */
+ * Usage: kernels_agree [--only-load] FILE...
+ * With --only-load, for a GPU that cannot run code, each is only built and loaded. */
 #include "../gpu/gpu.h"
 
 /* A group is one and a half waves. */
 enum { GROUP = 96, ITEMS = 2 * GROUP };
+
+static int only_loads;
 
 static void run(cl_command_queue on, cl_kernel kernel, cl_uint *data)
 {
@@ -27,6 +30,8 @@ static void compare(const char *path, const char *options)
     cl_program program = NEW(clCreateProgramWithSource(context, 1, &(const char *){text}, NULL, &err));
     CL(clBuildProgram(program, 0, NULL, options, NULL, NULL));
     cl_kernel kernel = NEW(clCreateKernel(program, "k", &err));
+    if (only_loads)
+        return;
     cl_uint got[ITEMS], want[ITEMS];
     run(cpu_queue, kernel, want);
     run(queue, kernel, got);
@@ -38,8 +43,9 @@ static void compare(const char *path, const char *options)
 int main(int count, char **paths)
 {
     open_gpu_and_cpu();
-    CHECK(count > 1, "no kernel is named");
-    for (int i = 1; i < count; i++) {
+    only_loads = count > 1 && !strcmp(paths[1], "--only-load");
+    CHECK(count > 1 + only_loads, "no kernel is named");
+    for (int i = 1 + only_loads; i < count; i++) {
         watchdog();
         compare(paths[i], "-cl-std=CL3.0");
         compare(paths[i], "-cl-std=CL3.0 -cl-opt-disable");
