@@ -25,9 +25,11 @@ int main(void)
         "        atomic_add(&out[2], members);\n"
         "    out[0] = get_num_sub_groups();\n"
         "    out[1] = get_max_sub_group_size();\n"
+        "    out[3] = sub_group_ballot_bit_count((uint4)(UINT_MAX));\n"
+        "    out[4] = sub_group_ballot_find_msb((uint4)(UINT_MAX));\n"
         "}\n", "-cl-std=CL3.0");
     for (int round = 0; round < 20; round++) {
-        cl_uint seen[3] = {0};
+        cl_uint seen[5] = {0};
         size_t group[2] = {1 + random_below(40), 1 + random_below(4)};
         cl_mem out = new_buffer(sizeof seen, seen);
         SET_ARG(kernel, 0, out);
@@ -37,6 +39,9 @@ int main(void)
         EQUAL(seen[0], count);
         EQUAL(seen[1], query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 2, group));
         EQUAL(seen[2], group[0] * group[1]);
+        /* A ballot has a bit for each lane of the largest sub-group, even in a smaller one. */
+        EQUAL(seen[3], seen[1]);
+        EQUAL(seen[4], seen[1] - 1);
         size_t items = query(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 1, &count);
         EQUAL(query(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 1, &items), count);
     }

@@ -1,6 +1,6 @@
 //! Clang's command line for one compilation.
 
-use gantry_compiler::{Language, Options};
+use gantry_compiler::{Language, Options, Standard};
 
 use crate::files::{PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
 
@@ -65,6 +65,11 @@ pub fn command_line(options: &Options, language: &Language, fuse_freely: bool) -
         (options.uniform_groups, "-cl-uniform-work-group-size"),
         (options.inhibit_warnings, "-w"),
         (options.warnings_are_errors, "-Werror"),
+        // Clang defines this only for OpenCL C 3.0, and hides the functions without it.
+        (
+            options.standard == Standard::Cl20 && language.has("__opencl_c_subgroups"),
+            "-D__opencl_c_subgroups=1",
+        ),
         (!language.has("__opencl_c_images"), "-U__IMAGE_SUPPORT__"),
     ];
     let mut words = FIXED.to_vec();

@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use gantry_compiler::Header;
 use gantry_compiler::dependency::{Dependency, Found};
 
+use crate::encoding;
+
 /// Holds everything that is in memory. No real path starts like this.
 const ROOT: &str = "/<gantry>";
 /// Holds the source and the embedded headers.
@@ -19,7 +21,7 @@ const BASE_HEADER: &[u8] = include_bytes!(env!("OPENCL_BASE_HEADER"));
 /// The device number of files in memory.
 const MEMORY_DEVICE: u64 = u64::MAX;
 
-/// Each file is read once and stays in place. Its contents end in an added NUL, as Clang needs.
+/// Each file is read once and stays in place.
 #[derive(Default)]
 pub struct Files {
     in_memory: HashMap<PathBuf, Found>,
@@ -48,7 +50,7 @@ impl Files {
             entry.or_insert_with(|| match height {
                 0 => Found::File {
                     id,
-                    contents: [text, b"\0"].concat(),
+                    contents: encoding::for_clang(text),
                 },
                 _ => Found::Directory { id },
             });
@@ -68,7 +70,7 @@ impl Files {
             let mut found = Found::at(path);
             self.dependencies.push(Dependency::new(path, &found));
             if let Found::File { contents, .. } = &mut found {
-                contents.push(0);
+                *contents = encoding::for_clang(contents);
             }
             found
         });

@@ -1,6 +1,7 @@
 //! OpenCL C to unoptimised `spir64` IR, by Clang.
 
 mod arguments;
+mod encoding;
 mod files;
 mod shim;
 

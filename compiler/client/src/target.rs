@@ -120,6 +120,10 @@ impl Language {
         if capabilities & GANTRY_CAN_INT64_ATOMICS != 0 {
             language.add(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
         }
+        // The extension also promises that sub-groups can wait for one another, as warps can.
+        if image == GANTRY_IMAGE_PTX {
+            language.add(&["cl_khr_subgroups"]);
+        }
         // Only a CPU's atomics are also atomic towards the host.
         if image == GANTRY_IMAGE_X86_OBJECT {
             language.add(&["__opencl_c_atomic_scope_all_devices"]);

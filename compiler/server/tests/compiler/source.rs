@@ -77,6 +77,25 @@ fn source_builds_as_editors_save_it() {
 }
 
 #[test]
+fn joined_files_and_utf16_build_with_their_line_numbers() {
+    let text =
+        "\u{feff}// caf\u{e9}\r\n\u{feff}#if __LINE__ == 2\r\nkernel void k() {}\r\n#endif\r\n";
+    let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let from_dos = [text.as_bytes(), b"\x1a"].concat();
+    for source in [&little[..], &little[..little.len() - 1], &big, &from_dos] {
+        assert_eq!(executable(source, "-Werror", &x86()).kernels[0].name, "k");
+    }
+}
+
+#[test]
+fn sub_groups_exist_in_opencl_c_2() {
+    let source =
+        "kernel void k(global int *p) { *p = sub_group_reduce_add(*p) + get_sub_group_id(); }";
+    assert_eq!(executable(source, "-cl-std=CL2.0", &x86()).kernels.len(), 1);
+}
+
+#[test]
 fn source_for_older_compilers_builds_with_a_warning() {
     let source =
         "inline void set(global float *p) { *p = 1; } kernel void k(global int *p) { set(p); }";

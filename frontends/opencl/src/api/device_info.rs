@@ -76,7 +76,9 @@ fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
             let count = |size: usize| hardware.max_group_size.div_ceil(size as u32);
             info.value::<cl_uint>(device.sub_group_size().map_or(0, count))
         }
-        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info.boolean(false),
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
+            info.boolean(device.has("cl_khr_subgroups"))
+        }
         CL_DEVICE_MAX_PARAMETER_SIZE => info.value(MAX_PARAMETER_BYTES),
         CL_DEVICE_MAX_CONSTANT_ARGS => info.value::<cl_uint>(MAX_POINTER_PARAMETERS),
         CL_DEVICE_EXECUTION_CAPABILITIES => info.value::<cl_bitfield>(CL_EXEC_KERNEL),

@@ -3,7 +3,7 @@
 use gantry_core::{Operation, Place};
 use opencl_sys::*;
 
-use super::transfer::Part;
+use super::part::Part;
 use crate::boundary::{Array, Handle, UserPointer, entry_point};
 use crate::error::{Result, require};
 use crate::objects::{Enqueue, Events, HostAccess, Image, Memory, Queue};

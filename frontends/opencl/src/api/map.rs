@@ -4,12 +4,11 @@
 use opencl_sys::*;
 
 use super::image_transfer::image_part;
-use super::transfer::Part;
+use super::part::Part;
 use crate::boundary::{Array, Handle, Object, Out, UserPointer, entry_point};
 use crate::error::{Result, refuse, require};
 use crate::lock;
 use crate::objects::{Enqueue, Events, HostAccess, Mapping, Memory, Queue};
-use crate::rectangle::Rectangle;
 
 const WRITES: cl_map_flags = CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION;
 
@@ -26,11 +25,7 @@ fn map_buffer(
     let queue = command_queue.get()?;
     let memory = queue.buffer(&buffer)?;
     require!(size > 0, CL_INVALID_VALUE, "size is 0");
-    memory.check_range("offset", offset, size)?;
-    let part = Part {
-        memory,
-        rectangle: Rectangle::bytes(offset, size),
-    };
+    let part = Part::range(memory, "offset", offset, size)?;
     map(
         CL_COMMAND_MAP_BUFFER,
         queue,

@@ -14,6 +14,7 @@ pub(crate) mod kernel_info;
 pub(crate) mod launch;
 pub(crate) mod map;
 pub(crate) mod memory;
+mod part;
 pub(crate) mod partition;
 pub(crate) mod platform;
 pub(crate) mod program;

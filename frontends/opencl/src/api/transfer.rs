@@ -1,89 +1,13 @@
 //! Reading, writing, copying and filling buffers.
 
-use gantry_core::{Operation, Place};
+use gantry_core::Operation;
 use opencl_sys::*;
 
-use crate::boundary::{Array, Handle, Object, UserPointer, entry_point};
+use super::part::Part;
+use crate::boundary::{Array, Handle, UserPointer, entry_point};
 use crate::error::{Result, require};
 use crate::objects::{Enqueue, Events, HostAccess, Memory, Queue};
 use crate::rectangle::{Extent, Rectangle};
-
-/// A checked rectangle of a memory object.
-#[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
-    pub memory: &'a Object<Memory>,
-    pub rectangle: Rectangle,
-}
-
-impl<'a> Part<'a> {
-    fn range(memory: &'a Object<Memory>, name: &str, offset: usize, size: usize) -> Result<Self> {
-        memory.check_range(name, offset, size)?;
-        Ok(Self {
-            memory,
-            rectangle: Rectangle::bytes(offset, size),
-        })
-    }
-
-    pub fn new(memory: &'a Object<Memory>, name: &str, rectangle: Rectangle) -> Result<Self> {
-        memory.check_rectangle(name, &rectangle)?;
-        Ok(Self { memory, rectangle })
-    }
-
-    pub fn place(&self, queue: &Queue) -> Place {
-        self.memory.place(&queue.device, &self.rectangle)
-    }
-
-    /// A copy between this part and `host`, a rectangle of the application's memory at `ptr`.
-    pub fn exchange(
-        self,
-        command_type: cl_command_type,
-        queue: &Queue,
-        access: HostAccess,
-        ptr: UserPointer,
-        host: Rectangle,
-    ) -> Result<Enqueue> {
-        let start = ptr
-            .required("ptr")?
-            .0
-            .cast::<u8>()
-            .wrapping_add(host.offset);
-        self.memory.flags.require_host(access)?;
-        // SAFETY: the application keeps this memory valid until the command has ended.
-        let (ours, theirs) = (
-            self.place(queue),
-            host.give_pitches(unsafe { Place::host(start) }),
-        );
-        let operation = match access {
-            HostAccess::Read => host.extent.copy(ours, theirs),
-            HostAccess::Write => host.extent.copy(theirs, ours),
-        };
-        Ok(Enqueue::new(command_type, [operation]).keeping(self.memory.share()))
-    }
-
-    /// A copy to a part of the same extent.
-    pub fn copy_to(
-        self,
-        target: Part,
-        command_type: cl_command_type,
-        queue: &Queue,
-    ) -> Result<Enqueue> {
-        require!(
-            !self
-                .memory
-                .overlaps(&self.rectangle, target.memory, &target.rectangle),
-            CL_MEM_COPY_OVERLAP,
-            "the source, in bytes {:?}, and the destination, in bytes {:?}, overlap",
-            self.rectangle.span(),
-            target.rectangle.span()
-        );
-        let operation = self
-            .rectangle
-            .extent
-            .copy(self.place(queue), target.place(queue));
-        Ok(Enqueue::new(command_type, [operation])
-            .keeping([self.memory.share(), target.memory.share()]))
-    }
-}
 
 #[entry_point(clEnqueueReadBuffer)]
 fn read(

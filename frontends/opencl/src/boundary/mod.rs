@@ -9,13 +9,15 @@ mod callbacks;
 mod dispatch;
 mod handle;
 mod info;
+mod outputs;
+mod properties;
 
-pub(crate) use arguments::{
-    Argument, Array, List, Listing, Out, Properties, SizedBytes, Text, UserPointer,
-};
+pub(crate) use arguments::{Argument, Array, List, SizedBytes, Text, UserPointer};
 pub(crate) use call::{Call, CreatedWithError};
 pub(crate) use callbacks::{ContextNotify, EventNotify, ObjectNotify, SvmFreeNotify};
 pub(crate) use dispatch::extension_function;
 pub(crate) use gantry_opencl_macros::entry_point;
 pub(crate) use handle::{Handle, Handles, Kind, Object, Ref, Tag};
 pub(crate) use info::{Answered, Info};
+pub(crate) use outputs::{Listing, Out};
+pub(crate) use properties::Properties;
