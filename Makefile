@@ -1,4 +1,4 @@
-# The entry points are demo, test, dist, install and bench. Each tests/*/*.mk adds its own suite.
+# The entry points are demo, test, dist, install, deb and bench. Each tests/*/*.mk adds its own suite.
 
 PREFIX ?= /usr/local
 BUILD := target/release
@@ -16,7 +16,7 @@ OPENCL_SCRIPTS := $(wildcard tests/opencl/*.sh)
 # The files whose first line names this interpreter.
 scripts_for = $(shell grep -rlsI -m1 '^\#!.*$(1)' .ci examples scripts tests)
 
-.PHONY: dist demo test lint test-rust test-opencl install header build-packages test-packages
+.PHONY: dist demo test lint test-rust test-opencl install deb header build-packages test-packages
 .NOTPARALLEL:
 
 dist: build-packages
@@ -28,14 +28,17 @@ demo: dist target/examples/matrix_multiply
 	$(GANTRY) run -- target/examples/matrix_multiply
 
 install: dist
-	FINAL_ROOT="$(abspath $(PREFIX))" scripts/assemble $(BUILD) "$(DESTDIR)$(PREFIX)"
+	scripts/install $(BUILD) "$(PREFIX)"
+
+deb: dist
+	scripts/deb $(BUILD) target
 
 test: test-packages lint test-rust test-opencl
 
 lint: test-packages $(TOOLS)/bin/ruff
 	cargo fmt --all --check
 	cargo clippy --release --workspace --all-targets --locked -- -D warnings
-	shellcheck $(call scripts_for,sh$$)
+	shellcheck --external-sources $(call scripts_for,sh$$)
 	$(TOOLS)/bin/ruff check --no-cache .
 	$(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy $(call scripts_for,python3)
 

@@ -78,3 +78,15 @@ impl LayoutNote {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accepts_this_layout_and_names_the_differences_of_another() {
+        assert_eq!(LayoutNote::CURRENT.check(GANTRY_ABI_MINOR), Ok(()));
+        let other = LayoutNote::of::<*const GantryHost>().check(GANTRY_ABI_MINOR);
+        assert!(other.unwrap_err().starts_with("Error:"));
+    }
+}

@@ -1,0 +1,40 @@
+#!/bin/bash
+# An installed tree works from anywhere, and the example plugins, built outside the checkout against
+# it, run unchanged OpenCL and OpenMP programs. So does one built on each released header.
+# shellcheck source=tests/product/support.sh
+source tests/product/support.sh
+unset LD_PRELOAD LD_LIBRARY_PATH
+prefix=$scratch/prefix
+ends 0 scripts/install target/release "$prefix"
+export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig OMP_TARGET_OFFLOAD=mandatory
+
+ends 0 zcat "$prefix/share/man/man1/gantry.1.gz"
+says "^.SH DOCTOR" 'per.-rank' "GANTRY_PLUGIN_PATH"
+ends 0 bash -c "source $prefix/share/bash-completion/completions/gantry && complete -p gantry"
+ends 0 cat "$prefix/share/doc/gantry/copyright"
+says "^  blake3 " "LLVM Exceptions"
+ends 0 cargo metadata --no-deps --format-version 1 --manifest-path "$prefix/share/gantry/Cargo.toml"
+says '"name":"gantry-sdk"'
+
+# Usage: works FOLDER PLUGIN OPENMP_PROGRAM...
+works() {
+  export GANTRY_PLUGIN_PATH=$1
+  ends 0 gantry check --device "$2"
+  ends 0 gantry run --device "$2" -- target/examples/matrix_multiply
+  says "example.*: right"
+  for program in "${@:3}"; do
+    ends 0 gantry run --device "$2" -- "target/tests/openmp/$program"
+  done
+}
+
+cp -r "$prefix/share/gantry/examples/plugin-c" "$scratch/c"
+ends 0 make -C "$scratch/c" CFLAGS="-O2 -Wall -Werror"
+works "$scratch/c" serial maps-clang22
+
+for release in tests/product/released/*/; do
+  cc -shared -fPIC -I"$release" examples/plugin-c/serial.c -o "$scratch/c/libgantry_plugin_serial.so"
+  works "$scratch/c" serial maps-clang22
+done
+
+install -D -t "$scratch/rust" target/release/libgantry_plugin_worker.so
+works "$scratch/rust" worker maps-clang22 maps-gcc

@@ -1,0 +1,498 @@
+/* The ABI between Gantry and its device plugins. Start reading at GantryPlugin.
+ *
+ * A struct that starts with struct_size travels only by pointer and may gain fields at its end,
+ * which raises GANTRY_ABI_MINOR. Treat fields beyond struct_size as zero, and do not write them.
+ *
+ * Generated from runtime/abi by `make header`. */
+
+#ifndef GANTRY_PLUGIN_H
+#define GANTRY_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Changes when old plugins can no longer be loaded.
+#define GANTRY_ABI_MAJOR 1
+
+// Rises with every field, hook or constant that is added.
+#define GANTRY_ABI_MINOR 0
+
+// Every allocation is aligned to at least this many bytes.
+#define GANTRY_MEMORY_ALIGNMENT 128
+
+// The image was not made by Gantry's compiler; see `GantryImageKind`.
+#define GANTRY_IMAGE_FLAG_FOREIGN 1
+
+// The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
+// it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
+#define GANTRY_KERNEL_IGNORES_GROUPS 1
+
+// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
+#define GANTRY_KERNEL_VECTORS_ALONG_Y 2
+
+// The most stack that the entry of a `GantryObjectKernel` uses.
+#define GANTRY_OBJECT_STACK_BYTES 524288
+
+// For `queue_create`: `timing` will be asked about every operation.
+#define GANTRY_QUEUE_TIMED 1
+
+// For `wait`: the plugin may run work on the calling thread, even if that overruns the timeout.
+#define GANTRY_WAIT_MAY_WORK 1
+
+// The result of a hook. Before returning a failure, give its cause to `GantryHost.set_error`.
+// The host treats a value that it does not know as `GANTRY_FAILED`.
+typedef int32_t GantryStatus;
+
+// How much a message matters. `GANTRY_LOG` selects the levels that are shown.
+typedef uint32_t GantryLogLevel;
+
+// Bytes owned by the caller.
+typedef struct GantryBytes {
+  const uint8_t *data;
+  size_t size;
+} GantryBytes;
+
+// The host's services. The table lives as long as the process. Any thread may call any service,
+// none calls back into the plugin, and strings are copied.
+typedef struct GantryHost {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  // Gives the cause of the failure that the hook on this thread is about to return.
+  void (*set_error)(const char *message);
+  // Writes a message, if the user asked for its level. Plugins print nothing themselves.
+  void (*log)(GantryLogLevel level, const char *message);
+  // Reports `GANTRY_DEVICE_LOST` from outside a hook, such as from a driver's error callback.
+  // `token` is the one given to `device_init`.
+  void (*device_lost)(const void *token, const char *cause);
+  // Maps and relocates a `GANTRY_IMAGE_X86_OBJECT`. On failure it has called `set_error`.
+  GantryStatus (*object_load)(const uint8_t *data, size_t size, void **out_object);
+  // The address of a symbol that the object defines, or null. `out_size` may be null.
+  void *(*object_symbol)(void *object, const char *name, uint64_t *out_size);
+  // Unmaps an object. None of its code may be running.
+  void (*object_unload)(void *object);
+  // Stores bytes in the user's kernel cache, if there is one. The key must hold everything
+  // that they depend on: the plugin's name, the driver's version, the input.
+  void (*cache_store)(struct GantryBytes key, struct GantryBytes value);
+  // What was stored under a key, checked to be whole; `data` is null if there is nothing.
+  struct GantryBytes (*cache_load)(struct GantryBytes key);
+  // Frees what `cache_load` found.
+  void (*cache_release)(struct GantryBytes value);
+} GantryHost;
+
+// A set of `GANTRY_CAN_*` bits. Claim only what you have probed on the running machine.
+typedef uint64_t GantryCapabilities;
+
+// The broad class of a device. By default, GPUs are listed first and CPUs last.
+typedef uint32_t GantryDeviceKind;
+
+// A device's description. Strings are UTF-8, end in NUL and stay valid until the plugin's `fini`;
+// null stands for an empty one.
+typedef struct GantryDeviceInfo {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  const char *name;
+  const char *vendor;
+  const char *driver_version;
+  // What the compiler generates code for: `x86-64-v4`, `sm_90`, `gfx90a`.
+  const char *architecture;
+  // Comma-separated refinements of the architecture. They are part of the kernel cache's key.
+  const char *features;
+  GantryCapabilities capabilities;
+  uint64_t memory_bytes;
+  uint64_t max_allocation_bytes;
+  // Local memory available to one group.
+  uint64_t local_memory_bytes;
+  uint64_t cache_bytes;
+  GantryDeviceKind kind;
+  // The `GANTRY_IMAGE_*` bits that `load_image` accepts.
+  uint32_t image_kinds;
+  // The PCI vendor, or zero.
+  uint32_t vendor_id;
+  uint32_t compute_units;
+  uint32_t clock_mhz;
+  // The most work-items in one group.
+  uint32_t max_group_size;
+  // The most work-items along each dimension of a group.
+  uint32_t max_group_extent[3];
+  // How many 32-bit lanes execute together: the vector, warp or wave width.
+  uint32_t lanes;
+} GantryDeviceInfo;
+
+// Where an allocation lives.
+typedef uint32_t GantryMemoryKind;
+
+// The format of an image. Each is one bit, so that a device can list several.
+//
+// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V and bitcode images. Their kernels take
+// an *argument block*: the source's parameters in order, each at its natural alignment. A global
+// or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset into
+// the group's dynamic local memory, a multiple of 128.
+//
+// An image marked `GANTRY_IMAGE_FLAG_FOREIGN` comes from another compiler. Its argument block is
+// a list of 8-byte parameters, and the kernel receives those and nothing else.
+typedef uint32_t GantryImageKind;
+
+// An image to load. Its memory is valid only during `load_image`.
+typedef struct GantryImage {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // One part, unless the kind allows more.
+  const struct GantryBytes *parts;
+  size_t part_count;
+  GantryImageKind kind;
+  // `GANTRY_IMAGE_FLAG_*` bits.
+  uint32_t flags;
+} GantryImage;
+
+// What `find_kernel` says about a kernel. A zero limit or preference means the device's.
+typedef struct GantryKernelInfo {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // Passed to `run`. Valid until the image is unloaded.
+  void *handle;
+  uint64_t static_local_bytes;
+  // Private memory for each work-item.
+  uint64_t private_bytes;
+  uint32_t max_group_size;
+  // Groups run best when their first dimension is a multiple of this.
+  uint32_t group_multiple;
+  // The number of work-items to aim for when the program leaves the group size open.
+  uint32_t preferred_group_size;
+  // Registers for each work-item, where the device counts them.
+  uint32_t registers;
+} GantryKernelInfo;
+
+// The work-items of a launch. In unused dimensions sizes and counts are 1, and offsets 0.
+typedef struct GantryGrid {
+  uint64_t global_offset[3];
+  uint64_t global_size[3];
+  // `global_size / local_size`, rounded up.
+  uint64_t group_count[3];
+  // Zero from the host. A GPU plugin that splits a launch gives each piece's first group here.
+  uint64_t first_group[3];
+  // The size of a full group.
+  uint32_t local_size[3];
+  uint32_t dimensions;
+  // The device address at which the kernel records its printf calls, or zero.
+  uint64_t printf_buffer;
+  // Zero.
+  uint64_t reserved;
+} GantryGrid;
+
+// One kernel launch, already checked against the device's and the kernel's limits. The grid is
+// never empty. All pointers are valid only during `run`.
+typedef struct GantryLaunch {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // From `find_kernel`.
+  void *kernel;
+  const struct GantryGrid *grid;
+  // The argument block, at any alignment; see `GantryImageKind`.
+  const uint8_t *arguments;
+  size_t arguments_size;
+  // The offsets in the block that hold addresses inside allocations, for devices that have to
+  // translate them.
+  const uint32_t *pointer_offsets;
+  size_t pointer_count;
+  // Local memory for each group, beyond what the kernel declares.
+  uint64_t dynamic_local_bytes;
+} GantryLaunch;
+
+// Which sides of a copy are on the device.
+typedef uint64_t GantryCopyDirection;
+
+// One side of a copy.
+typedef struct GantryCopySide {
+  // The first byte: a host pointer, or an address anywhere inside an allocation.
+  uint64_t address;
+  // The distance between rows.
+  uint64_t row_pitch;
+  // The distance between slices.
+  uint64_t slice_pitch;
+} GantryCopySide;
+
+// A copy between regions that are not empty and do not overlap. Host memory stays valid until the
+// copy has completed.
+typedef struct GantryCopy {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  GantryCopyDirection direction;
+  struct GantryCopySide source;
+  struct GantryCopySide destination;
+  uint64_t row_bytes;
+  // 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
+  uint64_t rows;
+  // 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
+  uint64_t slices;
+} GantryCopy;
+
+// A plugin's hooks. A plugin is a shared library named `libgantry_plugin_NAME.so` that exports
+// `gantry_plugin_query`. It is never unloaded.
+//
+// Rules for every hook:
+// - It may be called on any thread, at the same time as other hooks, unless it says otherwise.
+//   The host holds no lock that another queue, another device or the process's exit needs.
+// - It returns `GANTRY_OK`, or a failure as `GantryStatus` describes, in which case its outputs
+//   are ignored. It never unwinds or ends the process, and installs no exit or signal handler.
+// - Pointer arguments belong to the host and are valid during the call. Handles and addresses
+//   that a hook returns belong to the plugin; the host gives each back once, after its last use,
+//   unless the device is lost or the process exits first.
+//
+// A queue runs its *operations* in order. Each successful `run`, `copy`, `fill` or `queue_wait`
+// adds one, and they are numbered from 1. Those four hooks are never called at the same time for
+// one queue, and should return without waiting for the work. An operation that fails after its
+// hook has returned loses the device.
+typedef struct GantryPlugin {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  uint32_t abi_major;
+  uint32_t abi_minor;
+  // Required. Finds the devices; called once, before any other hook. Failure means that there
+  // are none, and its cause is shown to the user: say what is missing.
+  GantryStatus (*init)(const struct GantryHost *host, void **out_plugin, uint32_t *out_device_count);
+  // Required. The last hook, called once at exit if `init` succeeded and no hook is stuck.
+  GantryStatus (*fini)(void *plugin);
+  // Required. Describes a device without starting it. `out_info` is zeroed apart from its
+  // `struct_size`. Failure means that this device is absent, for the cause given.
+  GantryStatus (*device_describe)(void *plugin, uint32_t index, struct GantryDeviceInfo *out_info);
+  // Required. Starts a device on its first use; called at most once for each. Failure makes the
+  // device absent. `token` is for `GantryHost.device_lost` and is valid for ever.
+  GantryStatus (*device_init)(void *plugin, uint32_t index, const void *token, void **out_device);
+  // Required. Called once at exit for each device that started and is not lost, when none of its
+  // other hooks is running. Memory, images and queues may remain, and work may be running: do
+  // not wait for it, or free what it uses. The vendor's library may have shut down already.
+  GantryStatus (*device_fini)(void *device);
+  // Required. Allocates `size` bytes, never zero. A device whose memory has no lasting address
+  // makes up ranges that do not overlap, and translates them in `copy` and `run`.
+  GantryStatus (*allocate)(void *device, GantryMemoryKind kind, uint64_t size, uint64_t *out_address);
+  // Required. Frees an allocation that no unfinished operation uses. `kind` and `size` are as
+  // they were for `allocate`.
+  GantryStatus (*free)(void *device, GantryMemoryKind kind, uint64_t size, uint64_t address);
+  // Required. Loads an image of a kind that the device lists. A bad image is `GANTRY_FAILED`.
+  GantryStatus (*load_image)(void *device, const struct GantryImage *image, void **out_module);
+  // Required. Unloads an image that no unfinished operation uses.
+  GantryStatus (*unload_image)(void *device, void *module);
+  // Required. Finds a kernel by its name in the source, or returns `GANTRY_NOT_FOUND`.
+  // `out_info` is zeroed apart from its `struct_size`. The host asks once for each name.
+  GantryStatus (*find_kernel)(void *device,
+                              void *module,
+                              const char *name,
+                              struct GantryKernelInfo *out_info);
+  // Required. Creates a queue. `flags` holds `GANTRY_QUEUE_*` bits.
+  GantryStatus (*queue_create)(void *device, uint32_t flags, void **out_queue);
+  // Required. Destroys a queue whose operations have all completed.
+  GantryStatus (*queue_destroy)(void *device, void *queue);
+  // Required. Adds a kernel launch to a queue.
+  GantryStatus (*run)(void *queue, const struct GantryLaunch *launch);
+  // Required. Adds a copy to a queue.
+  GantryStatus (*copy)(void *queue, const struct GantryCopy *copy);
+  // Required. Starts any operations held back, then waits until `target` of them have completed
+  // or `timeout_ns` has passed, and stores how many have. Either way the result is `GANTRY_OK`;
+  // any failure loses the device. A zero timeout polls. `flags` holds `GANTRY_WAIT_*` bits.
+  // Several threads may wait on one queue while another adds to it.
+  GantryStatus (*wait)(void *queue,
+                       uint64_t target,
+                       uint64_t timeout_ns,
+                       uint32_t flags,
+                       uint64_t *out_completed);
+  // Optional. Finds a variable of an image, or returns `GANTRY_NOT_FOUND`. Its address is good
+  // for `copy`. Without this hook, no variable is found.
+  GantryStatus (*find_global)(void *device,
+                              void *module,
+                              const char *name,
+                              uint64_t *out_address,
+                              uint64_t *out_size);
+  // Optional. Adds an operation that repeats a pattern over `size` bytes. The pattern's size is
+  // a power of two up to 128 that divides `size`. Without this hook, the host uses copies.
+  GantryStatus (*fill)(void *queue,
+                       uint64_t address,
+                       uint64_t size,
+                       const uint8_t *pattern,
+                       size_t pattern_size);
+  // Optional. Adds an operation that completes once `other`, a queue of the same device, has
+  // completed `target` operations, all added already. Without it, the host waits instead.
+  GantryStatus (*queue_wait)(void *queue, void *other, uint64_t target);
+  // Optional. When a completed operation of a `GANTRY_QUEUE_TIMED` queue started and ended, in
+  // nanoseconds of `CLOCK_MONOTONIC`. Calls for one queue never overlap, and `operation` never
+  // decreases, so earlier records may be dropped. Without it, the host uses its own times.
+  GantryStatus (*timing)(void *queue,
+                         uint64_t operation,
+                         uint64_t *out_start_ns,
+                         uint64_t *out_end_ns);
+  // Optional. The host has given up on a device that hangs. Start no further operation, since
+  // the memory that it names may be gone, and return at once. No other hook follows.
+  GantryStatus (*device_abandon)(void *device);
+  // Optional. The host is about to add to a queue, and may later wait for just the operations
+  // that are in it now. Elsewhere, a `wait` may last until later operations have completed too,
+  // so a plugin need not pay for a completion signal after each. Never called at the same time
+  // as a hook that adds to this queue.
+  GantryStatus (*mark)(void *queue);
+  // Optional. Limits a new queue to `count` compute units, preferably those from `first` on.
+  // Called before any operation is added. Without it, the device cannot be partitioned.
+  GantryStatus (*queue_limit)(void *queue, uint32_t first, uint32_t count);
+} GantryPlugin;
+
+// Consecutive groups along the first dimension.
+typedef struct GantryGroupRun {
+  // The id of the first group.
+  uint64_t first[3];
+  // How many groups to run: at least one, and not past the end of the row.
+  uint64_t count;
+} GantryGroupRun;
+
+// A kernel of an x86-64 object.
+//
+// Each thread that runs it needs its own scratch memory, aligned to 128 bytes and of any content.
+// That holds the dynamic local memory at offset 0, which is rounded up to a multiple of 128, and
+// then `group_bytes + item_bytes * items` of workspace. `items` is the product of the group's
+// three sizes, after the first is rounded up to a multiple of `lanes`.
+typedef struct GantryObjectKernel {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // Runs whole groups, one after another. `arguments` is aligned to 128 bytes and not written.
+  // The floating-point control register must be in its default state.
+  void (*entry)(const uint8_t *arguments,
+                const struct GantryGrid *grid,
+                const struct GantryGroupRun *groups,
+                uint8_t *dynamic_local,
+                uint8_t *workspace);
+  // Workspace for a group: static local memory and large private data.
+  uint64_t group_bytes;
+  // Workspace for each work-item: what it keeps across barriers.
+  uint64_t item_bytes;
+  // The part of `group_bytes` that the source declares as local memory.
+  uint64_t static_local_bytes;
+  // How many work-items run at once; 1 if the kernel is not vectorised.
+  uint32_t lanes;
+  // `GANTRY_KERNEL_*` bits.
+  uint32_t flags;
+} GantryObjectKernel;
+
+// The hook did what was asked.
+#define GANTRY_OK 0
+
+// This call failed and had no effect. The device is still usable.
+#define GANTRY_FAILED 1
+
+// As `GANTRY_FAILED`, for want of memory.
+#define GANTRY_OUT_OF_MEMORY 2
+
+// As `GANTRY_FAILED`, because the named kernel or variable does not exist.
+#define GANTRY_NOT_FOUND 3
+
+// The device can no longer be trusted, and will not touch host memory again. All its unfinished
+// work fails, and none of its hooks is called again.
+#define GANTRY_DEVICE_LOST 4
+
+// As `GANTRY_DEVICE_LOST`, but its work may still be running. The host calls `device_abandon`, and
+// never frees what that work uses.
+#define GANTRY_DEVICE_HUNG 5
+
+#define GANTRY_DEVICE_CPU 1
+
+#define GANTRY_DEVICE_GPU 2
+
+#define GANTRY_DEVICE_ACCELERATOR 3
+
+// Every host address is a valid device address, so buffers need no copy of their own.
+#define GANTRY_CAN_USE_HOST_MEMORY 1
+
+// `allocate` returns the addresses that kernels really use, so pointers may be stored in memory.
+#define GANTRY_CAN_KEEP_ADDRESSES 2
+
+// `allocate` accepts `GANTRY_MEMORY_SHARED`.
+#define GANTRY_CAN_SHARE_MEMORY 4
+
+// `copy` accepts more than one row. Otherwise the host copies row by row.
+#define GANTRY_CAN_COPY_RECTANGLES 8
+
+// `run` accepts a global size that is no multiple of the group size.
+#define GANTRY_CAN_RUN_PARTIAL_GROUPS 16
+
+// Kernels may use double precision.
+#define GANTRY_CAN_FP64 32
+
+// Kernels may use 64-bit atomics.
+#define GANTRY_CAN_INT64_ATOMICS 64
+
+// Local memory is dedicated storage, not ordinary memory.
+#define GANTRY_CAN_DEDICATE_LOCAL_MEMORY 128
+
+// Allocation is costly, so the host may keep freed device memory and hand it out again.
+#define GANTRY_CAN_POOL_MEMORY 256
+
+// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
+// for the queue. The host then holds such a copy back until the queue is idle.
+#define GANTRY_CAN_BLOCK_IN_COPY 512
+
+// Memory for the device alone.
+#define GANTRY_MEMORY_DEVICE 0
+
+// Memory that host and device both reach, at one address.
+#define GANTRY_MEMORY_SHARED 1
+
+#define GANTRY_LOG_ERROR 1
+
+#define GANTRY_LOG_WARNING 2
+
+#define GANTRY_LOG_INFO 3
+
+#define GANTRY_LOG_DEBUG 4
+
+// An x86-64 relocatable ELF object; `GantryHost.object_load` loads one. For a kernel NAME it
+// defines the `GantryObjectKernel` `__gantry_kernel_NAME`. The architecture is `x86-64`,
+// `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
+#define GANTRY_IMAGE_X86_OBJECT 1
+
+// An ELF shared object for the host, always foreign. Each load has its own variables. A kernel
+// is an exported function, called once for each launch, with every parameter in integer class.
+// The grid is ignored.
+#define GANTRY_IMAGE_SHARED_OBJECT 2
+
+// A function of the running program, always foreign: the one part's `data` is its address. It is
+// found under any name and called like a kernel of a shared object, but only on a thread of the
+// plugin's, so that it inherits nothing from the caller's.
+#define GANTRY_IMAGE_HOST_FUNCTION 4
+
+// PTX text, with or without a final NUL. Several parts are linked together. Unless foreign, the
+// entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument
+// block, which is left out if empty. Dynamic local memory is the launch's dynamic shared memory.
+// A group's id is its block index plus `first_group`, and its own size is the block's, so a grid
+// that is too large, or has partial groups, runs as several launches.
+#define GANTRY_IMAGE_PTX 8
+
+// A cubin or fat binary, called like PTX.
+#define GANTRY_IMAGE_CUBIN 16
+
+// An AMDGPU code object. Unless foreign, the explicit arguments of `gantry_kernel_NAME` are the
+// `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
+#define GANTRY_IMAGE_AMDGPU 32
+
+// A SPIR-V module for the OpenCL environment. A kernel keeps its name and parameters.
+#define GANTRY_IMAGE_SPIRV 64
+
+// LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
+// Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
+#define GANTRY_IMAGE_BITCODE 128
+
+#define GANTRY_COPY_TO_DEVICE 1
+
+#define GANTRY_COPY_TO_HOST 2
+
+#define GANTRY_COPY_ON_DEVICE 3
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The one function that a plugin exports. It has no side effects, and returns a table that
+// lives for ever, or null if the plugin cannot serve a host of this major version.
+extern const struct GantryPlugin *gantry_plugin_query(uint32_t host_major);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* GANTRY_PLUGIN_H */
