@@ -1,16 +1,19 @@
 //! The device that a program is built for, and the language that it is offered.
 
 use gantry_abi::{
-    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE,
-    GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT, GantryCapabilities, GantryImageKind,
+    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_CAN_KEEP_ADDRESSES, GANTRY_IMAGE_AMDGPU,
+    GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV, GANTRY_IMAGE_X86_OBJECT,
+    GANTRY_IMAGE_ZEBIN, GantryCapabilities, GantryImageKind,
 };
 use serde::{Deserialize, Serialize};
 
 /// The kinds of image that the compiler makes, best first.
-const IMAGE_KINDS: [GantryImageKind; 4] = [
+const IMAGE_KINDS: [GantryImageKind; 6] = [
     GANTRY_IMAGE_X86_OBJECT,
     GANTRY_IMAGE_PTX,
     GANTRY_IMAGE_AMDGPU,
+    GANTRY_IMAGE_ZEBIN,
+    GANTRY_IMAGE_SPIRV,
     GANTRY_IMAGE_BITCODE,
 ];
 
@@ -19,6 +22,10 @@ const ARCHITECTURES: &[(&str, GantryImageKind)] = &[
     ("x86-64", GANTRY_IMAGE_X86_OBJECT),
     ("sm_", GANTRY_IMAGE_PTX),
     ("gfx", GANTRY_IMAGE_AMDGPU),
+    ("skl", GANTRY_IMAGE_ZEBIN),
+    ("icllp", GANTRY_IMAGE_ZEBIN),
+    ("tgllp", GANTRY_IMAGE_ZEBIN),
+    ("spirv", GANTRY_IMAGE_SPIRV),
     ("bitcode", GANTRY_IMAGE_BITCODE),
 ];
 
@@ -43,7 +50,6 @@ const EVERYWHERE: &[&str] = &[
     "__opencl_c_generic_address_space",
     "__opencl_c_images",
     "__opencl_c_int64",
-    "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
@@ -123,6 +129,10 @@ impl Language {
         // The extension also promises that sub-groups can wait for one another, as warps can.
         if image == GANTRY_IMAGE_PTX {
             language.add(&["cl_khr_subgroups"]);
+        }
+        // Such a variable can keep a pointer from one launch to the next.
+        if capabilities & GANTRY_CAN_KEEP_ADDRESSES != 0 {
+            language.add(&["__opencl_c_program_scope_global_variables"]);
         }
         // Only a CPU's atomics are also atomic towards the host.
         if image == GANTRY_IMAGE_X86_OBJECT {

@@ -7,7 +7,7 @@ use gantry_portable::space;
 
 use crate::read_only;
 
-const DYNAMIC_LOCAL: &str = "__gantry_dynamic_local";
+pub const DYNAMIC_LOCAL: &str = "__gantry_dynamic_local";
 /// Enough for a GPU's widest load.
 const PARAMETER_ALIGNMENT: u32 = 16;
 

@@ -9,7 +9,6 @@ use gantry_llvm::{AttributePlace, Function, Linkage, Module, Value};
 /// a use of `entry_only` symbols. If `eagerly`, so is every other function that is not `noinline`.
 pub fn plan<'c>(module: &Module<'c>, entry_only: impl Iterator<Item = Value<'c>>, eagerly: bool) {
     let place = AttributePlace::Function;
-    let always = module.context().attribute("alwaysinline", 0);
     let forced = transitive_users(entry_only.collect());
     for function in module.functions() {
         if function.intrinsic_name().is_some() {
@@ -25,14 +24,30 @@ pub fn plan<'c>(module: &Module<'c>, entry_only: impl Iterator<Item = Value<'c>>
         }
         function.set_linkage(Linkage::LLVMInternalLinkage);
         if must || (eagerly && function.attribute(place, "noinline").is_none()) {
-            calls
-                .iter()
-                .for_each(|call| call.remove_attribute(place, "noinline"));
-            function.remove_attribute(place, "optnone");
-            function.remove_attribute(place, "noinline");
-            function.add_attribute(place, always);
+            force(module, function);
         }
     }
+}
+
+/// Marks every function for inlining, for a target that has no calls.
+pub fn everything(module: &Module<'_>) {
+    plan(module, std::iter::empty(), false);
+    let functions = module.functions().into_iter();
+    for function in functions.filter(|function| !function.is_declaration()) {
+        force(module, function);
+    }
+}
+
+/// Marks a function to be inlined, and then dropped.
+pub fn force<'c>(module: &Module<'c>, function: Function<'c>) {
+    let place = AttributePlace::Function;
+    for call in function.users().into_iter().filter(|user| user.is_call()) {
+        call.remove_attribute(place, "noinline");
+    }
+    function.set_linkage(Linkage::LLVMInternalLinkage);
+    function.remove_attribute(place, "optnone");
+    function.remove_attribute(place, "noinline");
+    function.add_attribute(place, module.context().attribute("alwaysinline", 0));
 }
 
 fn transitive_users(mut pending: Vec<Value<'_>>) -> HashSet<Function<'_>> {

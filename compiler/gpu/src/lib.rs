@@ -1,11 +1,13 @@
-//! Lowers a prepared program for a GPU. The steps that NVIDIA's and AMD's share are at this level.
+//! Lowers a prepared program for a GPU. The steps that the targets share are at this level.
 
 pub mod amdgpu;
 mod entry;
 mod inlining;
+pub mod intel;
 pub mod nvptx;
 mod read_only;
 mod spaces;
+pub mod spirv;
 mod unroll;
 mod work_item;
 

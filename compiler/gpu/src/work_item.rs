@@ -31,7 +31,8 @@ pub trait Hardware {
     ) -> Value<'c>;
     /// A pointer to the `GantryGrid`.
     fn grid<'c>(&self, module: &Module<'c>, builder: &Builder<'c>) -> Value<'c>;
-    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>);
+    /// `fences` holds OpenCL C's `CLK_*_MEM_FENCE` bits.
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>, fences: Value<'c>);
 }
 
 /// The functions whose calls [`lower`] replaces.
@@ -76,7 +77,8 @@ struct Emitter<'a, 'c> {
 impl<'c> Emitter<'_, 'c> {
     fn replace(&self, call: Value<'c>, name: &str) {
         if name == BARRIER {
-            self.hardware.barrier(self.module, self.builder);
+            self.hardware
+                .barrier(self.module, self.builder, call.operand(0));
         } else if name == PRINTF_BUFFER {
             let pointer = self.module.context().pointer_type(space::GLOBAL);
             call.replace_all_uses_with(self.field(offset_of!(GantryGrid, printf_buffer), pointer));

@@ -1,11 +1,12 @@
 //! Chooses the code generator for a kind of image.
 
 use gantry_abi::{
-    GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
+    GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV,
+    GANTRY_IMAGE_X86_OBJECT, GANTRY_IMAGE_ZEBIN,
 };
 use gantry_builtins::Flavour;
 use gantry_compiler::{Executable, Options, Target};
-use gantry_gpu::{amdgpu, nvptx};
+use gantry_gpu::{amdgpu, intel, nvptx, spirv};
 use gantry_llvm::{Error, Module, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub enum Backend {
     X86,
     Nvptx,
     Amdgpu,
+    Intel,
+    Spirv,
     Bitcode,
 }
 
@@ -22,6 +25,8 @@ impl Backend {
             GANTRY_IMAGE_X86_OBJECT => Ok(Self::X86),
             GANTRY_IMAGE_PTX => Ok(Self::Nvptx),
             GANTRY_IMAGE_AMDGPU => Ok(Self::Amdgpu),
+            GANTRY_IMAGE_ZEBIN => Ok(Self::Intel),
+            GANTRY_IMAGE_SPIRV => Ok(Self::Spirv),
             GANTRY_IMAGE_BITCODE => Ok(Self::Bitcode),
             kind => Err(Error(format!(
                 "the compiler cannot make images of kind {kind}"
@@ -37,6 +42,7 @@ impl Backend {
     pub fn flavour(self) -> Flavour {
         match self {
             Self::Nvptx => Flavour::Nvptx,
+            Self::Intel | Self::Spirv => Flavour::Spirv,
             _ => Flavour::Portable,
         }
     }
@@ -58,12 +64,13 @@ impl Backend {
         target: &Target,
     ) -> Result<Executable> {
         let (module, mut executable) = gantry_portable::prepare(module, self.flavour())?;
+        let optimise = !options.disable_optimisation;
         let image = match self {
             Self::X86 => {
                 let options = gantry_x86::Options {
                     architecture: &target.architecture,
                     features: &target.features,
-                    optimise: !options.disable_optimisation,
+                    optimise,
                     as_assembly: target.as_assembly,
                 };
                 let compiled = gantry_x86::compile(module, &options)?;
@@ -72,10 +79,14 @@ impl Backend {
             }
             Self::Nvptx => nvptx::compile(module, &executable.kernels, &target.architecture)?,
             Self::Amdgpu => {
-                let optimise = !options.disable_optimisation;
                 let (kernels, processor) = (&executable.kernels, &target.architecture);
                 amdgpu::compile(module, kernels, processor, optimise, target.as_assembly)?
             }
+            Self::Intel => {
+                let compiled = spirv::compile(&module, &executable.kernels, optimise)?;
+                intel::compile(&compiled, &target.architecture, &target.features)?
+            }
+            Self::Spirv => spirv::compile(&module, &executable.kernels, optimise)?.bytes,
             Self::Bitcode => module.to_bitcode(),
         };
         Ok(Executable {

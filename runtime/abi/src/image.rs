@@ -6,10 +6,10 @@ use crate::GantryGrid;
 
 /// The format of an image. Each is one bit, so that a device can list several.
 ///
-/// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V and bitcode images. Their kernels take
-/// an *argument block*: the source's parameters in order, each at its natural alignment. A global
-/// or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset into
-/// the group's dynamic local memory, a multiple of 128.
+/// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V, bitcode and zebin images. Their kernels
+/// take an *argument block*: the source's parameters in order, each at its natural alignment. A
+/// global or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset
+/// into the group's dynamic local memory, a multiple of 128.
 ///
 /// An image marked `GANTRY_IMAGE_FLAG_FOREIGN` comes from another compiler. Its argument block is
 /// a list of 8-byte parameters, and the kernel receives those and nothing else.
@@ -40,11 +40,17 @@ pub const GANTRY_IMAGE_CUBIN: GantryImageKind = 16;
 /// Large grids and partial groups run as several launches, as for PTX. A kernel with local memory
 /// keeps its first 128 bytes empty, so that nothing is at `NULL`; report sizes without them.
 pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
-/// A SPIR-V module for the OpenCL environment. A kernel keeps its name and parameters.
+/// A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two
+/// pointers. The first is to constant memory, aligned to 128 bytes, that holds the `GantryGrid`
+/// and, at offset 128, the argument block. The second is to the dynamic local memory. A group's
+/// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`.
 pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;
 /// LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
 /// Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
 pub const GANTRY_IMAGE_BITCODE: GantryImageKind = 128;
+/// What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
+/// a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
+pub const GANTRY_IMAGE_ZEBIN: GantryImageKind = 256;
 
 /// The image was not made by Gantry's compiler; see `GantryImageKind`.
 pub const GANTRY_IMAGE_FLAG_FOREIGN: u32 = 1;

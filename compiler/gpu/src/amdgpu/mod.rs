@@ -196,7 +196,7 @@ impl Hardware for Amdgpu {
         builder.load(module.context().pointer_type(CONSTANT_SPACE), field)
     }
 
-    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>) {
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>, _fences: Value<'c>) {
         let group = module.context().sync_scope(GROUP_SCOPE);
         builder.fence(LLVMAtomicOrderingRelease, group);
         builder.call(module.intrinsic("llvm.amdgcn.s.barrier", &[]), &[]);

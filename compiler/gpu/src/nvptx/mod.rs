@@ -136,7 +136,7 @@ impl Hardware for Nvptx {
         builder.block().function().parameters()[0]
     }
 
-    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>) {
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>, _fences: Value<'c>) {
         let barrier = module.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[]);
         builder.call(barrier, &[module.context().int_type(32).zero()]);
     }

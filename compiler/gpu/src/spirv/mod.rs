@@ -1,0 +1,126 @@
+//! Lowers a prepared program to SPIR-V, by the contract of `GANTRY_IMAGE_SPIRV`.
+//!
+//! LLVM 22's own SPIR-V back end crashes on parts of the built-in library, and writes invalid
+//! modules for others. So every call is inlined, and [`write`] writes what is left as the plainest
+//! SPIR-V 1.0. Optimising it is left to the device's compiler.
+
+mod expand;
+mod write;
+
+use gantry_abi::GantryGrid;
+use gantry_compiler::KernelInfo;
+use gantry_llvm::calling_convention::{C, SPIR_KERNEL};
+use gantry_llvm::{AttributePlace, Builder, Module, Result, Value};
+use gantry_portable::space::{CONSTANT, LOCAL};
+
+use crate::work_item::{self, Hardware, Register};
+use crate::{entry, inlining, unroll};
+
+/// Functions that stand for SPIR-V's built-in variables and barrier until they are written.
+const LOCAL_ID: &str = "gantry.local_id";
+const LOCAL_SIZE: &str = "gantry.local_size";
+const GROUP_ID: &str = "gantry.group_id";
+const BARRIER: &str = "gantry.barrier";
+
+const CONVENTION: entry::Convention = entry::Convention {
+    number: C,
+    passing: "byref",
+    space: CONSTANT,
+};
+
+/// The SPIR-V module, and what its consumer should know.
+pub struct Compiled {
+    pub bytes: Vec<u8>,
+    /// Whether some float division or square root must be correctly rounded. SPIR-V cannot say so.
+    pub needs_exact_division: bool,
+}
+
+pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> Result<Compiled> {
+    module.strip_debug_info();
+    inlining::everything(module);
+    for info in kernels {
+        define_entry(module, info)?;
+    }
+    module.run_passes("always-inline,globaldce", None)?;
+    pass_dynamic_local(module);
+    work_item::lower(module, kernels, &Spirv);
+
+    // `instcombine` would make types that SPIR-V lacks, and the device's compiler has its own.
+    let tidy = "function(sroa,early-cse,simplifycfg,adce)";
+    module.run_passes(tidy, None)?;
+    if optimise {
+        unroll::mark_loops_over_private_arrays(module);
+        module.run_passes("function(loop(loop-rotate),loop-unroll<O2>)", None)?;
+        module.run_passes(tidy, None)?;
+    }
+    expand::intrinsics(module)?;
+    module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
+    module.verify()?;
+    write::module(module)
+}
+
+/// The entry finds the grid and the argument block behind its first parameter.
+fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
+    let context = module.context();
+    let unpacker = entry::define(module, info, &CONVENTION)?;
+    unpacker.set_name("");
+    inlining::force(module, unpacker);
+
+    let parameters = [CONSTANT, LOCAL].map(|space| context.pointer_type(space));
+    let signature = context.void_type().function(&parameters);
+    let entry = module.add_function(&entry::name(info), signature);
+    entry.set_calling_convention(SPIR_KERNEL);
+    let builder = Builder::new(context);
+    builder.position_at_end(entry.append_block());
+    let grid = entry.parameters()[0];
+    let blocks = [
+        grid,
+        builder.const_offset(grid, size_of::<GantryGrid>() as i64),
+    ];
+    builder.call(unpacker, &blocks[..unpacker.parameters().len()]);
+    builder.ret(None);
+    Ok(())
+}
+
+fn pass_dynamic_local(module: &Module<'_>) {
+    let memory = module.global(entry::DYNAMIC_LOCAL);
+    for address in memory.map(Value::users).unwrap_or_default() {
+        address.set_operand(0, address.block().function().parameters()[1]);
+    }
+}
+
+struct Spirv;
+
+impl Hardware for Spirv {
+    fn read<'c>(
+        &self,
+        module: &Module<'c>,
+        builder: &Builder<'c>,
+        register: Register,
+        axis: usize,
+    ) -> Value<'c> {
+        let name = match register {
+            Register::LocalId => LOCAL_ID,
+            Register::LocalSize => LOCAL_SIZE,
+            Register::GroupId => GROUP_ID,
+        };
+        let context = module.context();
+        let (int, long) = (context.int_type(32), context.int_type(64));
+        let function = module.declare(name, long.function(&[int]));
+        for promise in ["memory", "nounwind", "willreturn"] {
+            function.add_attribute(AttributePlace::Function, context.attribute(promise, 0));
+        }
+        builder.call(function, &[int.const_int(axis as i64)])
+    }
+
+    fn grid<'c>(&self, _module: &Module<'c>, builder: &Builder<'c>) -> Value<'c> {
+        builder.block().function().parameters()[0]
+    }
+
+    fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>, fences: Value<'c>) {
+        let context = module.context();
+        let function = module.declare(BARRIER, context.void_type().function(&[fences.ty()]));
+        function.add_attribute(AttributePlace::Function, context.attribute("convergent", 0));
+        builder.call(function, &[fences]);
+    }
+}

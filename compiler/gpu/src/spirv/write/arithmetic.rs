@@ -1,0 +1,179 @@
+//! Arithmetic, comparisons and conversions, which work on one element at a time.
+
+use gantry_llvm::Opcode::{self, *};
+use gantry_llvm::{FloatPredicate, IntPredicate, Result, Value};
+use gantry_portable::space::{CONSTANT, GENERIC};
+use rspirv::spirv::Op;
+
+use super::part::{Part, Scalar};
+use super::{Writer, unsupported};
+
+/// The instruction for an opcode of two operands, and whether it reads their signs.
+fn binary_op(opcode: Opcode) -> Option<(Op, bool)> {
+    Some(match opcode {
+        LLVMAdd => (Op::IAdd, false),
+        LLVMSub => (Op::ISub, false),
+        LLVMMul => (Op::IMul, false),
+        LLVMUDiv => (Op::UDiv, false),
+        LLVMURem => (Op::UMod, false),
+        LLVMSDiv => (Op::SDiv, true),
+        LLVMSRem => (Op::SRem, true),
+        LLVMShl => (Op::ShiftLeftLogical, false),
+        LLVMLShr => (Op::ShiftRightLogical, false),
+        LLVMAShr => (Op::ShiftRightArithmetic, true),
+        LLVMAnd => (Op::BitwiseAnd, false),
+        LLVMOr => (Op::BitwiseOr, false),
+        LLVMXor => (Op::BitwiseXor, false),
+        LLVMFAdd => (Op::FAdd, false),
+        LLVMFSub => (Op::FSub, false),
+        LLVMFMul => (Op::FMul, false),
+        LLVMFDiv => (Op::FDiv, false),
+        LLVMFRem => (Op::FRem, false),
+        _ => return None,
+    })
+}
+
+fn integer_comparison(predicate: IntPredicate) -> (Op, bool) {
+    use IntPredicate::*;
+    match predicate {
+        LLVMIntEQ => (Op::IEqual, false),
+        LLVMIntNE => (Op::INotEqual, false),
+        LLVMIntUGT => (Op::UGreaterThan, false),
+        LLVMIntUGE => (Op::UGreaterThanEqual, false),
+        LLVMIntULT => (Op::ULessThan, false),
+        LLVMIntULE => (Op::ULessThanEqual, false),
+        LLVMIntSGT => (Op::SGreaterThan, true),
+        LLVMIntSGE => (Op::SGreaterThanEqual, true),
+        LLVMIntSLT => (Op::SLessThan, true),
+        LLVMIntSLE => (Op::SLessThanEqual, true),
+    }
+}
+
+fn float_comparison(predicate: FloatPredicate) -> Option<Op> {
+    use FloatPredicate::*;
+    Some(match predicate {
+        LLVMRealOEQ => Op::FOrdEqual,
+        LLVMRealOGT => Op::FOrdGreaterThan,
+        LLVMRealOGE => Op::FOrdGreaterThanEqual,
+        LLVMRealOLT => Op::FOrdLessThan,
+        LLVMRealOLE => Op::FOrdLessThanEqual,
+        LLVMRealONE => Op::FOrdNotEqual,
+        LLVMRealORD => Op::Ordered,
+        LLVMRealUNO => Op::Unordered,
+        LLVMRealUEQ => Op::FUnordEqual,
+        LLVMRealUGT => Op::FUnordGreaterThan,
+        LLVMRealUGE => Op::FUnordGreaterThanEqual,
+        LLVMRealULT => Op::FUnordLessThan,
+        LLVMRealULE => Op::FUnordLessThanEqual,
+        LLVMRealUNE => Op::FUnordNotEqual,
+        LLVMRealPredicateFalse | LLVMRealPredicateTrue => return None,
+    })
+}
+
+impl<'c> Writer<'_, 'c> {
+    pub fn arithmetic(&mut self, value: Value<'c>) -> Result<Vec<Part>> {
+        let scalars = self.scalars(value.ty())?;
+        if value.opcode() == Some(LLVMBitCast) {
+            let parts = self.parts(value.operand(0))?;
+            return Ok(self.regroup(&parts, scalars[0].1, scalars.len()));
+        }
+        if value.is(LLVMFDiv) {
+            self.note_accuracy(value);
+        }
+        self.each_element(value, &value.operands(), |writer, scalar, operands| {
+            writer.compute(value, scalar, operands)
+        })
+    }
+
+    /// Makes each part of `result` from the matching parts of the operands. A scalar matches all.
+    pub fn each_element(
+        &mut self,
+        result: Value<'c>,
+        operands: &[Value<'c>],
+        compute: impl Fn(&mut Self, Scalar, &[Part]) -> Result<Part>,
+    ) -> Result<Vec<Part>> {
+        let operands = operands.iter().map(|&operand| self.parts(operand));
+        let operands: Vec<Vec<Part>> = operands.collect::<Result<_>>()?;
+        let mut parts = Vec::new();
+        for (index, (_, scalar)) in self.scalars(result.ty())?.into_iter().enumerate() {
+            let matching: Vec<Part> = operands.iter().map(|all| all[index % all.len()]).collect();
+            parts.push(compute(self, scalar, &matching)?);
+        }
+        Ok(parts)
+    }
+
+    /// For a division or a square root.
+    pub fn note_accuracy(&mut self, value: Value<'c>) {
+        let is_single = Scalar::of(value.ty()) == Ok(Scalar::Float(32));
+        self.needs_exact_division |= is_single && value.metadata("fpmath").is_none();
+    }
+
+    fn compute(&mut self, value: Value<'c>, scalar: Scalar, operands: &[Part]) -> Result<Part> {
+        let opcode = value.opcode().ok_or_else(|| unsupported(value))?;
+        let first = operands[0];
+        if let Some((op, is_signed)) = binary_op(opcode) {
+            let [left, right] = [first, operands[1]].map(|part| self.extended(part, is_signed));
+            let result = self.combine(op, left, right);
+            return Ok(self.trim(result));
+        }
+        Ok(match opcode {
+            LLVMICmp => {
+                let (op, is_signed) = integer_comparison(value.int_predicate());
+                let integers = [first, operands[1]].map(|part| self.integer_of(part));
+                let [left, right] = integers.map(|part| self.extended(part, is_signed));
+                self.compare(op, left, right)
+            }
+            LLVMFCmp => match float_comparison(value.float_predicate()) {
+                Some(op) => self.compare(op, first, operands[1]),
+                None => {
+                    let holds = value.float_predicate() == FloatPredicate::LLVMRealPredicateTrue;
+                    self.number(scalar, holds.into())
+                }
+            },
+            LLVMSelect => self.select(first, operands[1], operands[2]),
+            LLVMFNeg => self.emit(Op::FNegate, scalar, &[first.id]),
+            // Nothing that is written is undefined.
+            LLVMFreeze => first,
+            _ => self
+                .convert(opcode, first, scalar)
+                .ok_or_else(|| unsupported(value))?,
+        })
+    }
+
+    pub fn extended(&mut self, part: Part, is_signed: bool) -> Part {
+        if is_signed {
+            self.spread_sign(part)
+        } else {
+            part
+        }
+    }
+
+    fn convert(&mut self, opcode: Opcode, part: Part, to: Scalar) -> Option<Part> {
+        let (op, source) = match opcode {
+            LLVMTrunc | LLVMZExt => return Some(self.resize(part, to, false)),
+            LLVMSExt => return Some(self.resize(part, to, true)),
+            LLVMPtrToInt => {
+                let address = self.integer_of(part);
+                return Some(self.resize(address, to, false));
+            }
+            LLVMIntToPtr => (Op::ConvertUToPtr, self.resize(part, Scalar::LONG, false)),
+            LLVMFPTrunc | LLVMFPExt => (Op::FConvert, part),
+            LLVMFPToUI => (Op::ConvertFToU, part),
+            LLVMFPToSI => (Op::ConvertFToS, part),
+            LLVMUIToFP => (Op::ConvertUToF, part),
+            LLVMSIToFP => (Op::ConvertSToF, self.spread_sign(part)),
+            LLVMAddrSpaceCast => match (part.scalar, to) {
+                (Scalar::Pointer(from), Scalar::Pointer(GENERIC)) if from != CONSTANT => {
+                    (Op::PtrCastToGeneric, part)
+                }
+                (Scalar::Pointer(GENERIC), Scalar::Pointer(into)) if into != CONSTANT => {
+                    (Op::GenericCastToPtr, part)
+                }
+                _ => (Op::ConvertUToPtr, self.integer_of(part)),
+            },
+            _ => return None,
+        };
+        let result = self.emit(op, to, &[source.id]);
+        Some(self.trim(result))
+    }
+}

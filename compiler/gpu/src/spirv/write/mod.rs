@@ -1,0 +1,70 @@
+//! Writes a module whose only functions are its kernels.
+//!
+//! Every value is taken apart into scalars, its *parts*, so the shapes of vectors and aggregates
+//! need no types. Every pointer points to bytes, and is cast where it is used.
+
+mod arithmetic;
+mod atomics;
+mod binary;
+mod calls;
+mod kernel;
+mod memory;
+mod part;
+mod variables;
+
+use std::collections::HashMap;
+
+use gantry_llvm::{Block, DataLayout, Error, Module, Result, Value};
+
+use super::Compiled;
+use binary::{Binary, Id};
+use part::Part;
+
+pub fn module(module: &Module<'_>) -> Result<Compiled> {
+    let mut writer = Writer {
+        module,
+        layout: module.data_layout(),
+        binary: Binary::new(),
+        variables: HashMap::new(),
+        needs_exact_division: false,
+        body: Body::default(),
+    };
+    for kernel in gantry_portable::kernels(module) {
+        writer.kernel(kernel)?;
+    }
+    Ok(Compiled {
+        bytes: writer.binary.finish(),
+        needs_exact_division: writer.needs_exact_division,
+    })
+}
+
+struct Writer<'a, 'c> {
+    module: &'a Module<'c>,
+    layout: DataLayout,
+    binary: Binary,
+    /// The global variables that have been declared. `None` marks one that is being declared.
+    variables: HashMap<Value<'c>, Option<Id>>,
+    needs_exact_division: bool,
+    body: Body<'c>,
+}
+
+/// The kernel that is being written.
+#[derive(Default)]
+struct Body<'c> {
+    values: HashMap<Value<'c>, Vec<Part>>,
+    labels: HashMap<Block<'c>, Id>,
+    /// For an integer that was made from a comparison, that comparison.
+    conditions: HashMap<Id, Id>,
+    /// The three stretches of its words: private variables, constant addresses, and the rest.
+    variables: Vec<u32>,
+    prologue: Vec<u32>,
+    code: Vec<u32>,
+}
+
+fn unsupported(what: impl std::fmt::Debug) -> Error {
+    let what = format!("{what:?}");
+    Error(format!(
+        "this device's code generator cannot express `{}`",
+        what.trim()
+    ))
+}
