@@ -31,6 +31,8 @@ pub const GANTRY_CAN_POOL_MEMORY: GantryCapabilities = 256;
 /// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
 /// for the queue. The host then holds such a copy back until the queue is idle.
 pub const GANTRY_CAN_BLOCK_IN_COPY: GantryCapabilities = 512;
+/// As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
+pub const GANTRY_CAN_BLOCK_IN_TRANSFERS: GantryCapabilities = 1024;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

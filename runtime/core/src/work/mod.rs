@@ -97,17 +97,24 @@ impl Command {
 
     /// Whether submitting it would make the caller wait for the commands ahead of it.
     pub(crate) fn would_block(&self, device: Device) -> bool {
+        let can = |capability| device.info().can(capability);
         let blocks = |operation: &Operation| match operation {
+            Operation::Copy { .. } | Operation::Fill { .. }
+                if can(gantry_abi::GANTRY_CAN_BLOCK_IN_TRANSFERS) =>
+            {
+                true
+            }
             Operation::Copy {
                 source,
                 destination,
                 extent,
-            } => copy::may_block(source, destination, *extent),
+            } => {
+                can(gantry_abi::GANTRY_CAN_BLOCK_IN_COPY)
+                    && copy::may_block(source, destination, *extent)
+            }
             _ => false,
         };
-        self.interest != Interest::Awaited
-            && device.info().can(gantry_abi::GANTRY_CAN_BLOCK_IN_COPY)
-            && self.operations.iter().any(blocks)
+        self.interest != Interest::Awaited && self.operations.iter().any(blocks)
     }
 }
 

@@ -1,0 +1,64 @@
+//! Intel GPUs, straight through the kernel's i915 driver. `docs/i915.md` describes the design.
+//!
+//! It has been verified on a simulated device, and never run on hardware.
+
+mod batch;
+mod commands;
+mod compiler;
+mod device;
+mod driver;
+mod engine;
+mod image;
+mod launch;
+mod memory;
+mod probe;
+mod product;
+mod queue;
+mod transfer;
+mod uapi;
+mod zebin;
+
+use gantry_sdk::host::LossReporter;
+use gantry_sdk::{DeviceInfo, Error, Plugin, Result};
+
+use device::I915Device;
+use probe::Gpu;
+
+struct I915Plugin {
+    /// Each Intel GPU, or the reason why it cannot compute.
+    gpus: Vec<Result<Gpu>>,
+}
+
+impl I915Plugin {
+    fn gpu(&self, index: u32) -> Result<&Gpu> {
+        self.gpus[index as usize].as_ref().map_err(Error::clone)
+    }
+}
+
+impl Plugin for I915Plugin {
+    type Device = I915Device;
+
+    fn init() -> Result<Self> {
+        let gpus = probe::find_gpus();
+        match gpus.is_empty() {
+            true => Err(Error::failed(
+                "no render node in /dev/dri belongs to an Intel GPU",
+            )),
+            false => Ok(Self { gpus }),
+        }
+    }
+
+    fn device_count(&self) -> u32 {
+        self.gpus.len() as u32
+    }
+
+    fn describe(&self, index: u32) -> Result<DeviceInfo> {
+        self.gpu(index).map(probe::describe)
+    }
+
+    fn start_device(&'static self, index: u32, _loss: LossReporter) -> Result<I915Device> {
+        I915Device::start(self.gpu(index)?)
+    }
+}
+
+gantry_sdk::export_plugin!(I915Plugin);

@@ -1,0 +1,101 @@
+//! A queue: its operations, each of which has completed once a certain batch has succeeded.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use gantry_sdk::abi::GantryCopy;
+use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
+
+use crate::device::I915Device;
+use crate::image::Kernel;
+use crate::{launch, transfer};
+
+#[derive(Default)]
+struct Operations {
+    completed: u64,
+    /// For each later one, the serial number of its batch. They never decrease.
+    serials: VecDeque<u64>,
+}
+
+impl Operations {
+    /// The batch that must succeed for `count` operations to have completed, or zero.
+    fn serial_for(&self, count: u64) -> u64 {
+        let pending = count.saturating_sub(self.completed) as usize;
+        let last = pending.min(self.serials.len()).checked_sub(1);
+        last.map_or(0, |last| self.serials[last])
+    }
+}
+
+pub(crate) struct I915Queue {
+    device: &'static I915Device,
+    operations: Mutex<Operations>,
+}
+
+impl I915Queue {
+    pub(crate) fn new(device: &'static I915Device) -> Self {
+        let operations = Mutex::default();
+        Self { device, operations }
+    }
+
+    fn add(&self, serial: u64) {
+        let mut operations = lock(&self.operations);
+        let serial = serial.max(operations.serial_for(u64::MAX));
+        operations.serials.push_back(serial);
+    }
+
+    fn complete(&self, count: u64, timeout: Duration) -> Result<u64> {
+        let serial = lock(&self.operations).serial_for(count);
+        let succeeded = self.device.engine.wait(serial, timeout)?;
+        let mut operations = lock(&self.operations);
+        while operations
+            .serials
+            .pop_front_if(|serial| *serial <= succeeded)
+            .is_some()
+        {
+            operations.completed += 1;
+        }
+        Ok(operations.completed)
+    }
+
+    /// Does an operation on this thread, once those before it have completed.
+    fn add_on_host(&self, operation: impl FnOnce()) -> Result<()> {
+        self.complete(u64::MAX, Duration::MAX)?;
+        operation();
+        self.add(0);
+        Ok(())
+    }
+}
+
+impl Queue for I915Queue {
+    type Kernel = Kernel;
+
+    const CAN_FILL: bool = true;
+    const CAN_WAIT_FOR: bool = true;
+
+    unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        let batch = launch::batch(self.device, kernel, launch)?;
+        self.add(self.device.engine.submit(batch)?);
+        Ok(())
+    }
+
+    unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
+        // SAFETY: the host's promise, and an allocation's address is that of its mapping.
+        self.add_on_host(|| unsafe { transfer::copy(copy) })
+    }
+
+    unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
+        // SAFETY: as for `copy`.
+        self.add_on_host(|| unsafe { transfer::fill(fill) })
+    }
+
+    fn wait_for(&self, other: &Self, target: u64) -> Result<()> {
+        let serial = lock(&other.operations).serial_for(target);
+        self.add(serial);
+        Ok(())
+    }
+
+    fn wait(&self, wait: Wait) -> Result<u64> {
+        self.complete(wait.target, wait.timeout)
+    }
+}
