@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use gantry_compiler::Target;
+use gantry_compiler::{Executable, Target};
 
-use crate::support::{bitcode, executable, ptx};
+use crate::support::{bitcode, executable, ptx, spirv};
 
 struct Prototype {
     result: String,
@@ -100,7 +100,7 @@ fn caller(index: usize, function: &Prototype) -> String {
     )
 }
 
-fn build_callers(target: &Target, standard: &str, keep: impl Fn(&Prototype) -> bool) -> usize {
+fn build_callers(target: &Target, standard: &str, keep: impl Fn(&Prototype) -> bool) -> Executable {
     let mut functions = prototypes(target, standard);
     // The header declares these even without `cl_khr_depth_images`.
     let takes_depth_image =
@@ -114,28 +114,54 @@ fn build_callers(target: &Target, standard: &str, keep: impl Fn(&Prototype) -> b
     let source = format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}");
     let built = executable(source, &format!("-w {standard}"), target);
     assert_eq!(built.kernels.len(), functions.len());
-    functions.len()
+    built
 }
 
 #[test]
 fn all_of_opencl_c_1_2_links() {
-    assert!(build_callers(&bitcode(), "-cl-std=CL1.2", |_| true) > 10_000);
+    assert!(
+        build_callers(&bitcode(), "-cl-std=CL1.2", |_| true)
+            .kernels
+            .len()
+            > 10_000
+    );
 }
 
 #[test]
 fn all_of_opencl_c_3_0_links() {
-    assert!(build_callers(&bitcode(), "-cl-std=CL3.0", |_| true) > 11_000);
+    assert!(
+        build_callers(&bitcode(), "-cl-std=CL3.0", |_| true)
+            .kernels
+            .len()
+            > 11_000
+    );
 }
 
-#[test]
-fn every_scalar_function_compiles_to_ptx() {
+fn is_scalar(function: &Prototype) -> bool {
     let is_vector = |ty: &String| {
         ty.trim_end_matches(['*', ' '])
             .ends_with(['2', '3', '4', '6', '8'])
     };
-    let is_scalar = |function: &Prototype| {
-        let takes_image = function.name.ends_with("imagef") || function.name.ends_with("imageui");
-        takes_image || !(is_vector(&function.result) || function.parameters.iter().any(is_vector))
-    };
-    assert!(build_callers(&ptx("sm_90"), "-cl-std=CL3.0", is_scalar) > 2_000);
+    let takes_image = function.name.ends_with("imagef") || function.name.ends_with("imageui");
+    takes_image || !(is_vector(&function.result) || function.parameters.iter().any(is_vector))
+}
+
+#[test]
+fn every_scalar_function_compiles_to_ptx() {
+    assert!(
+        build_callers(&ptx("sm_90"), "-cl-std=CL3.0", is_scalar)
+            .kernels
+            .len()
+            > 2_000
+    );
+}
+
+#[test]
+fn every_scalar_function_compiles_to_valid_spirv() {
+    let built = build_callers(&spirv(), "-cl-std=CL3.0", is_scalar);
+    assert!(built.kernels.len() > 2_000);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, built.image).unwrap();
+    let output = Command::new("spirv-val").arg(file.path()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 }

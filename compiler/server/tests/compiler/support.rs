@@ -14,6 +14,10 @@ pub fn ptx(architecture: &str) -> Target {
     Target::for_device(GANTRY_IMAGE_PTX, u64::MAX, architecture, "").unwrap()
 }
 
+pub fn spirv() -> Target {
+    Target::for_architecture("spirv").unwrap()
+}
+
 pub fn bitcode() -> Target {
     Target::for_device(GANTRY_IMAGE_BITCODE, u64::MAX, "", "").unwrap()
 }

@@ -98,7 +98,7 @@ static PROFILES: &[Profile] = &[
 ];
 
 pub fn current() -> &'static Profile {
-    let name = std::env::var("GANTRY_SIM_PROCESSOR").unwrap_or_default();
+    let name = std::env::var("GANTRY_SIM").unwrap_or_default();
     PROFILES
         .iter()
         .find(|profile| profile.name == name)
