@@ -1,0 +1,85 @@
+# What the two rigs' scripts share. Each sources this, defines its part_NAME functions, and ends
+# with run_parts.
+# shellcheck shell=bash
+set -uo pipefail
+script=$(realpath "$0")
+cd "$(dirname "$script")/../../.." || exit
+script=${script#"$(pwd -P)"/}
+
+gantry=$PWD/target/dist/bin/gantry
+programs=target/tests
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export XDG_CACHE_HOME=$scratch/cache
+ulimit -c 0
+failures=0
+
+# Usage: check WHAT COMMAND...
+check() {
+  local what=$1 start=$SECONDS
+  shift
+  if "$@" >"$scratch/output" 2>&1; then
+    echo "ok    $what ($((SECONDS - start)) s)"
+  else
+    echo "FAIL  $what"
+    tail -n 20 "$scratch/output" | sed 's/^/      /'
+    failures=$((failures + 1))
+  fi
+}
+
+# Usage: on PROFILE COMMAND...
+on() {
+  timeout 120 tests/with-sim "$1" "$gantry" run -- "${@:2}"
+}
+
+# A skip would mean that the GPU was not found, so here it is a failure.
+# Usage: suite PROFILE PROGRAM...
+suite() {
+  tests/with-sim "$1" tests/run-programs "$gantry" "${@:2}" | tee "$scratch/suite"
+  grep -q '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$scratch/suite" || failures=$((failures + 1))
+}
+
+# Usage: ends_with STATUS MESSAGE COMMAND...
+ends_with() {
+  local said status
+  said=$("${@:3}" 2>&1)
+  status=$?
+  echo "status $status: $said"
+  ((status == $1)) && [[ $said == *"$2"* ]]
+}
+
+# A benchmark kernel at a small size: the cpu saves its results, and the GPU is checked against them.
+# Usage: benchmark_agrees FILE LAUNCHER...
+benchmark_agrees() {
+  local size=4096 small=$scratch/small.cl reference=$scratch/reference
+  grep -q '^// global: N,N' "$1" && size=32
+  grep -q '^// global: N/64' "$1" && size=16384
+  [[ $1 == */nbody.cl ]] && size=128
+  sed -E "s,^// (cpu|gpu): .*,// \1: $size," "$1" >"$small"
+  rm -f "$reference"
+  GANTRY_DEVICES=cpu "$gantry" run -- $programs/sim/clbench once "$small" "$reference" &&
+    CLBENCH_GPU=1 "${@:2}" $programs/sim/clbench once "$small" "$reference"
+}
+
+# Runs the named parts. Several run two at a time, each in a process of its own.
+# Usage: run_parts PART...
+run_parts() {
+  local part
+  for part in "$@"; do
+    if [[ $(type -t "part_$part") != function ]]; then
+      echo "the parts are: $(compgen -A function part_ | sed 's/^part_//' | xargs)" >&2
+      return 2
+    fi
+  done
+  if (($# > 1)); then
+    # Each part's lines are held back until it ends, so that they stay together.
+    # shellcheck disable=SC2016
+    printf '%s\n' "$@" |
+      xargs -P 2 -n 1 sh -c 'lines=$("$0" "$1" 2>&1); status=$?; echo "$lines"; exit $status' "$script"
+    return
+  fi
+  echo "== $script $1"
+  "part_$1"
+  echo "== $failures failed, in $SECONDS s"
+  ((failures == 0))
+}
