@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use gantry_core::abi::GANTRY_CAN_KEEP_ADDRESSES;
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, Result};
 
@@ -53,7 +54,9 @@ fn fill_slots() -> Vec<Slot> {
     };
 
     let mut groups: Vec<(&dyn Flavour, Vec<Device>)> = Vec::new();
-    for (device, flavour) in devices.iter().filter_map(|it| Some((*it, flavour_of(it)?))) {
+    // Programs store device pointers.
+    let devices = (devices.iter()).filter(|it| it.info().can(GANTRY_CAN_KEEP_ADDRESSES));
+    for (device, flavour) in devices.filter_map(|it| Some((*it, flavour_of(it)?))) {
         let position = groups
             .iter()
             .position(|(known, _)| known.name() == flavour.name());

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use gantry_core::abi::GANTRY_CAN_USE_HOST_MEMORY;
+use gantry_core::abi::{GANTRY_CAN_KEEP_ADDRESSES, GANTRY_CAN_USE_HOST_MEMORY};
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, ErrorKind, Result};
 
@@ -97,6 +97,9 @@ fn number_devices() -> Result<Numbering> {
 fn unmet_requirement(device: Device) -> Option<&'static str> {
     if registry::requires(REQUIRES_REVERSE_OFFLOAD) {
         return Some("reverse_offload");
+    }
+    if !device.info().can(GANTRY_CAN_KEEP_ADDRESSES) {
+        return Some("fixed addresses");
     }
     let shares_memory = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
     (registry::requires(REQUIRES_SHARED_MEMORY) && !shares_memory)

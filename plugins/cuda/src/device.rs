@@ -29,7 +29,9 @@ impl CudaDevice {
         let context = Context::retain(driver, index)?;
         let (janitor, chores) = channel::<Chore>();
         let serve = move || {
-            for error in chores.iter().filter_map(|chore| chore().err()) {
+            let errors = chores.iter().filter_map(|chore| chore().err());
+            // A context that has died, or a driver that has shut down, has nothing left to free.
+            for error in errors.filter(|error| error.status() != GANTRY_DEVICE_LOST) {
                 host::log(
                     GANTRY_LOG_WARNING,
                     format_args!("cuda: freeing failed: {error}"),
