@@ -205,11 +205,13 @@ impl Backlog {
     }
 
     pub(super) fn unfinished(&self) -> Unfinished {
-        // Commands finish in the order of submission, so the last stands for the rest.
+        // Commands finish in the order of submission, so the last stands for the rest. One that
+        // is still being retired may have finished, and its failure may have been told.
+        let is_unfinished = |event: &&Event| !matches!(event.stage(), Stage::Finished(_));
         let last = (self.waiting.back().map(|entry| &entry.event))
             .or(self.submitting.as_ref())
             .or(self.in_flight.back().map(|entry| &entry.event))
-            .or(self.retiring.last());
+            .or(self.retiring.last().filter(is_unfinished));
         let parked = self.parked.values().map(|entry| &entry.event);
         Unfinished {
             events: last.into_iter().chain(parked).cloned().collect(),
