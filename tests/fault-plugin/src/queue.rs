@@ -195,6 +195,11 @@ impl Queue for FaultQueue {
 
     fn wait(&self, wait: Wait) -> Result<u64> {
         self.device.enter("wait")?;
+        // A stopped device reports no progress, even for work that it had done by then.
+        if *self.device.health.is_stopped.read().unwrap() {
+            std::thread::sleep(wait.timeout);
+            return Ok(0);
+        }
         Ok(self.counter.wait(wait.target, wait.timeout))
     }
 
