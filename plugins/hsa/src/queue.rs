@@ -28,8 +28,7 @@ impl HsaQueue {
         let context = device.context;
         if is_timed {
             // SAFETY: it takes a plain flag.
-            context
-                .driver
+            (context.driver)
                 .call(|hsa| unsafe { hsa.hsa_amd_profiling_async_copy_enable(true) })?;
         }
         Ok(Self {
@@ -120,11 +119,9 @@ impl Queue for HsaQueue {
             dependencies: Vec::new(),
             _arguments: arguments,
         };
-        // SAFETY: the operation keeps the signals and the arguments, and the host all else.
         self.add_packets(operation, |ring| {
-            packets
-                .into_iter()
-                .try_for_each(|packet| unsafe { ring.dispatch(packet) })
+            // SAFETY: the operation keeps the signals and the arguments, and the host all else.
+            (packets.into_iter()).try_for_each(|packet| unsafe { ring.dispatch(packet) })
         })
     }
 

@@ -19,10 +19,11 @@ pub(crate) struct Signal {
 impl Signal {
     pub(crate) fn new(context: &'static Context) -> Result<Self> {
         let (driver, spare) = (context.driver, lock(&context.spare_signals).pop());
-        // SAFETY: the output is a valid place. With no consumers named, any agent may wait.
         let create = || {
-            driver
-                .get(|hsa, signal| unsafe { hsa.hsa_signal_create(1, 0, std::ptr::null(), signal) })
+            // With no consumers named, any agent may wait.
+            let consumers = std::ptr::null();
+            // SAFETY: the output is a valid place.
+            driver.get(|hsa, signal| unsafe { hsa.hsa_signal_create(1, 0, consumers, signal) })
         };
         let handle = spare.map_or_else(create, Ok)?;
         // SAFETY: signals are never destroyed.

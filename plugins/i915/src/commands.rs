@@ -260,9 +260,8 @@ impl<'a> Encoder<'a> {
         }
         self.batch.push(&[CACHED << 16]);
         // The surface, dynamic and indirect heaps.
-        for caching in [0, 0, CACHED] {
-            self.batch
-                .push_address(Target::Own, (caching << 4 | MODIFY).into());
+        for _ in 0..3 {
+            self.batch.push_address(Target::Own, MODIFY.into());
         }
         self.batch
             .push_address(pipeline.code, (CACHED << 4 | MODIFY).into());

@@ -17,7 +17,7 @@ kernel void k(global uint *data) {
         atomic_init(&total, 0), wide = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     uint *choices[3] = {&own, &tile[me], &data[get_global_id(0)]};
-    uint bumped = bump(choices[x % 3]);
+    uint bumped = bump(choices[x % 3]) + (me == 0 ? bump(tile) : 0);
     atomic_fetch_add_explicit(&total, x, memory_order_acq_rel, memory_scope_work_group);
     atom_max(&wide, (ulong)x << 9);
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -92,7 +92,7 @@ impl Launch {
                 "the packet gives the kernel less memory than it declares",
             ));
         }
-        if packet.arguments % 16 != 0 {
+        if !packet.arguments.is_multiple_of(16) {
             return Err(Halt::invalid(
                 "the kernel's arguments are not aligned to 16 bytes",
             ));

@@ -210,7 +210,7 @@ impl Processor {
             Fault::QueueError(items) if items == packet.grid[0].into() => {
                 return Err(Halt::Report(report::ILLEGAL_INSTRUCTION));
             }
-            Fault::PageFault(items) if items == packet.grid[0].into() => {
+            Fault::UnmappedPage(items) if items == packet.grid[0].into() => {
                 return Err(Halt::PageFault(0x1000));
             }
             _ => packet.check()?,

@@ -17,7 +17,7 @@ pub enum Fault {
     /// `queue-error:ITEMS`: a dispatch this wide fails as if it had an illegal instruction.
     QueueError(u64),
     /// `page-fault:ITEMS`: a dispatch this wide touches an unmapped page.
-    PageFault(u64),
+    UnmappedPage(u64),
 }
 
 pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
         ("start", _) => Fault::Start,
         ("allocation", Ok(bytes)) => Fault::Allocation(bytes),
         ("queue-error", Ok(items)) => Fault::QueueError(items),
-        ("page-fault", Ok(items)) => Fault::PageFault(items),
+        ("page-fault", Ok(items)) => Fault::UnmappedPage(items),
         _ => stop!("unknown fault '{text}'"),
     }
 });

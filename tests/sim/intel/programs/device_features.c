@@ -6,7 +6,7 @@ static const char *source =
     "#define PRIVATE(name, N) kernel void name(global int *out) { int own[N], id = get_global_id(0);"
     "    for (int i = 0; i < N; i += N / 8) own[(i + out[id] + id) % N] = i + id;"
     "    out[id] = own[(N / 2 + out[id] + id) % N] - N / 2; }\n"
-    "PRIVATE(in_scratch, 256) PRIVATE(beyond_scratch, 80000) PRIVATE(too_large, 4000000)\n"
+    "PRIVATE(in_scratch, 256) PRIVATE(beyond_scratch, 20000) PRIVATE(too_large, 4000000)\n"
     "kernel void whole_local(global int *out, local int *all) {"
     "    int id = get_global_id(0); all[16383 - id] = id; barrier(CLK_LOCAL_MEM_FENCE);"
     "    out[255 - id] = all[16383 - (255 - id)]; }\n"

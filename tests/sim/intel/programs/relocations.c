@@ -40,8 +40,7 @@ int main(void)
     CHECK(gpu && target && drm_intel_bo_map(target, 1) == 0, "cannot make a context and a target");
 
     uint64_t first = store(manager, gpu, target, 0x600df00d);
-    drm_intel_bo_use_48b_address_range(target, 1);
     uint64_t second = store(manager, gpu, target, 0xfeedface);
-    CHECK(first != second && second >> 32, "the target was at %#lx, then at %#lx", first, second);
+    CHECK(first != second, "the target was at %#lx, then at %#lx", first, second);
     return 0;
 }

@@ -26,7 +26,10 @@ impl Node {
 
     pub fn ioctl(&'static self, number: u8, argument: &Argument) -> Answer {
         let mut client = self.client.lock().unwrap();
-        client.interrupt()?;
+        // The kernel answers this one without sleeping, so no signal can interrupt it.
+        if number != ioctl::VERSION {
+            client.interrupt()?;
+        }
         let (object, timeout) = match number {
             ioctl::GEM_WAIT => {
                 let timeout = argument.get::<i64>(8).try_into();

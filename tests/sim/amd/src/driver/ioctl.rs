@@ -7,6 +7,8 @@ use super::{DOORBELL_OFFSET, GPU_ID, LOCAL_APERTURE, PRIVATE_APERTURE, memory};
 use crate::packets;
 use crate::settings::{FAULT, Fault};
 
+/// The one request of the render node, by which other vendors' plugins learn whose it is.
+const DRM_VERSION: u8 = 0x00;
 const GET_VERSION: u8 = 0x01;
 const CREATE_QUEUE: u8 = 0x02;
 const DESTROY_QUEUE: u8 = 0x03;
@@ -31,6 +33,19 @@ const SET_XNACK_MODE: u8 = 0x21;
 const ABSENT: [u8; 3] = [0x23, 0x25, 0x82];
 
 const AQL_QUEUE: u32 = 2;
+
+#[repr(C)]
+struct DrmVersion {
+    numbers: [c_int; 3],
+    /// The name, the date and the description.
+    texts: [DrmText; 3],
+}
+
+#[repr(C)]
+struct DrmText {
+    length: usize,
+    start: *mut u8,
+}
 
 #[repr(C)]
 struct CreateQueue {
@@ -111,6 +126,7 @@ pub unsafe fn handle(request: c_ulong, arguments: *mut c_void) -> Result<(), c_i
     }
     let first_word: &mut u32 = arguments!();
     match request as u8 {
+        DRM_VERSION => name_driver(arguments!()),
         GET_VERSION => answer::<[u32; 2]>(arguments!(), [1, 11]),
         GET_CLOCK_COUNTERS => {
             let now = crate::now();
@@ -141,6 +157,18 @@ pub unsafe fn handle(request: c_ulong, arguments: *mut c_void) -> Result<(), c_i
 
 fn answer<T>(place: &mut T, value: T) {
     *place = value;
+}
+
+fn name_driver(version: &mut DrmVersion) {
+    version.numbers = [3, 57, 0];
+    for (place, text) in version.texts.iter_mut().zip(["amdgpu", "0", "AMD GPU"]) {
+        let length = place.length.min(text.len());
+        if length > 0 {
+            // SAFETY: the caller has room for as many bytes as it states.
+            unsafe { place.start.copy_from(text.as_ptr(), length) };
+        }
+        place.length = text.len();
+    }
 }
 
 fn get_apertures(arguments: &mut GetApertures<'_>) {

@@ -70,6 +70,12 @@ impl Thread {
                 self.park(!taken, after);
                 after
             }
+            // Forwards, it is the channels that fail the predicate that leave.
+            Goto => {
+                let (nearest, destination) = (target(0), target(1));
+                self.park(!taken, destination);
+                nearest
+            }
             opcode => {
                 let (nearest, destination) = (target(0), target(1) + usize::from(opcode == Break));
                 self.park(taken, destination);
