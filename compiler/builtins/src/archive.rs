@@ -17,8 +17,6 @@ static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"))
 pub enum Flavour {
     Portable,
     Nvptx,
-    /// The portable library, for a target whose generic pointers know where they point.
-    Spirv,
 }
 
 fn record(entry: &[u8; 8]) -> (&'static str, &'static str) {
@@ -36,7 +34,7 @@ fn find(key: &str) -> Option<&'static str> {
 /// The fragment for a reference, sigil included.
 fn fragment(reference: &str, flavour: Flavour) -> Option<&'static str> {
     let special = match flavour {
-        Flavour::Portable | Flavour::Spirv => None,
+        Flavour::Portable => None,
         Flavour::Nvptx => find(&format!("nvptx{reference}")),
     };
     special.or_else(|| find(reference))

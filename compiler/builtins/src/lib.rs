@@ -24,8 +24,6 @@ use signature::Signature;
 
 pub const BARRIER: &str = "_Z7barrierj";
 pub const PRINTF_BUFFER: &str = "__gantry_printf_buffer";
-/// Left only to a target of [`Flavour::Spirv`].
-pub const GENERIC_QUESTIONS: [&str; 3] = ["__to_global", "__to_local", "__to_private"];
 
 /// The work-item functions whose results depend on how work-items are grouped.
 pub const GROUP_QUERIES: [&str; 5] = [

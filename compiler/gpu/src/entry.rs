@@ -9,7 +9,7 @@ use crate::read_only;
 
 pub const DYNAMIC_LOCAL: &str = "__gantry_dynamic_local";
 /// Enough for a GPU's widest load.
-const PARAMETER_ALIGNMENT: u32 = 16;
+pub const PARAMETER_ALIGNMENT: u32 = 16;
 
 /// How a target passes the grid and the argument block.
 pub struct Convention {

@@ -56,7 +56,8 @@ impl Backend {
             LLVMInitializeAMDGPUTargetInfo,
             LLVMInitializeAMDGPUTarget,
             LLVMInitializeAMDGPUTargetMC,
-            LLVMInitializeAMDGPUAsmPrinter
+            LLVMInitializeAMDGPUAsmPrinter,
+            LLVMInitializeAMDGPUAsmParser
         )
     };
 }

@@ -69,7 +69,6 @@ fn visit<'c>(function: Function<'c>, finished: &mut HashMap<Function<'c>, bool>)
 
 fn is_supplied_later(function: Function<'_>) -> bool {
     gantry_builtins::is_left_to_target(function)
-        || gantry_builtins::GENERIC_QUESTIONS.contains(&function.name().as_str())
 }
 
 /// Also erases the declarations that nothing uses.

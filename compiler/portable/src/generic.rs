@@ -1,7 +1,8 @@
 //! Lets a program ask where a generic pointer points: `to_global`, `to_local` and `to_private`.
 //!
-//! A CPU's addresses do not say. So in a program that asks, and only there, a generic pointer
-//! carries its origin in two high bits, which are removed wherever it is used.
+//! A CPU's addresses do not say, and Intel's compiler takes private ones for global. So in a program
+//! that asks, and only there, a generic pointer carries its origin in two high bits, which are
+//! removed wherever it is used.
 
 use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Value};
 
@@ -13,13 +14,14 @@ const QUESTIONS: [(&str, u32); 3] = [
     ("__to_private", PRIVATE),
 ];
 
-const TAG_BITS: i64 = 3 << 61;
+/// Above every address, and below the bits in which GPUs keep the same information.
+const TAG_BITS: i64 = 3 << 58;
 
 /// Zero for global memory, so that the host's pointers and static initialisers need no tag.
 fn tag(space: u32) -> i64 {
     match space {
-        LOCAL => 1 << 61,
-        PRIVATE => 1 << 62,
+        LOCAL => 1 << 58,
+        PRIVATE => 1 << 59,
         _ => 0,
     }
 }
@@ -67,7 +69,7 @@ impl<'c> Tagger<'c> {
                     instruction.set_operand(index, self.without_tag(operand));
                 }
             } else if is_generic(operand) && is_constant_local_address(operand) {
-                instruction.set_operand(index, builder.const_offset(operand, tag(LOCAL)));
+                instruction.set_operand(index, self.tag_constant(operand, instruction));
             }
         }
         if instruction.is(Opcode::LLVMAddrSpaceCast) && is_generic(instruction) {
@@ -77,13 +79,40 @@ impl<'c> Tagger<'c> {
 
     fn add_tag(&self, cast: Value<'c>) {
         let (builder, source) = (&self.0, cast.operand(0));
-        let (ty, long) = (cast.ty(), builder.context().int_type(64));
-        let tag = long.const_int(source.ty().address_space().map_or(0, tag));
-        let address = self.address(builder.cast(Opcode::LLVMAddrSpaceCast, source, ty));
-        let tagged = builder.cast(Opcode::LLVMIntToPtr, builder.or(address, tag), ty);
+        let (ty, space) = (cast.ty(), source.ty().address_space().unwrap_or(GLOBAL));
+        let tagged = self.with_tag(builder.cast(Opcode::LLVMAddrSpaceCast, source, ty), space);
         let is_null = builder.icmp(IntPredicate::LLVMIntEQ, source, source.ty().zero());
         cast.replace_all_uses_with(builder.select(is_null, ty.zero(), tagged));
         cast.erase();
+    }
+
+    fn tag_constant(&self, address: Value<'c>, user: Value<'c>) -> Value<'c> {
+        let at_start = Self(Builder::new(self.0.context()));
+        let entry = user.block().function().entry();
+        (at_start.0).position_at_start(entry.expect("the function has a body"));
+        at_start.with_tag(address, LOCAL)
+    }
+
+    fn with_tag(&self, pointer: Value<'c>, space: u32) -> Value<'c> {
+        let mut address = self.address(pointer);
+        // Intel's compiler drops its own mark of local memory where it sees arithmetic on a cast.
+        if space == LOCAL {
+            address = self.hidden(address);
+        }
+        let tagged = self.0.or(address, address.ty().const_int(tag(space)));
+        self.0.cast(Opcode::LLVMIntToPtr, tagged, pointer.ty())
+    }
+
+    /// The same value, of which no optimiser knows anything.
+    fn hidden(&self, value: Value<'c>) -> Value<'c> {
+        let at_start = Builder::new(self.0.context());
+        let entry = self.0.block().function().entry();
+        at_start.position_at_start(entry.expect("the function has a body"));
+        let variable = at_start.alloca(value.ty());
+        self.0.store(value, variable).set_volatile(true);
+        let loaded = self.0.load(value.ty(), variable);
+        loaded.set_volatile(true);
+        loaded
     }
 
     fn answer(&self, call: Value<'c>, space: u32) {

@@ -42,7 +42,6 @@ impl Backend {
     pub fn flavour(self) -> Flavour {
         match self {
             Self::Nvptx => Flavour::Nvptx,
-            Self::Intel | Self::Spirv => Flavour::Spirv,
             _ => Flavour::Portable,
         }
     }

@@ -7,7 +7,7 @@ mod memory;
 use gantry_builtins::{DEVICE_SCOPE, GROUP_SCOPE};
 use gantry_compiler::KernelInfo;
 use gantry_llvm::AtomicOrdering::{LLVMAtomicOrderingAcquire, LLVMAtomicOrderingRelease};
-use gantry_llvm::calling_convention::AMDGPU_KERNEL;
+use gantry_llvm::calling_convention::{AMDGPU_KERNEL, PTX_KERNEL};
 use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Metadata, Module, OptimisationLevel, Result,
     TargetMachine, Value, Visibility,
@@ -92,6 +92,12 @@ pub fn compile_foreign(module: &Module<'_>, processor: &str) -> Result<Vec<u8>> 
     }
     let machine = machine(processor)?;
     machine.adopt(module);
+    // Clang 19 gives AMD's kernels NVIDIA's annotation too, which LLVM reads as their convention.
+    for function in module.functions() {
+        if function.calling_convention() == PTX_KERNEL {
+            function.set_calling_convention(AMDGPU_KERNEL);
+        }
+    }
     module.run_passes("default<O3>", Some(&machine))?;
     link::link(&machine.emit(module, FileKind::LLVMObjectFile)?)
 }

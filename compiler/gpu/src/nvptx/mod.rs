@@ -5,6 +5,7 @@
 mod atomics;
 mod math;
 
+use gantry_abi::GantryGrid;
 use gantry_compiler::KernelInfo;
 use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
@@ -33,9 +34,18 @@ const CAPABILITIES: [(u32, u32); 7] = [
     (90, 78),
 ];
 
+/// The most bytes of parameters that every GPU and driver takes.
+const SMALL_PARAMETER_BYTES: usize = 4096;
+/// From this version of PTX on, `sm_70` and later take nearly 32 KiB. It needs CUDA 12.1's driver.
+const LARGE_PARAMETER_VERSION: u32 = 81;
+
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
 pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
-    let machine = machine(architecture, None)?;
+    let version = kernels
+        .iter()
+        .any(has_large_parameters)
+        .then_some(LARGE_PARAMETER_VERSION);
+    let machine = machine(architecture, version)?;
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
     machine.adopt(&module);
@@ -64,6 +74,12 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
     crate::optimise(&module, &machine)?;
     math::use_approximations(&module);
     machine.emit(&module, FileKind::LLVMAssemblyFile)
+}
+
+/// Images get there first: each takes six times the pointer's size that OpenCL counts for it.
+fn has_large_parameters(kernel: &KernelInfo) -> bool {
+    let grid = size_of::<GantryGrid>().next_multiple_of(entry::PARAMETER_ALIGNMENT as usize);
+    grid + kernel.argument_block_size as usize > SMALL_PARAMETER_BYTES
 }
 
 /// Lowers a module that another compiler made for `nvptx64`, keeping its entry points.

@@ -22,6 +22,12 @@ pub fn intrinsics(module: &Module<'_>) -> Result<()> {
                 "llvm.bswap" => reverse(&builder, arguments[0], 8),
                 "llvm.bitreverse" => reverse(&builder, arguments[0], 1),
                 "llvm.is.fpclass" => is_in_classes(&builder, arguments[0], arguments[1]),
+                // LLVM expands these only where the length is a power of two.
+                "llvm.vector.reduce.or" => reduce(&builder, arguments[0], Builder::or),
+                "llvm.vector.reduce.and" => reduce(&builder, arguments[0], Builder::and),
+                "llvm.vector.reduce.xor" => reduce(&builder, arguments[0], Builder::xor),
+                "llvm.vector.reduce.add" => reduce(&builder, arguments[0], Builder::add),
+                "llvm.vector.reduce.mul" => reduce(&builder, arguments[0], Builder::mul),
                 "llvm.memset" | "llvm.memmove" => {
                     call_memory_loop(module, &builder, call, name == "llvm.memset");
                     call.erase();
@@ -38,6 +44,18 @@ pub fn intrinsics(module: &Module<'_>) -> Result<()> {
 
 fn width(value: Value<'_>) -> i64 {
     value.ty().scalar().bits().map_or(0, i64::from)
+}
+
+fn reduce<'c>(
+    builder: &Builder<'c>,
+    vector: Value<'c>,
+    combine: fn(&Builder<'c>, Value<'c>, Value<'c>) -> Value<'c>,
+) -> Value<'c> {
+    let int = builder.context().int_type(32);
+    let element = |index: u64| builder.extract_element(vector, int.const_int(index as i64));
+    (1..vector.ty().element_count()).fold(element(0), |result, index| {
+        combine(builder, result, element(index))
+    })
 }
 
 fn funnel_shift<'c>(builder: &Builder<'c>, arguments: &[Value<'c>], is_left: bool) -> Value<'c> {

@@ -37,6 +37,16 @@ fn too_old_a_gpu_is_named() {
 }
 
 #[test]
+fn only_large_parameters_need_a_recent_driver() {
+    let kernel = |count| {
+        let images: Vec<_> = (0..count).map(|n| format!("image2d_t image{n}")).collect();
+        text(&format!("kernel void k({}) {{}}", images.join(", ")), "")
+    };
+    assert!(kernel(64).contains(".version 7.8"));
+    assert!(kernel(128).contains(".version 8.1"));
+}
+
+#[test]
 fn division_is_fast_unless_it_must_be_exact() {
     let source = "kernel void k(global float *p) { p[0] = sqrt(p[1]) / p[2]; }";
     let fast = text(source, "");

@@ -1,12 +1,11 @@
 //! The calls that remain after inlining: intrinsics, and what the hardware supplies.
 
-use gantry_builtins::GENERIC_QUESTIONS;
 use gantry_llvm::sys::LLVMFastMathApproxFunc;
 use gantry_llvm::{Result, Value};
 use rspirv::grammar::OPENCL_STD_100_INSTRUCTION_TABLE;
 use rspirv::spirv::{BuiltIn, Op};
 
-use super::binary::{OPENCL_STD, storage_class};
+use super::binary::OPENCL_STD;
 use super::part::{Part, Scalar};
 use super::{Writer, unsupported};
 use crate::spirv::{BARRIER, GROUP_ID, LOCAL_ID, LOCAL_SIZE};
@@ -67,15 +66,6 @@ impl<'c> Writer<'_, 'c> {
             BARRIER => {
                 self.barrier(argument);
                 return Ok(Vec::new());
-            }
-            name if GENERIC_QUESTIONS.contains(&name) => {
-                let space = call.ty().address_space().unwrap_or_default();
-                let operands = [self.part(argument)?.id, storage_class(space) as u32];
-                self.emit(
-                    Op::GenericCastToPtrExplicit,
-                    Scalar::Pointer(space),
-                    &operands,
-                )
             }
             _ => return Err(unsupported(call)),
         };
