@@ -96,8 +96,10 @@ impl CudaQueue {
     }
 
     /// The driver prints for kernels only when the host synchronises.
-    fn flush_printf(&self) -> Result<()> {
-        if self.may_have_printed.load(Ordering::Relaxed) && self.stream.is_idle()? {
+    fn flush_printf(&self, completed: u64) -> Result<()> {
+        if self.may_have_printed.load(Ordering::Relaxed)
+            && completed == lock(&self.progress).submitted
+        {
             self.may_have_printed.store(false, Ordering::Relaxed);
             self.stream.synchronize()?;
         }
@@ -173,7 +175,7 @@ impl Queue for CudaQueue {
             let is_last_look = now - start >= wait.timeout;
             let completed = self.poll(wait.target, is_last_look)?;
             if completed >= wait.target {
-                return self.flush_printf().map(|()| completed);
+                return self.flush_printf(completed).map(|()| completed);
             }
             if is_last_look {
                 if !wait.timeout.is_zero() {

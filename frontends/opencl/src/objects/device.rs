@@ -167,7 +167,8 @@ impl Device {
                     0
                 }
         } else if self.info().can(GANTRY_CAN_SHARE_MEMORY) {
-            CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+            // Both sides reach the same bytes, so there is nothing for a map to do.
+            CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
         } else {
             0
         }
