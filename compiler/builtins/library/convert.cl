@@ -34,9 +34,10 @@ typedef long bits_double;
 #define BETWEEN_INTEGERS_IN_MODE(from, to, mode)                          \
     BUILTIN to convert_##to##mode(from x) { return x; }                   \
     BUILTIN to convert_##to##_sat##mode(from x) {                         \
-        if (x < 0)                                                        \
-            return (long)x < LOWEST_##to ? LOWEST_##to : (to)x;           \
-        return (ulong)x > (ulong)HIGHEST(to) ? HIGHEST(to) : (to)x;       \
+        from low = LOWEST_##from < (long)LOWEST_##to ? LOWEST_##to : LOWEST_##from; \
+        from high = (ulong)HIGHEST(from) > (ulong)HIGHEST(to) ? HIGHEST(to) : HIGHEST(from); \
+        from raised = x < low ? low : x;                                  \
+        return raised > high ? high : raised;                             \
     }
 #define BETWEEN_INTEGERS(from, to)           \
     BETWEEN_INTEGERS_IN_MODE(from, to, )     \

@@ -12,6 +12,10 @@ const NEAR_BYTES: u64 = 64;
 pub struct Survey {
     pub instructions: usize,
     pub has_loops: bool,
+    /// The hot code calls something other than a built-in's rare path.
+    pub has_calls: bool,
+    /// Some instruction lets the code generator choose how to round.
+    pub has_relaxed_math: bool,
     pub hot_instructions: usize,
     /// The most bytes that each lane keeps in registers at once in the hot code.
     pub live_bytes: u64,
@@ -57,6 +61,10 @@ impl Survey {
                 .map(|block| block.instructions().len())
                 .sum(),
             has_loops: !graph.loops.is_empty(),
+            has_calls: false,
+            has_relaxed_math: (graph.blocks.iter())
+                .flat_map(|block| block.instructions())
+                .any(|instruction| instruction.fast_math_flags() != 0),
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,
@@ -84,8 +92,10 @@ impl Survey {
                     .attribute(gantry_llvm::AttributePlace::Function, "cold")
                     .is_some()
             });
-            self.irregular +=
-                usize::from(instruction.is_call() && !is_arithmetic(instruction) && !is_rare);
+            if instruction.is_call() && !is_arithmetic(instruction) && !is_rare {
+                self.has_calls = true;
+                self.irregular += 1;
+            }
             return;
         };
         match analysis.shape(pointer).stride().map(i64::unsigned_abs) {

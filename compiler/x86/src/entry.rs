@@ -9,19 +9,37 @@ use gantry_llvm::{
 use gantry_vectoriser::ir::{branch_likely, int32, int64};
 use std::mem::offset_of;
 
-/// The ways to run one region. Each is tried in turn on the next work-items of a row.
-pub struct Variants<'c> {
-    /// Runs one work-item. Beside vector variants, it serves rows of just one.
-    pub scalar: Option<Function<'c>>,
-    /// Runs a full vector of this many lanes, or returns false having done nothing.
-    pub fast: Option<(Function<'c>, u32)>,
-    /// Runs any vector of up to this many lanes. Its last parameter is the number left in the row.
-    pub masked: Option<(Function<'c>, u32)>,
+/// How one region runs the next work-items of a row.
+pub enum Code<'c> {
+    /// Runs one work-item.
+    Scalar(Function<'c>),
+    Vector {
+        /// Runs a full vector of this many lanes, or returns false having done nothing.
+        fast: Option<(Function<'c>, u32)>,
+        /// Runs any vector of up to this many lanes. Its last parameter is the number left in the row.
+        masked: (Function<'c>, u32),
+    },
+}
+
+impl Code<'_> {
+    /// The most work-items that it runs at once.
+    pub fn lanes(&self) -> u32 {
+        match *self {
+            Self::Scalar(_) => 1,
+            Self::Vector { fast, masked } => fast.unwrap_or(masked).1,
+        }
+    }
+}
+
+/// One region, and what may follow it.
+pub struct Stage<'c> {
+    pub code: Code<'c>,
     pub successors: Vec<usize>,
     pub may_return: bool,
 }
 
 /// Where things are in the workspace. Static local memory comes first.
+#[derive(Clone, Copy)]
 pub struct Workspace {
     /// What the start has to be rounded up to, beyond the 128 bytes that the caller gives.
     pub extra_alignment: Option<u64>,
@@ -35,7 +53,7 @@ pub struct Workspace {
 pub struct Plan<'a, 'c> {
     pub name: &'a str,
     pub inputs: &'a [Input<'c>],
-    pub regions: &'a [Variants<'c>],
+    pub regions: &'a [Stage<'c>],
     pub shared_state: Type<'c>,
     pub workspace: Workspace,
     /// The dimension that vectors run along: 0, or 1 for a kernel without barriers.
@@ -251,7 +269,7 @@ impl<'c> Writer<'_, 'c> {
         builder.position_at_end(done);
     }
 
-    fn run_region(&self, region: &Variants<'c>, group: &Group<'c>) {
+    fn run_region(&self, region: &Stage<'c>, group: &Group<'c>) {
         let (builder, layout) = (&self.builder, self.module.data_layout());
         let state_type = self.plan.shared_state;
         let mut shared = vec![self.state];
@@ -269,7 +287,7 @@ impl<'c> Writer<'_, 'c> {
                     id[along] = first;
                     let arguments =
                         |lanes: u32| [self.arguments(group, id, lanes), shared.clone()].concat();
-                    self.run_next_items(region, group.size[along], first, &arguments)
+                    self.run_next_items(&region.code, group.size[along], first, &arguments)
                 });
             });
         });
@@ -278,41 +296,28 @@ impl<'c> Writer<'_, 'c> {
     /// Runs the best variant for the work-items from `first` on, and returns how many it takes.
     fn run_next_items(
         &self,
-        region: &Variants<'c>,
+        code: &Code<'c>,
         width: Value<'c>,
         first: Value<'c>,
         arguments: &dyn Fn(u32) -> Vec<Value<'c>>,
     ) -> Value<'c> {
         let builder = &self.builder;
-        let Some((masked, masked_lanes)) = region.masked else {
-            builder.call(
-                region.scalar.expect("a region has some variant"),
-                &arguments(1),
-            );
-            return int64(builder, 1);
+        let (fast, (masked, masked_lanes)) = match *code {
+            Code::Vector { fast, masked } => (fast, masked),
+            Code::Scalar(function) => {
+                builder.call(function, &arguments(1));
+                return int64(builder, 1);
+            }
         };
         let (left, done) = (builder.sub(width, first), self.function.append_block());
         let mut steps = Vec::new();
-        if let Some((fast, lanes)) = region.fast {
+        if let Some((fast, lanes)) = fast {
             let (attempt, otherwise) = (self.function.append_block(), self.function.append_block());
             let is_full = builder.icmp(LLVMIntUGE, left, int64(builder, lanes.into()));
             branch_likely(builder, is_full, attempt, otherwise);
             builder.position_at_end(attempt);
             builder.branch_if(builder.call(fast, &arguments(lanes)), done, otherwise);
             steps.push((lanes, attempt));
-            builder.position_at_end(otherwise);
-        }
-        if let Some(scalar) = region.scalar {
-            let (alone, otherwise) = (self.function.append_block(), self.function.append_block());
-            builder.branch_if(
-                builder.icmp(LLVMIntEQ, width, int64(builder, 1)),
-                alone,
-                otherwise,
-            );
-            builder.position_at_end(alone);
-            builder.call(scalar, &arguments(1));
-            builder.branch(done);
-            steps.push((1, alone));
             builder.position_at_end(otherwise);
         }
         builder.call(masked, &[arguments(masked_lanes), vec![left]].concat());

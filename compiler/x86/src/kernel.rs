@@ -1,12 +1,15 @@
 //! Takes one kernel from its item function to its `GantryObjectKernel`.
 
 use crate::Remark;
-use crate::entry::{self, Plan, Workspace};
+use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{BARRIER, Input, Item, Query};
 use crate::local;
 use crate::processor::Processor;
 use crate::variants;
-use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel};
+use gantry_abi::{
+    GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES, GANTRY_KERNEL_IGNORES_GROUPS,
+    GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
+};
 use gantry_llvm::{Function, Linkage, Module, Result};
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::ir::{intrinsic_name, normalise};
@@ -88,7 +91,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         region.function.set_linkage(Linkage::LLVMInternalLinkage);
     }
     processor.trace("regions", module);
-    let regions = match obstacle {
+    let variants = match obstacle {
         Some(_) => variants::scalar(module, &split.regions),
         None => variants::vectorised(module, processor, &split.regions, &vector_shapes)
             .unwrap_or_else(|error| {
@@ -96,12 +99,9 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
                 variants::scalar(module, &split.regions)
             }),
     };
-    let lanes = regions[0]
-        .fast
-        .or(regions[0].masked)
-        .map_or(1, |(_, lanes)| lanes);
+    let lanes = variants.main[0].code.lanes();
 
-    let has_barriers = regions.len() > 1;
+    let has_barriers = variants.main.len() > 1;
     let alignment = frame
         .alignment()
         .max(static_local.alignment)
@@ -121,6 +121,12 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
     } else {
         frame.bytes_per_lane().saturating_mul(lanes.into())
     };
+    let flags = [
+        (GANTRY_KERNEL_IGNORES_GROUPS, ignores_groups),
+        (GANTRY_KERNEL_VECTORS_ALONG_Y, along == 1),
+        (GANTRY_KERNEL_HAS_RIVAL_ENTRIES, variants.are_rivals),
+        (GANTRY_KERNEL_HAS_NO_LOOPS, variants.has_no_loops),
+    ];
     let descriptor = GantryObjectKernel {
         struct_size: size_of::<GantryObjectKernel>(),
         entry: None,
@@ -129,21 +135,28 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         item_bytes: workspace.item_bytes,
         static_local_bytes: static_local.declared_bytes,
         lanes,
-        flags: match (ignores_groups, along) {
-            (false, _) => 0,
-            (true, 0) => GANTRY_KERNEL_IGNORES_GROUPS,
-            (true, _) => GANTRY_KERNEL_IGNORES_GROUPS | GANTRY_KERNEL_VECTORS_ALONG_Y,
-        },
+        flags: flags
+            .iter()
+            .map(|&(flag, holds)| flag * u32::from(holds))
+            .sum(),
+        scalar_entry: None,
     };
-    let plan = Plan {
-        name: &item.name,
-        inputs: &item.inputs,
-        regions: &regions,
-        shared_state: split.shared_state,
-        workspace,
-        along,
+    let build_entry = |regions: &[Stage<'c>]| {
+        let plan = Plan {
+            name: &item.name,
+            inputs: &item.inputs,
+            regions,
+            shared_state: split.shared_state,
+            workspace,
+            along,
+        };
+        entry::build(module, &plan)
     };
-    describe(module, &item.name, &descriptor, entry::build(module, &plan));
+    let (entry, scalar_entry) = (
+        build_entry(&variants.main),
+        variants.scalar.as_deref().map(build_entry),
+    );
+    describe(module, &item.name, &descriptor, entry, scalar_entry);
     Ok(Remark {
         kernel: item.name,
         lanes,
@@ -203,7 +216,13 @@ fn forget_single_thread_facts(function: Function<'_>) {
 }
 
 /// Defines the symbol that the plugin looks up.
-fn describe<'c>(module: &Module<'c>, name: &str, kernel: &GantryObjectKernel, entry: Function<'c>) {
+fn describe<'c>(
+    module: &Module<'c>,
+    name: &str,
+    kernel: &GantryObjectKernel,
+    entry: Function<'c>,
+    scalar_entry: Option<Function<'c>>,
+) {
     let context = module.context();
     let long = |value: u64| context.int_type(64).const_int(value as i64);
     let int = |value: u32| context.int_type(32).const_int(value.into());
@@ -215,6 +234,7 @@ fn describe<'c>(module: &Module<'c>, name: &str, kernel: &GantryObjectKernel, en
         long(kernel.static_local_bytes),
         int(kernel.lanes),
         int(kernel.flags),
+        scalar_entry.map_or(entry.ty().zero(), |function| *function),
     ];
     let ty = context.struct_type(&fields.map(|field| field.ty()), false);
     assert_eq!(module.data_layout().size_of(ty), kernel.struct_size as u64);

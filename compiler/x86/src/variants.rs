@@ -1,6 +1,6 @@
 //! Chooses which variants of each region to build, and how wide.
 
-use crate::entry::Variants;
+use crate::entry::{Code, Stage};
 use crate::local::drop_bus_locks;
 use crate::processor::Processor;
 use gantry_llvm::{AttributePlace, Builder, Error, Function, Linkage, Module, Result};
@@ -17,21 +17,43 @@ const WIDER_LIMIT: usize = 1600;
 const LONG_CHAIN: usize = 100;
 /// With fewer instructions for each gather or scatter, vectors across work-items do not pay.
 const INSTRUCTIONS_PER_GATHER: usize = 8;
+/// With more instructions for each, they always pay.
+const INSTRUCTIONS_PER_HARMLESS_GATHER: usize = 32;
+/// A work-item that moves this much at once fills a register by itself.
+const WIDE_ACCESS_BYTES: u64 = 16;
 
 /// For code that runs one work-item at a time, LLVM can still vectorise within the work-item.
 const INNER_LOOP_PASSES: &str =
     "mem2reg,instcombine<no-verify-fixpoint>,loop(indvars),loop-vectorize,simplifycfg";
 
+/// The code for a kernel's entries.
+pub struct Variants<'c> {
+    pub main: Vec<Stage<'c>>,
+    /// Runs one work-item at a time, beside vector code.
+    pub scalar: Option<Vec<Stage<'c>>>,
+    /// Whether only a measurement can tell which of the two is faster.
+    pub are_rivals: bool,
+    /// The kernel is known to have no loop, and no call that might hide one.
+    pub has_no_loops: bool,
+}
+
 /// Runs every region one work-item at a time.
-pub fn scalar<'c>(module: &Module<'c>, regions: &[Region<'c>]) -> Vec<Variants<'c>> {
-    let variants = |region: &Region<'c>| Variants {
-        scalar: Some(finish(module, region.function)),
-        fast: None,
-        masked: None,
+pub fn scalar<'c>(module: &Module<'c>, regions: &[Region<'c>]) -> Variants<'c> {
+    let scalar = |region: &Region<'c>| stage(region, Code::Scalar(finish(module, region.function)));
+    Variants {
+        main: regions.iter().map(scalar).collect(),
+        scalar: None,
+        are_rivals: false,
+        has_no_loops: false,
+    }
+}
+
+fn stage<'c>(region: &Region<'c>, code: Code<'c>) -> Stage<'c> {
+    Stage {
+        code,
         successors: region.successors.clone(),
         may_return: region.may_return,
-    };
-    regions.iter().map(variants).collect()
+    }
 }
 
 /// Vectorises every region, or says why the kernel cannot be.
@@ -40,7 +62,7 @@ pub fn vectorised<'c>(
     processor: &Processor,
     regions: &[Region<'c>],
     shapes: &[Shape],
-) -> Result<Vec<Variants<'c>>> {
+) -> Result<Variants<'c>> {
     let lanes = processor.lanes();
     let prepare = |region: &Region<'c>| {
         Widener::new(
@@ -78,21 +100,39 @@ pub fn vectorised<'c>(
         [only] if processor.fixed_lanes.is_none() => lanes * registers_per_value(processor, only),
         _ => lanes,
     };
-    // A program that gives a whole loop to a group of one has done its own vectorising, if any.
-    let serves_single_items = is_small && matches!(&surveys[..], [only] if only.has_loops);
-
-    let mut variants = Vec::new();
+    let mut main = Vec::new();
     for (region, widener) in regions.iter().zip(&wideners) {
         let fast = is_small.then(|| widener.fast(fast_lanes)).transpose()?;
-        variants.push(Variants {
-            scalar: serves_single_items.then(|| finish(module, region.function)),
+        let code = Code::Vector {
             fast: fast.map(|function| (finish(module, function), fast_lanes)),
-            masked: Some((finish(module, widener.masked(lanes)?), lanes)),
-            successors: region.successors.clone(),
-            may_return: region.may_return,
-        });
+            masked: (finish(module, widener.masked(lanes)?), lanes),
+        };
+        main.push(stage(region, code));
     }
-    Ok(variants)
+
+    let (has_loops, are_rivals) = match &surveys[..] {
+        [only] if is_small => (
+            only.has_loops,
+            processor.fixed_lanes.is_none() && may_lose_to_scalar_code(only),
+        ),
+        _ => (false, false),
+    };
+    Ok(Variants {
+        main,
+        // A program that gives a whole loop to a group of one has done its own vectorising, if any.
+        scalar: (has_loops || are_rivals).then(|| scalar(module, regions).main),
+        are_rivals,
+        has_no_loops: matches!(&surveys[..], [only] if !only.has_loops && !only.has_calls),
+    })
+}
+
+/// What gathers, shuffles and idle lanes cost depends on the processor and on the data.
+fn may_lose_to_scalar_code(survey: &Survey) -> bool {
+    let gathers_much =
+        survey.hot_instructions < INSTRUCTIONS_PER_HARMLESS_GATHER * survey.irregular;
+    let shuffles_much = survey.widest_access >= WIDE_ACCESS_BYTES;
+    // With relaxed math the two could round differently, and results would depend on timing.
+    (gathers_much || shuffles_much) && !survey.has_relaxed_math
 }
 
 fn vectorise_inner_loops<'c>(

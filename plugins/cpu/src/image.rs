@@ -5,19 +5,19 @@ use std::sync::Arc;
 use gantry_sdk::KernelInfo;
 use gantry_sdk::native::Function;
 
-use crate::job::Cost;
+use crate::history::History;
 
 const PREFERRED_GROUP_SIZE: u32 = 1024;
 
 pub(crate) struct Kernel {
     pub(crate) function: Function,
-    pub(crate) cost: Arc<Cost>,
+    pub(crate) history: Arc<History>,
 }
 
 impl Kernel {
     pub(crate) fn new(function: Function) -> Self {
-        let cost = Arc::default();
-        Self { function, cost }
+        let history = Arc::default();
+        Self { function, history }
     }
 
     pub(crate) fn info(&self) -> KernelInfo {

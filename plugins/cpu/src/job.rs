@@ -1,76 +1,14 @@
-//! One operation, and the sharing of its pieces among threads.
+//! The sharing of one operation's pieces among threads.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use gantry_sdk::native::{self, GroupLaunch};
-use gantry_sdk::{Result, os};
+use gantry_sdk::os;
 
 use crate::pool::Pool;
 use crate::queue::Lane;
-use crate::transfer::Transfer;
-
-/// Work shorter than this is done before a sleeping thread could join in.
-const TINY_NS: u64 = 20_000;
-const TINY_TRANSFER_BYTES: u64 = 256 << 10;
-
-/// How long a kernel took for each work-item last time, in picoseconds. Zero if it never ran.
-#[derive(Default)]
-pub(crate) struct Cost(AtomicU64);
-
-pub(crate) enum Work {
-    Groups(GroupLaunch, Arc<Cost>),
-    Transfer(Transfer),
-    Call {
-        address: u64,
-        words: Vec<u64>,
-        needs_own_thread: bool,
-    },
-    /// Ends when another queue has completed this many operations. No thread runs it.
-    Await(Arc<Lane>, u64),
-}
-
-impl Work {
-    fn pieces(&self) -> u64 {
-        match self {
-            Self::Groups(launch, _) => launch.groups(),
-            Self::Transfer(transfer) => transfer.pieces(),
-            Self::Call { .. } | Self::Await(..) => 1,
-        }
-    }
-
-    /// Whether to leave it for the thread that will wait for it.
-    fn is_for_the_waiter(&self) -> bool {
-        match self {
-            Self::Groups(launch, cost) => {
-                let picoseconds = cost.0.load(Ordering::Relaxed);
-                picoseconds != 0 && picoseconds.saturating_mul(launch.items()) < TINY_NS * 1000
-            }
-            Self::Transfer(transfer) => transfer.bytes() <= TINY_TRANSFER_BYTES,
-            Self::Call {
-                needs_own_thread, ..
-            } => !needs_own_thread,
-            Self::Await(..) => true,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The operation has not completed, so the host still keeps what it uses.
-    unsafe fn run(&self, pieces: Range<u64>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::Groups(launch, _) => return launch.run(pieces),
-                Self::Transfer(transfer) => transfer.run(pieces),
-                Self::Call { address, words, .. } => native::call_with_words(*address, words),
-                Self::Await(..) => {}
-            }
-        }
-        Ok(())
-    }
-}
+use crate::work::{TINY_NS, Work};
 
 /// A stretch of pieces that one thread starts on. The same thread gets the same stretch at every
 /// launch, so its data is still in its cache; it steals from the others when it runs out.
@@ -93,10 +31,12 @@ impl Share {
 
 pub(crate) struct Job {
     pub(crate) lane: Arc<Lane>,
-    work: Work,
+    pub(crate) work: Work,
     pub(crate) is_for_the_waiter: bool,
     shares: Vec<Share>,
     unfinished: AtomicU64,
+    /// The time that threads have spent on it.
+    busy_ns: AtomicU64,
     /// How many threads have joined. There is one seat for each share.
     seated: AtomicUsize,
     is_announced: AtomicBool,
@@ -120,6 +60,7 @@ impl Job {
             work,
             shares: shares.collect(),
             unfinished: AtomicU64::new(pieces),
+            busy_ns: AtomicU64::new(0),
             seated: AtomicUsize::new(0),
             is_announced: AtomicBool::new(false),
             started_ns: AtomicU64::new(0),
@@ -136,17 +77,6 @@ impl Job {
 
     pub(crate) fn free_seats(&self) -> usize {
         (self.shares.len()).saturating_sub(self.seated.load(Ordering::Relaxed))
-    }
-
-    /// Whether the application's own thread may take part.
-    pub(crate) fn admits_caller(&self) -> bool {
-        match &self.work {
-            Work::Groups(..) => native::has_stack_for_kernel(),
-            Work::Transfer(_) | Work::Await(..) => true,
-            Work::Call {
-                needs_own_thread, ..
-            } => !needs_own_thread,
-        }
     }
 
     /// Asks the pool's threads to join, once.
@@ -190,11 +120,11 @@ impl Job {
         if done == 0 {
             return false;
         }
-        if let (Work::Groups(launch, cost), 0) = (&self.work, seat) {
-            let items = launch.items() as f64 * done as f64 / launch.groups() as f64;
-            let picoseconds = (os::now_ns() - start) as f64 * 1000.0 / items;
-            cost.0.store((picoseconds as u64).max(1), Ordering::Relaxed);
+        (self.busy_ns).fetch_add(os::now_ns() - start, Ordering::Relaxed);
+        let is_last = self.unfinished.fetch_sub(done, Ordering::AcqRel) == done;
+        if is_last {
+            self.work.record(self.busy_ns.load(Ordering::Relaxed));
         }
-        self.unfinished.fetch_sub(done, Ordering::AcqRel) == done
+        is_last
     }
 }

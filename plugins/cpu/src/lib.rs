@@ -4,6 +4,7 @@
 //! job at a time, on the threads of a work-stealing pool and on any thread that waits for it.
 
 mod device;
+mod history;
 mod image;
 mod job;
 mod pool;
@@ -11,6 +12,7 @@ mod probe;
 mod queue;
 mod ready;
 mod transfer;
+mod work;
 
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Plugin, Result};

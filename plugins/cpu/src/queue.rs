@@ -1,7 +1,8 @@
 //! An in-order queue of jobs.
 //!
 //! A tiny job wakes nobody: the thread that waits for it runs it, which is several times quicker
-//! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up.
+//! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up. The
+//! very shortest work is done as it is added, if the queue is empty.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -14,10 +15,11 @@ use gantry_sdk::native::{self, Function, GroupLaunch};
 use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 
 use crate::image::Kernel;
-use crate::job::{Job, Work};
+use crate::job::Job;
 use crate::pool::{Pool, SPIN};
 use crate::ready;
 use crate::transfer::Transfer;
+use crate::work::{Groups, Work};
 
 /// How many tiny jobs may wait for a waiter.
 const MAX_HELD_BACK: usize = 16;
@@ -60,15 +62,7 @@ impl Lane {
     pub(crate) fn retire(&self, job: &Job, released: &mut Vec<Arc<Job>>) -> Option<Arc<Job>> {
         let mut state = lock(&self.state);
         state.jobs.pop_front();
-        let completed = self.completed.load(Ordering::Relaxed) + 1;
-        if self.is_timed {
-            let started = job.started_ns.load(Ordering::Relaxed);
-            let ended = os::now_ns();
-            // The first thread to join may not have got as far as reading the clock.
-            let started = if started == 0 { ended } else { started };
-            state.times.push_back((completed, started, ended));
-        }
-        self.completed.store(completed, Ordering::Release);
+        let completed = self.count_one(&mut state, job.started_ns.load(Ordering::Relaxed));
         if state
             .wake_at
             .take_if(|target| *target <= completed)
@@ -81,6 +75,29 @@ impl Lane {
             .extract_if(.., |(target, _)| *target <= completed);
         released.extend(ended.map(|(_, follower)| follower));
         state.jobs.front().cloned()
+    }
+
+    /// Counts one more operation as completed, and returns its number.
+    fn count_one(&self, state: &mut State, started: u64) -> u64 {
+        let completed = self.completed.load(Ordering::Relaxed) + 1;
+        if self.is_timed {
+            let ended = os::now_ns();
+            // The first thread to join may not have got as far as reading the clock.
+            let started = if started == 0 { ended } else { started };
+            state.times.push_back((completed, started, ended));
+        }
+        self.completed.store(completed, Ordering::Release);
+        completed
+    }
+
+    /// Runs an operation that is being added to an empty queue. Nobody can be waiting for it yet.
+    fn run_at_once(&self, work: &Work) -> Result<()> {
+        let started = os::now_ns();
+        // SAFETY: the operation has not completed.
+        unsafe { work.run(0..work.pieces()) }?;
+        work.record(os::now_ns() - started);
+        self.count_one(&mut lock(&self.state), started);
+        Ok(())
     }
 
     /// Releases `follower` once `target` operations are done. Returns the first unfinished job,
@@ -106,7 +123,7 @@ impl Lane {
         self.progressed.notify_all();
     }
 
-    fn completed(&self) -> u64 {
+    pub(crate) fn completed(&self) -> u64 {
         self.completed.load(Ordering::Acquire)
     }
 
@@ -123,7 +140,7 @@ impl Lane {
         let mut next = ready::first_of(Some(job), Vec::new());
         while let Some(job) = next.take() {
             let is_wanted = self.completed() < target && Instant::now() < deadline;
-            let seat = (is_wanted && job.admits_caller()).then(|| job.take_seat());
+            let seat = (is_wanted && job.work.admits_caller()).then(|| job.take_seat());
             if seat.is_none() || !job.is_for_the_waiter {
                 job.announce(self.pool);
             }
@@ -177,6 +194,9 @@ impl CpuQueue {
 
     fn add(&self, work: Work) -> Result<()> {
         let lane = &self.0;
+        if work.is_instant() && lane.running_job()?.is_none() {
+            return lane.run_at_once(&work);
+        }
         let job = Job::new(Arc::clone(lane), work, lane.threads.load(Ordering::Relaxed));
         let is_for_the_waiter = job.is_for_the_waiter;
         let mut state = lock(&lane.state);
@@ -212,10 +232,10 @@ impl Queue for CpuQueue {
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         self.add(match kernel.function {
-            Function::Compiled(description) => Work::Groups(
+            Function::Compiled(description) => Work::Groups(Groups::new(
                 GroupLaunch::new(&description, launch)?,
-                Arc::clone(&kernel.cost),
-            ),
+                Arc::clone(&kernel.history),
+            )),
             Function::Foreign {
                 address,
                 needs_own_thread,

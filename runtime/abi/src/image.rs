@@ -150,6 +150,16 @@ pub struct GantryObjectKernel {
     pub lanes: u32,
     /// `GANTRY_KERNEL_*` bits.
     pub flags: u32,
+    /// Optional. As `entry`, but runs one work-item at a time, which suits groups one item wide.
+    pub scalar_entry: Option<
+        unsafe extern "C" fn(
+            arguments: *const u8,
+            grid: *const GantryGrid,
+            groups: *const GantryGroupRun,
+            dynamic_local: *mut u8,
+            workspace: *mut u8,
+        ),
+    >,
 }
 
 /// The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
@@ -157,6 +167,10 @@ pub struct GantryObjectKernel {
 pub const GANTRY_KERNEL_IGNORES_GROUPS: u32 = 1;
 /// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
 pub const GANTRY_KERNEL_VECTORS_ALONG_Y: u32 = 2;
+/// A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
+pub const GANTRY_KERNEL_HAS_RIVAL_ENTRIES: u32 = 4;
+/// A hint: the kernel has no loop, so its arguments cannot make a work-item take much longer.
+pub const GANTRY_KERNEL_HAS_NO_LOOPS: u32 = 8;
 
 /// The most stack that the entry of a `GantryObjectKernel` uses.
 pub const GANTRY_OBJECT_STACK_BYTES: usize = 524288;

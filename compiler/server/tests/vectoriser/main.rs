@@ -77,7 +77,7 @@ fn generated_kernels_match_one_lane() {
         };
         for build in [widest, other] {
             println!("seed {seed}, {build:?}");
-            let kernel = Kernel::compile(&program.source, build);
+            let mut kernel = Kernel::compile(&program.source, build);
             let expects_vectors = build.features != "lanes=1";
             assert_eq!(
                 kernel.description.lanes > 1,
@@ -86,9 +86,11 @@ fn generated_kernels_match_one_lane() {
                 program.source,
                 kernel.remark
             );
-            for ((launch, got), (_, wanted)) in
-                results(&kernel, &program, seed).iter().zip(&expected)
-            {
+            let mut all = results(&kernel, &program, seed);
+            if kernel.take_scalar_entry() {
+                all.extend(results(&kernel, &program, seed));
+            }
+            for ((launch, got), (_, wanted)) in all.iter().zip(expected.iter().cycle()) {
                 let wrong = got
                     .iter()
                     .zip(wanted)

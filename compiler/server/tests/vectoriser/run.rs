@@ -145,6 +145,13 @@ impl Kernel {
         }
     }
 
+    /// Makes later runs take the scalar entry. Returns false if there is none.
+    pub fn take_scalar_entry(&mut self) -> bool {
+        let scalar = self.description.scalar_entry.take();
+        self.description.entry = scalar.or(self.description.entry);
+        scalar.is_some()
+    }
+
     /// Runs the kernel, whose parameters are `buffers` and then the `int`s `numbers`.
     pub fn run(&self, launch: Launch, buffers: &[&Fenced], numbers: &[i32]) {
         let mut block: Vec<u8> = buffers

@@ -8,6 +8,7 @@ use crate::abi::*;
 use crate::{Error, Launch, Result, os};
 
 use super::call;
+use super::order::Order;
 
 const ALIGNMENT: u64 = 128;
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
@@ -18,10 +19,14 @@ const FREE_GROUP_ITEMS: u64 = 1024;
 /// How many groups such a kernel is cut into, if it has enough work-items.
 const WANTED_GROUPS: u64 = 64;
 
+type Entry =
+    unsafe extern "C" fn(*const u8, *const GantryGrid, *const GantryGroupRun, *mut u8, *mut u8);
+
 /// One launch, whose groups any threads may run in any order.
 pub struct GroupLaunch {
     description: GantryObjectKernel,
     grid: GantryGrid,
+    order: Order,
     /// The argument block, at the first aligned address. An aligned allocation is several times slower.
     arguments: Vec<u8>,
     local_bytes: usize,
@@ -55,6 +60,7 @@ impl GroupLaunch {
         Ok(Self {
             description: *description,
             grid,
+            order: Order::of(description, &grid),
             arguments,
             local_bytes: local_bytes as usize,
             scratch_bytes: scratch_bytes as usize,
@@ -71,25 +77,46 @@ impl GroupLaunch {
         self.grid.global_size.iter().product()
     }
 
-    /// Runs some of the groups, numbered row by row, on this thread.
+    /// The kernel's `GANTRY_KERNEL_*` bits.
+    pub fn flags(&self) -> u32 {
+        self.description.flags
+    }
+
+    /// Runs some of the groups on this thread. They are numbered in an order that suits the cache.
     ///
     /// # Safety
     ///
     /// The kernel is still loaded, and its arguments are still valid.
     pub unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
-        let Some(entry) = self.description.entry else {
-            return Err(Error::failed("the kernel has no entry point"));
-        };
-        let [columns, rows, _] = self.grid.group_count;
+        let along = usize::from(self.flags() & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.grid.local_size[along] {
+                1 => self.run_scalar(groups),
+                _ => self.run_through(self.description.entry, groups),
+            }
+        }
+    }
+
+    /// As [`Self::run`], but one work-item at a time if the kernel has an entry for that.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    pub unsafe fn run_scalar(&self, groups: Range<u64>) -> Result<()> {
+        let entry = self.description.scalar_entry.or(self.description.entry);
+        // SAFETY: the caller's promise.
+        unsafe { self.run_through(entry, groups) }
+    }
+
+    unsafe fn run_through(&self, entry: Option<Entry>, groups: Range<u64>) -> Result<()> {
+        let entry = entry.ok_or_else(|| Error::failed("the kernel has no entry point"))?;
         with_scratch(self.scratch_bytes, |scratch| {
             call::with_default_float_mode(|| {
                 let mut next = groups.start;
                 while next < groups.end {
-                    let (row, column) = (next / columns, next % columns);
-                    let run = GantryGroupRun {
-                        first: [column, row % rows, row / rows],
-                        count: (columns - column).min(groups.end - next),
-                    };
+                    let mut run = self.order.run_from(next);
+                    run.count = run.count.min(groups.end - next);
                     // SAFETY: the scratch memory is as the ABI asks; the rest is the caller's promise.
                     unsafe {
                         let (arguments, workspace) = (

@@ -3,6 +3,7 @@
 mod call;
 mod code;
 mod groups;
+mod order;
 
 use std::ops::Range;
 

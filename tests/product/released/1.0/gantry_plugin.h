@@ -30,6 +30,12 @@
 // A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
 #define GANTRY_KERNEL_VECTORS_ALONG_Y 2
 
+// A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
+#define GANTRY_KERNEL_HAS_RIVAL_ENTRIES 4
+
+// A hint: the kernel has no loop, so its arguments cannot make a work-item take much longer.
+#define GANTRY_KERNEL_HAS_NO_LOOPS 8
+
 // The most stack that the entry of a `GantryObjectKernel` uses.
 #define GANTRY_OBJECT_STACK_BYTES 524288
 
@@ -125,10 +131,10 @@ typedef uint32_t GantryMemoryKind;
 
 // The format of an image. Each is one bit, so that a device can list several.
 //
-// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V and bitcode images. Their kernels take
-// an *argument block*: the source's parameters in order, each at its natural alignment. A global
-// or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset into
-// the group's dynamic local memory, a multiple of 128.
+// Gantry's compiler produces object, PTX, AMDGPU, SPIR-V, bitcode and zebin images. Their kernels
+// take an *argument block*: the source's parameters in order, each at its natural alignment. A
+// global or constant pointer is an 8-byte device address, and a local pointer is an 8-byte offset
+// into the group's dynamic local memory, a multiple of 128.
 //
 // An image marked `GANTRY_IMAGE_FLAG_FOREIGN` comes from another compiler. Its argument block is
 // a list of 8-byte parameters, and the kernel receives those and nothing else.
@@ -368,6 +374,12 @@ typedef struct GantryObjectKernel {
   uint32_t lanes;
   // `GANTRY_KERNEL_*` bits.
   uint32_t flags;
+  // Optional. As `entry`, but runs one work-item at a time, which suits groups one item wide.
+  void (*scalar_entry)(const uint8_t *arguments,
+                       const struct GantryGrid *grid,
+                       const struct GantryGroupRun *groups,
+                       uint8_t *dynamic_local,
+                       uint8_t *workspace);
 } GantryObjectKernel;
 
 // The hook did what was asked.
@@ -427,6 +439,9 @@ typedef struct GantryObjectKernel {
 // for the queue. The host then holds such a copy back until the queue is idle.
 #define GANTRY_CAN_BLOCK_IN_COPY 512
 
+// As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
+#define GANTRY_CAN_BLOCK_IN_TRANSFERS 1024
+
 // Memory for the device alone.
 #define GANTRY_MEMORY_DEVICE 0
 
@@ -468,14 +483,23 @@ typedef struct GantryObjectKernel {
 
 // An AMDGPU code object. Unless foreign, the explicit arguments of `gantry_kernel_NAME` are the
 // `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
+// Large grids and partial groups run as several launches, as for PTX. A kernel with local memory
+// keeps its first 128 bytes empty, so that nothing is at `NULL`; report sizes without them.
 #define GANTRY_IMAGE_AMDGPU 32
 
-// A SPIR-V module for the OpenCL environment. A kernel keeps its name and parameters.
+// A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two
+// pointers. The first is to constant memory, aligned to 128 bytes, that holds the `GantryGrid`
+// and, at offset 128, the argument block. The second is to the dynamic local memory. A group's
+// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`.
 #define GANTRY_IMAGE_SPIRV 64
 
 // LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
 // Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
 #define GANTRY_IMAGE_BITCODE 128
+
+// What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
+// a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
+#define GANTRY_IMAGE_ZEBIN 256
 
 #define GANTRY_COPY_TO_DEVICE 1
 

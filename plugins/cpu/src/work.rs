@@ -1,0 +1,136 @@
+//! The kinds of operation, and which threads should run each.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use gantry_sdk::Result;
+use gantry_sdk::abi::{GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES};
+use gantry_sdk::native::{self, GroupLaunch};
+
+use crate::history::{Entry, History};
+use crate::queue::Lane;
+use crate::transfer::Transfer;
+
+/// Work shorter than this is done before a sleeping thread could join in.
+pub(crate) const TINY_NS: u64 = 20_000;
+const TINY_TRANSFER_BYTES: u64 = 256 << 10;
+/// Work shorter than this costs less than handing it to a thread that is awake.
+const INSTANT_NS: u64 = 3_000;
+const INSTANT_TRANSFER_BYTES: u64 = 32 << 10;
+
+pub(crate) enum Work {
+    Groups(Groups),
+    Transfer(Transfer),
+    Call {
+        address: u64,
+        words: Vec<u64>,
+        needs_own_thread: bool,
+    },
+    /// Ends when another queue has completed this many operations. No thread runs it.
+    Await(Arc<Lane>, u64),
+}
+
+pub(crate) struct Groups {
+    launch: GroupLaunch,
+    history: Arc<History>,
+    /// For a kernel with rival entries. It is chosen at the start, when earlier launches have ended.
+    chosen: OnceLock<Entry>,
+}
+
+impl Groups {
+    pub(crate) fn new(launch: GroupLaunch, history: Arc<History>) -> Self {
+        let chosen = OnceLock::new();
+        Self {
+            launch,
+            history,
+            chosen,
+        }
+    }
+
+    fn takes_less_than(&self, nanoseconds: u64) -> bool {
+        let estimate = self.history.estimate(self.launch.items());
+        estimate.is_some_and(|estimate| estimate < nanoseconds)
+    }
+
+    fn entry(&self) -> Entry {
+        match self.launch.flags() & GANTRY_KERNEL_HAS_RIVAL_ENTRIES {
+            0 => Entry::Vector,
+            _ => *self.chosen.get_or_init(|| self.history.choose()),
+        }
+    }
+}
+
+impl Work {
+    pub(crate) fn pieces(&self) -> u64 {
+        match self {
+            Self::Groups(groups) => groups.launch.groups(),
+            Self::Transfer(transfer) => transfer.pieces(),
+            Self::Call { .. } | Self::Await(..) => 1,
+        }
+    }
+
+    /// Whether the thread that adds it may run it. That thread is not waiting, so this must be
+    /// work that cannot turn out to be long.
+    pub(crate) fn is_instant(&self) -> bool {
+        match self {
+            Self::Groups(groups) => {
+                groups.launch.flags() & GANTRY_KERNEL_HAS_NO_LOOPS != 0
+                    && groups.takes_less_than(INSTANT_NS)
+                    && self.admits_caller()
+            }
+            Self::Transfer(transfer) => transfer.bytes() <= INSTANT_TRANSFER_BYTES,
+            Self::Call { .. } => false,
+            Self::Await(other, target) => other.completed() >= *target,
+        }
+    }
+
+    /// Whether to leave it for the thread that will wait for it.
+    pub(crate) fn is_for_the_waiter(&self) -> bool {
+        match self {
+            Self::Groups(groups) => groups.takes_less_than(TINY_NS),
+            Self::Transfer(transfer) => transfer.bytes() <= TINY_TRANSFER_BYTES,
+            Self::Call {
+                needs_own_thread, ..
+            } => !needs_own_thread,
+            Self::Await(..) => true,
+        }
+    }
+
+    /// Whether the application's own thread may take part.
+    pub(crate) fn admits_caller(&self) -> bool {
+        match self {
+            Self::Groups(_) => native::has_stack_for_kernel(),
+            Self::Transfer(_) | Self::Await(..) => true,
+            Self::Call {
+                needs_own_thread, ..
+            } => !needs_own_thread,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The operation has not completed, so the host still keeps what it uses.
+    pub(crate) unsafe fn run(&self, pieces: Range<u64>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Groups(groups) => match groups.entry() {
+                    Entry::Vector => groups.launch.run(pieces)?,
+                    Entry::Scalar => groups.launch.run_scalar(pieces)?,
+                },
+                Self::Transfer(transfer) => transfer.run(pieces),
+                Self::Call { address, words, .. } => native::call_with_words(*address, words),
+                Self::Await(..) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes how long all threads together took over all pieces.
+    pub(crate) fn record(&self, nanoseconds: u64) {
+        if let Self::Groups(groups) = self {
+            let chosen = groups.chosen.get().copied();
+            (groups.history).record(chosen, groups.launch.items(), nanoseconds);
+        }
+    }
+}
