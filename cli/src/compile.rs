@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use gantry_core::compiler::{self, Output, Stage, Target};
+use gantry_core::compiler::{self, BinaryError, Output, ProgramBinary, Stage, Target};
 
 use crate::devices;
 
@@ -13,7 +13,7 @@ const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// OpenCL C source, or a SPIR-V module
+    /// OpenCL C source, a SPIR-V module or a program binary
     file: PathBuf,
     /// The device to build for, such as cpu or cuda:1 [default: the first]
     #[arg(long, value_name = "NAME")]
@@ -99,14 +99,13 @@ impl Options {
     }
 }
 
-fn build(
-    source: &[u8],
-    options: &compiler::Options,
-    target: &Target,
-) -> Result<Output, compiler::Error> {
+fn build(source: &[u8], options: &compiler::Options, target: &Target) -> anyhow::Result<Output> {
     if source.starts_with(&SPIRV_MAGIC) {
         let object = compiler::translate_spirv(source, &[], options, target)?;
-        return compiler::link(&[&object.binary], options, target);
+        return Ok(compiler::link(&[&object.binary], options, target)?);
     }
-    compiler::build(source, options, target)
+    Ok(match ProgramBinary::decode(source) {
+        Err(BinaryError::NotABinary) => compiler::build(source, options, target)?,
+        binary => compiler::lower(&binary?, target)?,
+    })
 }

@@ -1,6 +1,7 @@
 # The tests that need a GPU, and the archive that takes them to a machine which has one.
 
 GPU_PROGRAMS := $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard tests/gpu/*.c))
+SAVE_BINARIES := $(TEST_BIN)/ptx/save_binaries.so
 GPU_TOOLS := target/gpu-tools
 GPU_ARCHIVE := target/gantry-gpu.tar.xz
 SYSTEM_LIB := /usr/lib/x86_64-linux-gnu
@@ -10,8 +11,13 @@ GPU_LIBRARIES := libOpenCL.so.1 libclFFT.so.2 libomp.so.5 libgomp.so.1 libgomp-p
 .PHONY: test-gpu gpu-archive gpu-files
 test: test-gpu
 
-test-gpu: dist $(GPU_PROGRAMS)
+test-gpu: dist $(GPU_PROGRAMS) $(OPENCL_PROGRAMS) $(SAVE_BINARIES)
 	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/*.sh
+	tests/gpu/ptx/run $(GANTRY) $(SAVE_BINARIES) $(OPENCL_PROGRAMS)
+
+$(SAVE_BINARIES): tests/gpu/ptx/save_binaries.c | test-packages
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) -shared -fPIC $< -o $@ -lOpenCL
 
 gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) openmp-for-nvptx
 	install -D -t $(GPU_TOOLS)/bin /usr/bin/clinfo /usr/bin/clpeak

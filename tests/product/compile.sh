@@ -24,6 +24,12 @@ for pair in x86-64-v4:vmulps.*zmm sm_90:mul.*f32 gfx90a:v_mul_f32; do
   says "${pair#*:}"
 done
 
+ends 0 gantry compile --target sm_90 --emit assembly "$scratch/scale.bin"
+says "entry gantry_kernel_scale"
+head -c 100 "$scratch/scale.bin" >"$scratch/cut.bin"
+ends 1 gantry compile --device cpu "$scratch/cut.bin"
+says "cut short"
+
 ends 1 gantry compile --device cpu "$kernel" -o "$scratch/scale.bin"
 says ":1:[0-9]+: error: .*FACTOR"
 test -s "$scratch/scale.bin"

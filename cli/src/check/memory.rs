@@ -34,7 +34,7 @@ pub(super) fn allocations(device: Device) -> Result<()> {
     for allocation in &held {
         let address = allocation.address();
         ensure!(
-            address.is_multiple_of(GANTRY_MEMORY_ALIGNMENT as u64),
+            address.is_multiple_of(GANTRY_MEMORY_ALIGNMENT),
             "{address:#x} is not aligned"
         );
         ensure!(address >= previous_end, "{address:#x} is null, or in use");

@@ -27,9 +27,9 @@ impl HsaQueue {
     pub(crate) fn new(device: &'static HsaDevice, is_timed: bool) -> Result<Self> {
         let context = device.context;
         if is_timed {
+            let driver = context.driver;
             // SAFETY: it takes a plain flag.
-            (context.driver)
-                .call(|hsa| unsafe { hsa.hsa_amd_profiling_async_copy_enable(true) })?;
+            driver.call(|hsa| unsafe { hsa.hsa_amd_profiling_async_copy_enable(true) })?;
         }
         Ok(Self {
             device,

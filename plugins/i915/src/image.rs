@@ -78,7 +78,7 @@ impl Kernel {
     pub(crate) fn dynamic_local_offset(&self) -> u64 {
         self.metadata
             .static_local_bytes
-            .next_multiple_of(GANTRY_MEMORY_ALIGNMENT as u64)
+            .next_multiple_of(GANTRY_MEMORY_ALIGNMENT)
     }
 }
 
