@@ -37,6 +37,20 @@ static void reference_counts(void) {
     CHECK(!is_present(x));
 }
 
+/* From its second run on, such a region may have its results fetched along with its launch. */
+static void repeated_small_results(void) {
+    int total = 0, kept = 0;
+#pragma omp target enter data map(to : kept)
+    for (int round = 1; round <= 4; round++) {
+        int twice;
+#pragma omp target map(tofrom : total, kept) map(from : twice)
+        total += round, twice = 2 * total, kept++;
+        CHECK(twice == round * (round + 1) && 2 * total == twice && kept == 0);
+    }
+#pragma omp target exit data map(from : kept)
+    CHECK(kept == 4);
+}
+
 static void sections_and_updates(void) {
     int *data = calloc(N, sizeof *data);
 #pragma omp target data map(to : data[100 : 200])
@@ -199,6 +213,7 @@ static void holds(void) {
 int main(void) {
     check_that_regions_run_in_device_memory();
     reference_counts();
+    repeated_small_results();
     sections_and_updates();
     members_and_attached_pointers();
     private_copies();

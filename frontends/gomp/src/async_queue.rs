@@ -39,6 +39,7 @@ impl AsyncQueue {
     }
 
     pub(crate) fn enqueue(&self, command: Command) -> Result<Event> {
+        self.target.readback.note_change();
         let event = self.queue.enqueue(command)?;
         self.queue.flush()?;
         let earlier = lock(&self.last).replace(event.clone());

@@ -169,7 +169,8 @@ unsafe extern "C" fn memset<const SLOT: usize>(
         pattern: vec![value as u8],
     };
     reporting("omp_target_memset", || {
-        slot::target(SLOT, device)?.device.execute(&mut [fill])
+        let target = slot::target(SLOT, device)?;
+        (target.device.execute(&mut [fill])).map(|()| target.readback.note_change())
     })
     .is_some()
 }
@@ -182,7 +183,8 @@ unsafe fn run_region(slot: usize, device: c_int, function: u64, variables: u64, 
         let target = slot::target(slot, device)?;
         target.device.start()?;
         // SAFETY: the caller's promise.
-        target.run(unsafe { target.flavour.openmp(target, function, variables, teams) }?)
+        let prepared = unsafe { target.flavour.openmp(target, function, variables, teams) }?;
+        target.run_region(function, variables, prepared)
     });
 }
 

@@ -16,6 +16,7 @@ mod loaded_objects;
 mod marker;
 mod nvptx;
 mod openacc;
+mod readback;
 mod slot;
 mod target;
 

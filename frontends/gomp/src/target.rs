@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
-use gantry_core::abi::GantryCopyDirection;
+use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyDirection};
 use gantry_core::{Allocation, Device, Kernel, MemoryKind, Operation, Result};
 
 use crate::failure::refusal;
 use crate::flavour::{Flavour, LoadedImage, Prepared};
 use crate::lock;
+use crate::readback::{MAX_BLOCK_BYTES, Readback};
 
 pub(crate) struct Target {
     pub(crate) device: Device,
@@ -22,6 +23,7 @@ pub(crate) struct Target {
     allocations: Mutex<HashMap<u64, Allocation>>,
     /// The last launch's scratch memory, which is often too large for the core to keep.
     scratch: Mutex<Option<Allocation>>,
+    pub(crate) readback: Readback,
 }
 
 impl Target {
@@ -34,6 +36,7 @@ impl Target {
             entry_kernel: OnceLock::new(),
             allocations: Mutex::default(),
             scratch: Mutex::default(),
+            readback: Readback::default(),
         }
     }
 
@@ -50,6 +53,7 @@ impl Target {
     }
 
     pub(crate) fn free(&self, address: u64) -> Result<()> {
+        self.readback.note_change();
         let memory = lock(&self.allocations).remove(&address);
         let unknown = || {
             refusal(format_args!(
@@ -84,13 +88,52 @@ impl Target {
         if from == to && self.flavour.runs_host_code() {
             return Ok(());
         }
+        let is_read = direction == GANTRY_COPY_TO_HOST;
         // SAFETY: the caller's promise.
-        unsafe { self.device.copy(direction, from, to, size) }
+        unsafe {
+            if !(is_read && self.readback.serve(from, to as *mut u8, size)) {
+                self.device.copy(direction, from, to, size)?;
+            }
+        }
+        if !is_read {
+            self.readback.note_change();
+        }
+        Ok(())
+    }
+
+    /// Runs an OpenMP region, whose block of mapped data starts at `variables`.
+    pub(crate) fn run_region(
+        &self,
+        function: u64,
+        variables: u64,
+        prepared: Prepared,
+    ) -> Result<()> {
+        if self.flavour.runs_host_code() || !self.device.info().can(GANTRY_CAN_SHARE_MEMORY) {
+            return self.run(prepared);
+        }
+        let size = lock(&self.allocations)
+            .get(&variables)
+            .map(Allocation::size);
+        let Some(size) = size.filter(|size| *size <= MAX_BLOCK_BYTES) else {
+            return self.run(prepared);
+        };
+        let launch = |fetch| self.launch(prepared, fetch);
+        // SAFETY: libgomp frees the block only after the region.
+        unsafe { (self.readback).run(self.device, function, variables..variables + size, launch) }
     }
 
     pub(crate) fn run(&self, prepared: Prepared) -> Result<()> {
-        self.device
-            .execute(&mut [Operation::Launch(prepared.launch)])?;
+        self.launch(prepared, None)?;
+        self.readback.note_change();
+        Ok(())
+    }
+
+    fn launch(&self, prepared: Prepared, afterwards: Option<Operation>) -> Result<()> {
+        let launch = Operation::Launch(prepared.launch);
+        match afterwards {
+            Some(afterwards) => self.device.execute(&mut [launch, afterwards]),
+            None => self.device.execute(&mut [launch]),
+        }?;
         if let Some(scratch) = prepared.scratch {
             let earlier = lock(&self.scratch).replace(scratch);
             drop(earlier);
