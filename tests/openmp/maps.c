@@ -198,6 +198,14 @@ static void strided_updates(void) {
         CHECK(grid[i / 6][i % 6] == (i == 1 || i == 4 || i == 13 || i == 16 ? i : 0));
 }
 
+static void unmapped_pointers_keep_their_values(void) {
+    int *memory = omp_target_alloc(sizeof *memory, omp_get_default_device()), *seen;
+#pragma omp target map(from : seen)
+    seen = memory;
+    CHECK(seen == memory);
+    omp_target_free(memory, omp_get_default_device());
+}
+
 static void holds(void) {
     int x = 1;
 #pragma omp target data map(ompx_hold, tofrom : x)
@@ -225,6 +233,7 @@ int main(void) {
 #ifdef __clang__
     mappers();
     strided_updates();
+    unmapped_pointers_keep_their_values();
     holds();
 #endif
     return 0;

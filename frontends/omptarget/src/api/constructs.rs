@@ -29,7 +29,7 @@ unsafe fn move_data(
     clauses: Clauses,
 ) -> Result<()> {
     // SAFETY: see the parent module.
-    let items = unsafe { Items::read(count, clauses) };
+    let items = unsafe { Items::read(count, clauses) }?;
     match directive {
         Directive::Enter => target.mappings.enter(&items)?,
         Directive::Exit => return target.mappings.exit(&items),

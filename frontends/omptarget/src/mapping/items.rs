@@ -3,9 +3,12 @@
 use std::ffi::c_char;
 use std::ops::Range;
 
-use gantry_core::Error;
+use gantry_core::{Error, Result};
 
 use crate::abi::{Clauses, Stride, fields, slice};
+use crate::failure::refusal;
+
+const MAX_DIMENSIONS: u64 = 16;
 
 /// The bits of a map type.
 pub(crate) mod flag {
@@ -92,7 +95,7 @@ impl Items {
     /// # Safety
     ///
     /// `clauses` is what clang passed, with `count` items.
-    pub(crate) unsafe fn read(count: usize, clauses: Clauses) -> Self {
+    pub(crate) unsafe fn read(count: usize, clauses: Clauses) -> Result<Self> {
         let optional = |is_null: bool| if is_null { 0 } else { count };
         // SAFETY: the caller's promise.
         unsafe {
@@ -110,13 +113,13 @@ impl Items {
                 && !written.iter().any(|item| item.has(flag::STRIDED));
             if is_plain {
                 let expanded = None;
-                return Self { written, expanded };
+                return Ok(Self { written, expanded });
             }
 
             let mut expanded = Vec::new();
             for (index, item) in written.iter().enumerate() {
                 let pieces = if item.has(flag::STRIDED) {
-                    unstride(item)
+                    unstride(item)?
                 } else {
                     vec![*item]
                 };
@@ -144,7 +147,7 @@ impl Items {
                 }
             }
             let expanded = Some(expanded);
-            Self { written, expanded }
+            Ok(Self { written, expanded })
         }
     }
 
@@ -159,11 +162,16 @@ impl Items {
 }
 
 /// The contiguous pieces of a strided section, whose `begin` and `size` describe its dimensions.
-unsafe fn unstride(item: &Item) -> Vec<Item> {
+unsafe fn unstride(item: &Item) -> Result<Vec<Item>> {
+    // Where it should pass the number of dimensions, clang 22 then passes that of the bytes.
+    if item.size > MAX_DIMENSIONS {
+        let cause = "clang cannot describe a strided section whose length is not a constant";
+        return Err(refusal(cause));
+    }
     // SAFETY: clang passes `size` dimensions, outermost first; the last is the element itself.
     let dimensions = unsafe { slice(item.begin as *const Stride, item.size) };
     let Some((element, dimensions)) = dimensions.split_last() else {
-        return Vec::new();
+        return Ok(Vec::new());
     };
     let mut starts = vec![item.base];
     for (depth, dimension) in dimensions.iter().enumerate() {
@@ -194,5 +202,5 @@ unsafe fn unstride(item: &Item) -> Vec<Item> {
             }),
         }
     }
-    pieces
+    Ok(pieces)
 }
