@@ -16,6 +16,7 @@ static exact exact_sinpi(exact x)
 }
 
 static exact exact_cospi(exact x) { return exact_sinpi(0.5L - fabsl(remainderl(x, 2))); }
+static exact exact_rsqrt(exact x) { return 1 / sqrtl(x); }
 static exact exact_ldexp(exact x, exact n) { return ldexpl(x, n); }
 
 static const struct {
@@ -30,11 +31,11 @@ static const struct {
     {"tanh(x)", 5, tanhl},     {"sinpi(x)", 4, exact_sinpi}, {"cospi(x)", 4, exact_cospi},
     {"erfc(x)", 16, erfcl},    {"tgamma(x)", 16, tgammal},   {"pow(x, y)", 16, NULL, powl},
     {"fmod(x, y)", 0, NULL, fmodl}, {"remainder(x, y)", 0, NULL, remainderl},
-    {"ldexp(x, (int)y)", 0.5, NULL, exact_ldexp},
+    {"ldexp(x, (int)y)", 0.5, NULL, exact_ldexp}, {"rsqrt(x)", 2, exact_rsqrt},
 };
 
 static const double special[] = {0, 0.5, 1, 2, 3, 88.7, 103, 171.6, 709.7, 744, 1e5, 1e300,
-                                 0x1p-149, 0x1p-127, 0x1p-1074, FLT_MAX, DBL_MAX, INFINITY, NAN};
+                                 0x1.00c2p2, 0x1p-149, 0x1p-127, 0x1p-1074, FLT_MAX, DBL_MAX, INFINITY, NAN};
 
 /* The first inputs pair every special value with every other. */
 static double input(size_t index, int is_second, int digits)

@@ -51,6 +51,27 @@ static void repeated_small_results(void) {
     CHECK(kept == 4);
 }
 
+int *global_pointer;
+
+static void section_of_a_global_pointer(void) {
+    int data[8] = {0, 1, 2, 3};
+    global_pointer = data;
+#pragma omp target map(tofrom : global_pointer[2 : 4])
+    global_pointer[4] = global_pointer[2] + global_pointer[3];
+    CHECK(data[4] == 5 && global_pointer == data);
+}
+
+/* A GPU's allocations may lie end to end, as these rows do, and one copy must not span two. */
+static void neighbours_mapped_apart(void) {
+    enum { ROW = 1024 };
+    static int rows[3][ROW];
+    int *first = rows[0], *second = rows[1], *third = rows[2];
+    second[7] = 3, third[7] = 4;
+#pragma omp target map(tofrom : first[0 : ROW], second[0 : ROW], third[0 : ROW])
+    first[7] = second[7] * third[7];
+    CHECK(first[7] == 12);
+}
+
 static void sections_and_updates(void) {
     int *data = calloc(N, sizeof *data);
 #pragma omp target data map(to : data[100 : 200])
@@ -222,6 +243,8 @@ int main(void) {
     check_that_regions_run_in_device_memory();
     reference_counts();
     repeated_small_results();
+    section_of_a_global_pointer();
+    neighbours_mapped_apart();
     sections_and_updates();
     members_and_attached_pointers();
     private_copies();

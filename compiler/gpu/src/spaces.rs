@@ -3,8 +3,8 @@
 //! Global and local keep their numbers. Generic becomes 0, where private pointers also are.
 //! Constant becomes global, since a constant argument is an ordinary buffer.
 
-use gantry_llvm::{Builder, Module, Opcode, Result, Value};
-use gantry_portable::space::{CONSTANT, GENERIC, PRIVATE};
+use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Result, Value};
+use gantry_portable::space::{CONSTANT, GENERIC, LOCAL, PRIVATE};
 
 /// Stands for a cast between private and generic, which would be invalid once they are one space.
 const PLACEHOLDER: &str = "gantry.same_space.";
@@ -72,4 +72,35 @@ fn hide_private_casts(module: &Module<'_>) {
         cast.replace_all_uses_with(builder.call(placeholder, &[source]));
         cast.erase();
     }
+}
+
+/// The program's local `NULL` is 0, as `memset` and the host make it, but no back end's is. So
+/// a cast to or from local memory must test for it, unless the address is plainly a variable's.
+pub fn keep_null_across_casts(module: &Module<'_>) {
+    let builder = Builder::new(module.context());
+    let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);
+    for cast in module
+        .functions()
+        .into_iter()
+        .flat_map(Function::instructions)
+    {
+        if !cast.is(Opcode::LLVMAddrSpaceCast) {
+            continue;
+        }
+        let (source, ty) = (cast.operand(0), cast.ty());
+        if (is_local(cast) || is_local(source)) && !points_into_variable(source) {
+            builder.position_before(cast);
+            let is_null = builder.icmp(IntPredicate::LLVMIntEQ, source, source.ty().zero());
+            let converted = builder.cast(Opcode::LLVMAddrSpaceCast, source, ty);
+            cast.replace_all_uses_with(builder.select(is_null, ty.zero(), converted));
+            cast.erase();
+        }
+    }
+}
+
+fn points_into_variable(mut pointer: Value<'_>) -> bool {
+    while pointer.is(Opcode::LLVMGetElementPtr) {
+        pointer = pointer.operand(0);
+    }
+    pointer.is_constant() && pointer != pointer.ty().zero()
 }

@@ -1,7 +1,7 @@
 //! Fetches a region's small results right behind its kernel, which saves a round trip to the GPU.
 //!
 //! libgomp puts what a region maps into one new block, and asks for the results only after the
-//! launch has ended. A region whose block was read before gets it fetched with the launch.
+//! launch has ended. A region whose block was read last time gets it fetched with the launch.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub(crate) struct Readback(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// The regions whose blocks have been read.
+    /// The regions whose blocks were read after their last run.
     wanted: HashSet<u64>,
     /// Counts whatever may have changed a block.
     changes: u64,
@@ -33,12 +33,17 @@ struct Region {
     function: u64,
     block: Range<u64>,
     is_mirrored: bool,
+    was_read: bool,
 }
 
 impl State {
     fn note_change(&mut self) {
         self.changes += 1;
-        self.latest = None;
+        match self.latest.take() {
+            Some(region) if region.was_read => self.wanted.insert(region.function),
+            Some(region) => self.wanted.remove(&region.function),
+            None => false,
+        };
     }
 }
 
@@ -84,6 +89,7 @@ impl Readback {
             function,
             block,
             is_mirrored,
+            was_read: false,
         });
         if is_mirrored {
             // Another thread's mirror is freed after the lock.
@@ -99,12 +105,12 @@ impl Readback {
     /// `size` bytes at `to` may be written.
     pub(crate) unsafe fn serve(&self, from: u64, to: *mut u8, size: u64) -> bool {
         let state = &mut *lock(&self.0);
-        let holds = |it: &&Region| it.block.start <= from && from + size <= it.block.end;
-        let Some(region) = state.latest.as_ref().filter(holds) else {
+        let holds = |it: &&mut Region| it.block.start <= from && from + size <= it.block.end;
+        let Some(region) = state.latest.as_mut().filter(holds) else {
             return false;
         };
+        region.was_read = true;
         let Some(mirror) = state.mirror.as_ref().filter(|_| region.is_mirrored) else {
-            state.wanted.insert(region.function);
             return false;
         };
         let start = mirror.address() + (from - region.block.start);

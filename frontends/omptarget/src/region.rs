@@ -63,9 +63,8 @@ fn add_parameters(
             let base = item.base_for(copy.address());
             private.push(copy);
             base
-        } else if item.has(flag::POINTER_AND_OBJECT) {
-            target.mappings.translate(item.base, 8).unwrap_or(0)
         } else {
+            let item = item.through_pointer();
             let begin = target.mappings.translate(item.begin, item.size);
             // Since OpenMP 5.1, a pointer to nothing that is mapped keeps its value.
             begin.map_or(item.base, |begin| item.base_for(begin))

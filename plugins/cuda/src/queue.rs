@@ -29,6 +29,8 @@ pub(crate) struct CudaQueue {
     long_wait: Mutex<Option<(u64, Instant)>>,
     /// A foreign kernel has run, and may have called the driver's printf.
     may_have_printed: AtomicBool,
+    /// A caller's last wait for the whole stream ended within [`CALLER_SPIN`].
+    was_brief: AtomicBool,
     stream: Stream,
 }
 
@@ -51,6 +53,7 @@ impl CudaQueue {
             timeline: timeline.map(Mutex::new),
             long_wait: Mutex::default(),
             may_have_printed: AtomicBool::new(false),
+            was_brief: AtomicBool::new(false),
             stream,
         })
     }
@@ -92,6 +95,17 @@ impl CudaQueue {
         }
         progress.ensure_mark(&self.stream, target)?;
         progress.refresh()?;
+        Ok(progress.completed)
+    }
+
+    /// Waits in the driver, which spins. Polling first would cost a second call, of about 2 µs.
+    fn synchronize(&self, submitted: u64) -> Result<u64> {
+        let start = Instant::now();
+        self.may_have_printed.store(false, Ordering::Relaxed);
+        self.stream.synchronize()?;
+        (self.was_brief).store(start.elapsed() < CALLER_SPIN, Ordering::Relaxed);
+        let mut progress = lock(&self.progress);
+        progress.note_completed(submitted);
         Ok(progress.completed)
     }
 
@@ -162,6 +176,12 @@ impl Queue for CudaQueue {
     }
 
     fn wait(&self, wait: Wait) -> Result<u64> {
+        let must_synchronize = self.may_have_printed.load(Ordering::Relaxed)
+            && wait.may_work
+            && wait.target == lock(&self.progress).submitted;
+        if must_synchronize && self.was_brief.load(Ordering::Relaxed) {
+            return self.synchronize(wait.target);
+        }
         let start = Instant::now();
         let earlier = lock(&self.long_wait).filter(|(target, _)| *target == wait.target);
         let since = earlier.map_or(start, |(_, since)| since);
@@ -175,6 +195,9 @@ impl Queue for CudaQueue {
             let is_last_look = now - start >= wait.timeout;
             let completed = self.poll(wait.target, is_last_look)?;
             if completed >= wait.target {
+                if must_synchronize {
+                    (self.was_brief).store(now - since < CALLER_SPIN, Ordering::Relaxed);
+                }
                 return self.flush_printf(completed).map(|()| completed);
             }
             if is_last_look {

@@ -2,8 +2,7 @@
 
 use gantry_compiler::{ArgumentKind, KernelInfo};
 use gantry_llvm::{
-    AttributePlace, Builder, DataLayout, Function, IntPredicate, Linkage, Module, Opcode, Type,
-    Value,
+    AttributePlace, Builder, DataLayout, Function, Linkage, Module, Opcode, Type, Value,
 };
 use gantry_portable::space::LOCAL;
 
@@ -178,36 +177,6 @@ fn copy_by_value_parameters<'c>(
             .const_int(module.data_layout().size_of(ty) as i64);
         builder.memcpy(copy, parameter, size);
     }
-}
-
-/// The program's local `NULL` is 0, as `memset` and the host make it, but the back end's is -1. So
-/// a cast to or from local memory must test for it, unless the address is plainly a variable's.
-pub fn keep_null_across_casts(module: &Module<'_>) {
-    let builder = Builder::new(module.context());
-    let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);
-    for cast in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-    {
-        if !cast.is(Opcode::LLVMAddrSpaceCast) {
-            continue;
-        }
-        let (source, ty) = (cast.operand(0), cast.ty());
-        if (is_local(cast) || is_local(source)) && !points_into_variable(source) {
-            builder.position_before(cast);
-            let is_null = builder.icmp(IntPredicate::LLVMIntEQ, source, source.ty().zero());
-            let converted = builder.cast(Opcode::LLVMAddrSpaceCast, source, ty);
-            replace(cast, builder.select(is_null, ty.zero(), converted));
-        }
-    }
-}
-
-fn points_into_variable(mut pointer: Value<'_>) -> bool {
-    while pointer.is(Opcode::LLVMGetElementPtr) {
-        pointer = pointer.operand(0);
-    }
-    pointer.is_constant() && pointer != pointer.ty().zero()
 }
 
 /// Local memory starts at address 0, where a pointer would equal `NULL`. So a kernel that has any

@@ -66,7 +66,7 @@ pub fn compile(
     module.run_passes("always-inline,globaldce,function(sroa)", None)?;
     machine.adopt(&module);
     memory::move_variables_to_scratch(&module);
-    memory::keep_null_across_casts(&module);
+    spaces::keep_null_across_casts(&module);
     work_item::lower(&module, kernels, &Amdgpu);
     rename_scopes(&module);
     set_code_object_version(&module);

@@ -39,6 +39,9 @@ const SMALL_PARAMETER_BYTES: usize = 4096;
 /// From this version of PTX on, `sm_70` and later take nearly 32 KiB. It needs CUDA 12.1's driver.
 const LARGE_PARAMETER_VERSION: u32 = 81;
 
+/// From this capability on, the driver keeps the start of local memory, so no variable is at 0.
+const FIRST_WITH_LOCAL_NULL: u32 = 80;
+
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
 pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
     let version = kernels
@@ -69,6 +72,9 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
         }
     }
     module.run_passes("always-inline,globaldce", Some(&machine))?;
+    if capability(architecture) >= Some(FIRST_WITH_LOCAL_NULL) {
+        spaces::keep_null_across_casts(&module);
+    }
     work_item::lower(&module, kernels, &Nvptx);
     atomics::lower(&module);
     crate::optimise(&module, &machine)?;
@@ -107,10 +113,12 @@ fn ptx_version(function: Function<'_>) -> Option<u32> {
         .find_map(|feature| feature.strip_prefix("+ptx")?.parse().ok())
 }
 
+fn capability(architecture: &str) -> Option<u32> {
+    architecture.strip_prefix("sm_")?.parse().ok()
+}
+
 fn machine(architecture: &str, least_version: Option<u32>) -> Result<TargetMachine> {
-    let wanted = architecture
-        .strip_prefix("sm_")
-        .and_then(|number| number.parse::<u32>().ok());
+    let wanted = capability(architecture);
     let capability = CAPABILITIES
         .into_iter()
         .rfind(|&(known, _)| Some(known) <= wanted);

@@ -73,6 +73,16 @@ impl Item {
         device_begin.wrapping_sub(self.begin.wrapping_sub(self.base))
     }
 
+    /// The item with a `base` in its own object, where that was the address of a pointer to it.
+    pub(crate) fn through_pointer(&self) -> Self {
+        if !self.has(flag::POINTER_AND_OBJECT) {
+            return *self;
+        }
+        // SAFETY: for these items, `base` is the address of one of the program's pointers.
+        let base = unsafe { (self.base as *const u64).read_unaligned() };
+        Self { base, ..*self }
+    }
+
     /// Adds the item to an error's message, by name if the program was built with `-g`.
     pub(crate) fn blame(&self, error: Error) -> Error {
         // SAFETY: the name is null or clang's.

@@ -1,5 +1,7 @@
 //! The copies that a construct has decided on. They run with the table unlocked.
 
+use std::ops::Range;
+
 use gantry_core::abi::{GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST};
 use gantry_core::{Device, Result};
 
@@ -24,6 +26,8 @@ enum Step {
 #[derive(Default)]
 pub(super) struct Transfers<'a> {
     steps: Vec<(Step, &'a Item)>,
+    /// The start of the entry that the last copy belongs to.
+    last_entry: u64,
 }
 
 impl<'a> Transfers<'a> {
@@ -40,20 +44,22 @@ impl<'a> Transfers<'a> {
             .map(|(address, _)| *address);
         for gap in pointers.chain([end]) {
             if start < gap {
-                self.add_copy(
-                    item,
-                    is_to_device,
-                    start,
-                    entry.translate(start),
-                    gap - start,
-                );
+                self.add_copy(item, entry, is_to_device, start..gap);
             }
             start = gap + POINTER_BYTES;
         }
     }
 
-    fn add_copy(&mut self, item: &'a Item, is_to_device: bool, host: u64, device: u64, size: u64) {
-        // A mapper lists an array element by element; neighbours become one copy.
+    fn add_copy(&mut self, item: &'a Item, entry: &Entry, is_to_device: bool, host: Range<u64>) {
+        let (host, device, size) = (
+            host.start,
+            entry.translate(host.start),
+            host.end - host.start,
+        );
+        // A mapper lists an array element by element; neighbours become one copy. Two entries may
+        // be neighbours too, but no copy may span two allocations.
+        let is_same_entry =
+            std::mem::replace(&mut self.last_entry, entry.host.start) == entry.host.start;
         if let Some((
             Step::Copy {
                 is_to_device: was_to_device,
@@ -63,6 +69,7 @@ impl<'a> Transfers<'a> {
             },
             _,
         )) = self.steps.last_mut()
+            && is_same_entry
             && *was_to_device == is_to_device
             && (*last_host + *last_size, *last_device + *last_size) == (host, device)
         {
