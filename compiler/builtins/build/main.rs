@@ -12,6 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use signature::Signature;
 use unit::Fragments;
 
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
@@ -65,7 +66,11 @@ fn main() {
     let from_libclc = libclc::fragments(&run("llvm-dis", &[LIBCLC, "-o", "-"]), &ours);
     merge(&mut ours, from_libclc);
 
+    let replaced = replaced_vector_overloads(&ours, &for_nvptx);
     let mut archive = BTreeMap::from_iter(ours);
+    for (name, declaration) in replaced {
+        archive.insert(format!("{NVPTX}{name}"), declaration);
+    }
     for (name, fragment) in for_nvptx {
         if is_declaration(&fragment) {
             archive.entry(name).or_insert(fragment);
@@ -74,6 +79,20 @@ fn main() {
         }
     }
     write(&archive);
+}
+
+/// Declarations for the vector overloads of a target's own scalars, so that they are built from those.
+fn replaced_vector_overloads(portable: &Fragments, target: &Fragments) -> Fragments {
+    let is_replaced = |name: &str| {
+        let scalar = Signature::demangle(&name[1..]).and_then(|it| it.scalar_form());
+        let own = scalar.and_then(|scalar| target.get(&format!("@{}", scalar.mangle())));
+        own.is_some_and(|fragment| !is_declaration(fragment))
+    };
+    portable
+        .iter()
+        .filter(|(name, fragment)| !is_declaration(fragment) && is_replaced(name))
+        .map(|(name, fragment)| (name.clone(), unit::declaration(fragment)))
+        .collect()
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -9,7 +9,11 @@ use gantry_portable::space::{CONSTANT, GENERIC, LOCAL, PRIVATE};
 /// Stands for a cast between private and generic, which would be invalid once they are one space.
 const PLACEHOLDER: &str = "gantry.same_space.";
 
-const REPLACEMENTS: [(&str, &str); 3] = [
+const REPLACEMENTS: [(&str, &str); 4] = [
+    (
+        "addrspacecast (ptr addrspace(3) null to ptr addrspace(4))",
+        "null",
+    ),
     ("addrspacecast (ptr null to ptr addrspace(4))", "null"),
     ("addrspace(2)", "addrspace(1)"),
     ("addrspace(4)", ""),
@@ -75,7 +79,8 @@ fn hide_private_casts(module: &Module<'_>) {
 }
 
 /// The program's local `NULL` is 0, as `memset` and the host make it, but no back end's is. So
-/// a cast to or from local memory must test for it, unless the address is plainly a variable's.
+/// a cast to or from local memory must test for it, unless the address is plainly a variable's. This
+/// must come before inlining, which turns casts of constants into constants.
 pub fn keep_null_across_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);

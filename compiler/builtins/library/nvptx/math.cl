@@ -14,14 +14,7 @@ INSTRUCTION float rough_log2(float) __asm__("llvm.nvvm.lg2.approx.ftz.f");
 INSTRUCTION float rough_sin(float) __asm__("llvm.nvvm.sin.approx.ftz.f");
 INSTRUCTION float rough_cos(float) __asm__("llvm.nvvm.cos.approx.ftz.f");
 
-// The instruction is 2.005 ulp off in places, so one Newton step follows. That step is NaN for
-// zero and infinity, where `fmin` replaces it and the estimate stands.
-BUILTIN float rsqrt(float x) {
-    float estimate = fast_rsqrt(x);
-    float step = fma(x * estimate * -0.5f, estimate, 0.5f);
-    return fma(estimate, fmin(step, 1.0f), estimate);
-}
-
+BUILTIN float rsqrt(float x) { return fast_rsqrt(x); }
 BUILTIN float exp2(float x) { return fast_exp2(x); }
 
 // 2^n 2^f, where n stops at the limits of a normal number and f takes up the rest.

@@ -52,6 +52,7 @@ pub fn compile(
     read_only::mark_constant_loads(&module);
     memory::freeze_layouts(&module);
     let module = spaces::renumber(module)?;
+    spaces::keep_null_across_casts(&module);
 
     // Only a kernel can own local variables.
     let is_local = |global: &Value<'_>| global.ty().address_space() == Some(LOCAL);
@@ -66,7 +67,6 @@ pub fn compile(
     module.run_passes("always-inline,globaldce,function(sroa)", None)?;
     machine.adopt(&module);
     memory::move_variables_to_scratch(&module);
-    spaces::keep_null_across_casts(&module);
     work_item::lower(&module, kernels, &Amdgpu);
     rename_scopes(&module);
     set_code_object_version(&module);

@@ -51,6 +51,9 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
     let machine = machine(architecture, version)?;
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
+    if capability(architecture) >= Some(FIRST_WITH_LOCAL_NULL) {
+        spaces::keep_null_across_casts(&module);
+    }
     machine.adopt(&module);
 
     // Only the entry can reach the grid, which is one of its parameters.
@@ -72,9 +75,6 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
         }
     }
     module.run_passes("always-inline,globaldce", Some(&machine))?;
-    if capability(architecture) >= Some(FIRST_WITH_LOCAL_NULL) {
-        spaces::keep_null_across_casts(&module);
-    }
     work_item::lower(&module, kernels, &Nvptx);
     atomics::lower(&module);
     crate::optimise(&module, &machine)?;

@@ -27,6 +27,26 @@ fn every_benchmark_kernel_compiles_and_keeps_to_registers() {
 }
 
 #[test]
+fn vectors_use_the_same_math_instructions_as_scalars() {
+    let text = text(
+        "kernel void k(global float2 *p) { p[0] = rsqrt(p[1]); }",
+        "",
+    );
+    assert_eq!(text.matches("rsqrt.approx.f32").count(), 2, "{text}");
+}
+
+#[test]
+fn a_local_null_is_a_generic_null() {
+    let source = "kernel void k(global int *out) {
+        local int *narrow = NULL;
+        int *wide = narrow, *direct = (local int *)NULL;
+        *out = !wide + 2 * (narrow == wide) + 4 * !direct;
+    }";
+    let text = text(source, "-cl-std=CL3.0");
+    assert!(text.contains("], 7;"), "{text}");
+}
+
+#[test]
 fn too_old_a_gpu_is_named() {
     assert!(
         build("kernel void k() {}", "", &ptx("sm_35"))
