@@ -5,7 +5,9 @@
 
 use gantry_llvm::AtomicOperation::*;
 use gantry_llvm::AtomicOrdering::*;
-use gantry_llvm::{AtomicOperation, AtomicOrdering, Builder, Function, Module, Type, Value};
+use gantry_llvm::{
+    AtomicOperation, AtomicOrdering, Builder, Function, Linkage, Module, Opcode, Type, Value,
+};
 
 use crate::signature::{Parameter, Scalar, Signature};
 
@@ -13,6 +15,7 @@ use crate::signature::{Parameter, Scalar, Signature};
 pub const GROUP_SCOPE: &str = "workgroup";
 pub const DEVICE_SCOPE: &str = "device";
 
+const PRIVATE_SPACE: u32 = 0;
 const LOCAL_SPACE: u32 = 3;
 const LOCAL_FENCE_FLAG: i64 = 1;
 
@@ -60,7 +63,7 @@ pub fn lower<'c>(module: &Module<'c>, function: Function<'c>, signature: &Signat
             continue;
         }
         builder.position_before(call);
-        let site = Site::new(&builder, call, action, default_order);
+        let site = Site::new(module, &builder, call, action, default_order);
         if let Some(result) = site.emit(action) {
             call.replace_all_uses_with(result);
         }
@@ -143,6 +146,7 @@ fn classify_access(signature: &Signature) -> Option<(Action, AtomicOrdering)> {
 
 /// One call.
 struct Site<'a, 'c> {
+    module: &'a Module<'c>,
     builder: &'a Builder<'c>,
     operands: Vec<Value<'c>>,
     result_type: Type<'c>,
@@ -153,6 +157,7 @@ struct Site<'a, 'c> {
 
 impl<'a, 'c> Site<'a, 'c> {
     fn new(
+        module: &'a Module<'c>,
         builder: &'a Builder<'c>,
         call: Value<'c>,
         action: Action,
@@ -174,6 +179,7 @@ impl<'a, 'c> Site<'a, 'c> {
             false => options.next().map_or(DEVICE_SCOPE, scope_name),
         };
         Self {
+            module,
             builder,
             operands,
             result_type: call.ty(),
@@ -247,9 +253,48 @@ impl<'a, 'c> Site<'a, 'c> {
         // LLVM compares only integers, and C11 compares floats by their bits.
         let bits = builder.context().int_type(new.ty().bits().unwrap_or(64));
         let outcome = self.compare(builder.load(bits, expected), builder.bitcast(new, bits));
-        builder.store(builder.extract_value(outcome, 0), expected);
-        builder.extract_value(outcome, 1)
+        let [found, has_swapped] = [0, 1].map(|field| builder.extract_value(outcome, field));
+        if is_private_variable(expected) {
+            builder.store(found, expected);
+        } else {
+            // After a swap, the place of the expected value may belong to another work-item.
+            let store = define_store_unless(self.module, expected.ty(), bits);
+            builder.call(store, &[has_swapped, expected, found]);
+        }
+        has_swapped
     }
+}
+
+fn is_private_variable(mut pointer: Value<'_>) -> bool {
+    while pointer.is_any(&[Opcode::LLVMAddrSpaceCast, Opcode::LLVMGetElementPtr]) {
+        pointer = pointer.operand(0);
+    }
+    pointer.ty().address_space() == Some(PRIVATE_SPACE)
+}
+
+/// A function of a flag, a pointer and a value, which stores the value unless the flag is set.
+fn define_store_unless<'c>(
+    module: &Module<'c>,
+    pointer: Type<'c>,
+    value: Type<'c>,
+) -> Function<'c> {
+    let context = module.context();
+    let signature = context
+        .void_type()
+        .function(&[context.int_type(1), pointer, value]);
+    let function = module.add_function("__gantry_store_unless", signature);
+    function.set_linkage(Linkage::LLVMInternalLinkage);
+    let [flag, pointer, value] = [0, 1, 2].map(|index| function.parameters()[index]);
+    let [start, store, end] = [(); 3].map(|()| function.append_block());
+    let builder = Builder::new(context);
+    builder.position_at_end(start);
+    builder.branch_if(flag, end, store);
+    builder.position_at_end(store);
+    builder.store(value, pointer);
+    builder.branch(end);
+    builder.position_at_end(end);
+    builder.ret(None);
+    function
 }
 
 /// From a `memory_order`.

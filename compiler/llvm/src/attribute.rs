@@ -127,6 +127,18 @@ impl<'c> Value<'c> {
         (!found.is_null()).then_some(Attribute(found, PhantomData))
     }
 
+    /// The type that a `byval` parameter points to.
+    pub fn by_value_type(self, index: usize) -> Option<Type<'c>> {
+        self.attribute(AttributePlace::Parameter(index), "byval")?
+            .as_type()
+    }
+
+    /// The alignment that a pointer parameter is promised.
+    pub fn parameter_alignment(self, index: usize) -> Option<u64> {
+        self.attribute(AttributePlace::Parameter(index), "align")?
+            .as_int()
+    }
+
     pub fn remove_attribute(self, place: AttributePlace, name: &str) {
         let (raw, index) = (self.as_raw(), place.index());
         let (key, length) = (name.as_ptr().cast(), name.len() as u32);

@@ -5,16 +5,9 @@ use std::collections::HashSet;
 use gantry_compiler::{
     AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, TypeQualifiers,
 };
-use gantry_llvm::{AttributePlace, Error, Function, Module, Opcode, Result, Type, Value};
+use gantry_llvm::{AttributePlace, Error, Function, Module, Opcode, Result, Value};
 
 use crate::space;
-
-/// The type of the bytes that the argument block holds for a parameter.
-pub fn stored_type(kernel: Function<'_>, index: usize) -> Type<'_> {
-    let by_value = kernel.attribute(AttributePlace::Parameter(index), "byval");
-    let by_value = by_value.and_then(|attribute| attribute.as_type());
-    by_value.unwrap_or_else(|| kernel.parameters()[index].ty())
-}
 
 /// One of the lists in which Clang describes a kernel's arguments.
 fn annotation(kernel: Function<'_>, list: &str, index: usize) -> String {
@@ -54,8 +47,12 @@ pub fn describe<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<Vec<Arg
     let mut end = 0u64;
     let mut arguments = Vec::new();
     for (index, parameter) in kernel.parameters().into_iter().enumerate() {
-        let ty = stored_type(kernel, index);
-        let offset = end.next_multiple_of(layout.align_of(ty).into());
+        let ty = kernel.by_value_type(index).unwrap_or(parameter.ty());
+        // A struct's type in LLVM lacks the alignment that an attribute gives it.
+        let stated = kernel
+            .by_value_type(index)
+            .and(kernel.parameter_alignment(index));
+        let offset = end.next_multiple_of(stated.unwrap_or(layout.align_of(ty).into()));
         end = offset + layout.size_of(ty);
         let (offset, size) = (
             offset as u32,

@@ -35,6 +35,7 @@ pub fn require_exact_sqrt(module: &Module<'_>) {
 /// Returns the module for a target, and its description, which still lacks the image.
 pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Executable)> {
     let global_variable_bytes = describe::global_variable_bytes(&module);
+    resolve_aliases(&module);
     internalise(&module);
     fold_null_casts(&module);
     module.run_passes("globaldce,function(sroa)", None)?;
@@ -77,6 +78,14 @@ pub fn kernels<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
 
 pub fn is_kernel(function: Function<'_>) -> bool {
     function.calling_convention() == SPIR_KERNEL && !function.is_declaration()
+}
+
+/// Every later step expects a call to name its function.
+fn resolve_aliases(module: &Module<'_>) {
+    for alias in module.aliases() {
+        alias.replace_all_uses_with(alias.operand(0));
+        alias.set_linkage(Linkage::LLVMInternalLinkage);
+    }
 }
 
 fn internalise(module: &Module<'_>) {

@@ -72,7 +72,7 @@ impl Backend {
                     optimise,
                     as_assembly: target.as_assembly,
                 };
-                let compiled = gantry_x86::compile(module, &options)?;
+                let compiled = gantry_x86::compile(module, &executable.kernels, &options)?;
                 executable.remarks = compiled.remarks.iter().map(ToString::to_string).collect();
                 compiled.object
             }

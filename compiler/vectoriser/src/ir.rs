@@ -1,5 +1,6 @@
 //! Small facts about LLVM IR, and edits to it, that several steps share.
 
+use crate::analysis::Graph;
 use gantry_llvm::{
     AttributePlace, Block, Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type,
     Value,
@@ -328,7 +329,12 @@ pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm
             end.erase();
         }
     }
-    function.run_passes("mergereturn,fix-irreducible,loop-simplify,lcssa", None)
+    function.run_passes("mergereturn,loop-simplify", None)?;
+    if Graph::new(function).is_err() {
+        // LLVM 22's `fix-irreducible` loses phi values where one branch leads to two entries of a loop.
+        function.run_passes("break-crit-edges,fix-irreducible,loop-simplify", None)?;
+    }
+    function.run_passes("lcssa", None)
 }
 
 /// A conditional branch that tells the code generator which way it usually goes.

@@ -1,8 +1,9 @@
 //! Decides which calls stay calls, and inlines the rest into the item functions.
 
-use crate::item::{BARRIER, is_work_item_function};
+use crate::item::is_work_item_function;
 use crate::local::uses_local_variable;
 use crate::processor::Processor;
+use gantry_builtins::BARRIER;
 use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
@@ -101,7 +102,12 @@ impl<'c> Planner<'_, 'c> {
                 let callee = instruction
                     .callee()
                     .filter(|callee| callee.signature() == instruction.called_signature());
-                let callee = callee.ok_or_else(|| Error(format!("function '{}' has inline assembly, an indirect call, or a call that does not match its definition", function.name())))?;
+                let callee = callee.ok_or_else(|| {
+                    Error(format!(
+                        "function '{}' has an indirect or mistyped call",
+                        function.name()
+                    ))
+                })?;
                 instruction.remove_attribute(AttributePlace::Function, "noinline");
                 let inner = self.summarise(callee)?;
                 summary.must_inline |= inner.must_inline;

@@ -1,13 +1,13 @@
 //! The function that runs one work-item: a kernel, with all that it can ask about as parameters.
 
 use crate::local::LOCAL_SPACE;
+use gantry_builtins::{BARRIER, PRINTF_BUFFER};
+use gantry_compiler::KernelInfo;
 use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Module, Type, Value};
 use gantry_vectoriser::Shape;
 use gantry_vectoriser::frame::FrameParameters;
 
-pub const BARRIER: &str = "_Z7barrierj";
 const WORK_DIMENSIONS: &str = "_Z12get_work_dimv";
-const PRINTF_BUFFER: &str = "__gantry_printf_buffer";
 
 /// A work-item function that takes a dimension.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,24 +118,14 @@ pub struct Item<'c> {
 
 impl<'c> Item<'c> {
     /// Makes an item function that just calls `kernel`.
-    pub fn wrap(module: &Module<'c>, kernel: Function<'c>) -> Self {
-        let (context, layout) = (module.context(), module.data_layout());
-        let by_value = |index| kernel.attribute(AttributePlace::Parameter(index), "byval");
-        let (mut inputs, mut end) = (Vec::new(), 0_u64);
+    pub fn wrap(module: &Module<'c>, kernel: Function<'c>, info: &KernelInfo) -> Self {
+        let context = module.context();
+        let mut inputs = Vec::new();
         for (index, parameter) in kernel.parameters().into_iter().enumerate() {
-            let stored = by_value(index).and_then(|each| each.as_type());
-            let ty = stored.unwrap_or(parameter.ty());
-            let stated = stored.and(kernel.attribute(AttributePlace::Parameter(index), "align"));
-            let offset = end.next_multiple_of(
-                stated
-                    .and_then(|each| each.as_int())
-                    .unwrap_or(layout.align_of(ty).into()),
-            );
-            end = offset + layout.size_of(ty);
-            inputs.push(if stored.is_some() {
-                Input::Struct { offset }
-            } else {
-                Input::Argument { ty, offset }
+            let (ty, offset) = (parameter.ty(), info.arguments[index].offset.into());
+            inputs.push(match kernel.by_value_type(index) {
+                Some(_) => Input::Struct { offset },
+                None => Input::Argument { ty, offset },
             });
         }
         let argument_count = inputs.len();
@@ -163,8 +153,9 @@ impl<'c> Item<'c> {
         let call = builder.call(kernel, &function.parameters()[..argument_count]);
         builder.ret(None);
         for index in 0..argument_count {
-            if let Some(attribute) = by_value(index) {
-                call.add_attribute(AttributePlace::Parameter(index), attribute);
+            let place = AttributePlace::Parameter(index);
+            if let Some(attribute) = kernel.attribute(place, "byval") {
+                call.add_attribute(place, attribute);
             }
         }
         let item = Self {

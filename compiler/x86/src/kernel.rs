@@ -2,7 +2,7 @@
 
 use crate::Remark;
 use crate::entry::{self, Plan, Stage, Workspace};
-use crate::item::{BARRIER, Input, Item, Query};
+use crate::item::{Input, Item, Query};
 use crate::local;
 use crate::processor::Processor;
 use crate::variants;
@@ -10,6 +10,7 @@ use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES, GANTRY_KERNEL_IGNORES_GROUPS,
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
 };
+use gantry_builtins::BARRIER;
 use gantry_llvm::{Function, Linkage, Module, Result};
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::ir::{intrinsic_name, normalise};
@@ -257,6 +258,18 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     };
     module.verify()?;
     module.run_passes(passes, Some(&processor.machine))?;
+    rename_internal_symbols(module);
     processor.trace("entries", module);
     Ok(())
+}
+
+/// The code generator calls the C library by names such as `floorf`, which the program may use too.
+fn rename_internal_symbols(module: &Module<'_>) {
+    let functions = module.functions().into_iter().map(|function| *function);
+    for symbol in functions.chain(module.globals()) {
+        let name = symbol.name();
+        if symbol.linkage() == Linkage::LLVMInternalLinkage && !name.starts_with("__gantry_") {
+            symbol.set_name(&format!("{name}.own"));
+        }
+    }
 }

@@ -13,6 +13,7 @@ mod portable;
 mod processor;
 mod variants;
 
+use gantry_compiler::KernelInfo;
 use gantry_llvm::{FileKind, Module, Result};
 use processor::Processor;
 
@@ -61,13 +62,17 @@ pub struct Compiled {
     pub remarks: Vec<Remark>,
 }
 
-/// Compiles every `spir_kernel` function of `module`, which need not be optimised.
+/// Compiles the `kernels` of `module`, which need not be optimised.
 ///
 /// Only LLVM's intrinsics, the work-item functions, `barrier` and `__gantry_printf_buffer` may be
 /// left undefined.
-pub fn compile(module: Module<'_>, options: &Options<'_>) -> Result<Compiled> {
+pub fn compile(
+    module: Module<'_>,
+    kernels: &[KernelInfo],
+    options: &Options<'_>,
+) -> Result<Compiled> {
     let processor = Processor::new(options)?;
-    let remarks = lower(&module, &processor)?;
+    let remarks = lower(&module, kernels, &processor)?;
     let kind = match options.as_assembly {
         true => FileKind::LLVMAssemblyFile,
         false => FileKind::LLVMObjectFile,
@@ -76,8 +81,12 @@ pub fn compile(module: Module<'_>, options: &Options<'_>) -> Result<Compiled> {
     Ok(Compiled { object, remarks })
 }
 
-fn lower(module: &Module<'_>, processor: &Processor) -> Result<Vec<Remark>> {
-    let items = portable::adopt(module, processor)?;
+fn lower(
+    module: &Module<'_>,
+    kernels: &[KernelInfo],
+    processor: &Processor,
+) -> Result<Vec<Remark>> {
+    let items = portable::adopt(module, kernels, processor)?;
     inline::flatten(module, processor)?;
     let remarks = items
         .into_iter()

@@ -3,6 +3,7 @@
 use crate::item::Item;
 use crate::local::LOCAL_SPACE;
 use crate::processor::Processor;
+use gantry_compiler::KernelInfo;
 use gantry_llvm::{
     AttributePlace, Builder, Function, Linkage, Module, Opcode::*, Result, Value, Visibility,
     calling_convention,
@@ -30,15 +31,14 @@ const FOREIGN_ATTRIBUTES: [&str; 12] = [
 const TRUSTED_ALIGNMENT: u32 = 8;
 
 /// Retargets `module`, and wraps each kernel in an item function. Nothing else stays visible.
-pub fn adopt<'c>(module: &Module<'c>, processor: &Processor) -> Result<Vec<Item<'c>>> {
+pub fn adopt<'c>(
+    module: &Module<'c>,
+    kernels: &[KernelInfo],
+    processor: &Processor,
+) -> Result<Vec<Item<'c>>> {
     module.strip_debug_info();
     processor.machine.adopt(module);
-    let functions = module.functions();
-    let is_kernel = |each: &Function<'c>| {
-        each.calling_convention() == calling_convention::SPIR_KERNEL && !each.is_declaration()
-    };
-    let kernels: Vec<_> = functions.iter().copied().filter(is_kernel).collect();
-    for function in functions {
+    for function in module.functions() {
         function.set_calling_convention(calling_convention::C);
         if !function.is_declaration() {
             make_internal(*function);
@@ -54,10 +54,11 @@ pub fn adopt<'c>(module: &Module<'c>, processor: &Processor) -> Result<Vec<Item<
             make_internal(global);
         }
     }
-    let items = kernels
-        .into_iter()
-        .map(|kernel| Item::wrap(module, kernel))
-        .collect();
+    let wrap = |info: &KernelInfo| {
+        let kernel = module.function(&info.name);
+        Item::wrap(module, kernel.expect("a described kernel exists"), info)
+    };
+    let items = kernels.iter().map(wrap).collect();
     module.run_passes("globaldce", None)?;
     let builder = Builder::new(module.context());
     for function in module
@@ -114,9 +115,7 @@ fn is_in_buffer(pointer: Value<'_>) -> bool {
 fn forget_buffer_alignment<'c>(holder: Value<'c>, parameters: &[Value<'c>]) {
     for (index, &parameter) in parameters.iter().enumerate() {
         let place = AttributePlace::Parameter(index);
-        let alignment = holder
-            .attribute(place, "align")
-            .and_then(|each| each.as_int());
+        let alignment = holder.parameter_alignment(index);
         if is_in_buffer(parameter) && alignment.is_some_and(|each| each > TRUSTED_ALIGNMENT.into())
         {
             holder.remove_attribute(place, "align");

@@ -41,6 +41,12 @@ const LARGE_PARAMETER_VERSION: u32 = 81;
 
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
 pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
+    if let Some(kernel) = kernels.iter().find(|kernel| !kernel.name.is_ascii()) {
+        let name = &kernel.name;
+        return Err(Error(format!(
+            "kernel '{name}' needs a name in ASCII for this device"
+        )));
+    }
     let version = kernels
         .iter()
         .any(has_large_parameters)

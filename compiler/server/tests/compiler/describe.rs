@@ -107,3 +107,14 @@ fn printf_calls_are_tabled() {
     ];
     assert_eq!(built.printf_formats[0].arguments, expected);
 }
+
+#[test]
+fn a_struct_argument_keeps_its_stated_alignment() {
+    let info = kernel(
+        "typedef struct __attribute__((aligned(32))) { int a; } S;
+         kernel void k(char a, S s, char b) {}",
+        "",
+    );
+    let offsets: Vec<u32> = info.arguments.iter().map(|each| each.offset).collect();
+    assert_eq!(offsets, [0, 32, 64]);
+}

@@ -127,3 +127,9 @@ fn foreign_bitcode_keeps_its_entries() {
         gantry_compiler::lower_foreign(&assemble("amdgcn-amd-amdhsa"), &ptx("sm_90")).unwrap_err();
     assert!(error.log.contains("amdgcn"), "{error}");
 }
+
+#[test]
+fn a_kernel_name_that_ptx_cannot_spell_is_refused() {
+    let error = build("kernel void caf\u{e9}() {}", "", &ptx("sm_90")).unwrap_err();
+    assert!(error.log.contains("'caf\u{e9}' needs a name"), "{error}");
+}

@@ -1,6 +1,6 @@
 //! Kernels that the generator cannot make, each with its known result.
 
-use crate::run::{Fenced, Kernel, Launch, native_builds};
+use crate::run::{Build, Fenced, Kernel, Launch, native_builds};
 use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y};
 
 fn linear(items: u64, group: u32) -> Launch {
@@ -133,4 +133,47 @@ fn a_work_item_that_streams_through_its_own_memory_is_left_alone() {
         );
         assert_eq!(out, (0..20 * 77).collect::<Vec<_>>());
     });
+}
+
+#[test]
+fn work_items_at_different_barriers_all_finish() {
+    let body = "if (i % 3 == 1) { out[i] += 1; barrier(CLK_LOCAL_MEM_FENCE); out[i] += 2; }
+        barrier(CLK_LOCAL_MEM_FENCE); out[i] += 4;";
+    let expected: Vec<u32> = (0..100).map(|i| if i % 3 == 1 { 7 } else { 4 }).collect();
+    check_vectorised(body, linear(100, 100), 0, &expected);
+}
+
+/// Runs one work-item of a whole program on each instruction set.
+fn check_program(source: &str, options: &'static str, numbers: &[i32], expected: &[u32]) {
+    for build in native_builds() {
+        let kernel = Kernel::compile(source, Build { options, ..build });
+        let out = Fenced::new(&vec![0; 4 * expected.len()]);
+        kernel.run(linear(1, 1), &[&out], numbers);
+        assert_eq!(out.words(), expected, "{build:?}");
+    }
+}
+
+#[test]
+fn a_swap_that_succeeds_leaves_the_expected_value_alone() {
+    let source = "kernel void run(global uint *out) {
+        global atomic_uint *object = (global atomic_uint *)out;
+        out[1] = atomic_compare_exchange_strong(object, out, 5u);
+        out[3] = atomic_compare_exchange_strong(object, out + 2, 9u);
+    }";
+    check_program(source, "-cl-std=CL3.0", &[], &[5, 1, 5, 0]);
+}
+
+#[test]
+fn a_program_may_use_the_names_of_the_c_library() {
+    let source = "constant float floorf[] = {1.5f, 7.5f};
+        kernel void run(global uint *out, int n) { *out = floor(floorf[n]) * 2; }";
+    check_program(source, "", &[1], &[14]);
+}
+
+#[test]
+fn an_alias_is_its_function() {
+    let source = "uint next(uint x) { return x + 1; }
+        uint other(uint x) __attribute__((alias(\"next\")));
+        kernel void run(global uint *out, int n) { *out = other(n); }";
+    check_program(source, "", &[4], &[5]);
 }

@@ -4,6 +4,7 @@
 
 mod cases;
 mod generate;
+mod jumps;
 mod run;
 
 use generate::{INPUT_BYTES, ITEMS, Program, Random, WORDS_PER_STORE};

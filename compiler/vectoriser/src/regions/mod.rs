@@ -184,7 +184,7 @@ impl<'c> Cutter<'_, 'c> {
         let start = number
             .checked_sub(1)
             .map_or_else(|| self.function.blocks()[0], |barrier| self.starts[barrier]);
-        let (blocks, successors) = self.extent(start);
+        let (blocks, mut successors) = self.extent(start);
         let entry = region.append_block();
         let mut copies = self
             .function
@@ -232,6 +232,10 @@ impl<'c> Cutter<'_, 'c> {
                 self.note_waiting(region, 0);
             }
             self.route_through_variables(*block, number, &copies);
+        }
+        if number > 0 && self.waiting_slot.is_some() {
+            // A work-item at any other barrier may ask for its turn.
+            successors = (1..=self.starts.len()).collect();
         }
         Region {
             function: region,

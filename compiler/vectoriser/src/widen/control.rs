@@ -164,6 +164,13 @@ impl<'c> Emitter<'_, 'c> {
         if branches || !graph.children[block].is_empty() || graph.loop_headed_by(block).is_some() {
             return false;
         }
+        // Only a join's phis blend. Others would lose what another edge has written.
+        let overwrites_phis = |&to: &usize| {
+            to > block && !self.analysis.divergence.joins[to] && !graph.blocks[to].phis().is_empty()
+        };
+        if graph.successors[block].iter().any(overwrites_phis) {
+            return false;
+        }
         let instructions = graph.blocks[block].instructions();
         let is_light = |each: &Value<'c>| {
             is_arithmetic(*each) && !is_division(*each) && !each.is_any(&[LLVMFDiv, LLVMFRem])
@@ -250,7 +257,13 @@ impl<'c> Emitter<'_, 'c> {
                     arrivals,
                 );
             } else if self.is_deferred(to) {
-                builder.store(self.boolean(true), self.flow.arrivals[&to]);
+                let arrivals = self.flow.arrivals[&to];
+                let mut is_reached = self.boolean(true);
+                if !occupied {
+                    let earlier = builder.load(is_reached.ty(), arrivals);
+                    is_reached = builder.or(earlier, self.any_active(mask));
+                }
+                builder.store(is_reached, arrivals);
             } else {
                 assert!(edges.len() == 1 && occupied, "only a whole vector jumps");
                 jump = self.flow.labels[&to];
