@@ -89,15 +89,10 @@ fn unpack<'c>(
     let address = builder.const_offset(block, argument.offset.into());
     let alignment = 1 << (argument.offset | PARAMETER_ALIGNMENT).trailing_zeros();
 
-    if let Some(ty) = kernel
-        .attribute(place, "byval")
-        .and_then(|byval| byval.as_type())
-    {
+    if let Some(ty) = kernel.by_value_type(index) {
         // The parameter may promise more alignment than the block gives.
         let copy = builder.alloca(ty);
-        let promised = kernel
-            .attribute(place, "align")
-            .and_then(|align| align.as_int());
+        let promised = kernel.parameter_alignment(index);
         copy.set_alignment(copy.alignment().max(promised.unwrap_or(1) as u32));
         let size = context.int_type(64).const_int(argument.size.into());
         let known = context.attribute("align", alignment.into());

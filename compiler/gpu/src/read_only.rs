@@ -3,22 +3,19 @@
 //!
 //! `const` alone is not enough: another argument may be the same buffer.
 
-use gantry_llvm::{Context, Function, Module, Opcode, Value};
+use gantry_llvm::{Context, Module, Opcode, Value};
 use gantry_portable::space;
 
 /// Metadata on the load that fetches a restricted, unwritten pointer from the argument block.
 const RESTRICTED: &str = "gantry.restricted";
 
-fn instructions<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> {
-    module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-}
-
 fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
     let empty = module.context().metadata_node(&[]);
-    for load in instructions(module).filter(|each| each.is(Opcode::LLVMLoad)) {
+    for load in module
+        .instructions()
+        .into_iter()
+        .filter(|each| each.is(Opcode::LLVMLoad))
+    {
         if !load.is_volatile() && !load.is_atomic() && is_unchanging(load.operand(0)) {
             load.set_metadata("invariant.load", empty);
         }

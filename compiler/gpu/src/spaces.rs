@@ -53,11 +53,7 @@ fn is_needed(module: &Module<'_>) -> bool {
 
 fn hide_private_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    for cast in module
-        .functions()
-        .into_iter()
-        .flat_map(|function| function.instructions())
-    {
+    for cast in module.instructions() {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;
         }

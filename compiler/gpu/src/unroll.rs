@@ -13,8 +13,9 @@ const MAX_BOUND: u64 = 256;
 pub fn mark_loops_over_private_arrays(module: &Module<'_>) {
     let (context, layout) = (module.context(), module.data_layout());
     let mut seen = HashSet::new();
-    let mut pending: Vec<Value<'_>> = (module.functions().into_iter())
-        .flat_map(|function| function.instructions())
+    let mut pending: Vec<Value<'_>> = module
+        .instructions()
+        .into_iter()
         .filter(|&each| each.is(Opcode::LLVMGetElementPtr) && is_in_small_array(each, &layout))
         .flat_map(|address| address.operands().split_off(1))
         .collect();
@@ -24,7 +25,7 @@ pub fn mark_loops_over_private_arrays(module: &Module<'_>) {
         }
         pending.extend(index.operands());
         // The source's own pragma has the last word.
-        if let Some(latch) = latch_of_short_loop(index).filter(|&latch| !has_unroll_pragma(latch)) {
+        if let Some(latch) = latch_of_short_loop(index).filter(|&latch| !latch.has_unroll_hint()) {
             latch.set_metadata("llvm.loop", context.loop_hint("llvm.loop.unroll.enable"));
         }
     }
@@ -53,11 +54,4 @@ fn latch_of_short_loop(counter: Value<'_>) -> Option<Value<'_>> {
     let mut users = counter.users().into_iter().chain(next.users());
     let ends_small = users.any(|user| user.is(Opcode::LLVMICmp) && is_small(user.operand(1)));
     latch.terminator().filter(|_| starts_small && ends_small)
-}
-
-fn has_unroll_pragma(latch: Value<'_>) -> bool {
-    let hints = latch.metadata("llvm.loop").map(|node| node.operands());
-    let hints = hints.unwrap_or_default().into_iter().skip(1);
-    let mut names = hints.filter_map(|hint| hint.operands().first()?.as_string());
-    names.any(|name| name.starts_with("llvm.loop.unroll"))
 }

@@ -149,24 +149,4 @@ impl<'c> Value<'c> {
             (false, None) => ffi!(LLVMRemoveStringAttributeAtIndex(raw, index, key, length)),
         }
     }
-
-    pub fn attributes(self, place: AttributePlace) -> Vec<Attribute<'c>> {
-        let (raw, index, is_call) = (self.as_raw(), place.index(), self.is_call_site());
-        let count = if is_call {
-            LLVMGetCallSiteAttributeCount
-        } else {
-            LLVMGetAttributeCountAtIndex
-        };
-        let read = if is_call {
-            LLVMGetCallSiteAttributes
-        } else {
-            LLVMGetAttributesAtIndex
-        };
-        let mut found = vec![std::ptr::null_mut(); ffi!(count(raw, index)) as usize];
-        ffi!(read(raw, index, found.as_mut_ptr()));
-        found
-            .into_iter()
-            .map(|each| Attribute(each, PhantomData))
-            .collect()
-    }
 }

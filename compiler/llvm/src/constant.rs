@@ -2,7 +2,7 @@
 
 use crate::text::copy_bytes;
 use crate::value::raw_values;
-use crate::{Context, Type, Value};
+use crate::{Type, Value};
 use llvm_sys::LLVMValueKind::*;
 use llvm_sys::core::*;
 
@@ -35,10 +35,6 @@ impl<'c> Type<'c> {
         Value::new(ffi!(LLVMGetPoison(self.as_raw())))
     }
 
-    pub fn undef(self) -> Value<'c> {
-        Value::new(ffi!(LLVMGetUndef(self.as_raw())))
-    }
-
     /// A constant of this array, vector or struct type.
     pub fn const_aggregate(self, elements: &[Value<'c>]) -> Value<'c> {
         assert!(elements.iter().all(|element| element.is_constant()));
@@ -55,18 +51,6 @@ impl<'c> Type<'c> {
             self.element().as_raw(),
             raw,
             count as u64
-        )))
-    }
-}
-
-impl Context {
-    /// An array of `i8`, with no terminator added.
-    pub fn const_bytes(&self, bytes: &[u8]) -> Value<'_> {
-        Value::new(ffi!(LLVMConstStringInContext2(
-            self.as_raw(),
-            bytes.as_ptr().cast(),
-            bytes.len(),
-            1
         )))
     }
 }

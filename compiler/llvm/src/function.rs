@@ -6,12 +6,13 @@ use crate::types::raw_types;
 use crate::{Block, Module, Result, TargetMachine, Type, Value, ValueKind};
 use llvm_sys::core::*;
 use llvm_sys::transforms::pass_builder::LLVMRunPassesOnFunction;
+use std::collections::HashSet;
 use std::iter::successors;
 
 /// LLVM's numbers for calling conventions.
 pub mod calling_convention {
     pub const C: u32 = 0;
-    pub const FAST: u32 = 8;
+
     pub const PTX_KERNEL: u32 = 71;
     pub const SPIR_FUNCTION: u32 = 75;
     pub const SPIR_KERNEL: u32 = 76;
@@ -61,6 +62,12 @@ impl<'c> Module<'c> {
         })
         .map(Function)
         .collect()
+    }
+
+    /// The instructions of all functions.
+    pub fn instructions(&self) -> Vec<Value<'c>> {
+        let functions = self.functions().into_iter();
+        functions.flat_map(Function::instructions).collect()
     }
 
     pub fn function(&self, name: &str) -> Option<Function<'c>> {
@@ -120,6 +127,24 @@ impl<'c> Function<'c> {
         .collect()
     }
 
+    /// The blocks that can be reached, each after those that dominate it.
+    pub fn reverse_postorder(self) -> Vec<Block<'c>> {
+        let (mut order, mut seen) = (Vec::new(), HashSet::new());
+        let mut path = Vec::from_iter(self.entry().map(|entry| (entry, entry.successors())));
+        while let Some((block, pending)) = path.last_mut() {
+            match pending.pop() {
+                Some(next) if seen.insert(next) => path.push((next, next.successors())),
+                Some(_) => {}
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+
     pub fn entry(self) -> Option<Block<'c>> {
         Block::maybe(ffi!(LLVMGetFirstBasicBlock(self.as_raw())))
     }
@@ -138,14 +163,6 @@ impl<'c> Function<'c> {
             self.as_raw(),
             UNNAMED
         )))
-    }
-
-    /// Moves every block of `other` to the end of this function. The caller replaces its parameters.
-    pub fn take_body_of(self, other: Function<'c>) {
-        for block in other.blocks() {
-            ffi!(LLVMRemoveBasicBlockFromParent(block.as_raw()));
-            ffi!(LLVMAppendExistingBasicBlock(self.as_raw(), block.as_raw()));
-        }
     }
 
     /// The name of an intrinsic without its overloaded types, such as `llvm.fma`.

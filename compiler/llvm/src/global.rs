@@ -1,6 +1,6 @@
 //! Global variables, and what they share with functions.
 
-use crate::text::{c_string, copy_c_string};
+use crate::text::c_string;
 use crate::{Linkage, Module, Type, Value, ValueKind, Visibility};
 use llvm_sys::core::*;
 use std::iter::successors;
@@ -74,16 +74,6 @@ impl<'c> Value<'c> {
     pub fn set_visibility(self, visibility: Visibility) {
         assert!(self.is_global());
         ffi!(LLVMSetVisibility(self.as_raw(), visibility));
-    }
-
-    pub fn section(self) -> String {
-        assert!(self.is_global());
-        copy_c_string(ffi!(LLVMGetSection(self.as_raw())))
-    }
-
-    pub fn set_section(self, section: &str) {
-        assert!(self.is_global_variable() || self.as_function().is_some());
-        ffi!(LLVMSetSection(self.as_raw(), c_string(section).as_ptr()));
     }
 
     pub fn initialiser(self) -> Option<Self> {

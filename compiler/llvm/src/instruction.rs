@@ -165,10 +165,6 @@ impl<'c> Value<'c> {
         self.is_any(&[LLVMUDiv, LLVMSDiv, LLVMLShr, LLVMAShr])
     }
 
-    pub fn is_exact(self) -> bool {
-        self.may_be_exact() && ffi!(LLVMGetExact(self.as_raw())) != 0
-    }
-
     /// Whether this is an `or` whose operands share no set bit.
     pub fn is_disjoint(self) -> bool {
         self.is(LLVMOr) && ffi!(LLVMGetIsDisjoint(self.as_raw())) != 0

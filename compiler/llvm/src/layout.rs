@@ -1,7 +1,7 @@
 //! Sizes, alignments and field offsets of types.
 
 use crate::text::c_string;
-use crate::{Type, TypeKind};
+use crate::{Type, TypeKind, Value};
 use llvm_sys::target::*;
 
 pub struct DataLayout(LLVMTargetDataRef);
@@ -35,6 +35,29 @@ impl DataLayout {
             structure.as_raw(),
             field as u32
         ))
+    }
+
+    /// What a `getelementptr` adds to its pointer: a constant, and each other index times a scale.
+    pub fn address_terms<'c>(&self, gep: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
+        let (mut constant, mut terms) = (0_i64, Vec::new());
+        let mut ty = gep.indexed_type();
+        for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
+            if position > 0 && ty.is_struct() {
+                let field = index.as_int().expect("a field index is constant") as usize;
+                constant = constant.wrapping_add(self.field_offset(ty, field) as i64);
+                ty = ty.fields()[field];
+                continue;
+            }
+            if position > 0 {
+                ty = ty.element();
+            }
+            let scale = self.size_of(ty) as i64;
+            match index.as_int() {
+                Some(index) => constant = constant.wrapping_add(index.wrapping_mul(scale)),
+                None => terms.push((index, scale)),
+            }
+        }
+        (constant, terms)
     }
 }
 

@@ -47,7 +47,7 @@ pub use llvm_sys::{
 };
 pub use metadata::Metadata;
 pub use module::Module;
-pub use target::{Backend, FileKind, OptimisationLevel, TargetMachine, set_options};
+pub use target::{Backend, FileKind, OptimisationLevel, TargetMachine};
 pub use types::Type;
 pub use value::Value;
 

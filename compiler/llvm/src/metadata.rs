@@ -121,6 +121,14 @@ impl<'c> Value<'c> {
         found
     }
 
+    /// Whether a loop's branch says how far to unroll it, as a pragma makes it do.
+    pub fn has_unroll_hint(self) -> bool {
+        let hints = self.metadata("llvm.loop").map(Metadata::operands);
+        let hints = hints.unwrap_or_default().into_iter().skip(1);
+        let mut names = hints.filter_map(|hint| hint.operands().first()?.as_string());
+        names.any(|name| name.starts_with("llvm.loop.unroll"))
+    }
+
     pub fn set_metadata(self, kind: &str, node: Metadata<'c>) {
         assert!(node.is_node());
         let kind = kind_id(self.raw_context(), kind);

@@ -3,7 +3,7 @@
 use crate::text::{c_string, copy_c_string, take_buffer, take_message};
 use crate::{Context, DataLayout, Error, Result, TargetMachine};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
-use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
+use llvm_sys::bit_reader::LLVMParseBitcodeInContext2;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::prelude::LLVMModuleRef;
@@ -57,28 +57,6 @@ impl<'c> Module<'c> {
         ));
         ffi!(LLVMDisposeMemoryBuffer(buffer));
         if failed != 0 {
-            return Err(context.failure("invalid bitcode"));
-        }
-        Ok(Self { raw, context })
-    }
-
-    /// Reads function bodies only when [`link`](Self::link) needs them.
-    pub fn load_lazily(context: &'c Context, bitcode: &'c [u8]) -> Result<Self> {
-        let (start, name) = (bitcode.as_ptr().cast(), c"bitcode".as_ptr());
-        let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRange(
-            start,
-            bitcode.len(),
-            name,
-            0
-        ));
-        let mut raw = null_mut();
-        if ffi!(LLVMGetBitcodeModuleInContext2(
-            context.as_raw(),
-            buffer,
-            &mut raw
-        )) != 0
-        {
-            ffi!(LLVMDisposeMemoryBuffer(buffer));
             return Err(context.failure("invalid bitcode"));
         }
         Ok(Self { raw, context })
@@ -139,10 +117,6 @@ impl<'c> Module<'c> {
 
     pub fn data_layout(&self) -> DataLayout {
         DataLayout::new(&copy_c_string(ffi!(LLVMGetDataLayoutStr(self.raw))))
-    }
-
-    pub fn set_data_layout(&self, layout: &str) {
-        ffi!(LLVMSetDataLayout(self.raw, c_string(layout).as_ptr()));
     }
 
     /// The module-level assembly, which is usually empty.

@@ -4,7 +4,7 @@ use crate::text::{c_string, take_buffer, take_message};
 use crate::{Error, Module, Result};
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Once;
 
 pub use llvm_sys::target_machine::{
@@ -60,18 +60,6 @@ impl Backend {
             LLVMInitializeAMDGPUAsmParser
         )
     };
-}
-
-/// Sets LLVM's process-wide command-line options, such as `-time-passes`.
-pub fn set_options(options: &[&str]) {
-    let words: Vec<_> = ["gantry"]
-        .iter()
-        .chain(options)
-        .map(|word| c_string(word))
-        .collect();
-    let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
-    let parse = llvm_sys::support::LLVMParseCommandLineOptions;
-    ffi!(parse(pointers.len() as i32, pointers.as_ptr(), null()));
 }
 
 /// LLVM's `PassPluginLibraryInfo`.

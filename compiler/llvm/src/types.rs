@@ -25,10 +25,6 @@ impl Context {
         Type::new(ffi!(LLVMIntTypeInContext(self.as_raw(), bits)))
     }
 
-    pub fn half_type(&self) -> Type<'_> {
-        Type::new(ffi!(LLVMHalfTypeInContext(self.as_raw())))
-    }
-
     pub fn float_type(&self) -> Type<'_> {
         Type::new(ffi!(LLVMFloatTypeInContext(self.as_raw())))
     }
@@ -83,15 +79,6 @@ impl<'c> Type<'c> {
             raw_types(parameters),
             parameters.len() as u32,
             0
-        )))
-    }
-
-    pub fn variadic_function(self, parameters: &[Type<'c>]) -> Self {
-        Self::new(ffi!(LLVMFunctionType(
-            self.0,
-            raw_types(parameters),
-            parameters.len() as u32,
-            1
         )))
     }
 
@@ -179,10 +166,6 @@ impl<'c> Type<'c> {
             .collect()
     }
 
-    pub fn is_packed(self) -> bool {
-        self.is_struct() && ffi!(LLVMIsPackedStruct(self.0)) != 0
-    }
-
     pub fn return_type(self) -> Self {
         assert!(self.kind() == LLVMFunctionTypeKind);
         Self::new(ffi!(LLVMGetReturnType(self.0)))
@@ -193,10 +176,6 @@ impl<'c> Type<'c> {
         let mut raw = vec![std::ptr::null_mut(); ffi!(LLVMCountParamTypes(self.0)) as usize];
         ffi!(LLVMGetParamTypes(self.0, raw.as_mut_ptr()));
         raw.into_iter().map(Self::new).collect()
-    }
-
-    pub fn is_variadic(self) -> bool {
-        self.kind() == LLVMFunctionTypeKind && ffi!(LLVMIsFunctionVarArg(self.0)) != 0
     }
 
     /// The name of a target extension type, such as `spirv.Image`.

@@ -42,10 +42,6 @@ impl<'c> Value<'c> {
         self.kind() == LLVMInstructionValueKind
     }
 
-    pub fn is_argument(self) -> bool {
-        self.kind() == LLVMArgumentValueKind
-    }
-
     /// Whether this is a constant; the address of a global is one.
     pub fn is_constant(self) -> bool {
         ffi!(LLVMIsConstant(self.0)) != 0

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use gantry_builtins::is_left_to_target;
 use gantry_builtins::signature::Signature;
 use gantry_llvm::{Error, Function, Module, Result, Value, ValueKind};
 
@@ -67,10 +68,6 @@ fn visit<'c>(function: Function<'c>, finished: &mut HashMap<Function<'c>, bool>)
     Ok(())
 }
 
-fn is_supplied_later(function: Function<'_>) -> bool {
-    gantry_builtins::is_left_to_target(function)
-}
-
 /// Also erases the declarations that nothing uses.
 pub fn all_defined(module: &Module<'_>) -> Result<()> {
     let mut faults = Vec::new();
@@ -80,7 +77,7 @@ pub fn all_defined(module: &Module<'_>) -> Result<()> {
             |call: &Value<'_>| call.is_call() && call.called_signature() != function.signature();
         if function.is_declaration() && users.is_empty() {
             function.erase();
-        } else if function.is_declaration() && !is_supplied_later(function) {
+        } else if function.is_declaration() && !is_left_to_target(function) {
             let caller = users.iter().find(|user| user.is_instruction());
             let caller = caller.map(|call| source_name(*call.block().function()));
             let place = caller.map(|caller| format!(", called from '{caller}'"));

@@ -36,11 +36,7 @@ pub fn lower_questions(module: &Module<'_>) {
         return;
     }
     let tagger = Tagger(Builder::new(module.context()));
-    for instruction in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-    {
+    for instruction in module.instructions() {
         tagger.rewrite(instruction);
     }
     for (name, space) in QUESTIONS {

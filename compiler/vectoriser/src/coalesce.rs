@@ -3,8 +3,8 @@
 
 use crate::analysis::Analysis;
 use crate::ir::{
-    accessed_pointer, accessed_type, address_terms, has_side_effects, int32, is_arithmetic,
-    may_alias, put_together,
+    accessed_pointer, accessed_type, has_side_effects, int32, is_arithmetic, may_alias,
+    put_together,
 };
 use gantry_llvm::{Builder, DataLayout, Opcode::*, Value};
 use std::collections::HashMap;
@@ -60,7 +60,7 @@ impl<'c> Sum<'c> {
         let parts = if depth == 0 {
             Vec::new()
         } else if value.is(LLVMGetElementPtr) {
-            let (constant, terms) = address_terms(layout, value);
+            let (constant, terms) = layout.address_terms(value);
             self.constant = self.constant.wrapping_add(constant);
             let widened = |index: Value<'c>| {
                 if index.ty().bits() == Some(64) {

@@ -4,8 +4,7 @@
 //! alternate every *granule* where they can, so that one index used by all is one contiguous access.
 
 use crate::ir::{
-    accessed_type, address_terms, int32, int64, intrinsic_name, leaves, put_together, split_before,
-    take_apart,
+    accessed_type, int32, int64, intrinsic_name, leaves, put_together, split_before, take_apart,
 };
 use gantry_llvm::{Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type, Value};
 
@@ -196,8 +195,7 @@ fn block_alignment<'c>(call: Value<'c>, pointer: Value<'c>) -> Option<u64> {
         return None;
     }
     let side = usize::from(call.operand(0) != pointer);
-    let stated = call.attribute(gantry_llvm::AttributePlace::Parameter(side), "align");
-    let alignment = stated.and_then(|attribute| attribute.as_int()).unwrap_or(1);
+    let alignment = call.parameter_alignment(side).unwrap_or(1);
     let length = call.operand(2).as_unsigned().filter(|&length| length > 0)?;
     Some(alignment.min(1 << length.trailing_zeros()))
 }
@@ -296,7 +294,7 @@ impl<'c> Interleaved<'_, 'c> {
         for user in pointer.users() {
             builder.position_before(user);
             if user.is(LLVMGetElementPtr) {
-                let (constant, terms) = address_terms(self.layout, user);
+                let (constant, terms) = self.layout.address_terms(user);
                 let mut sum = builder.add(position, int32(builder, constant));
                 for (index, scale) in terms {
                     let index = builder.int_cast(index, position.ty(), true);

@@ -107,29 +107,6 @@ pub fn advance<'c>(builder: &Builder<'c>, value: Value<'c>, amount: Value<'c>) -
     builder.add(value, builder.int_cast(amount, value.ty(), true))
 }
 
-/// What a `getelementptr` adds to its pointer: a constant, and each other index times a scale.
-pub fn address_terms<'c>(layout: &DataLayout, gep: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
-    let (mut constant, mut terms) = (0_i64, Vec::new());
-    let mut ty = gep.indexed_type();
-    for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
-        if position > 0 && ty.is_struct() {
-            let field = index.as_int().expect("a field index is constant") as usize;
-            constant = constant.wrapping_add(layout.field_offset(ty, field) as i64);
-            ty = ty.fields()[field];
-            continue;
-        }
-        if position > 0 {
-            ty = ty.element();
-        }
-        let scale = layout.size_of(ty) as i64;
-        match index.as_int() {
-            Some(index) => constant = constant.wrapping_add(index.wrapping_mul(scale)),
-            None => terms.push((index, scale)),
-        }
-    }
-    (constant, terms)
-}
-
 /// The address that a load, store or atomic instruction accesses.
 pub fn accessed_pointer(instruction: Value<'_>) -> Option<Value<'_>> {
     if instruction.is(LLVMStore) {

@@ -38,18 +38,7 @@ pub fn mark_loops_over_private_arrays<'c>(module: &Module<'c>, function: Functio
     }
     for header in chosen {
         let end = latch_branch(&graph, graph.loop_headed_by(header).expect("a header"));
-        let hints = end
-            .metadata("llvm.loop")
-            .map(|node| node.operands())
-            .unwrap_or_default();
-        let names = hints
-            .into_iter()
-            .skip(1)
-            .filter_map(|hint| hint.operands().first()?.as_string());
-        if !names
-            .into_iter()
-            .any(|name| name.starts_with("llvm.loop.unroll"))
-        {
+        if !end.has_unroll_hint() {
             end.set_metadata(
                 "llvm.loop",
                 module.context().loop_hint("llvm.loop.unroll.full"),

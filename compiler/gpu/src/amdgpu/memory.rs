@@ -22,16 +22,12 @@ pub fn freeze_layouts(module: &Module<'_>) {
     let builder = Builder::new(context);
     let bytes = |ty| context.int_type(8).array(layout.size_of(ty));
     let freeze_by_value = |holder: Value<'_>, count: usize| {
-        for place in (0..count).map(AttributePlace::Parameter) {
-            let ty = holder
-                .attribute(place, "byval")
-                .and_then(|byval| byval.as_type());
+        for index in 0..count {
+            let ty = holder.by_value_type(index);
             if let Some(ty) = ty.filter(|&ty| holds_local_pointer(ty)) {
-                let size = layout.size_of(ty);
-                holder.add_attribute(
-                    place,
-                    context.type_attribute("byval", context.int_type(8).array(size)),
-                );
+                let frozen =
+                    context.type_attribute("byval", context.int_type(8).array(layout.size_of(ty)));
+                holder.add_attribute(AttributePlace::Parameter(index), frozen);
             }
         }
     };
@@ -75,24 +71,13 @@ fn holds_local_pointer(ty: Type<'_>) -> bool {
 
 fn byte_address<'c>(builder: &Builder<'c>, layout: &DataLayout, element: Value<'c>) -> Value<'c> {
     let long = builder.context().int_type(64);
-    let mut current = element.indexed_type().array(0);
+    let (constant, terms) = layout.address_terms(element);
     let mut address = element.operand(0);
-    for index in element.operands().split_off(1) {
-        let offset = if current.is_struct() {
-            let field = index.as_int().unwrap_or(0) as usize;
-            let offset = layout.field_offset(current, field);
-            current = current.fields()[field];
-            long.const_int(offset as i64)
-        } else {
-            current = current.element();
-            builder.mul(
-                builder.int_cast(index, long, true),
-                long.const_int(layout.size_of(current) as i64),
-            )
-        };
-        address = builder.offset(address, offset);
+    for (index, scale) in terms {
+        let index = builder.int_cast(index, long, true);
+        address = builder.offset(address, builder.mul(index, long.const_int(scale)));
     }
-    address
+    builder.const_offset(address, constant)
 }
 
 fn local_variable<'c>(module: &Module<'c>, ty: Type<'c>, alignment: u32) -> Value<'c> {
@@ -154,10 +139,7 @@ fn copy_by_value_parameters<'c>(
 ) {
     for (index, parameter) in function.parameters().into_iter().enumerate() {
         let place = AttributePlace::Parameter(index);
-        let by_value = function
-            .attribute(place, "byval")
-            .and_then(|byval| byval.as_type());
-        let Some((ty, entry)) = by_value.zip(function.entry()) else {
+        let Some((ty, entry)) = function.by_value_type(index).zip(function.entry()) else {
             continue;
         };
         let calls = function.users().into_iter().filter(|user| user.is_call());
@@ -167,9 +149,7 @@ fn copy_by_value_parameters<'c>(
 
         builder.position_at_start(entry);
         let copy = builder.alloca(ty);
-        let promised = function
-            .attribute(place, "align")
-            .and_then(|align| align.as_int());
+        let promised = function.parameter_alignment(index);
         copy.set_alignment(copy.alignment().max(promised.unwrap_or(1) as u32));
         parameter.replace_all_uses_with(builder.pointer_cast(copy, parameter.ty()));
         let size = module
@@ -185,11 +165,7 @@ fn copy_by_value_parameters<'c>(
 pub fn keep_null_across_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);
-    for cast in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-    {
+    for cast in module.instructions() {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;
         }

@@ -144,10 +144,7 @@ fn rename_scopes(module: &Module<'_>) {
         module.context().sync_scope(DEVICE_SCOPE),
         module.context().sync_scope("agent"),
     );
-    let instructions = module
-        .functions()
-        .into_iter()
-        .flat_map(|function| function.instructions());
+    let instructions = module.instructions().into_iter();
     for atomic in instructions.filter(|each| each.is_atomic() && each.sync_scope() == device) {
         atomic.set_sync_scope(agent);
     }

@@ -14,10 +14,7 @@ pub fn lower(module: &Module<'_>) {
         context.sync_scope(GROUP_SCOPE),
         context.sync_scope(BLOCK_SCOPE),
     );
-    let instructions = module
-        .functions()
-        .into_iter()
-        .flat_map(|function| function.instructions());
+    let instructions = module.instructions().into_iter();
     for atomic in instructions.filter(|instruction| instruction.is_atomic()) {
         if atomic.sync_scope() == group {
             atomic.set_sync_scope(block);

@@ -7,11 +7,7 @@ const MAX_DEPTH: u32 = 6;
 
 pub fn use_approximations(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    for instruction in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
-    {
+    for instruction in module.instructions() {
         if instruction.ty().scalar() != module.context().float_type() {
             continue;
         }

@@ -1,7 +1,7 @@
 //! Replaces the intrinsics that have no counterpart in SPIR-V by ordinary instructions.
 
 use gantry_llvm::IntPredicate::{self, *};
-use gantry_llvm::{AttributePlace, Builder, Function, Module, Result, Type, Value};
+use gantry_llvm::{Builder, Function, Module, Result, Type, Value};
 
 pub fn intrinsics(module: &Module<'_>) -> Result<()> {
     module.run_passes(
@@ -144,10 +144,7 @@ fn call_memory_loop<'c>(
 ) {
     let context = module.context();
     let (arguments, long) = (call.arguments(), context.int_type(64));
-    let alignment = |index| {
-        let stated = call.attribute(AttributePlace::Parameter(index), "align");
-        stated.and_then(|stated| stated.as_int()).unwrap_or(1)
-    };
+    let alignment = |index| call.parameter_alignment(index).unwrap_or(1);
     let source_alignment = if is_fill { 4 } else { alignment(1) };
     let size = arguments[2].as_unsigned().unwrap_or(1);
     let shift = (size | alignment(0) | source_alignment | 4).trailing_zeros();

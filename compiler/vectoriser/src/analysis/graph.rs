@@ -1,7 +1,7 @@
 //! A function's control flow as arrays, with its loops and dominator tree.
 
 use gantry_llvm::{Block, Error, Function, Result};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// A natural loop: the blocks from `header` to `last`.
 pub struct Loop {
@@ -31,28 +31,9 @@ pub struct Graph<'c> {
     pub children: Vec<Vec<usize>>,
 }
 
-fn reverse_postorder(entry: Block<'_>) -> Vec<Block<'_>> {
-    let mut order = Vec::new();
-    let mut seen = HashSet::from([entry]);
-    let mut stack = vec![(entry, entry.successors())];
-    while let Some((block, pending)) = stack.last_mut() {
-        match pending.pop() {
-            Some(next) if seen.insert(next) => stack.push((next, next.successors())),
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
-}
-
 impl<'c> Graph<'c> {
     pub fn new(function: Function<'c>) -> Result<Self> {
-        let entry = function.entry().expect("the function has a body");
-        let draft = Self::numbered(reverse_postorder(entry));
+        let draft = Self::numbered(function.reverse_postorder());
         let nests = draft.loop_nests()?;
         let mut order: Vec<usize> = (0..nests.len()).collect();
         order.sort_by_cached_key(|&block| [nests[block].as_slice(), &[block]].concat());

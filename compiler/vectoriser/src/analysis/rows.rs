@@ -2,8 +2,7 @@
 
 use super::{Analysis, Loop, Shape};
 use crate::ir::{
-    accessed_pointer, accessed_type, address_terms, has_side_effects, inputs, is_arithmetic,
-    may_alias,
+    accessed_pointer, accessed_type, has_side_effects, inputs, is_arithmetic, may_alias,
 };
 use gantry_llvm::{Opcode::*, Value};
 
@@ -78,7 +77,7 @@ impl<'c> Analysis<'c> {
             LLVMTrunc if value.ty().bits() == Some(32) => of(value.operand(0))?,
             LLVMGetElementPtr => {
                 let mut total = of(value.operand(0))?;
-                for (index, scale) in address_terms(&self.layout, value).1 {
+                for (index, scale) in self.layout.address_terms(value).1 {
                     let step =
                         of(index).filter(|&step| step == 0 || index.ty().bits() == Some(64))?;
                     total = total.checked_add(step.checked_mul(scale)?)?;
@@ -114,7 +113,7 @@ impl<'c> Analysis<'c> {
         match next.opcode()? {
             LLVMAdd if next.operand(0) == phi => next.operand(1).as_int(),
             LLVMGetElementPtr if next.operand(0) == phi => {
-                let (constant, terms) = address_terms(&self.layout, next);
+                let (constant, terms) = self.layout.address_terms(next);
                 terms.is_empty().then_some(constant)
             }
             _ => None,

@@ -1,7 +1,7 @@
 //! How an instruction's result steps from lane to lane, given how its operands do.
 
 use super::{Analysis, Shape};
-use crate::ir::{address_terms, inputs, intrinsic_name, is_arithmetic};
+use crate::ir::{inputs, intrinsic_name, is_arithmetic};
 use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
 
 /// What must hold of a vector's first and last lanes for a result to be linear.
@@ -118,7 +118,7 @@ impl<'c> Analysis<'c> {
             LLVMSelect if strides[1] == strides[2] => strides[1],
             LLVMGetElementPtr => {
                 let mut total = strides[0];
-                for (index, scale) in address_terms(&self.layout, instruction).1 {
+                for (index, scale) in self.layout.address_terms(instruction).1 {
                     let stride = self.shape(index).stride()?;
                     if stride != 0 && !is_64_bits(index) {
                         return None;

@@ -18,29 +18,11 @@ struct OpenPhi<'c> {
     part: usize,
 }
 
-/// The blocks that can be reached, each after those that dominate it.
-fn reverse_post_order(kernel: Function<'_>) -> Vec<Block<'_>> {
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    let mut path = Vec::from_iter(kernel.entry().map(|entry| (entry, entry.successors())));
-    while let Some((block, successors)) = path.last_mut() {
-        match successors.pop() {
-            Some(next) if seen.insert(next) => path.push((next, next.successors())),
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                path.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
-}
-
 impl<'c> Writer<'_, 'c> {
     pub fn kernel(&mut self, kernel: Function<'c>) -> Result<()> {
         self.body = Body::default();
         let mut words = self.start_function(kernel)?;
-        let blocks = reverse_post_order(kernel);
+        let blocks = kernel.reverse_postorder();
         for &block in &blocks {
             self.body.labels.insert(block, self.binary.new_id());
         }

@@ -1,6 +1,6 @@
 //! Addresses, loads and stores.
 
-use gantry_llvm::{AttributePlace, Result, Type, Value};
+use gantry_llvm::{Result, Type, Value};
 use rspirv::spirv::{MemoryAccess, Op};
 
 use super::binary::Id;
@@ -29,13 +29,6 @@ impl Access {
         let alignment = 1 << (u64::from(self.alignment) | self.offset).trailing_zeros();
         [flags.bits(), alignment]
     }
-}
-
-/// The address that a `getelementptr` adds to its base.
-pub struct Displacement<'c> {
-    pub constant: i64,
-    /// Each index that is not constant, with its stride in bytes.
-    pub scaled: Vec<(Value<'c>, u64)>,
 }
 
 /// The element and the length of a vector that SPIR-V has.
@@ -70,39 +63,19 @@ pub fn in_memory(scalar: Scalar) -> Scalar {
 }
 
 impl<'c> Writer<'_, 'c> {
-    pub fn displacement(&self, address: Value<'c>) -> Displacement<'c> {
-        let (mut constant, mut scaled) = (0_i64, Vec::new());
-        let mut ty = address.indexed_type().array(0);
-        for index in address.operands().into_iter().skip(1) {
-            if ty.is_struct() {
-                let field = index.as_unsigned().unwrap_or_default() as usize;
-                constant = constant.wrapping_add(self.layout.field_offset(ty, field) as i64);
-                ty = ty.fields()[field];
-                continue;
-            }
-            ty = ty.element();
-            let stride = self.layout.size_of(ty);
-            match index.as_int() {
-                Some(index) => constant = constant.wrapping_add(index.wrapping_mul(stride as i64)),
-                None => scaled.push((index, stride)),
-            }
-        }
-        Displacement { constant, scaled }
-    }
-
     pub fn element_address(&mut self, address: Value<'c>) -> Result<Part> {
         let base = self.part(address.operand(0))?;
-        let Displacement { constant, scaled } = self.displacement(address);
+        let (constant, scaled) = self.layout.address_terms(address);
         let all_steps = scaled
             .iter()
-            .fold(constant as u64, |all, (_, stride)| all | stride);
-        let unit = unit(address.indexed_type(), all_steps);
+            .fold(constant, |all, (_, stride)| all | stride);
+        let unit = unit(address.indexed_type(), all_steps as u64);
 
         let mut index = self.number(Scalar::LONG, (constant / unit.bytes() as i64) as u64);
         for (count, stride) in scaled {
             let count = self.part(count)?;
             let count = self.resize(count, Scalar::LONG, true);
-            let stride = self.number(Scalar::LONG, stride / unit.bytes());
+            let stride = self.number(Scalar::LONG, stride as u64 / unit.bytes());
             let step = self.combine(Op::IMul, count, stride);
             index = self.combine(Op::IAdd, index, step);
         }
@@ -211,10 +184,7 @@ impl<'c> Writer<'_, 'c> {
         if size.is_zero() {
             return Ok(());
         }
-        let alignment = |index| {
-            let stated = call.attribute(AttributePlace::Parameter(index), "align");
-            stated.and_then(|stated| stated.as_int()).unwrap_or(1) as u32
-        };
+        let alignment = |index| call.parameter_alignment(index).unwrap_or(1) as u32;
         let access = Access {
             pointer: self.part(destination)?,
             offset: 0,

@@ -187,7 +187,7 @@ impl<'c> Writer<'_, 'c> {
             }
             Some(LLVMGetElementPtr) => {
                 let base = self.constant_address(address.operand(0))?.id;
-                let offset = self.displacement(address).constant as u64;
+                let offset = self.layout.address_terms(address).0 as u64;
                 vec![
                     Op::PtrAccessChain as u32,
                     base,
