@@ -1,7 +1,9 @@
 //! Kernels that the generator cannot make, each with its known result.
 
 use crate::run::{Build, Fenced, Kernel, Launch, native_builds};
-use gantry_abi::{GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y};
+use gantry_abi::{
+    GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y,
+};
 
 fn linear(items: u64, group: u32) -> Launch {
     Launch {
@@ -116,7 +118,9 @@ fn vectors_follow_the_contiguous_dimension() {
     check(body, launch, 210, 70, |kernel, out| {
         assert_eq!(
             kernel.description.flags,
-            GANTRY_KERNEL_IGNORES_GROUPS | GANTRY_KERNEL_VECTORS_ALONG_Y
+            GANTRY_KERNEL_IGNORES_GROUPS
+                | GANTRY_KERNEL_VECTORS_ALONG_Y
+                | GANTRY_KERNEL_HAS_NO_LOOPS
         );
         assert_eq!(out, expected);
     });
