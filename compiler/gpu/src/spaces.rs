@@ -3,7 +3,7 @@
 //! Global and local keep their numbers. Generic becomes 0, where private pointers also are.
 //! Constant becomes global, since a constant argument is an ordinary buffer.
 
-use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Result, Value};
+use gantry_llvm::{Builder, IntPredicate, Module, Opcode, Result, Value};
 use gantry_portable::space::{CONSTANT, GENERIC, LOCAL, PRIVATE};
 
 /// Stands for a cast between private and generic, which would be invalid once they are one space.
@@ -57,11 +57,7 @@ fn is_needed(module: &Module<'_>) -> bool {
 
 fn hide_private_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    for cast in module
-        .functions()
-        .into_iter()
-        .flat_map(|function| function.instructions())
-    {
+    for cast in module.instructions() {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;
         }
@@ -84,10 +80,7 @@ fn hide_private_casts(module: &Module<'_>) {
 pub fn keep_null_across_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);
-    for cast in module
-        .functions()
-        .into_iter()
-        .flat_map(Function::instructions)
+    for cast in module.instructions()
     {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;

@@ -1,5 +1,6 @@
 //! Small facts about LLVM IR, and edits to it, that several steps share.
 
+use crate::analysis::Graph;
 use gantry_llvm::{
     AttributePlace, Block, Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Type,
     Value,
@@ -104,29 +105,6 @@ pub fn advance<'c>(builder: &Builder<'c>, value: Value<'c>, amount: Value<'c>) -
         return builder.offset(value, amount);
     }
     builder.add(value, builder.int_cast(amount, value.ty(), true))
-}
-
-/// What a `getelementptr` adds to its pointer: a constant, and each other index times a scale.
-pub fn address_terms<'c>(layout: &DataLayout, gep: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
-    let (mut constant, mut terms) = (0_i64, Vec::new());
-    let mut ty = gep.indexed_type();
-    for (position, index) in gep.operands().into_iter().skip(1).enumerate() {
-        if position > 0 && ty.is_struct() {
-            let field = index.as_int().expect("a field index is constant") as usize;
-            constant = constant.wrapping_add(layout.field_offset(ty, field) as i64);
-            ty = ty.fields()[field];
-            continue;
-        }
-        if position > 0 {
-            ty = ty.element();
-        }
-        let scale = layout.size_of(ty) as i64;
-        match index.as_int() {
-            Some(index) => constant = constant.wrapping_add(index.wrapping_mul(scale)),
-            None => terms.push((index, scale)),
-        }
-    }
-    (constant, terms)
 }
 
 /// The address that a load, store or atomic instruction accesses.
@@ -328,7 +306,12 @@ pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm
             end.erase();
         }
     }
-    function.run_passes("mergereturn,fix-irreducible,loop-simplify,lcssa", None)
+    function.run_passes("mergereturn,loop-simplify", None)?;
+    if Graph::new(function).is_err() {
+        // LLVM 22's `fix-irreducible` loses phi values where one branch leads to two entries of a loop.
+        function.run_passes("break-crit-edges,fix-irreducible,loop-simplify", None)?;
+    }
+    function.run_passes("lcssa", None)
 }
 
 /// A conditional branch that tells the code generator which way it usually goes.
