@@ -50,4 +50,6 @@ refused() {
 }
 refused nonesuch "no such plugin"
 refused cpu:5 "it has no device 5"
-gantry run --device cpu -- sh -c 'exit 9' || (($? == 9))
+status=0
+gantry run --device cpu -- sh -c 'exit 9' || status=$?
+((status == 9))

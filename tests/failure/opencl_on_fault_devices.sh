@@ -1,7 +1,7 @@
-#!/bin/sh
+#!/bin/bash
 # The fault plugin's devices have their own memory, so they test what the cpu alone cannot:
 # buffers that move inside a context, and failures that reach the context's callback.
-set -eu
+set -euo pipefail
 export GANTRY_PLUGIN_PATH=target/tests/fault-plugin
 
 GANTRY_DEVICES=fault,cpu target/tests/opencl/buffer_model | grep '^3 device(s)'

@@ -1,5 +1,5 @@
-/* What the simulated GPU injects lands in the right class. Run with GANTRY_SIM_FAULT set to
- * allocation:33554432, queue-error:777 or page-fault:777.
+/* What the simulated GPU injects lands in the right class. Set GANTRY_SIM_FAULT to strike the second
+ * launch, which is 777 items wide if the fault is fatal, and otherwise has a buffer of 32 MiB.
  * Usage: injected_fault recoverable | fatal CAUSE */
 #include "../gpu/gpu.h"
 

@@ -5,19 +5,23 @@ AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1030 gfx1100 gfx1201)
 GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
-SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault clbench)
+SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns clbench)
+INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
 
-.PHONY: sim test-sim test-sim-amd
+.PHONY: sim test-sim test-sim-amd test-sim-intel
 test: test-sim
-test-sim: test-sim-amd
+test-sim: test-sim-amd test-sim-intel
 
 sim: dist $(AMD_TOPOLOGIES)
 
 test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENMP_PROGRAMS)
 	tests/sim/amd/run
+
+test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
+	tests/sim/intel/run
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@
@@ -25,6 +29,10 @@ $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 $(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/cases/check.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
+
+$(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h tests/cases/check.h | test-packages
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel
 
 $(SIM_BIN)/clbench: tests/bench/clbench.c | test-packages
 	@mkdir -p $(@D)

@@ -56,7 +56,7 @@ impl Context {
             .map_or(Ok(()), |cause| Err(Error::lost(cause)))
     }
 
-    /// Runs on the runtime's own thread, where destroying a queue would hang.
+    /// May run on the runtime's own thread, where destroying a queue would hang.
     pub(crate) fn lose(&self, cause: String) {
         self.loss.report(self.cause_of_loss.get_or_init(|| cause));
     }

@@ -10,7 +10,8 @@ use crate::code_object::{self, KernelMetadata};
 use crate::context::Context;
 use crate::probe::RESERVED_LOCAL_BYTES;
 
-/// For a kernel whose stack the compiler could not bound. `GANTRY_HSA_STACK_BYTES` overrides it.
+/// For a kernel whose stack the compiler could not bound.
+const STACK_VARIABLE: &str = "GANTRY_HSA_STACK_BYTES";
 const DEFAULT_DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 /// The hardware's limit on the scratch memory of one wave.
 const MAX_WAVE_SCRATCH_BYTES: u64 = 8191 << 10;
@@ -98,7 +99,7 @@ impl Module {
         info.private_bytes = attribute(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE)?;
         // The runtime's own answer to this is wrong in version 5.2.
         if metadata.uses_dynamic_stack {
-            info.private_bytes += u64::from(dynamic_stack_bytes());
+            info.private_bytes += u64::from(dynamic_stack_bytes()?);
         }
         let most = MAX_WAVE_SCRATCH_BYTES / u64::from(metadata.lanes.max(32));
         if info.private_bytes > most {
@@ -171,9 +172,10 @@ impl Drop for Module {
     }
 }
 
-fn dynamic_stack_bytes() -> u32 {
-    let chosen = std::env::var("GANTRY_HSA_STACK_BYTES").ok();
-    chosen
-        .and_then(|bytes| bytes.parse().ok())
-        .unwrap_or(DEFAULT_DYNAMIC_STACK_BYTES)
+fn dynamic_stack_bytes() -> Result<u32> {
+    let Ok(text) = std::env::var(STACK_VARIABLE) else {
+        return Ok(DEFAULT_DYNAMIC_STACK_BYTES);
+    };
+    let invalid = |_| Error::failed(format!("{STACK_VARIABLE} is {text}, not a number of bytes"));
+    text.parse().map_err(invalid)
 }

@@ -151,7 +151,8 @@ pub(crate) fn describe(driver: &Driver, agent: hsa_agent_t) -> Result<DeviceInfo
         | GANTRY_CAN_INT64_ATOMICS
         | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
         | GANTRY_CAN_POOL_MEMORY
-        | GANTRY_CAN_BLOCK_IN_COPY;
+        // Even the smallest copy from the host waits for its turn inside the hook.
+        | GANTRY_CAN_BLOCK_IN_TRANSFERS;
     info.image_kinds = GANTRY_IMAGE_AMDGPU;
 
     info.memory_bytes = pool_with(

@@ -31,15 +31,15 @@ impl Signal {
         Ok(Self { context, handle })
     }
 
+    /// The runtime makes the signal of a failed copy negative, and that loses the device.
     pub(crate) fn is_done(&self) -> bool {
+        let context = self.context;
         // SAFETY: signals are never destroyed.
-        unsafe {
-            self.context
-                .driver
-                .hsa
-                .hsa_signal_load_scacquire(self.handle)
-                < 1
+        let value = unsafe { context.driver.hsa.hsa_signal_load_scacquire(self.handle) };
+        if value < 0 {
+            context.lose(format!("an operation ended with the error value {value}"));
         }
+        value == 0
     }
 
     /// Returns whether it dropped in time, or an error if the device is lost.

@@ -11,7 +11,7 @@ use gantry_sdk::{Error, Result, lock};
 
 use crate::batch::{Batch, Reference, Target};
 use crate::driver::{Context, Handle, failure};
-use crate::memory::{Allocator, Object};
+use crate::memory::{Allocator, Object, PAGE_BYTES};
 use crate::uapi::{self, ListedObject, Relocation};
 
 /// Enough for most launches, so that a spare object fits.
@@ -49,6 +49,9 @@ pub(crate) struct Engine {
     allocator: &'static Allocator,
     context: Context,
     addressing: Addressing,
+    /// With relocations, the driver gives address 0 to the first object that it places. A buffer
+    /// there would be `NULL` to kernels, so this page heads every list.
+    null_page: Option<Object>,
     /// The serial number of the last batch. The driver may sleep while this is held.
     submitted: Mutex<u64>,
     progress: Mutex<Progress>,
@@ -57,10 +60,12 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(allocator: &'static Allocator, addressing: Addressing) -> Result<Self> {
         let context = Context::new(&allocator.node);
+        let null_page = (addressing == Addressing::Relocated).then(|| allocator.create(PAGE_BYTES));
         Ok(Self {
             allocator,
             context: context.map_err(|error| failure("creating a context", &error))?,
             addressing,
+            null_page: null_page.transpose()?,
             submitted: Mutex::default(),
             progress: Mutex::default(),
         })
@@ -104,7 +109,8 @@ impl Engine {
         let others = batch.listed.values();
         let others = others.map(|listed| (&*listed.object, listed.is_heap, &listed.references));
         let mut relocations = Vec::new();
-        let mut list = Vec::with_capacity(batch.listed.len() + 1);
+        let mut list = Vec::with_capacity(batch.listed.len() + 2);
+        list.extend(self.null_page.iter().map(|page| self.entry(page, false)));
         for (object, is_heap, references) in others.chain([(object, true, &batch.references)]) {
             let mut entry = self.entry(object, is_heap);
             if !references.is_empty() {

@@ -1,7 +1,8 @@
 //! Copies and fills. The GPU's memory is the host's, so the processor does them.
 
 use gantry_sdk::Fill;
-use gantry_sdk::abi::{GantryCopy, GantryCopySide};
+use gantry_sdk::abi::GantryCopy;
+use gantry_sdk::native::copy_rows;
 
 /// A multiple of every pattern's size.
 const FILL_BLOCK_BYTES: usize = 4096;
@@ -10,17 +11,8 @@ const FILL_BLOCK_BYTES: usize = 4096;
 ///
 /// Both sides are mapped, and nothing else uses them.
 pub(crate) unsafe fn copy(copy: &GantryCopy) {
-    for slice in 0..copy.slices {
-        for row in 0..copy.rows {
-            let start = |side: &GantryCopySide| {
-                (side.address + slice * side.slice_pitch + row * side.row_pitch) as *mut u8
-            };
-            // SAFETY: the caller's promise.
-            unsafe {
-                start(&copy.destination).copy_from(start(&copy.source), copy.row_bytes as usize)
-            };
-        }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { copy_rows(copy, 0..copy.row_bytes * copy.rows * copy.slices) }
 }
 
 /// # Safety

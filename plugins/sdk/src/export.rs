@@ -6,13 +6,13 @@
 use std::any::Any;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gantry_abi::*;
 
 use crate::host::{self, LossReporter};
-use crate::{Device, Error, Fill, Image, Launch, Plugin, Queue, Result, Wait};
+use crate::{Device, Error, Fill, Image, Launch, Plugin, Queue, Result, Wait, lock};
 
 /// Exports a type that implements [`Plugin`](crate::Plugin) as this library's plugin.
 #[macro_export]
@@ -296,8 +296,7 @@ unsafe extern "C" fn find_kernel<D: Device>(
             registers: info.registers,
             ..GantryKernelInfo::empty()
         };
-        let kernels = loaded.kernels.lock();
-        kernels.unwrap_or_else(PoisonError::into_inner).push(kernel);
+        lock(&loaded.kernels).push(kernel);
         raw.write_any_version(out_info);
         Ok(())
     })

@@ -129,7 +129,17 @@ impl Task {
         (offset < self.size).then(|| (offset, SLOT_BYTES.min(self.size - offset)))
     }
 
+    /// Leaves the channel idle even after a failure, since the caller may then free either side.
     fn work(&self, channel: &mut impl Channel) -> Result<()> {
+        let outcome = self.move_pieces(channel);
+        if outcome.is_err() {
+            channel.finish(0)?;
+            channel.finish(1)?;
+        }
+        outcome
+    }
+
+    fn move_pieces(&self, channel: &mut impl Channel) -> Result<()> {
         let mut moving = [None; 2];
         for slot in [0, 1].into_iter().cycle() {
             if let Some((offset, size)) = moving[slot].take() {
@@ -164,11 +174,24 @@ impl Task {
 mod tests {
     use super::*;
 
+    /// That of the second piece of a copy to address 1.
+    const REFUSED_ADDRESS: u64 = 1 + SLOT_BYTES as u64;
+
     /// Moves a slot only when it is waited for, so that a missing wait loses data.
     struct LazyChannel {
         device: Arc<Mutex<Vec<u8>>>,
         slots: [Vec<u8>; 2],
         started: [Option<(Direction, usize, usize)>; 2],
+    }
+
+    impl LazyChannel {
+        fn new(device: &Arc<Mutex<Vec<u8>>>) -> Self {
+            Self {
+                device: Arc::clone(device),
+                slots: [vec![0; SLOT_BYTES], vec![0; SLOT_BYTES]],
+                started: [None; 2],
+            }
+        }
     }
 
     impl Channel for LazyChannel {
@@ -183,13 +206,18 @@ mod tests {
             address: u64,
             size: usize,
         ) -> Result<()> {
+            if address == REFUSED_ADDRESS {
+                return Err(Error::failed("refused"));
+            }
             let earlier = self.started[slot].replace((direction, address as usize, size));
             assert_eq!(earlier, None);
             Ok(())
         }
 
         fn finish(&mut self, slot: usize) -> Result<()> {
-            let (direction, address, size) = self.started[slot].take().unwrap();
+            let Some((direction, address, size)) = self.started[slot].take() else {
+                return Ok(());
+            };
             let mut device = lock(&self.device);
             let there = device.get_mut(address..address + size);
             let there = there.ok_or_else(|| Error::lost("out of range"))?;
@@ -202,17 +230,26 @@ mod tests {
     }
 
     #[test]
+    fn a_failed_copy_leaves_nothing_moving() {
+        let mut sent = vec![0u8; 2 * SLOT_BYTES];
+        let mut channel = LazyChannel::new(&Arc::new(Mutex::new(vec![0; sent.len() + 1])));
+        let task = Task {
+            direction: Direction::ToDevice,
+            host: sent.as_mut_ptr() as usize,
+            device: 1,
+            size: sent.len(),
+            next_offset: AtomicUsize::new(0),
+        };
+        assert_eq!(task.work(&mut channel).unwrap_err().to_string(), "refused");
+        assert_eq!(channel.started, [None; 2]);
+    }
+
+    #[test]
     fn moves_every_byte_both_ways_and_reports_a_failure() {
         let size = 7 * SLOT_BYTES + 12345;
         let device = Arc::new(Mutex::new(vec![0; size + 3]));
         let shared = Arc::clone(&device);
-        let stager = Stager::new(move || {
-            Ok(LazyChannel {
-                device: Arc::clone(&shared),
-                slots: [vec![0; SLOT_BYTES], vec![0; SLOT_BYTES]],
-                started: [None; 2],
-            })
-        });
+        let stager = Stager::new(move || Ok(LazyChannel::new(&shared)));
         let mut sent: Vec<u8> = (0..size).map(|index| (index % 251) as u8).collect();
         let mut received = vec![0; size];
         // SAFETY: both vectors hold `size` bytes, and the channel checks the device's range.

@@ -213,6 +213,11 @@ impl Processor {
             Fault::UnmappedPage(items) if items == packet.grid[0].into() => {
                 return Err(Halt::PageFault(0x1000));
             }
+            Fault::FailedSignal(items) if items == packet.grid[0].into() => {
+                let words: &[u64; 8] = shared(address, "a packet");
+                Signal::at(words[7]).inspect(|signal| signal.value.store(-1, SeqCst));
+                return Ok(());
+            }
             _ => packet.check()?,
         }
         if packet.private_bytes > queue.scratch_lane_bytes.load(Acquire) {

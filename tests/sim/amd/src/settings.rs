@@ -18,6 +18,8 @@ pub enum Fault {
     QueueError(u64),
     /// `page-fault:ITEMS`: a dispatch this wide touches an unmapped page.
     UnmappedPage(u64),
+    /// `failed-signal:ITEMS`: a dispatch this wide does nothing, and its signal turns negative.
+    FailedSignal(u64),
 }
 
 pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
@@ -31,6 +33,7 @@ pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
         ("allocation", Ok(bytes)) => Fault::Allocation(bytes),
         ("queue-error", Ok(items)) => Fault::QueueError(items),
         ("page-fault", Ok(items)) => Fault::UnmappedPage(items),
+        ("failed-signal", Ok(items)) => Fault::FailedSignal(items),
         _ => stop!("unknown fault '{text}'"),
     }
 });

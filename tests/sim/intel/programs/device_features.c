@@ -34,6 +34,21 @@ static cl_int run(cl_program program, const char *name, size_t offset, size_t it
     return CL_SUCCESS;
 }
 
+/* The oldest buffer comes first in a submission, and the driver may put the first object at 0. */
+static void expect_no_buffer_at_null(void)
+{
+    cl_ulong address = 0;
+    cl_mem buffer = NEW(clCreateBuffer(context, 0, sizeof address, NULL, &err));
+    CL(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof address, &address, 0, NULL, NULL));
+    cl_kernel kernel = build_kernel("kernel void k(global ulong *out) { *out = (ulong)out; }", NULL);
+    SET_ARG(kernel, 0, buffer);
+    for (int turn = 0; turn < 2; turn++) {
+        launch(kernel, 1, 1);
+        read_buffer(buffer, sizeof address, &address);
+        CHECK(address != 0, "a buffer is at NULL");
+    }
+}
+
 /* The kernel is given only the first of two shared allocations. */
 static void follow_stored_pointer(void)
 {
@@ -60,6 +75,7 @@ int main(int count, char **words)
     watchdog();
     open_device();
     CHECK(count == 2, "say how objects get their addresses");
+    expect_no_buffer_at_null();
     cl_program program = build(source, NULL);
     CL(run(program, "in_scratch", 0, 50, 0));
     CL(run(program, "beyond_scratch", 0, 20, 0));

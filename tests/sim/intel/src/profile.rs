@@ -128,7 +128,7 @@ pub enum FaultKind {
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub kind: FaultKind,
-    /// Which submission it strikes, counting from 1 those that list more than their batch.
+    /// Which launch it strikes, counting from 1.
     pub at: u64,
 }
 

@@ -1,6 +1,7 @@
 //! When batches run: on a thread of their own, and only once the client waits for them. So a
 //! missing wait shows as a wrong result.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::Duration;
 
@@ -97,7 +98,10 @@ impl Node {
                 .unwrap();
             let (submission, profile) = (Arc::clone(&client.pending[0]), client.profile);
             drop(client);
-            submission.run(profile);
+            // Otherwise only this thread would end, and the client would wait for ever.
+            if catch_unwind(AssertUnwindSafe(|| submission.run(profile))).is_err() {
+                fatal!("the command streamer panicked");
+            }
             self.client.lock().unwrap().pending.pop_front();
             self.changed.notify_all();
         }

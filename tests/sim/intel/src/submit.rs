@@ -13,6 +13,8 @@ use crate::uapi::{Answer, Argument};
 
 const ENTRY_BYTES: usize = 56;
 const RELOCATION_BYTES: usize = 32;
+/// A launch lists at least its batch, its code and a buffer. A trial lists fewer.
+const LAUNCH_OBJECTS: usize = 3;
 // The flags of an entry.
 const IS_WRITTEN: u64 = 1 << 2;
 const MAY_BE_HIGH: u64 = 1 << 3;
@@ -142,7 +144,7 @@ impl Client {
     }
 
     fn due_fault(&mut self, objects: usize) -> Option<FaultKind> {
-        if objects == 1 {
+        if objects < LAUNCH_OBJECTS {
             return None;
         }
         self.counted_submissions += 1;
@@ -152,7 +154,8 @@ impl Client {
         due.map(|fault| fault.kind)
     }
 
-    /// An object that is not pinned gets a new address every time.
+    /// An object that is not pinned gets a new address every time. Every other time the first gets
+    /// address 0, as it does from the kernel in a new context.
     fn place(&self, request: &Argument, count: usize) -> Answer<Vec<Entry>> {
         let shift = (self.submissions % 251 + 1) * 37 * PAGE;
         let (mut low, mut high) = (shift, (0x1234 << 32) + shift);
@@ -169,6 +172,9 @@ impl Client {
                     return Err(EINVAL);
                 }
                 self.profile.pinning_error.map_or(Ok(address), Err)?
+            } else if entries.is_empty() && self.submissions.is_multiple_of(2) {
+                low += object.size;
+                0
             } else {
                 let next = if may_be_high { &mut high } else { &mut low };
                 std::mem::replace(next, *next + object.size + PAGE)
