@@ -15,6 +15,8 @@ use crate::isa::{Decoder, Halt};
 use crate::settings::{FAULT, Fault, RUNS_CODE};
 
 const MAX_QUEUES: u32 = 128;
+/// A doorbell that has not rung.
+const SILENT: i64 = -1;
 
 const VENDOR_PACKET: u8 = 0;
 const INVALID_PACKET: u8 = 1;
@@ -145,7 +147,7 @@ impl Processor {
         // A queue that has failed stays dead, and the next one gets a silent doorbell.
         let _ = self.wait_until(|| false);
         self.doorbell()
-            .inspect(|doorbell| doorbell.store(-1, Relaxed));
+            .inspect(|doorbell| doorbell.store(SILENT, Relaxed));
     }
 
     /// The runtime sets this up after the driver has made the queue.
@@ -167,14 +169,30 @@ impl Processor {
         Ok(())
     }
 
+    fn slot(&self, index: u64) -> u64 {
+        let queue = self.queue;
+        queue.ring.load(Relaxed) + 64 * (index % u64::from(queue.size.load(Relaxed)))
+    }
+
+    /// The runtime's threads may ring out of order, and polling sees only the last value. So any
+    /// ring wakes the processor, which then stays awake for as long as it finds packets.
+    fn wait_for_doorbell(&self, index: u64) -> Result<(), Halt> {
+        let rung = || self.doorbell().map_or(SILENT, |bell| bell.load(Acquire));
+        let before = rung();
+        let is_written = || {
+            shared::<AtomicU16>(self.slot(index), "a packet").load(Acquire) as u8 != INVALID_PACKET
+        };
+        if before >= index as i64 || (index > 0 && is_written()) {
+            return Ok(());
+        }
+        self.wait_until(|| rung() != before)
+    }
+
     fn process_packet(&self, decoder: &mut Decoder) -> Result<(), Halt> {
         let queue = self.queue;
         let index = queue.read_index.load(Relaxed);
-        self.wait_until(|| {
-            self.doorbell()
-                .is_some_and(|rung| rung.load(Acquire) >= index as i64)
-        })?;
-        let address = queue.ring.load(Relaxed) + 64 * (index % u64::from(queue.size.load(Relaxed)));
+        self.wait_for_doorbell(index)?;
+        let address = self.slot(index);
         let header: &AtomicU16 = shared(address, "a packet");
         self.wait_until(|| header.load(Acquire) as u8 != INVALID_PACKET)?;
 

@@ -12,7 +12,7 @@ pub enum Fault {
     NoPermission,
     /// `start`: the driver refuses the process, so the runtime cannot start.
     Start,
-    /// `allocation:BYTES`: allocating at least this much device memory fails.
+    /// `allocation:BYTES`: allocating exactly this much device memory fails.
     Allocation(u64),
     /// `queue-error:ITEMS`: a dispatch this wide fails as if it had an illegal instruction.
     QueueError(u64),

@@ -29,8 +29,8 @@ const MAP: u8 = 0x18;
 const UNMAP: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
 const SET_XNACK_MODE: u8 = 0x21;
-/// Optional features that the runtime probes for: available memory, and the debugger's support.
-const ABSENT: [u8; 3] = [0x23, 0x25, 0x82];
+/// Optional features: shared virtual memory, available memory, and the debugger's support.
+const ABSENT: [u8; 4] = [0x20, 0x23, 0x25, 0x82];
 
 const AQL_QUEUE: u32 = 2;
 

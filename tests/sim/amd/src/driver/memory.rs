@@ -56,7 +56,7 @@ pub fn allocate(address: u64, size: u64, flags: u32, user_address: u64) -> Resul
     let mut tables = TABLES.write().unwrap();
     let storage = if flags & DEVICE_MEMORY != 0 {
         let on_device = tables.by_handle.values().filter(|each| each.is_on_device());
-        let is_refused = matches!(*FAULT, Fault::Allocation(least) if size >= least);
+        let is_refused = *FAULT == Fault::Allocation(size);
         if is_refused || on_device.map(|each| each.size).sum::<u64>() + size > DEVICE_BYTES {
             return Err(libc::ENOMEM);
         }
