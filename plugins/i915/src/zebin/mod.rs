@@ -171,6 +171,14 @@ impl Reader<'_> {
             let found = self.sections.section_by_name(ENDIAN, name.as_bytes());
             found.ok_or_else(|| format!("it has no section {name}"))
         };
+        // A program without code has no metadata either.
+        let has_code = |section| {
+            let name = self.sections.section_name(ENDIAN, section);
+            name.map(|name| name.starts_with(b".text")).unwrap_or(true)
+        };
+        if !self.sections.iter().any(has_code) {
+            return Ok(());
+        }
         let text = str::from_utf8(named(".ze_info")?.1.data(ENDIAN, self.file)?)?;
         for (name, kernel) in metadata::read(text)? {
             let code = self.places.get(&named(&format!(".text.{name}"))?.0);
