@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::{Width, metadata, read};
 
 const TABLES: &str = "constant int a[3] = {11, 22, 33}; constant int *constant rows[2] = {a, a + 2};
-                      kernel void k() { local int tile[100]; tile[get_local_id(1)] = *rows[get_local_id(0)];
+                      kernel void k() { local int tile[104]; tile[get_local_id(1)] = *rows[get_local_id(0)];
                                         barrier(CLK_LOCAL_MEM_FENCE); *(global int *)64 = tile[get_local_id(2)]; }";
 
 /// A zebin from Intel's tools alone, so that none of it is Gantry's work.
@@ -40,7 +40,7 @@ fn slots_lead_to_what_the_source_points_at() {
                 kernel.has_barrier,
                 kernel.local_id_dimensions
             ),
-            (400, true, 3)
+            (416, true, 3)
         );
         assert!(!program.has_variables);
 
