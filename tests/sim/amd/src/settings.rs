@@ -12,12 +12,14 @@ pub enum Fault {
     NoPermission,
     /// `start`: the driver refuses the process, so the runtime cannot start.
     Start,
-    /// `allocation:BYTES`: allocating at least this much device memory fails.
+    /// `allocation:BYTES`: allocating exactly this much device memory fails.
     Allocation(u64),
     /// `queue-error:ITEMS`: a dispatch this wide fails as if it had an illegal instruction.
     QueueError(u64),
     /// `page-fault:ITEMS`: a dispatch this wide touches an unmapped page.
     UnmappedPage(u64),
+    /// `failed-signal:ITEMS`: a dispatch this wide does nothing, and its signal turns negative.
+    FailedSignal(u64),
 }
 
 pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
@@ -31,6 +33,7 @@ pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
         ("allocation", Ok(bytes)) => Fault::Allocation(bytes),
         ("queue-error", Ok(items)) => Fault::QueueError(items),
         ("page-fault", Ok(items)) => Fault::UnmappedPage(items),
+        ("failed-signal", Ok(items)) => Fault::FailedSignal(items),
         _ => stop!("unknown fault '{text}'"),
     }
 });
