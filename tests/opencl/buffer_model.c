@@ -184,7 +184,7 @@ int main(void)
     void (*const actions[])(void) = {do_write, do_read, do_copy, do_fill, do_map, do_migrate,
                                      do_rectangles, do_launch_on_sub_buffer};
     queue = queues[0];
-    for (int i = 0; i < STEPS; i++) {
+    for (int i = 0; i < scaled(STEPS, STEPS / 5); i++) {
         if (random_below(4) == 0) {
             cl_event so_far;
             CL(clEnqueueMarkerWithWaitList(queue, 0, NULL, &so_far));

@@ -80,8 +80,7 @@ fn hide_private_casts(module: &Module<'_>) {
 pub fn keep_null_across_casts(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     let is_local = |value: Value<'_>| value.ty().address_space() == Some(LOCAL);
-    for cast in module.instructions()
-    {
+    for cast in module.instructions() {
         if !cast.is(Opcode::LLVMAddrSpaceCast) {
             continue;
         }

@@ -1,10 +1,11 @@
 //! The sharing of one operation's pieces among threads.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use gantry_sdk::os;
+use gantry_sdk::{Error, os};
 
 use crate::pool::Pool;
 use crate::queue::Lane;
@@ -107,7 +108,10 @@ impl Job {
                 }
                 done += pieces.end - pieces.start;
                 // SAFETY: the job cannot complete while these pieces are unfinished.
-                if let Err(error) = unsafe { self.work.run(pieces) } {
+                let run = AssertUnwindSafe(|| unsafe { self.work.run(pieces) });
+                // A panic would end this thread, and leave the job's waiters waiting.
+                let outcome = catch_unwind(run).unwrap_or_else(|_| Err(Error::failed("a panic")));
+                if let Err(error) = outcome {
                     self.lane.fail(error);
                     return false;
                 }

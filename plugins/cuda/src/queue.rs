@@ -130,11 +130,13 @@ impl Queue for CudaQueue {
     const CAN_MARK: bool = true;
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the host's promise.
+        self.add(|stream| unsafe { launch::launch(stream, kernel, launch) })?;
+        // Only now, or a waiter that does not count this launch yet could clear it.
         if kernel.is_foreign {
             self.may_have_printed.store(true, Ordering::Relaxed);
         }
-        // SAFETY: the host's promise.
-        self.add(|stream| unsafe { launch::launch(stream, kernel, launch) })
+        Ok(())
     }
 
     unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {

@@ -19,6 +19,8 @@ pub fn intrinsics(module: &Module<'_>) -> Result<()> {
             let result = match name.as_str() {
                 "llvm.fshl" => funnel_shift(&builder, &arguments, true),
                 "llvm.fshr" => funnel_shift(&builder, &arguments, false),
+                // Intel's compiler keeps the sign of a zero that was widened from a float.
+                "llvm.fabs" => without_sign(&builder, arguments[0]),
                 "llvm.bswap" => reverse(&builder, arguments[0], 8),
                 "llvm.bitreverse" => reverse(&builder, arguments[0], 1),
                 "llvm.is.fpclass" => is_in_classes(&builder, arguments[0], arguments[1]),
@@ -88,13 +90,25 @@ fn reverse<'c>(builder: &Builder<'c>, value: Value<'c>, unit: i64) -> Value<'c> 
         })
 }
 
-/// Each class of floating-point number is a range of bit patterns.
-fn is_in_classes<'c>(builder: &Builder<'c>, value: Value<'c>, classes: Value<'c>) -> Value<'c> {
-    let size = width(value);
-    let mut ty = builder.context().int_type(size as u32);
+fn as_integer<'c>(builder: &Builder<'c>, value: Value<'c>) -> Value<'c> {
+    let mut ty = builder.context().int_type(width(value) as u32);
     if value.ty().is_vector() {
         ty = ty.vector(value.ty().element_count() as u32);
     }
+    builder.bitcast(value, ty)
+}
+
+fn without_sign<'c>(builder: &Builder<'c>, value: Value<'c>) -> Value<'c> {
+    let bits = as_integer(builder, value);
+    let largest = bits.ty().const_int(i64::MAX >> (64 - width(value)));
+    builder.bitcast(builder.and(bits, largest), value.ty())
+}
+
+/// Each class of floating-point number is a range of bit patterns.
+fn is_in_classes<'c>(builder: &Builder<'c>, value: Value<'c>, classes: Value<'c>) -> Value<'c> {
+    let size = width(value);
+    let bits = as_integer(builder, value);
+    let ty = bits.ty();
     let normal: i64 = match size {
         16 => 1 << 10,
         32 => 1 << 23,
@@ -103,7 +117,6 @@ fn is_in_classes<'c>(builder: &Builder<'c>, value: Value<'c>, classes: Value<'c>
     let largest = i64::MAX >> (64 - size);
     let infinite = largest & -normal;
     let quiet = infinite + normal / 2;
-    let bits = builder.bitcast(value, ty);
     let magnitude = builder.and(bits, ty.const_int(largest));
 
     // In the order of the mask's bits: how the bits compare with zero, then the magnitudes.
