@@ -86,6 +86,18 @@ static void members_and_attached_pointers(void) {
     CHECK(holder.items == items && items[2] == 12 && holder.after == 8 && !is_present(items + 1));
 }
 
+int *global_pointer;
+
+static void sections_of_pointers(void) {
+    int data[8] = {0}, *local = data;
+    global_pointer = data;
+#pragma omp target map(tofrom : global_pointer[2 : 4])
+    global_pointer[3] = 3;
+#pragma omp target map(local, local[2 : 4])
+    local[4] = 4;
+    CHECK(data[3] == 3 && data[4] == 4 && global_pointer == data && local == data);
+}
+
 static void private_copies(void) {
     double table[40] = {[39] = 2.5}, scale = 4, result;
     char small = 3;
@@ -159,6 +171,10 @@ static void memory_routines(void) {
     CHECK(omp_target_memcpy_rect(corner, memory, sizeof(int), 2, volume, origin, offsets, volume,
                                  shape, host, device) == 0);
     CHECK(corner[0][0] == 60 && corner[0][1] == 7 && corner[1][0] == 10 && corner[1][1] == 11);
+#ifdef __clang__
+    CHECK(omp_target_memcpy_rect(corner, memory, sizeof(int), 2, volume, NULL, offsets, volume,
+                                 shape, host, device) != 0);
+#endif
 
     int *pointer = alias;
     CHECK(omp_target_associate_ptr(alias, memory, sizeof alias, 0, device) == 0);
@@ -198,6 +214,44 @@ static void strided_updates(void) {
         CHECK(grid[i / 6][i % 6] == (i == 1 || i == 4 || i == 13 || i == 16 ? i : 0));
 }
 
+#if __clang_major__ >= 22 /* 19 passes garbage for a member */
+static void strided_update_of_a_member(void) {
+    struct { int before[3], row[8]; } holder = {0};
+#pragma omp target data map(to : holder)
+    {
+#pragma omp target
+        for (int i = 0; i < 8; i++)
+            holder.before[i % 3] = holder.row[i] = 10 + i;
+#pragma omp target update from(holder.row[1 : 3 : 2])
+    }
+    for (int i = 0; i < 8; i++)
+        CHECK(holder.before[i % 3] == 0 && holder.row[i] == (i % 2 && i < 7 ? 10 + i : 0));
+}
+#endif
+
+/* A pointer finds a section that was mapped through it, although it points outside that section. */
+static void extended_address_ranges(void) {
+    int *data = calloc(N, sizeof *data), *middle = data + 500, *found = NULL;
+    struct holder holder = {.items = data};
+    int device = omp_get_default_device();
+#pragma omp target data map(tofrom : data[100 : 10])
+    {
+#pragma omp target
+        data[101] = 1;
+#pragma omp target map(holder, holder.items[ : 0])
+        holder.items[102] = 2;
+#pragma omp target data use_device_ptr(data)
+        found = data;
+        CHECK(found + 100 == omp_get_mapped_ptr(data + 100, device));
+        CHECK(!is_present(data) && !omp_get_mapped_ptr(data, device));
+    }
+#pragma omp target data map(tofrom : middle[-20 : 10])
+#pragma omp target
+    middle[-15] = 3;
+    CHECK(data[101] == 1 && data[102] == 2 && data[485] == 3);
+    free(data);
+}
+
 static void holds(void) {
     int x = 1;
 #pragma omp target data map(ompx_hold, tofrom : x)
@@ -216,6 +270,7 @@ int main(void) {
     repeated_small_results();
     sections_and_updates();
     members_and_attached_pointers();
+    sections_of_pointers();
     private_copies();
     declared_variables();
     teams_and_reductions();
@@ -225,6 +280,10 @@ int main(void) {
 #ifdef __clang__
     mappers();
     strided_updates();
+#if __clang_major__ >= 22
+    strided_update_of_a_member();
+#endif
+    extended_address_ranges();
     holds();
 #endif
     return 0;

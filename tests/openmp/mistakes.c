@@ -33,6 +33,10 @@ int main(int count, char **arguments) {
 #pragma omp target map(present, to : table)
         table[0] = 1;
     }
+    if (strcmp(name, "strided_members") == 0) {
+        struct { int first, row[8]; } holder;
+#pragma omp target update from(holder.first, holder.row[1 : 3 : 2])
+    }
     if (strcmp(name, "future_abi") == 0) {
         int (*launch)(void *, long, int, int, void *, unsigned *);
         launch = dlsym(RTLD_DEFAULT, "__tgt_target_kernel");

@@ -19,7 +19,7 @@ pub(crate) unsafe fn run(
 ) -> Result<()> {
     let (device, region) = (target.device, target.region(id)?);
     // SAFETY: the caller's promise.
-    let items = unsafe { Items::read(arguments.count as usize, arguments.clauses) };
+    let items = unsafe { Items::read(arguments.count as usize, arguments.clauses) }?;
     target.mappings.enter(&items)?;
 
     let mut private = Vec::new();
@@ -63,11 +63,8 @@ fn add_parameters(
             let base = item.base_for(copy.address());
             private.push(copy);
             base
-        } else if item.has(flag::POINTER_AND_OBJECT) {
-            target.mappings.translate(item.base, 8).unwrap_or(0)
         } else {
-            let begin = target.mappings.translate(item.begin, item.size);
-            begin.map_or(0, |begin| item.base_for(begin))
+            target.mappings.translate_base(item).unwrap_or(0)
         };
         words.push(value);
         let captures = items[index..].iter().filter(|it| it.is_capture_of(index));

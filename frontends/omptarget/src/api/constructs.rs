@@ -29,7 +29,7 @@ unsafe fn move_data(
     clauses: Clauses,
 ) -> Result<()> {
     // SAFETY: see the parent module.
-    let items = unsafe { Items::read(count, clauses) };
+    let items = unsafe { Items::read(count, clauses) }?;
     match directive {
         Directive::Enter => target.mappings.enter(&items)?,
         Directive::Exit => return target.mappings.exit(&items),
@@ -37,16 +37,10 @@ unsafe fn move_data(
     }
     for (index, item) in items.written().iter().enumerate() {
         if item.has(flag::RETURN)
-            && let Some(begin) = target.mappings.translate(item.begin, item.size)
+            && let Some(base) = target.mappings.translate_base(item)
         {
-            // SAFETY: `bases` has a place for each item; with this flag, it holds a pointer's address.
-            unsafe {
-                let base = match item.has(flag::POINTER_AND_OBJECT) {
-                    true => *(item.base as *const u64),
-                    false => item.base,
-                };
-                *clauses.bases.add(index) = Item { base, ..*item }.base_for(begin);
-            }
+            // SAFETY: `bases` has a place for each item.
+            unsafe { *clauses.bases.add(index) = base };
         }
     }
     Ok(())

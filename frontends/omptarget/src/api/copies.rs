@@ -179,6 +179,10 @@ export! {
             // The program asks how many dimensions there may be.
             return c_int::MAX;
         }
+        let arrays = [volume, target_offsets, source_offsets, target_dimensions, source_dimensions];
+        if arrays.contains(&std::ptr::null()) {
+            return status("omp_target_memcpy_rect", Err(refusal("an array of sizes is null")));
+        }
         // SAFETY: see the parent module.
         let copy = || unsafe {
             let window = |address, device, offsets, dimensions| {

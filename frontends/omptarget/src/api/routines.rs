@@ -139,7 +139,7 @@ export! {
 
     fn omp_get_mapped_ptr(pointer: u64, device: c_int) -> u64 {
         match find("omp_get_mapped_ptr", device) {
-            Some(Some(target)) => target.mappings.translate(pointer, 0).unwrap_or(0),
+            Some(Some(target)) => target.mappings.translate(pointer, 1).unwrap_or(0),
             Some(None) => pointer,
             None => 0,
         }

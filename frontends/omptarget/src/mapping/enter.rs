@@ -56,7 +56,7 @@ impl<'a> Entering<'a> {
                     continue;
                 }
                 if item.has(flag::POINTER_AND_OBJECT) {
-                    self.count(table, item, pointer_range(item), 0)?;
+                    self.count(table, item, pointer_range(item), None, 0)?;
                 }
                 let is_struct =
                     !item.is_member() && items.get(index + 1).is_some_and(Item::is_member);
@@ -65,7 +65,13 @@ impl<'a> Entering<'a> {
                 } else {
                     0
                 };
-                self.count(table, item, item.range(), padding)?;
+                self.count(
+                    table,
+                    item,
+                    item.range(),
+                    Some(item.base_address()),
+                    padding,
+                )?;
             }
         }
         Ok(())
@@ -76,6 +82,7 @@ impl<'a> Entering<'a> {
         table: &mut Table,
         item: &'a Item,
         host: Range<u64>,
+        base: Option<u64>,
         padding: u64,
     ) -> Result<()> {
         let construct = self.construct;
@@ -103,6 +110,7 @@ impl<'a> Entering<'a> {
             None => {
                 let mut entry = Entry {
                     host: host.clone(),
+                    base,
                     busy_with: Some(construct),
                     ..Entry::default()
                 };
@@ -167,7 +175,7 @@ impl<'a> Entering<'a> {
 
     /// Makes the device's copy of the pointer at `item.base` point at the device's copy of the item.
     fn attach(&self, table: &mut Table, item: &'a Item, transfers: &mut Transfers<'a>) {
-        let object = table.find(&(item.begin..item.begin));
+        let object = table.find_object(&(item.begin..item.begin));
         let is_object_fresh = object.as_ref().is_some_and(|entry| self.is_fresh(entry));
         let begin = object.map(|entry| entry.translate(item.begin));
         let Some(begin) = begin.or_else(|| shares_memory().then_some(item.begin)) else {
@@ -180,9 +188,7 @@ impl<'a> Entering<'a> {
         if item.has(flag::ATTACH) && !is_new && !item.has(flag::ALWAYS) {
             return;
         }
-        // SAFETY: for these items, `base` is the address of one of the program's pointers.
-        let host_value = unsafe { (item.base as *const u64).read_unaligned() };
-        let value = begin.wrapping_sub(item.begin.wrapping_sub(host_value));
+        let value = item.base_for(begin);
         if holder.attached.insert(item.base, value) != Some(value) || is_new {
             transfers.set_pointer(item, holder.translate(item.base), value);
         }

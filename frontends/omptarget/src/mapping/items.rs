@@ -3,9 +3,10 @@
 use std::ffi::c_char;
 use std::ops::Range;
 
-use gantry_core::Error;
+use gantry_core::{Error, Result};
 
-use crate::abi::{Clauses, Stride, fields, slice};
+use crate::abi::{Clauses, Mapper, Stride, fields, slice};
+use crate::failure::refusal;
 
 /// The bits of a map type.
 pub(crate) mod flag {
@@ -50,8 +51,13 @@ impl Item {
         self.begin..self.begin.saturating_add(self.size)
     }
 
+    /// The index of the item for the struct that this one is part of.
+    fn parent(&self) -> Option<usize> {
+        ((self.flags >> flag::PARENT_SHIFT) as usize).checked_sub(1)
+    }
+
     pub(super) fn is_member(&self) -> bool {
-        self.flags >> flag::PARENT_SHIFT != 0
+        self.parent().is_some()
     }
 
     /// Whether it takes part in reference counting.
@@ -62,12 +68,22 @@ impl Item {
     /// Whether it stands for something that the lambda at `index` has captured by reference.
     pub(crate) fn is_capture_of(&self, index: usize) -> bool {
         let kind = flag::POINTER_AND_OBJECT | flag::LITERAL | flag::IMPLICIT;
-        self.flags & kind == kind && self.flags >> flag::PARENT_SHIFT == index as u64 + 1
+        self.flags & kind == kind && self.parent() == Some(index)
     }
 
-    /// What corresponds to `base` on a device where `device_begin` corresponds to `begin`.
+    /// The address that the program counts from to reach the item: that of its array or struct,
+    /// or the value of its pointer.
+    pub(super) fn base_address(&self) -> u64 {
+        if !self.has(flag::POINTER_AND_OBJECT | flag::ATTACH) {
+            return self.base;
+        }
+        // SAFETY: for these items, `base` is the address of one of the program's pointers.
+        unsafe { (self.base as *const u64).read_unaligned() }
+    }
+
+    /// The base address on a device where `device_begin` corresponds to `begin`.
     pub(crate) fn base_for(&self, device_begin: u64) -> u64 {
-        device_begin.wrapping_sub(self.begin.wrapping_sub(self.base))
+        device_begin.wrapping_sub(self.begin.wrapping_sub(self.base_address()))
     }
 
     /// Adds the item to an error's message, by name if the program was built with `-g`.
@@ -92,7 +108,7 @@ impl Items {
     /// # Safety
     ///
     /// `clauses` is what clang passed, with `count` items.
-    pub(crate) unsafe fn read(count: usize, clauses: Clauses) -> Self {
+    pub(crate) unsafe fn read(count: usize, clauses: Clauses) -> Result<Self> {
         let optional = |is_null: bool| if is_null { 0 } else { count };
         // SAFETY: the caller's promise.
         unsafe {
@@ -108,43 +124,8 @@ impl Items {
             let written: Vec<Item> = (0..count).map(item).collect();
             let is_plain = mappers.iter().all(Option::is_none)
                 && !written.iter().any(|item| item.has(flag::STRIDED));
-            if is_plain {
-                let expanded = None;
-                return Self { written, expanded };
-            }
-
-            let mut expanded = Vec::new();
-            for (index, item) in written.iter().enumerate() {
-                let pieces = if item.has(flag::STRIDED) {
-                    unstride(item)
-                } else {
-                    vec![*item]
-                };
-                match mappers
-                    .get(index)
-                    .copied()
-                    .flatten()
-                    .filter(|_| item.is_storage())
-                {
-                    None => expanded.extend(pieces),
-                    Some(mapper) => {
-                        for Item {
-                            base,
-                            begin,
-                            size,
-                            flags,
-                            name,
-                        } in pieces
-                        {
-                            let mut parts: Vec<Item> = Vec::new();
-                            mapper((&raw mut parts).cast(), base, begin, size, flags, name);
-                            expanded.append(&mut parts);
-                        }
-                    }
-                }
-            }
-            let expanded = Some(expanded);
-            Self { written, expanded }
+            let expanded = (!is_plain).then(|| expand(&written, mappers)).transpose()?;
+            Ok(Self { written, expanded })
         }
     }
 
@@ -158,12 +139,43 @@ impl Items {
     }
 }
 
+/// Replaces strided sections by their pieces, and items that have a mapper by what that lists.
+///
+/// # Safety
+///
+/// Both lists are what clang passed; `mappers` may be empty.
+unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>]) -> Result<Vec<Item>> {
+    let mut expanded = Vec::new();
+    for (index, item) in written.iter().enumerate() {
+        let pieces = if item.has(flag::STRIDED) {
+            let parent = item.parent().and_then(|parent| written.get(parent));
+            // SAFETY: the caller's promise.
+            unsafe { unstride(item, parent) }?
+        } else {
+            vec![*item]
+        };
+        let mapper = mappers.get(index).copied().flatten();
+        let Some(mapper) = mapper.filter(|_| item.is_storage()) else {
+            expanded.extend(pieces);
+            continue;
+        };
+        for it in pieces {
+            let mut parts: Vec<Item> = Vec::new();
+            let handle = (&raw mut parts).cast();
+            // SAFETY: the mapper is this item's, and passes the handle back with each part.
+            unsafe { mapper(handle, it.base, it.begin, it.size, it.flags, it.name) };
+            expanded.append(&mut parts);
+        }
+    }
+    Ok(expanded)
+}
+
 /// The contiguous pieces of a strided section, whose `begin` and `size` describe its dimensions.
-unsafe fn unstride(item: &Item) -> Vec<Item> {
+unsafe fn unstride(item: &Item, parent: Option<&Item>) -> Result<Vec<Item>> {
     // SAFETY: clang passes `size` dimensions, outermost first; the last is the element itself.
     let dimensions = unsafe { slice(item.begin as *const Stride, item.size) };
     let Some((element, dimensions)) = dimensions.split_last() else {
-        return Vec::new();
+        return Ok(Vec::new());
     };
     let mut starts = vec![item.base];
     for (depth, dimension) in dimensions.iter().enumerate() {
@@ -182,8 +194,20 @@ unsafe fn unstride(item: &Item) -> Vec<Item> {
         starts = starts.into_iter().flat_map(rows).collect();
     }
     let size = element.count * element.stride;
+    // A member's base is that of its struct, and not of its array. The struct's own item tells
+    // where the section starts, but only if it stands for that first element alone.
+    let shift = match (parent, starts.first()) {
+        (Some(parent), Some(first)) if parent.size == size => parent.begin.wrapping_sub(*first),
+        (Some(_), Some(_)) => {
+            return Err(refusal(
+                "clang does not say where a strided section lies among other members of its \
+                 struct; update it in a directive of its own",
+            ));
+        }
+        _ => 0,
+    };
     let mut pieces: Vec<Item> = Vec::new();
-    for begin in starts {
+    for begin in starts.into_iter().map(|start| start.wrapping_add(shift)) {
         match pieces.last_mut() {
             Some(last) if last.range().end == begin => last.size += size,
             _ => pieces.push(Item {
@@ -194,5 +218,5 @@ unsafe fn unstride(item: &Item) -> Vec<Item> {
             }),
         }
     }
-    pieces
+    Ok(pieces)
 }

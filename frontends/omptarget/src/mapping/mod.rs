@@ -103,12 +103,19 @@ impl Mappings {
         drop(table);
     }
 
-    /// The device address for `begin`, if any of the `size` bytes from there are mapped.
+    /// The device address for `begin`, if any of the `size` bytes from there are mapped. With no
+    /// bytes, `begin` is a pointer, and may lie between a mapped section and its base.
     pub(crate) fn translate(&self, begin: u64, size: u64) -> Option<u64> {
         let mut table = lock(&self.table);
-        let entry = table.find(&(begin..begin.saturating_add(size)));
+        let entry = table.find_object(&(begin..begin.saturating_add(size)));
         let mapped = entry.map(|entry| entry.translate(begin));
         mapped.or_else(|| shares_memory().then_some(begin))
+    }
+
+    /// What the item's array, struct or pointer stands for on the device, if the item is mapped.
+    pub(crate) fn translate_base(&self, item: &Item) -> Option<u64> {
+        let begin = self.translate(item.begin, item.size)?;
+        Some(item.base_for(begin))
     }
 
     /// Whether the byte at `address` has a copy of its own on the device.

@@ -9,6 +9,8 @@ use gantry_core::Allocation;
 #[derive(Default)]
 pub(super) struct Entry {
     pub(super) host: Range<u64>,
+    /// The base address of the item that created it, as `p` is that of `p[100:10]`.
+    pub(super) base: Option<u64>,
     pub(super) device_begin: u64,
     pub(super) storage: Option<Allocation>,
     /// A declared variable or an associated pointer, which no construct unmaps.
@@ -31,6 +33,12 @@ impl Entry {
 
     pub(super) fn contains(&self, range: &Range<u64>) -> bool {
         self.host.start <= range.start && range.end <= self.host.end
+    }
+
+    /// Whether `address` is in OpenMP's extended address range, which stretches to the base.
+    fn extends_to(&self, address: u64) -> bool {
+        let base = self.base.unwrap_or(self.host.start);
+        (base.min(self.host.start)..=base.max(self.host.end - 1)).contains(&address)
     }
 
     pub(super) fn is_unreferenced(&self) -> bool {
@@ -57,6 +65,19 @@ impl Table {
         let last = range.end.saturating_sub(1).max(range.start);
         let (_, entry) = self.entries.range_mut(..=last).next_back()?;
         (entry.host.end > range.start).then_some(entry)
+    }
+
+    /// As [`Self::find`], but an empty range is a pointer, which may lie outside the section that
+    /// was mapped through it.
+    pub(super) fn find_object(&mut self, range: &Range<u64>) -> Option<&mut Entry> {
+        if !range.is_empty() {
+            return self.find(range);
+        }
+        let below = self.entries.range(..=range.start).next_back();
+        let above = self.entries.range(range.start..).next();
+        let mut neighbours = below.into_iter().chain(above);
+        let (&start, _) = neighbours.find(|(_, entry)| entry.extends_to(range.start))?;
+        self.get(start)
     }
 
     pub(super) fn insert(&mut self, entry: Entry) {
