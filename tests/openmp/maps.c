@@ -252,6 +252,14 @@ static void extended_address_ranges(void) {
     free(data);
 }
 
+static void unmapped_pointers_keep_their_values(void) {
+    int *memory = omp_target_alloc(sizeof *memory, omp_get_default_device()), *seen;
+#pragma omp target map(from : seen)
+    seen = memory;
+    CHECK(seen == memory);
+    omp_target_free(memory, omp_get_default_device());
+}
+
 static void holds(void) {
     int x = 1;
 #pragma omp target data map(ompx_hold, tofrom : x)
@@ -284,6 +292,7 @@ int main(void) {
     strided_update_of_a_member();
 #endif
     extended_address_ranges();
+    unmapped_pointers_keep_their_values();
     holds();
 #endif
     return 0;

@@ -64,7 +64,9 @@ fn add_parameters(
             private.push(copy);
             base
         } else {
-            target.mappings.translate_base(item).unwrap_or(0)
+            // Since OpenMP 5.1, a pointer to nothing that is mapped keeps its value.
+            let base = target.mappings.translate_base(item);
+            base.unwrap_or_else(|| item.base_address())
         };
         words.push(value);
         let captures = items[index..].iter().filter(|it| it.is_capture_of(index));

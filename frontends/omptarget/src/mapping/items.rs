@@ -8,6 +8,8 @@ use gantry_core::{Error, Result};
 use crate::abi::{Clauses, Mapper, Stride, fields, slice};
 use crate::failure::refusal;
 
+const MAX_DIMENSIONS: u64 = 16;
+
 /// The bits of a map type.
 pub(crate) mod flag {
     pub(crate) const TO: u64 = 0x1;
@@ -73,7 +75,7 @@ impl Item {
 
     /// The address that the program counts from to reach the item: that of its array or struct,
     /// or the value of its pointer.
-    pub(super) fn base_address(&self) -> u64 {
+    pub(crate) fn base_address(&self) -> u64 {
         if !self.has(flag::POINTER_AND_OBJECT | flag::ATTACH) {
             return self.base;
         }
@@ -172,6 +174,11 @@ unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>]) -> Result<Vec<Ite
 
 /// The contiguous pieces of a strided section, whose `begin` and `size` describe its dimensions.
 unsafe fn unstride(item: &Item, parent: Option<&Item>) -> Result<Vec<Item>> {
+    // Where it should pass the number of dimensions, clang 22 then passes that of the bytes.
+    if item.size > MAX_DIMENSIONS {
+        let cause = "clang cannot describe a strided section whose length is not a constant";
+        return Err(refusal(cause));
+    }
     // SAFETY: clang passes `size` dimensions, outermost first; the last is the element itself.
     let dimensions = unsafe { slice(item.begin as *const Stride, item.size) };
     let Some((element, dimensions)) = dimensions.split_last() else {
