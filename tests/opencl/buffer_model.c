@@ -153,6 +153,23 @@ static void do_rectangles(void)
     CHECK(!memcmp(host, expected, SIZE), "a rectangle differs after its round trip");
 }
 
+/* The rest of the image lies on another device, and must not overwrite the mapped pixels. */
+static void map_of_an_image_column(cl_command_queue writer, cl_command_queue mapper)
+{
+    const cl_image_format format = {CL_R, CL_UNSIGNED_INT8};
+    const size_t zero[3] = {0}, whole[] = {2, 2, 1}, column[] = {1, 2, 1};
+    unsigned char pixels[] = {1, 2, 3, 4};
+    size_t pitch;
+    cl_mem image = NEW(clCreateImage2D(context, 0, &format, 2, 2, 0, NULL, &err));
+    CL(clEnqueueWriteImage(writer, image, CL_TRUE, zero, whole, 0, 0, pixels, 0, NULL, NULL));
+    unsigned char *mapped = NEW(clEnqueueMapImage(mapper, image, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION,
+                                                  zero, column, &pitch, NULL, 0, NULL, NULL, &err));
+    mapped[0] = mapped[pitch] = 9;
+    CL(clEnqueueUnmapMemObject(mapper, image, mapped, 0, NULL, NULL));
+    CL(clEnqueueReadImage(mapper, image, CL_TRUE, zero, whole, 0, 0, pixels, 0, NULL, NULL));
+    CHECK(!memcmp(pixels, (char[]){9, 2, 9, 4}, 4), "a mapped column of an image was lost");
+}
+
 int main(void)
 {
     watchdog();
@@ -199,6 +216,8 @@ int main(void)
         read_buffer(buffers[i], SIZE, got);
         CHECK(!memcmp(got, model[i], SIZE), "buffer %d differs at the end", i);
     }
+    for (cl_uint i = 0; i < count; i++)
+        map_of_an_image_column(queues[0], queues[i]);
     printf("%u device(s) in the context\n", count);
     return 0;
 }

@@ -116,6 +116,18 @@ static void kernels(cl_mem buffer)
           clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &too_wide, &too_wide, 0, NULL, NULL));
 }
 
+static void CL_CALLBACK release_program(cl_program program, void *data)
+{
+    CL(clReleaseProgram(program));
+}
+
+static void program_released_during_its_build(void)
+{
+    const char *source = "kernel void k(void) { mistake; }";
+    cl_program program = NEW(clCreateProgramWithSource(context, 1, &source, NULL, &err));
+    FAILS(CL_BUILD_PROGRAM_FAILURE, "mistake", clBuildProgram(program, 0, NULL, NULL, release_program, NULL));
+}
+
 static void events(void)
 {
     cl_event gate = NEW(clCreateUserEvent(context, &err));
@@ -137,6 +149,7 @@ int main(void)
     creation();
     transfers(buffer);
     kernels(buffer);
+    program_released_during_its_build();
     events();
     CL(clFinish(queue));
     EQUAL(sentences, 0);

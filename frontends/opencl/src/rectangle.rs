@@ -137,6 +137,11 @@ impl Rectangle {
         self.offset..self.offset + last_row + row_bytes
     }
 
+    /// Whether there is nothing between its rows.
+    pub fn is_packed(&self) -> bool {
+        self.span().len() == self.extent.0.iter().product()
+    }
+
     /// `size` consecutive bytes, which the caller has checked.
     pub fn bytes(offset: usize, size: usize) -> Self {
         Self::packed(offset, Extent::bytes(size))

@@ -204,12 +204,11 @@ fn fill(
         .format
         .encode([colour[0], colour[1], colour[2], colour[3]]);
     let [row_bytes, rows, slices] = part.rectangle.extent.0;
-    let span = part.rectangle.span().len();
     let enqueue = |operations| Enqueue::new(CL_COMMAND_FILL_IMAGE, operations);
-    if span == row_bytes * rows * slices {
+    if part.rectangle.is_packed() {
         let fill = Operation::Fill {
             destination: part.place(queue),
-            size: span as u64,
+            size: part.rectangle.span().len() as u64,
             pattern: pixel,
         };
         return enqueue(vec![fill])

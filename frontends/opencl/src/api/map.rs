@@ -102,7 +102,10 @@ fn map(
     if flags & WRITES != 0 {
         memory.flags.require_host(HostAccess::Write)?;
     }
-    let fetch = (flags != CL_MAP_WRITE_INVALIDATE_REGION && !memory.is_shared()).then(|| {
+    // Bytes between the rows must reach the device now: at the unmap, on their way through the
+    // host's copy, they would overwrite what the application has put there.
+    let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION && rectangle.is_packed();
+    let fetch = (!discards && !memory.is_shared()).then(|| {
         rectangle
             .extent
             .copy(part.place(queue), memory.mapped_place(&rectangle))

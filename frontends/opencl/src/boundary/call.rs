@@ -41,18 +41,23 @@ impl Created for CreatedWithError {
 /// One call from the application.
 pub(crate) struct Call {
     name: &'static str,
-    subject: *mut c_void,
+    /// The context whose callback hears of an error. It is held from the start, because a callback
+    /// or another thread may release the call's arguments before it fails.
+    audience: Option<Ref<Context>>,
     _span: Option<Span>,
 }
 
 impl Call {
     /// # Safety
-    /// `subject` is null or a handle that is still valid if the call fails.
+    /// `subject` is null or a handle.
     #[inline]
     pub unsafe fn new(name: &'static str, subject: *mut c_void) -> Self {
+        // SAFETY: the caller's promise.
+        let context = unsafe { context_of(subject) };
+        let audience = context.filter(|it| it.has_listener()).map(Object::share);
         Self {
             name,
-            subject,
+            audience,
             _span: Span::begin(trace::Kind::Call, name),
         }
     }
@@ -89,24 +94,26 @@ impl Call {
     fn report(&self, error: &Error) -> cl_int {
         let message = error.describe(self.name);
         log::write(Level::Error, &message);
-        if let Some(context) = self.context() {
+        if let Some(context) = &self.audience {
             context.tell(&message);
         }
         error.code()
     }
+}
 
-    fn context(&self) -> Option<&Object<Context>> {
-        let raw = self.subject;
-        // SAFETY: the promise made to `new`.
-        unsafe {
-            resolve::<Context>(raw)
-                .or_else(|| Some(&resolve::<Queue>(raw)?.context))
-                .or_else(|| Some(&resolve::<Memory>(raw)?.context))
-                .or_else(|| Some(&resolve::<Sampler>(raw)?.context))
-                .or_else(|| Some(&resolve::<Program>(raw)?.context))
-                .or_else(|| Some(&resolve::<Kernel>(raw)?.program.context))
-                .or_else(|| Some(resolve::<Event>(raw)?.context()))
-        }
+/// # Safety
+/// `raw` is null or a handle that is valid for `'a`.
+#[inline]
+unsafe fn context_of<'a>(raw: *mut c_void) -> Option<&'a Object<Context>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        resolve::<Context>(raw)
+            .or_else(|| Some(&resolve::<Queue>(raw)?.context))
+            .or_else(|| Some(&resolve::<Kernel>(raw)?.program.context))
+            .or_else(|| Some(resolve::<Event>(raw)?.context()))
+            .or_else(|| Some(&resolve::<Memory>(raw)?.context))
+            .or_else(|| Some(&resolve::<Program>(raw)?.context))
+            .or_else(|| Some(&resolve::<Sampler>(raw)?.context))
     }
 }
 

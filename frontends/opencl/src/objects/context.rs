@@ -61,6 +61,10 @@ impl Context {
         Ok(context)
     }
 
+    pub fn has_listener(&self) -> bool {
+        self.listener.is_some()
+    }
+
     /// Passes a message to the application's callback. No lock may be held.
     pub fn tell(&self, message: &str) {
         if let Some(Listener { notify, data }) = self.listener {
