@@ -49,7 +49,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // A reader such as `head` may stop early. That is no failure of ours, but an examination that
+    // it has cut short has not passed either.
+    let when_unread = match command {
+        Command::Check(_) | Command::Doctor(_) => ExitCode::FAILURE,
+        _ => ExitCode::SUCCESS,
+    };
+    let outcome = match command {
         Command::Devices(options) => devices::main(&options),
         Command::Run(options) => run::main(&options),
         Command::Trace(options) => trace::main(&options),
@@ -61,10 +68,9 @@ fn main() -> ExitCode {
         Command::Manual => manual::page(Cli::command()),
     };
     outcome.unwrap_or_else(|error| {
-        // A reader such as `head` may stop early; that is no failure of ours.
         let cause = error.downcast_ref::<std::io::Error>();
         if cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
+            return when_unread;
         }
         eprintln!("gantry: {error:#}");
         ExitCode::FAILURE

@@ -7,6 +7,10 @@ ends 0 gantry check --device cpu
 says "cpu:0: [0-9]+ passed, 0 failed, 0 skipped"
 ends 1 gantry check --device nonesuch
 says "no such plugin"
+# A report that nobody reads is cut short, and so is no pass.
+exec {unread}> >(:)
+wait $!
+ends 1 bash -c "gantry check --device cpu >&$unread"
 
 export GANTRY_PLUGIN_PATH=target/tests/fault-plugin
 ends 0 gantry check --device fault:1 --only copies

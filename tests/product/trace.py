@@ -45,5 +45,11 @@ with tempfile.TemporaryDirectory() as scratch:
     assert any(event.get("args") == {"name": f"{name}:0 queue 0"} for event in events), events
     assert "\x1b" not in summary and 'we"ird<b>\\u{1b}[2J:0' in summary, summary
 
+    # Nobody reads the summary, as behind `head`.
+    reader, writer = os.pipe()
+    os.close(reader)
+    unread = ["gantry", "trace", "-o", f"{scratch}/unread.json", "--", "sh", "-c", "exit 9"]
+    assert subprocess.run(unread, stderr=writer, check=False).returncode == 9
+
     events, summary = trace(scratch, "false", status=1)
     assert events == [] and "never called Gantry" in summary

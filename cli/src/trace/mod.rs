@@ -50,8 +50,9 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     let output = File::create(&path).with_context(cannot_write)?;
     let summary = convert(records.reopen()?, output, origin_ns).with_context(cannot_write)?;
     let mut messages = std::io::stderr().lock();
-    summary.print(&mut messages)?;
-    writeln!(messages, "\nThe timeline is in {}", path.display())?;
+    // The status is the program's, whether or not anyone reads this.
+    let _ = summary.print(&mut messages);
+    let _ = writeln!(messages, "\nThe timeline is in {}", path.display());
     Ok(as_a_shell_reports(status))
 }
 
