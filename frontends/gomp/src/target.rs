@@ -65,10 +65,9 @@ impl Target {
     }
 
     pub(crate) fn take_scratch(&self, size: u64) -> Result<Allocation> {
-        let kept = lock(&self.scratch)
-            .take()
-            .filter(|kept| kept.size() >= size);
-        kept.map_or_else(
+        // One that is too small is freed after the lock.
+        let kept = lock(&self.scratch).take();
+        kept.filter(|kept| kept.size() >= size).map_or_else(
             || Allocation::new(self.device, MemoryKind::Device, size),
             Ok,
         )

@@ -88,6 +88,8 @@ pub(crate) fn settle() {
     let mut dispatcher = DISPATCHER.lock();
     while SETTLED.load(Ordering::Acquire) < target {
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            // Or every later wait would pay again for a callback that blocks.
+            dispatcher.end_overdue_turn();
             return;
         };
         dispatcher = CHANGED.wait_for(dispatcher, left);
@@ -104,15 +106,22 @@ impl Dispatcher {
         }
     }
 
+    /// Gives up on the running callback, if it has had its time.
+    fn end_overdue_turn(&mut self) {
+        let overdue = self
+            .running
+            .take_if(|(since, _)| since.elapsed() >= PATIENCE);
+        if let Some((_, number)) = overdue {
+            SETTLED.store(number, Ordering::Release);
+        }
+    }
+
     /// Takes the next callback, unless an earlier one still has the turn.
     fn take_turn(&mut self) -> Option<(Callback, u64)> {
-        if self
-            .running
-            .is_some_and(|(since, _)| since.elapsed() < PATIENCE)
-        {
+        self.end_overdue_turn();
+        if self.running.is_some() {
             return None;
         }
-        SETTLED.store(self.started, Ordering::Release);
         let callback = self.pending.pop_front()?;
         self.started += 1;
         self.running = Some((Instant::now(), self.started));

@@ -103,6 +103,20 @@ fn a_callback_that_blocks_holds_up_neither_its_waiter_nor_other_callbacks() {
 }
 
 #[test]
+fn a_callback_that_blocks_is_waited_for_only_once() {
+    let queue = queue(all_devices()[2], false);
+    let (release, released) = channel::<()>();
+    let (report, reports) = channel();
+    callbacks::post(move || report.send(released.recv_timeout(PATIENCE)).unwrap());
+    // If each wait gave the callback its 100 ms, they would outlast it.
+    for _ in 0..1000 {
+        queue.finish().unwrap();
+    }
+    release.send(()).unwrap();
+    assert_eq!(reports.recv(), Ok(Ok(())));
+}
+
+#[test]
 fn what_cannot_work_is_refused_by_the_call() {
     let [first, second, _] = all_devices();
     let (queue, buffer) = (queue(first, false), Buffer::new(8).unwrap());

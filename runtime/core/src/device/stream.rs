@@ -87,8 +87,11 @@ impl Stream {
         activity: Activity<'_>,
         hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
     ) -> Result<()> {
+        // The time limit is for one command, so under it the end of each has to show.
+        let is_observed = self.observed.load(Ordering::Relaxed) == self.submitted()
+            || process::time_limit().is_some();
         if let Some(mark) = self.device.hooks().mark
-            && self.observed.load(Ordering::Relaxed) == self.submitted()
+            && is_observed
             && self.completed() < self.submitted()
         {
             // SAFETY: the queue is alive, and only this thread adds to it.

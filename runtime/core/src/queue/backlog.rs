@@ -8,6 +8,9 @@ use crate::event::completion::Stage;
 use crate::work::Staging;
 use crate::{Command, Error, Event, Times};
 
+/// How many commands each list keeps room for, once a burst has passed.
+const KEPT_ROOM: usize = 256;
+
 /// An accepted command.
 pub(super) struct Entry {
     pub(super) event: Event,
@@ -187,6 +190,11 @@ impl Backlog {
 
     pub(super) fn end_retirement(&mut self) {
         self.retiring.clear();
+        if self.waiting.is_empty() && self.in_flight.is_empty() {
+            self.waiting.shrink_to(KEPT_ROOM);
+            self.in_flight.shrink_to(KEPT_ROOM);
+            self.retiring.shrink_to(KEPT_ROOM);
+        }
         self.barrier
             .take_if(|barrier| barrier.stage() == Stage::Finished(Ok(())));
     }

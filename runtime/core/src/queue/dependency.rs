@@ -41,6 +41,12 @@ pub(super) struct Fence {
     pub(super) ticket: u64,
 }
 
+impl Fence {
+    pub(super) fn is_reached(&self) -> bool {
+        self.queue.stream.completed() >= self.ticket
+    }
+}
+
 /// Holds one command back until its dependencies are met, or one of them has failed.
 pub(super) struct Hold {
     /// The held command's own event.

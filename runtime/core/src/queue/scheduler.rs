@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backlog::{Backlog, Entry, Unfinished};
-use super::dependency::{Agenda, Hold};
+use super::dependency::{Agenda, Fence, Hold};
 use super::watcher::Watcher;
 use crate::device::stream::Stream;
 use crate::event::completion::Stage;
@@ -272,6 +272,13 @@ impl Scheduler {
     pub(super) fn oldest_ticket(&self) -> Option<u64> {
         let backlog = self.backlog.lock();
         backlog.in_flight.front().map(|entry| entry.tickets.1)
+    }
+
+    /// Whether the oldest command on the device still waits there for another queue.
+    pub(super) fn oldest_is_fenced(&self) -> bool {
+        let backlog = self.backlog.lock();
+        let oldest = backlog.in_flight.front();
+        oldest.is_some_and(|entry| !entry.fences.iter().all(Fence::is_reached))
     }
 
     /// The ticket that the next command is held back for, if it needs an idle stream.

@@ -102,6 +102,10 @@ fn watch(queue: &Arc<Scheduler>) {
         let (is_eager, is_closed) = watcher.take_requests();
         if let Some(ticket) = queue.oldest_ticket() {
             idle_ticks = 0;
+            if queue.oldest_is_fenced() {
+                // It has not begun to run, and the other queue's watcher keeps the time.
+                stall = Stall::default();
+            }
             if stall.check(&queue.stream).is_err() {
                 queue.fail_all();
             } else if is_eager && queue.stream.completed() < ticket {

@@ -39,21 +39,26 @@ extern "C" fn mix_kernel(target: *mut u64, source: *const u64, salt: u64) {
     unsafe { *target = mix(*target, *source, salt) };
 }
 
-/// A launch that mixes one word into another. It alone keeps its module loaded.
-pub fn mix_launch(device: Device, target: Region, source: Region, salt: u64) -> Launch {
+/// A function of the test as a kernel, which alone keeps its module loaded.
+pub fn host_kernel(device: Device, function: *const u8) -> Kernel {
+    let image = std::ptr::slice_from_raw_parts(function, 0);
     // SAFETY: an empty slice at the function's address is how such an image is given, and the
-    // kernel touches only its two arguments.
+    // tests' kernels touch only their arguments.
     let module = unsafe {
-        let function = std::slice::from_raw_parts(mix_kernel as *const u8, 0);
         Module::load(
             device,
-            &Image::foreign(GANTRY_IMAGE_HOST_FUNCTION, vec![function]),
+            &Image::foreign(GANTRY_IMAGE_HOST_FUNCTION, vec![&*image]),
         )
     };
+    module.unwrap().kernel("host").unwrap()
+}
+
+/// A launch that mixes one word into another.
+pub fn mix_launch(device: Device, target: Region, source: Region, salt: u64) -> Launch {
     let mut arguments = Arguments::from_words(&[0, 0, salt]);
     arguments.bind(0, target, true);
     arguments.bind(8, source, false);
-    let kernel = module.unwrap().kernel("mix").unwrap();
+    let kernel = host_kernel(device, mix_kernel as *const u8);
     Launch::new(kernel, Grid::linear(1, 1), arguments)
 }
 
