@@ -58,6 +58,25 @@ fn markers_and_barriers_order_an_out_of_order_queue() {
 }
 
 #[test]
+fn a_marker_that_fails_still_stands_for_the_commands_before_it() {
+    let queue = queue(all_devices()[2], true);
+    let (gate, doomed) = (UserEvent::new(), UserEvent::new());
+    let marker = |events: &[&Event]| {
+        let mut command = marker_after(events);
+        command.order.after_earlier = true;
+        queue.enqueue(command).unwrap()
+    };
+    let held = queue.enqueue(marker_after(&[gate.event()])).unwrap();
+    let (failing, later) = (marker(&[doomed.event()]), marker(&[]));
+    doomed.set(cancelled()).unwrap();
+    assert_eq!(later.status(), Status::Queued);
+
+    gate.set(Ok(())).unwrap();
+    assert_eq!(held.wait(), Ok(()));
+    assert!(later.wait().is_err() && failing.wait().is_err());
+}
+
+#[test]
 fn a_user_event_that_is_dropped_undecided_fails_its_dependants() {
     let queue = queue(all_devices()[2], false);
     let held = queue

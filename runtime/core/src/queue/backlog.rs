@@ -110,10 +110,7 @@ impl Backlog {
             for (_, earlier) in self.parked.range(self.last_marker..) {
                 depend_on(&earlier.event, false);
             }
-            let can_fail_early = !entry.command.wait_for.is_empty() || self.barrier.is_some();
-            if !can_fail_early {
-                self.last_marker = self.newest;
-            }
+            self.last_marker = self.newest;
         }
         if entry.command.order.before_later {
             self.barrier = Some(entry.event.clone());

@@ -47,7 +47,8 @@ impl Fence {
     }
 }
 
-/// Holds one command back until its dependencies are met, or one of them has failed.
+/// Holds one command back until its dependencies are met, or one of them has failed. Even then a
+/// marker keeps its place behind the earlier commands, since later markers let it stand for those.
 pub(super) struct Hold {
     /// The held command's own event.
     event: Event,
@@ -57,13 +58,15 @@ pub(super) struct Hold {
 #[derive(Default)]
 struct HoldState {
     unmet: usize,
+    /// How many of the unmet dependencies are for the order alone.
+    still_ahead: usize,
     failure: Option<Error>,
     fences: Vec<Fence>,
 }
 
 impl HoldState {
     fn is_open(&self) -> bool {
-        self.unmet == 0 || self.failure.is_some()
+        self.unmet == 0 || (self.failure.is_some() && self.still_ahead == 0)
     }
 }
 
@@ -105,7 +108,10 @@ impl Hold {
             true => Milestone::Submitted,
             false => Milestone::Finished,
         };
-        self.state.lock().unmet += 1;
+        let mut state = self.state.lock();
+        state.unmet += 1;
+        state.still_ahead += usize::from(!passes_failure);
+        drop(state);
         let dependency = Dependency {
             hold: Arc::clone(self),
             passes_failure,
@@ -124,6 +130,7 @@ impl Hold {
         let mut state = self.state.lock();
         let was_open = state.is_open();
         state.unmet -= 1;
+        state.still_ahead -= usize::from(!passes_failure);
         if let Err(error) = stage.fate() {
             if passes_failure && state.failure.is_none() {
                 state.failure = Some(error.for_dependant());
