@@ -51,6 +51,27 @@ static void repeated_small_results(void) {
     CHECK(kept == 4);
 }
 
+int *global_pointer;
+
+static void section_of_a_global_pointer(void) {
+    int data[8] = {0, 1, 2, 3};
+    global_pointer = data;
+#pragma omp target map(tofrom : global_pointer[2 : 4])
+    global_pointer[4] = global_pointer[2] + global_pointer[3];
+    CHECK(data[4] == 5 && global_pointer == data);
+}
+
+/* A GPU's allocations may lie end to end, as these rows do, and one copy must not span two. */
+static void neighbours_mapped_apart(void) {
+    enum { ROW = 1024 };
+    static int rows[3][ROW];
+    int *first = rows[0], *second = rows[1], *third = rows[2];
+    second[7] = 3, third[7] = 4;
+#pragma omp target map(tofrom : first[0 : ROW], second[0 : ROW], third[0 : ROW])
+    first[7] = second[7] * third[7];
+    CHECK(first[7] == 12);
+}
+
 static void sections_and_updates(void) {
     int *data = calloc(N, sizeof *data);
 #pragma omp target data map(to : data[100 : 200])
@@ -86,16 +107,11 @@ static void members_and_attached_pointers(void) {
     CHECK(holder.items == items && items[2] == 12 && holder.after == 8 && !is_present(items + 1));
 }
 
-int *global_pointer;
-
-static void sections_of_pointers(void) {
-    int data[8] = {0}, *local = data;
-    global_pointer = data;
-#pragma omp target map(tofrom : global_pointer[2 : 4])
-    global_pointer[3] = 3;
-#pragma omp target map(local, local[2 : 4])
-    local[4] = 4;
-    CHECK(data[3] == 3 && data[4] == 4 && global_pointer == data && local == data);
+static void pointer_listed_with_its_section(void) {
+    int data[8] = {0}, *pointer = data;
+#pragma omp target map(pointer, pointer[2 : 4])
+    pointer[4] = 4;
+    CHECK(data[4] == 4 && pointer == data);
 }
 
 static void private_copies(void) {
@@ -276,9 +292,11 @@ int main(void) {
     check_that_regions_run_in_device_memory();
     reference_counts();
     repeated_small_results();
+    section_of_a_global_pointer();
+    neighbours_mapped_apart();
     sections_and_updates();
     members_and_attached_pointers();
-    sections_of_pointers();
+    pointer_listed_with_its_section();
     private_copies();
     declared_variables();
     teams_and_reductions();
