@@ -64,10 +64,9 @@ fn add_parameters(
             private.push(copy);
             base
         } else {
-            let item = item.through_pointer();
-            let begin = target.mappings.translate(item.begin, item.size);
             // Since OpenMP 5.1, a pointer to nothing that is mapped keeps its value.
-            begin.map_or(item.base, |begin| item.base_for(begin))
+            let base = target.mappings.translate_base(item);
+            base.unwrap_or_else(|| item.base_address())
         };
         words.push(value);
         let captures = items[index..].iter().filter(|it| it.is_capture_of(index));

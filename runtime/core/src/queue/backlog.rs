@@ -8,6 +8,9 @@ use crate::event::completion::Stage;
 use crate::work::Staging;
 use crate::{Command, Error, Event, Times};
 
+/// How many commands each list keeps room for, once a burst has passed.
+const KEPT_ROOM: usize = 256;
+
 /// An accepted command.
 pub(super) struct Entry {
     pub(super) event: Event,
@@ -107,10 +110,7 @@ impl Backlog {
             for (_, earlier) in self.parked.range(self.last_marker..) {
                 depend_on(&earlier.event, false);
             }
-            let can_fail_early = !entry.command.wait_for.is_empty() || self.barrier.is_some();
-            if !can_fail_early {
-                self.last_marker = self.newest;
-            }
+            self.last_marker = self.newest;
         }
         if entry.command.order.before_later {
             self.barrier = Some(entry.event.clone());
@@ -187,6 +187,11 @@ impl Backlog {
 
     pub(super) fn end_retirement(&mut self) {
         self.retiring.clear();
+        if self.waiting.is_empty() && self.in_flight.is_empty() {
+            self.waiting.shrink_to(KEPT_ROOM);
+            self.in_flight.shrink_to(KEPT_ROOM);
+            self.retiring.shrink_to(KEPT_ROOM);
+        }
         self.barrier
             .take_if(|barrier| barrier.stage() == Stage::Finished(Ok(())));
     }
