@@ -16,6 +16,14 @@ says "^  blake3 " "LLVM Exceptions"
 ends 0 cargo metadata --no-deps --format-version 1 --manifest-path "$prefix/share/gantry/Cargo.toml"
 says '"name":"gantry-sdk"'
 
+# One variable names the driver, since a loader that reads both would list it twice.
+OCL_ICD_FILENAMES=other.so ends 0 gantry run -- sh -c '! printenv OCL_ICD_FILENAMES && clinfo -l'
+says "Platform #0: Gantry"
+mv "$prefix" "$prefix-moved"
+ends 0 "$prefix-moved/bin/gantry" run -- clinfo -l
+says "Platform #0: Gantry"
+mv "$prefix-moved" "$prefix"
+
 # Usage: works FOLDER PLUGIN OPENMP_PROGRAM...
 works() {
   export GANTRY_PLUGIN_PATH=$1

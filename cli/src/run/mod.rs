@@ -48,9 +48,7 @@ impl Options {
 
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
-        // ocl-icd takes a library here. Khronos' loader finds no folder, and reads the next variable.
-        command.env("OCL_ICD_VENDORS", &library);
-        command.env("OCL_ICD_FILENAMES", &library);
+        register_driver(&mut command, &root.join("lib/gantry/vendors"), &library);
         let stand_ins = root.join("lib/gantry/stand-ins");
         command.env(
             "LD_LIBRARY_PATH",
@@ -73,6 +71,20 @@ impl Options {
         }
         Ok(self.device.clone())
     }
+}
+
+/// Makes Gantry the only driver that any ICD loader finds.
+fn register_driver(command: &mut Command, vendors: &Path, library: &Path) {
+    let named = std::fs::read_to_string(vendors.join("gantry.icd")).unwrap_or_default();
+    if Path::new(named.trim_end()) == library {
+        command.env("OCL_ICD_VENDORS", vendors);
+        command.env_remove("OCL_ICD_FILENAMES");
+        return;
+    }
+    // The tree has been moved. ocl-icd takes a library in the first variable, and Khronos' loader in
+    // the second. Recent versions of ocl-icd read both, and so list the platform twice.
+    command.env("OCL_ICD_VENDORS", library);
+    command.env("OCL_ICD_FILENAMES", library);
 }
 
 /// Lets a gcc program tell that a region runs on the cpu device, which no libgomp plugin can do.

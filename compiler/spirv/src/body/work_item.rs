@@ -69,8 +69,12 @@ impl Body<'_, '_> {
         let variable = self.emit(&private, format!("alloca {ty}"));
         self.statement(format!("store {value}, {variable}"));
         match pointer {
-            Type::Pointer { space: 0, .. } => Ok(Value::new(pointer, variable.text)),
-            _ => refuse!("the built-in variable {built_in:?} is not in the Input storage class"),
+            // Early translators put these among the constants, where they should be inputs.
+            Type::Pointer { pointee, .. } => {
+                let pointer = Type::Pointer { space: 0, pointee };
+                Ok(Value::new(pointer, variable.text))
+            }
+            _ => refuse!("the built-in variable {built_in:?} is no pointer"),
         }
     }
 
