@@ -35,12 +35,13 @@ deb: dist
 
 test: test-packages lint test-rust test-opencl
 
+# mypy would take scripts without a suffix for one module, so it gets them one at a time.
 lint: test-packages $(TOOLS)/bin/ruff
 	cargo fmt --all --check
 	cargo clippy --release --workspace --all-targets --locked -- -D warnings
 	shellcheck --external-sources $(call scripts_for,sh$$)
 	$(TOOLS)/bin/ruff check --no-cache .
-	$(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy $(call scripts_for,python3)
+	printf '%s\n' $(call scripts_for,python3) | xargs -n 1 $(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy
 
 test-rust: dist
 	cargo test --release --workspace --locked

@@ -223,6 +223,10 @@ int main(int argc, char **argv) {
     /* Gives a victim that is not stuck the time to finish, or to call exit itself. */
     for (int i = 0; i < 300 && has_struck(":block") && !is_done; i++)
         usleep(1000);
+    /* A released queue may be destroyed by the thread that watched it, a moment later. */
+    int awaits_destroy = strstr(getenv("GANTRY_FAULT"), "queue_destroy") && is_done && !next_is("exit_other");
+    for (int i = 0; i < 2000 && awaits_destroy && !has_struck("queue_destroy"); i++)
+        usleep(1000);
     while (has_struck(":exit"))
         pause();
     return OWN_STATUS;

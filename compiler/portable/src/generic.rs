@@ -4,7 +4,7 @@
 //! that asks, and only there, a generic pointer carries its origin in two high bits, which are
 //! removed wherever it is used.
 
-use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Value};
+use gantry_llvm::{Builder, Function, IntPredicate, Module, Opcode, Result, Value};
 
 use crate::space::{GENERIC, GLOBAL, LOCAL, PRIVATE};
 
@@ -26,15 +26,17 @@ fn tag(space: u32) -> i64 {
     }
 }
 
-pub fn lower_questions(module: &Module<'_>) {
+pub fn lower_questions(module: &Module<'_>) -> Result<()> {
     let asked = |name| {
         module
             .function(name)
             .filter(|question| question.is_declaration())
     };
     if !QUESTIONS.iter().any(|(name, _)| asked(name).is_some()) {
-        return;
+        return Ok(());
     }
+    // Each use of a named pointer has a cast of its own, and each cast gets several instructions.
+    module.run_passes("function(early-cse)", None)?;
     let tagger = Tagger(Builder::new(module.context()));
     for instruction in module.instructions() {
         tagger.rewrite(instruction);
@@ -47,6 +49,7 @@ pub fn lower_questions(module: &Module<'_>) {
             tagger.answer(call, space);
         }
     }
+    Ok(())
 }
 
 fn is_generic(value: Value<'_>) -> bool {

@@ -50,7 +50,7 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
 
     let printf_formats = printf::lower(&module)?;
     gantry_builtins::link(&module, flavour)?;
-    generic::lower_questions(&module);
+    generic::lower_questions(&module)?;
     check::all_defined(&module)?;
     if !module.named_metadata(EXACT_SQRT).is_empty() {
         drop_sqrt_tolerance(&module);
