@@ -1,6 +1,7 @@
 //! The ABI's structs, with Rust's slices and strings.
 
 use std::ffi::{CString, c_char};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use gantry_abi::*;
@@ -33,13 +34,12 @@ pub struct DeviceInfo {
 impl DeviceInfo {
     /// The strings are leaked: the host asks once, and may read them until exit.
     pub(crate) fn into_raw(self) -> GantryDeviceInfo {
-        let leak = |text: String| -> *const c_char { c_text(&text).into_raw() };
         GantryDeviceInfo {
-            name: leak(self.name),
-            vendor: leak(self.vendor),
-            driver_version: leak(self.driver_version),
-            architecture: leak(self.architecture),
-            features: leak(self.features),
+            name: keep(self.name),
+            vendor: keep(self.vendor),
+            driver_version: keep(self.driver_version),
+            architecture: keep(self.architecture),
+            features: keep(self.features),
             kind: self.kind,
             capabilities: self.capabilities,
             image_kinds: self.image_kinds,
@@ -56,6 +56,12 @@ impl DeviceInfo {
             ..GantryDeviceInfo::empty()
         }
     }
+}
+
+/// A string that lasts as long as the plugin, and that leak checkers can still reach.
+fn keep(text: String) -> *const c_char {
+    static KEPT: Mutex<Vec<CString>> = Mutex::new(Vec::new());
+    crate::lock(&KEPT).push_mut(c_text(&text)).as_ptr()
 }
 
 pub(crate) fn c_text(text: &str) -> CString {

@@ -8,7 +8,6 @@ use crate::abi::*;
 use crate::{Error, Launch, Result, os};
 
 use super::call;
-use super::order::Order;
 
 const ALIGNMENT: u64 = 128;
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
@@ -26,7 +25,6 @@ type Entry =
 pub struct GroupLaunch {
     description: GantryObjectKernel,
     grid: GantryGrid,
-    order: Order,
     /// The argument block, at the first aligned address. An aligned allocation is several times slower.
     arguments: Vec<u8>,
     local_bytes: usize,
@@ -60,7 +58,6 @@ impl GroupLaunch {
         Ok(Self {
             description: *description,
             grid,
-            order: Order::of(description, &grid),
             arguments,
             local_bytes: local_bytes as usize,
             scratch_bytes: scratch_bytes as usize,
@@ -82,7 +79,7 @@ impl GroupLaunch {
         self.description.flags
     }
 
-    /// Runs some of the groups on this thread. They are numbered in an order that suits the cache.
+    /// Runs some of the groups, numbered row by row, on this thread.
     ///
     /// # Safety
     ///
@@ -111,12 +108,16 @@ impl GroupLaunch {
 
     unsafe fn run_through(&self, entry: Option<Entry>, groups: Range<u64>) -> Result<()> {
         let entry = entry.ok_or_else(|| Error::failed("the kernel has no entry point"))?;
+        let [columns, rows, _] = self.grid.group_count;
         with_scratch(self.scratch_bytes, |scratch| {
             call::with_default_float_mode(|| {
                 let mut next = groups.start;
                 while next < groups.end {
-                    let mut run = self.order.run_from(next);
-                    run.count = run.count.min(groups.end - next);
+                    let (row, column) = (next / columns, next % columns);
+                    let run = GantryGroupRun {
+                        first: [column, row % rows, row / rows],
+                        count: (columns - column).min(groups.end - next),
+                    };
                     // SAFETY: the scratch memory is as the ABI asks; the rest is the caller's promise.
                     unsafe {
                         let (arguments, workspace) = (

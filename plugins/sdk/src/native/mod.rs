@@ -3,7 +3,6 @@
 mod call;
 mod code;
 mod groups;
-mod order;
 
 use std::ops::Range;
 
