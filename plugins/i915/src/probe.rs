@@ -45,6 +45,11 @@ pub(crate) struct Gpu {
 }
 
 pub(crate) fn find_gpus() -> Vec<Result<Gpu>> {
+    // Trying every node takes half a millisecond of each program's start.
+    let exists = |folder| std::fs::File::open(folder).is_ok();
+    if !exists("/dev/dri") && !exists("/sys/class/drm") {
+        return Vec::new();
+    }
     RENDER_NODES.filter_map(examine_node).collect()
 }
 
@@ -77,7 +82,7 @@ fn examine_node(minor: u32) -> Option<Result<Gpu>> {
     }
     let refuse =
         |pci_id, reason: &str| Error::failed(format!("{} at {path}: {reason}", name_of(pci_id)));
-    let listed_id = read_number(&folder.join("device"));
+    let listed_id = vendor.and_then(|_| read_number(&folder.join("device")));
     let opened = Node::open(path.as_ref()).and_then(|node| Ok((node.driver()?, node)));
     let ((driver, version), node) = match opened {
         Ok(opened) => opened,

@@ -51,6 +51,8 @@ fn open_id(id: u32) -> c_int {
 /// Nothing, unless the path is simulated.
 fn open_simulated(path: &[u8]) -> Option<c_int> {
     Some(match path {
+        // Only whether it exists is asked.
+        b"/sys/class/drm" => memory_file().into_raw_fd(),
         b"/dev/dri/renderD128" => open_node(),
         b"/sys/class/drm/renderD128/device/vendor" => open_id(0x8086),
         b"/sys/class/drm/renderD128/device/device" => open_id(profile::current().pci_id),
