@@ -4,6 +4,7 @@ program fortran_openmp
   implicit none
   integer, allocatable :: values(:)
   integer :: i, total
+  integer :: columns(100, 8), column
   logical :: is_host
 
   allocate(values(1000), source=0)
@@ -18,6 +19,14 @@ program fortran_openmp
   !$omp target update from(values(10:20))
   !$omp end target data
   if (total /= 500500 .or. sum(values) /= 165) error stop "wrong result"
+
+  do column = 1, 8
+    !$omp target map(from: columns(1:100, column)) nowait
+    columns(:, column) = column
+    !$omp end target
+  end do
+  !$omp taskwait
+  if (any(sum(columns, 1) /= [(100 * i, i = 1, 8)])) error stop "nowait regions mixed up their sections"
 
   !$omp target map(from: is_host)
   is_host = omp_is_initial_device()

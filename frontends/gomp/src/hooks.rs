@@ -45,7 +45,6 @@ fn find<const SLOT: usize>(name: &str) -> *const c_void {
         "dev2dev" => copy::<SLOT, GANTRY_COPY_ON_DEVICE> as _,
         "memset" => memset::<SLOT> as _,
         "run" => run::<SLOT> as _,
-        "async_run" => async_run::<SLOT> as _,
         _ => openacc::find::<SLOT>(name),
     }
 }
@@ -175,44 +174,21 @@ unsafe extern "C" fn memset<const SLOT: usize>(
     .is_some()
 }
 
-/// # Safety
-///
-/// `function` and `variables` are what libgomp passed.
-unsafe fn run_region(slot: usize, device: c_int, function: u64, variables: u64, teams: Teams) {
-    or_end_process("target region", || {
-        let target = slot::target(slot, device)?;
-        target.device.start()?;
-        // SAFETY: the caller's promise.
-        let prepared = unsafe { target.flavour.openmp(target, function, variables, teams) }?;
-        target.run_region(function, variables, prepared)
-    });
-}
-
+/// There is no `async_run`, so libgomp runs a `nowait` region at once. gfortran maps an array
+/// section through a temporary on the stack, which overlapping regions would take for one variable.
 unsafe extern "C" fn run<const SLOT: usize>(
     device: c_int,
     function: u64,
     variables: u64,
     arguments: *const usize,
 ) {
-    // SAFETY: see the module's comment.
-    unsafe { run_region(SLOT, device, function, variables, Teams::read(arguments)) }
-}
-
-unsafe extern "C" fn async_run<const SLOT: usize>(
-    device: c_int,
-    function: u64,
-    variables: u64,
-    arguments: *const usize,
-    task: usize,
-) {
-    // SAFETY: see the module's comment.
-    let teams = unsafe { Teams::read(arguments) };
-    // SAFETY: libgomp keeps the region's data until its task is complete.
-    let run = move || unsafe {
-        run_region(SLOT, device, function, variables, teams);
-        (libgomp::get().complete_task)(task as *mut c_void);
-    };
-    if gantry_core::spawn("gantry-nowait", run).is_err() {
-        run();
-    }
+    or_end_process("target region", || {
+        let target = slot::target(SLOT, device)?;
+        target.device.start()?;
+        // SAFETY: see the module's comment.
+        let prepared = unsafe {
+            (target.flavour).openmp(target, function, variables, Teams::read(arguments))
+        }?;
+        target.run_region(function, variables, prepared)
+    });
 }

@@ -22,7 +22,6 @@ pub(crate) struct Libgomp {
         *const usize,
     ),
     pub(crate) set_default_device: unsafe extern "C" fn(c_int),
-    pub(crate) complete_task: unsafe extern "C" fn(*mut c_void),
     pub(crate) default_dimension: unsafe extern "C" fn(c_uint) -> c_int,
 }
 
@@ -60,7 +59,6 @@ fn look_up() -> Option<Libgomp> {
             register: std::mem::transmute(symbol(c"GOMP_offload_register_ver")?),
             target: std::mem::transmute(symbol(c"GOMP_target_ext")?),
             set_default_device: std::mem::transmute(symbol(c"omp_set_default_device")?),
-            complete_task: std::mem::transmute(symbol(c"GOMP_PLUGIN_target_task_completion")?),
             default_dimension: std::mem::transmute(symbol(c"GOMP_PLUGIN_acc_default_dim")?),
         })
     }

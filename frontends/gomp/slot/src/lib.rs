@@ -38,7 +38,7 @@ macro_rules! forward {
 
 forward! {
     version get_name get_caps get_type get_num_devices init_device fini_device
-    load_image unload_image alloc free host2dev dev2host dev2dev memset run async_run
+    load_image unload_image alloc free host2dev dev2host dev2dev memset run
     openacc_exec openacc_create_thread_data openacc_destroy_thread_data openacc_get_property
     openacc_async_construct openacc_async_destruct openacc_async_test openacc_async_synchronize
     openacc_async_serialize openacc_async_queue_callback openacc_async_exec
