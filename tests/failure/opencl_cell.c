@@ -176,26 +176,6 @@ static void fork_and_call(void) {
     REPORT("child %d\n", status == OWN_STATUS << 8);
 }
 
-/* Whether the fault has been injected, and its rule has this word in it. */
-static int has_struck(const char *fault) {
-    char trace[4096] = "", expected[64];
-    FILE *file = fopen(getenv("GANTRY_FAULT_TRACE"), "r");
-    if (file) {
-        (void)!fread(trace, 1, sizeof trace - 1, file);
-        fclose(file);
-    }
-    const char *rule = getenv("GANTRY_FAULT");
-    snprintf(expected, sizeof expected, "injected %.*s\n", (int)strcspn(rule, ":"), rule);
-    return strstr(rule, fault) && strstr(trace, expected);
-}
-
-/* A released queue may be destroyed a moment later, by the thread that watched it. */
-static void await_destroyed_queue(void) {
-    int is_expected = strstr(getenv("GANTRY_FAULT"), "queue_destroy") && !next_is("exit_other");
-    for (int i = 0; i < 2000 && is_expected && !has_struck("queue_destroy"); i++)
-        usleep(1000);
-}
-
 static void *run_victim(void *unused) {
     enqueue_work(&victim, "fault 0", CL_DEVICE_TYPE_ACCELERATOR);
     has_enqueued = 1;
@@ -214,11 +194,23 @@ static void *run_victim(void *unused) {
         collect(&victim);
     else
         conclude(&victim, "victim");
-    await_destroyed_queue();
     if (next_is("go_on"))
         work_on("again", "fault 0", CL_DEVICE_TYPE_ACCELERATOR);
     is_done = 1;
     return NULL;
+}
+
+/* Whether a hook has blocked, or has called exit and so makes that thread end the process. */
+static int has_struck(const char *fault) {
+    char trace[4096] = "", expected[64];
+    FILE *file = fopen(getenv("GANTRY_FAULT_TRACE"), "r");
+    if (file) {
+        (void)!fread(trace, 1, sizeof trace - 1, file);
+        fclose(file);
+    }
+    const char *rule = getenv("GANTRY_FAULT");
+    snprintf(expected, sizeof expected, "injected %.*s\n", (int)strcspn(rule, ":"), rule);
+    return strstr(rule, fault) && strstr(trace, expected);
 }
 
 int main(int argc, char **argv) {

@@ -156,25 +156,12 @@ fn complaint(log: &str, device: &Found) -> Option<String> {
     Some(format!("the fini hook of {silent} did not run to its end"))
 }
 
-/// A queue is destroyed by the thread that watches it, which an early exit would cut short.
-fn wait_for_queues_to_end() {
-    let is_watcher = |thread: std::fs::DirEntry| {
-        std::fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"gantry-queue\n")
-    };
-    let threads = || std::fs::read_dir("/proc/self/task").into_iter().flatten();
-    let start = Instant::now();
-    while threads().flatten().any(is_watcher) && start.elapsed() < Duration::from_secs(1) {
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
 fn run_here(name: &str) -> anyhow::Result<ExitCode> {
     let test = TESTS.iter().find(|test| test.name == name);
     let test = test.with_context(|| format!("there is no test named {name}"))?;
     let outcome = devices::first().and_then(|device| {
         device.start()?;
         (test.run)(device)?;
-        wait_for_queues_to_end();
         Ok(device.check()?)
     });
     let verdict = match outcome.map_err(anyhow::Error::downcast) {

@@ -313,5 +313,8 @@ impl Scheduler {
     pub(super) fn close(self: &Arc<Self>) {
         self.backlog.lock().close();
         self.watcher.close();
+        if self.unfinished().events.is_empty() {
+            self.watcher.await_end();
+        }
     }
 }

@@ -4,9 +4,10 @@
 //! rival. While a callback or another device depends on the queue, it waits on the device instead.
 //! It ends soon after the queue falls idle.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Scheduler;
 use crate::device::stream::{Stall, WAIT_SLICE};
@@ -16,12 +17,21 @@ use crate::sync::{Condvar, Mutex};
 const TICK: Duration = Duration::from_millis(10);
 /// How many ticks it stays for once the queue is idle.
 const IDLE_TICKS: u32 = 20;
+/// The longest that closing an idle queue waits for the thread, which may be stuck in a hook.
+const END_LIMIT: Duration = Duration::from_millis(250);
+const END_STEP: Duration = Duration::from_micros(20);
+
+thread_local! {
+    static IS_WATCHER: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Default)]
 pub(super) struct Watcher {
     is_running: AtomicBool,
     requests: Mutex<Requests>,
     requested: Condvar,
+    /// Each thread has a share of this for as long as it has one of the queue.
+    threads: Arc<()>,
 }
 
 #[derive(Default)]
@@ -41,8 +51,14 @@ impl Watcher {
         if watcher.is_running.swap(true, Ordering::AcqRel) {
             return watcher.request(|requests| requests.is_demanded);
         }
-        let watched = Arc::clone(queue);
-        if process::spawn("gantry-queue", move || watch(&watched)).is_err() {
+        let (watched, share) = (Arc::clone(queue), Arc::clone(&watcher.threads));
+        let body = move || {
+            IS_WATCHER.set(true);
+            watch(&watched);
+            drop(watched);
+            drop(share);
+        };
+        if process::spawn("gantry-queue", body).is_err() {
             // Waiting callers still collect their own results, and the next command tries again.
             watcher.is_running.store(false, Ordering::Release);
         }
@@ -60,6 +76,18 @@ impl Watcher {
             requests.is_closed = true;
             true
         });
+    }
+
+    /// Waits for the thread of a closed, idle queue to let go of it. The plugin's queue is then
+    /// destroyed by its last user, and not at some time that may lie after the process's exit.
+    pub(super) fn await_end(&self) {
+        let start = Instant::now();
+        while Arc::strong_count(&self.threads) > 1
+            && !IS_WATCHER.get()
+            && start.elapsed() < END_LIMIT
+        {
+            std::thread::sleep(END_STEP);
+        }
     }
 
     /// Wakes the thread if `change` returns true.
