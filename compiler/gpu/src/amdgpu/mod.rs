@@ -74,6 +74,7 @@ pub fn compile(
     if optimise {
         crate::optimise(&module, &machine)?;
     }
+    crate::make_loops_natural(&module)?;
     memory::reserve_local_null(&module, kernels);
     module.verify()?;
     if as_assembly {
@@ -99,6 +100,7 @@ pub fn compile_foreign(module: &Module<'_>, processor: &str) -> Result<Vec<u8>> 
         }
     }
     module.run_passes("default<O3>", Some(&machine))?;
+    crate::make_loops_natural(module)?;
     link::link(&machine.emit(module, FileKind::LLVMObjectFile)?)
 }
 
