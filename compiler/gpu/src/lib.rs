@@ -4,6 +4,7 @@ pub mod amdgpu;
 mod entry;
 mod inlining;
 pub mod intel;
+mod loops;
 pub mod nvptx;
 mod read_only;
 mod spaces;
@@ -12,13 +13,6 @@ mod unroll;
 mod work_item;
 
 use gantry_llvm::{Module, Result, TargetMachine};
-
-/// Gives every loop one entry. The AMDGPU back end and Intel's compiler would do that themselves,
-/// but wrongly where one branch leads to two entries.
-fn make_loops_natural(module: &Module<'_>) -> Result<()> {
-    let passes = "function(lower-switch,unreachableblockelim,break-crit-edges,fix-irreducible)";
-    module.run_passes(passes, None)
-}
 
 fn optimise(module: &Module<'_>, machine: &TargetMachine) -> Result<()> {
     let tidy = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";

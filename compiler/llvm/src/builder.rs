@@ -412,6 +412,23 @@ impl<'c> Builder<'c> {
         )))
     }
 
+    /// Empty assembly, across which the code generator moves no access to memory.
+    pub fn pin_memory_accesses(&self) {
+        let (signature, clobbers) = (self.context.void_type().function(&[]), "~{memory}");
+        let assembly = Value::new(ffi!(LLVMGetInlineAsm(
+            signature.as_raw(),
+            c"".as_ptr(),
+            0,
+            clobbers.as_ptr().cast(),
+            clobbers.len(),
+            true.into(),
+            false.into(),
+            llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+            false.into()
+        )));
+        self.call_pointer(signature, assembly, &[]);
+    }
+
     pub fn branch(&self, target: Block<'c>) -> Value<'c> {
         Value::new(ffi!(LLVMBuildBr(self.raw, target.as_raw())))
     }

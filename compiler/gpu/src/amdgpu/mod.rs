@@ -9,8 +9,8 @@ use gantry_compiler::KernelInfo;
 use gantry_llvm::AtomicOrdering::{LLVMAtomicOrderingAcquire, LLVMAtomicOrderingRelease};
 use gantry_llvm::calling_convention::{AMDGPU_KERNEL, PTX_KERNEL};
 use gantry_llvm::{
-    AttributePlace, Backend, Builder, Error, FileKind, Metadata, Module, OptimisationLevel, Result,
-    TargetMachine, Value, Visibility,
+    AttributePlace, Backend, Builder, Error, FileKind, Metadata, Module, Opcode, OptimisationLevel,
+    Result, TargetMachine, Value, Visibility,
 };
 use gantry_portable::space::LOCAL;
 
@@ -74,7 +74,8 @@ pub fn compile(
     if optimise {
         crate::optimise(&module, &machine)?;
     }
-    crate::make_loops_natural(&module)?;
+    crate::loops::make_natural(&module)?;
+    strengthen_fences(&module);
     memory::reserve_local_null(&module, kernels);
     module.verify()?;
     if as_assembly {
@@ -100,7 +101,8 @@ pub fn compile_foreign(module: &Module<'_>, processor: &str) -> Result<Vec<u8>> 
         }
     }
     module.run_passes("default<O3>", Some(&machine))?;
-    crate::make_loops_natural(module)?;
+    crate::loops::make_natural(module)?;
+    strengthen_fences(module);
     link::link(&machine.emit(module, FileKind::LLVMObjectFile)?)
 }
 
@@ -138,6 +140,17 @@ fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// LLVM 22 sinks a load past fences and barriers, to a later block that uses it.
+fn strengthen_fences(module: &Module<'_>) {
+    let builder = Builder::new(module.context());
+    for fence in module.instructions() {
+        if fence.is(Opcode::LLVMFence) {
+            builder.position_before(fence);
+            builder.pin_memory_accesses();
+        }
+    }
 }
 
 /// AMDGPU names a work-group's scope as we do, and the device's "agent".

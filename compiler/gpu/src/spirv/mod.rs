@@ -54,8 +54,8 @@ pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> R
         module.run_passes(tidy, None)?;
     }
     expand::intrinsics(module)?;
-    module.run_passes("always-inline,globaldce", None)?;
-    crate::make_loops_natural(module)?;
+    module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
+    crate::loops::make_natural(module)?;
     module.verify()?;
     write::module(module)
 }
