@@ -9,11 +9,7 @@ use gantry_portable::space::{CONSTANT, GENERIC, LOCAL, PRIVATE};
 /// Stands for a cast between private and generic, which would be invalid once they are one space.
 const PLACEHOLDER: &str = "gantry.same_space.";
 
-const REPLACEMENTS: [(&str, &str); 4] = [
-    (
-        "addrspacecast (ptr addrspace(3) null to ptr addrspace(4))",
-        "null",
-    ),
+const REPLACEMENTS: [(&str, &str); 3] = [
     ("addrspacecast (ptr null to ptr addrspace(4))", "null"),
     ("addrspace(2)", "addrspace(1)"),
     ("addrspace(4)", ""),

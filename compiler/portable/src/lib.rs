@@ -108,12 +108,14 @@ fn internalise(module: &Module<'_>) {
 fn fold_null_casts(module: &Module<'_>) {
     let context = module.context();
     let builder = gantry_llvm::Builder::new(context);
-    let generic_null = context.pointer_type(space::GENERIC).zero();
+    let generic = context.pointer_type(space::GENERIC);
     for space in [space::PRIVATE, space::GLOBAL, space::CONSTANT, space::LOCAL] {
-        let pointer = context.pointer_type(space);
-        let cast = builder.cast(Opcode::LLVMAddrSpaceCast, generic_null, pointer);
-        if cast.is_constant_expression() {
-            cast.replace_all_uses_with(pointer.zero());
+        let named = context.pointer_type(space);
+        for (from, to) in [(generic, named), (named, generic)] {
+            let cast = builder.cast(Opcode::LLVMAddrSpaceCast, from.zero(), to);
+            if cast.is_constant_expression() {
+                cast.replace_all_uses_with(to.zero());
+            }
         }
     }
 }
