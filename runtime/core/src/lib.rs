@@ -45,6 +45,6 @@ pub use gantry_trace as trace;
 pub use memory::{Allocation, Buffer, MemoryKind, Region};
 pub use module::{Global, Image, Kernel, KernelLimits, Module};
 pub use plugin::{Inventory, PluginFile, Unavailable, devices, plugin_files};
-pub use process::{forked, spawn};
+pub use process::forked;
 pub use queue::{FailureListener, Queue, QueueOptions};
 pub use work::{Arguments, Command, Extent, Grid, Interest, Launch, Operation, Order, Place};

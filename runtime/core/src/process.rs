@@ -60,6 +60,6 @@ pub(crate) fn time_limit() -> Option<Duration> {
 }
 
 /// Starts a thread that leaves the application's signals to the application's threads.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     gantry_os::spawn(name, body).map(drop)
 }
