@@ -1,7 +1,7 @@
 //! Copies and fills.
 
 use gantry_sdk::abi::*;
-use gantry_sdk::staging::{Channel, Direction, SLOT_BYTES};
+use gantry_sdk::staging::{Channel, Direction, SLOT_BYTES, SLOTS};
 use gantry_sdk::{Fill, Result};
 
 use crate::context::{Context, Event, PINNED_PORTABLE_MAPPED, Stream};
@@ -41,7 +41,10 @@ pub(crate) unsafe fn copy(stream: &Stream, copy: &GantryCopy) -> Result<()> {
     Ok(())
 }
 
-unsafe fn copy_bytes(
+/// # Safety
+///
+/// As for [`copy`].
+pub(crate) unsafe fn copy_bytes(
     stream: &Stream,
     direction: GantryCopyDirection,
     from: u64,
@@ -125,30 +128,31 @@ pub(crate) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
     Ok(())
 }
 
-/// One staging thread's pinned memory and stream. It lives as long as the process.
+/// Pinned memory and a stream for staged copies. The memory is never freed.
 pub(crate) struct PinnedChannel {
     stream: Stream,
-    moved: [Event; 2],
+    moved: Vec<Event>,
     address: u64,
 }
 
 impl PinnedChannel {
     pub(crate) fn open(context: Context) -> Result<Self> {
+        let events = (0..SLOTS).map(|_| Event::new(context, false));
         let mut channel = Self {
             stream: Stream::new(context)?,
-            moved: [Event::new(context, false)?, Event::new(context, false)?],
+            moved: events.collect::<Result<_>>()?,
             address: 0,
         };
         // SAFETY: the output is a valid place.
         context.call(|cuda| unsafe {
-            let size = 2 * SLOT_BYTES as u64;
+            let size = (SLOTS * SLOT_BYTES) as u64;
             (cuda.allocate_pinned)(&mut channel.address, size, PINNED_PORTABLE_MAPPED)
         })?;
         Ok(channel)
     }
 
     fn slot_address(&self, slot: usize) -> u64 {
-        self.address + (slot % 2 * SLOT_BYTES) as u64
+        self.address + (slot % SLOTS * SLOT_BYTES) as u64
     }
 }
 

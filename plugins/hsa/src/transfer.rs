@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use gantry_sdk::staging::{Channel, Direction, MIN_STAGED_BYTES, SLOT_BYTES, Stager};
+use gantry_sdk::staging::{Channel, Direction, MIN_STAGED_BYTES, SLOT_BYTES, SLOTS, Stager};
 use gantry_sdk::{Result, lock};
 use hsa_sys::*;
 
@@ -50,7 +50,7 @@ impl Staging {
     pub(crate) fn new(context: &'static Context) -> Self {
         Self {
             context,
-            stager: Stager::new(move || PinnedChannel::open(context)),
+            stager: Stager::new(move || PinnedChannel::open(context, SLOTS)),
             spare_channels: Mutex::default(),
         }
     }
@@ -72,22 +72,17 @@ impl Staging {
             return unsafe { self.stager.copy(direction, host, device, size) };
         }
         let spare = lock(&self.spare_channels).pop();
-        let mut channel = spare.map_or_else(|| PinnedChannel::open(self.context), Ok)?;
-        let outcome = (0..size).step_by(SLOT_BYTES).try_for_each(|offset| {
-            let (length, slot) = (SLOT_BYTES.min(size - offset), channel.slot(0).as_mut_ptr());
-            // SAFETY: the caller's promise, and the slot is as long and idle at both copies.
-            unsafe {
-                if direction == Direction::ToDevice {
-                    slot.copy_from_nonoverlapping(host.add(offset), length);
-                }
-                channel.start(0, direction, device + offset as u64, length)?;
-                channel.finish(0)?;
-                if direction == Direction::ToHost {
-                    slot.copy_to_nonoverlapping(host.add(offset), length);
-                }
-            }
-            Ok(())
-        });
+        let mut channel = spare.map_or_else(|| PinnedChannel::open(self.context, 1), Ok)?;
+        let slot = channel.slot(0)[..size].as_mut_ptr();
+        if direction == Direction::ToDevice {
+            // SAFETY: the caller's promise, and the slot is idle.
+            unsafe { slot.copy_from_nonoverlapping(host, size) };
+        }
+        let outcome = (channel.start(0, direction, device, size)).and_then(|()| channel.finish(0));
+        if direction == Direction::ToHost && outcome.is_ok() {
+            // SAFETY: as above.
+            unsafe { slot.copy_to_nonoverlapping(host, size) };
+        }
         lock(&self.spare_channels).push(channel);
         outcome
     }
@@ -97,15 +92,17 @@ impl Staging {
 struct PinnedChannel {
     context: &'static Context,
     slots: u64,
-    moves: [Option<Signal>; 2],
+    moves: Vec<Option<Signal>>,
 }
 
 impl PinnedChannel {
-    fn open(context: &'static Context) -> Result<Self> {
+    fn open(context: &'static Context, slots: usize) -> Result<Self> {
         Ok(Self {
             context,
-            slots: context.memory.allocate_shared(2 * SLOT_BYTES as u64)?,
-            moves: [None, None],
+            slots: context
+                .memory
+                .allocate_shared((slots * SLOT_BYTES) as u64)?,
+            moves: (0..slots).map(|_| None).collect(),
         })
     }
 
