@@ -154,7 +154,8 @@ static void do_rectangles(void)
 }
 
 /* The rest of the image lies on another device, and must not overwrite the mapped pixels. */
-static void map_of_an_image_column(cl_command_queue writer, cl_command_queue mapper)
+static void map_of_an_image_column(cl_command_queue writer, cl_command_queue mapper,
+                                   cl_command_queue unmapper)
 {
     const cl_image_format format = {CL_R, CL_UNSIGNED_INT8};
     const size_t zero[3] = {0}, whole[] = {2, 2, 1}, column[] = {1, 2, 1};
@@ -165,8 +166,8 @@ static void map_of_an_image_column(cl_command_queue writer, cl_command_queue map
     unsigned char *mapped = NEW(clEnqueueMapImage(mapper, image, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION,
                                                   zero, column, &pitch, NULL, 0, NULL, NULL, &err));
     mapped[0] = mapped[pitch] = 9;
-    CL(clEnqueueUnmapMemObject(mapper, image, mapped, 0, NULL, NULL));
-    CL(clEnqueueReadImage(mapper, image, CL_TRUE, zero, whole, 0, 0, pixels, 0, NULL, NULL));
+    CL(clEnqueueUnmapMemObject(unmapper, image, mapped, 0, NULL, NULL));
+    CL(clEnqueueReadImage(unmapper, image, CL_TRUE, zero, whole, 0, 0, pixels, 0, NULL, NULL));
     CHECK(!memcmp(pixels, (char[]){9, 2, 9, 4}, 4), "a mapped column of an image was lost");
 }
 
@@ -216,8 +217,8 @@ int main(void)
         read_buffer(buffers[i], SIZE, got);
         CHECK(!memcmp(got, model[i], SIZE), "buffer %d differs at the end", i);
     }
-    for (cl_uint i = 0; i < count; i++)
-        map_of_an_image_column(queues[0], queues[i]);
+    for (cl_uint i = 0; i < count * count; i++)
+        map_of_an_image_column(queues[0], queues[i / count], queues[i % count]);
     printf("%u device(s) in the context\n", count);
     return 0;
 }

@@ -1,6 +1,8 @@
 //! Mapping. A region appears at its place in the object's host copy, which never moves, so on a
 //! device that uses host memory nothing is copied.
 
+use std::ops::Range;
+
 use opencl_sys::*;
 
 use super::image_transfer::image_part;
@@ -9,6 +11,7 @@ use crate::boundary::{Array, Handle, Object, Out, UserPointer, entry_point};
 use crate::error::{Result, refuse, require};
 use crate::lock;
 use crate::objects::{Enqueue, Events, HostAccess, Mapping, Memory, Queue};
+use crate::rectangle::Rectangle;
 
 const WRITES: cl_map_flags = CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION;
 
@@ -102,8 +105,8 @@ fn map(
     if flags & WRITES != 0 {
         memory.flags.require_host(HostAccess::Write)?;
     }
-    // Bytes between the rows must reach the device now: at the unmap, on their way through the
-    // host's copy, they would overwrite what the application has put there.
+    // Bytes between the rows must reach the device now, since at the unmap they would overwrite
+    // the rows.
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION && rectangle.is_packed();
     let fetch = (!discards && !memory.is_shared()).then(|| {
         rectangle
@@ -151,8 +154,17 @@ fn unmap(
             mapped_ptr.0
         );
     };
-    let rectangle = mapping.rectangle;
-    let write_back = (mapping.is_written && !memory.is_shared()).then(|| {
+    let parts = match mapping.rectangle {
+        _ if !mapping.is_written || memory.is_shared() => Vec::new(),
+        // Another device may hold the bytes between the rows. On their way through the host's
+        // copy, they would overwrite what the application has put there.
+        whole if !whole.is_packed() && queue.context.devices.len() > 1 => {
+            let row = |bytes: Range<usize>| Rectangle::bytes(bytes.start, bytes.len());
+            whole.rows().map(row).collect()
+        }
+        whole => vec![whole],
+    };
+    let write_back = parts.into_iter().map(|rectangle| {
         rectangle.extent.copy(
             memory.mapped_place(&rectangle),
             memory.place(&queue.device, &rectangle),
