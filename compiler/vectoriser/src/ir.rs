@@ -294,6 +294,32 @@ pub fn copy_function<'c>(module: &Module<'c>, function: Function<'c>) -> Functio
     copy
 }
 
+/// As [`copy_function`], with one more `i32` parameter in place of each of the instructions `values`.
+pub fn copy_with_parameter<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    values: &[Value<'c>],
+) -> Function<'c> {
+    let context = module.context();
+    let mut types = function.signature().parameter_types();
+    types.push(context.int_type(32));
+    let copy = module.add_function(&function.name(), context.void_type().function(&types));
+    let parameters = copy.parameters();
+    let added = parameters[types.len() - 1];
+    let mut copies = function.parameters().into_iter().zip(parameters).collect();
+    copy_blocks(
+        &Builder::new(context),
+        &function.blocks(),
+        copy,
+        &mut copies,
+    );
+    for value in values {
+        copies[value].replace_all_uses_with(added);
+        copies[value].erase();
+    }
+    copy
+}
+
 /// Gives `function` the form that the analysis needs: two-way branches, one return, and natural
 /// loops with one latch, whose values leave through phis.
 pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm::Result<()> {

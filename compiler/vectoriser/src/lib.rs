@@ -2,10 +2,11 @@
 //!
 //! The input is a function for one work-item with all its calls inlined. [`frame`] lays out its
 //! private memory, [`regions`] cuts it at its barriers, and [`Widener`] rewrites each region for many
-//! lanes. `docs/vectoriser.md` explains the method.
+//! lanes. [`coarsen`] runs several in scalar code instead, for any target. `docs/vectoriser.md` explains the method.
 
 mod analysis;
 mod coalesce;
+pub mod coarsen;
 pub mod frame;
 pub mod ir;
 pub mod regions;
@@ -14,5 +15,5 @@ pub mod unroll;
 mod widen;
 
 pub use analysis::Shape;
-pub use survey::{Survey, cost_of_scattering};
+pub use survey::{Survey, cost_of_scattering, cost_of_varying, weighted_size};
 pub use widen::{InstructionSet, Widener};

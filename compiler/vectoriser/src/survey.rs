@@ -1,7 +1,9 @@
 //! What a function's work looks like, which decides whether and how widely it is vectorised.
 
-use crate::analysis::{Analysis, Loop, Shape};
-use crate::ir::{accessed_pointer, inputs, is_arithmetic, leaf_types};
+use crate::analysis::{Analysis, Graph, Loop, Shape};
+use crate::ir::{
+    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, leaf_types, normalise,
+};
 use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -128,20 +130,48 @@ pub fn cost_of_scattering<'c>(
             .stride()
             .is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
     };
-    let cost = |(number, block): (usize, &Block<'c>)| {
-        let depth = analysis
-            .graph
+    let counts = |each| accessed_pointer(each).as_ref().is_some_and(is_scattered);
+    Ok(weighted_count(&analysis.graph, counts))
+}
+
+/// Roughly how many instructions a call of `function` runs. It is normalised on the way.
+pub fn weighted_size<'c>(module: &Module<'c>, function: Function<'c>) -> Result<u64> {
+    normalise(module, function)?;
+    Ok(weighted_count(&Graph::new(function)?, |_| true))
+}
+
+/// Counts instructions, and each eight times over for every loop around it.
+fn weighted_count<'c>(graph: &Graph<'c>, counts: impl Fn(Value<'c>) -> bool) -> u64 {
+    let weigh = |(number, block): (usize, &Block<'c>)| {
+        let depth = graph
             .loops
             .iter()
             .filter(|each| each.contains(number))
             .count();
-        let pointers = block
+        let count = block
             .instructions()
             .into_iter()
-            .filter_map(accessed_pointer);
-        (pointers.filter(is_scattered).count() as u64) << (3 * depth.min(8))
+            .filter(|&each| counts(each))
+            .count();
+        (count as u64) << (3 * depth.min(8))
     };
-    Ok(analysis.graph.blocks.iter().enumerate().map(cost).sum())
+    graph.blocks.iter().enumerate().map(weigh).sum()
+}
+
+/// As [`cost_of_scattering`], for any function, with lanes that differ by one in the `i32`s `ids`.
+pub fn cost_of_varying<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    ids: &[Value<'c>],
+    lanes: u32,
+) -> Result<u64> {
+    let copy = copy_with_parameter(module, function, ids);
+    let mut shapes = vec![Shape::UNIFORM; function.parameters().len()];
+    shapes.push(Shape::Linear(1));
+    normalise(module, copy)?;
+    let cost = cost_of_scattering(module, copy, &shapes, lanes);
+    copy.erase();
+    cost
 }
 
 /// Whether the loop looks like a lock or a wait for a flag. Lanes in lockstep would wait for ever
