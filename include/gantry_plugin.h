@@ -27,7 +27,7 @@
 // it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
 #define GANTRY_KERNEL_IGNORES_GROUPS 1
 
-// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
+// A hint: its lanes run along the second dimension, not the first.
 #define GANTRY_KERNEL_VECTORS_ALONG_Y 2
 
 // A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
@@ -38,6 +38,10 @@
 
 // The most stack that the entry of a `GantryObjectKernel` uses.
 #define GANTRY_OBJECT_STACK_BYTES 524288
+
+// `timing` will be asked about this launch, whatever its queue. Unless that is timed, only the
+// difference between the two times matters. Needs `GANTRY_CAN_TIME_LAUNCHES`.
+#define GANTRY_LAUNCH_TIMED 1
 
 // For `queue_create`: `timing` will be asked about every operation.
 #define GANTRY_QUEUE_TIMED 1
@@ -204,6 +208,8 @@ typedef struct GantryLaunch {
   size_t pointer_count;
   // Local memory for each group, beyond what the kernel declares.
   uint64_t dynamic_local_bytes;
+  // `GANTRY_LAUNCH_*` bits.
+  uint64_t flags;
 } GantryLaunch;
 
 // Which sides of a copy are on the device.
@@ -320,9 +326,10 @@ typedef struct GantryPlugin {
   // Optional. Adds an operation that completes once `other`, a queue of the same device, has
   // completed `target` operations, all added already. Without it, the host waits instead.
   GantryStatus (*queue_wait)(void *queue, void *other, uint64_t target);
-  // Optional. When a completed operation of a `GANTRY_QUEUE_TIMED` queue started and ended, in
-  // nanoseconds of `CLOCK_MONOTONIC`. Calls for one queue never overlap, and `operation` never
-  // decreases, so earlier records may be dropped. Without it, the host uses its own times.
+  // Optional. When a completed operation started and ended, in nanoseconds of `CLOCK_MONOTONIC`;
+  // see `GANTRY_QUEUE_TIMED` and `GANTRY_LAUNCH_TIMED`. Calls for one queue never overlap, and
+  // `operation` never decreases, so earlier records may be dropped. Without it, the host uses its
+  // own times.
   GantryStatus (*timing)(void *queue,
                          uint64_t operation,
                          uint64_t *out_start_ns,
@@ -442,6 +449,17 @@ typedef struct GantryObjectKernel {
 // As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
 #define GANTRY_CAN_BLOCK_IN_TRANSFERS 1024
 
+// No operation is held back, so the host need not call `wait` to start one.
+#define GANTRY_CAN_START_AT_ONCE 2048
+
+// `run` accepts `GANTRY_LAUNCH_TIMED`, by which the host chooses among versions of a kernel.
+#define GANTRY_CAN_TIME_LAUNCHES 4096
+
+// `run` takes microseconds, and once it has accepted a kernel with some group size and local memory,
+// it fails for the same again only if the device is lost. The host may then pass a burst of such
+// launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
+#define GANTRY_CAN_REPEAT_LAUNCHES 8192
+
 // Memory for the device alone.
 #define GANTRY_MEMORY_DEVICE 0
 
@@ -475,7 +493,9 @@ typedef struct GantryObjectKernel {
 // entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument
 // block, which is left out if empty. Dynamic local memory is the launch's dynamic shared memory.
 // A group's id is its block index plus `first_group`, and its own size is the block's, so a grid
-// that is too large, or has partial groups, runs as several launches.
+// that is too large, or has partial groups, runs as several launches. If the image has a variable
+// `gantry_waits_NAME`, the kernel begins with `griddepcontrol.wait`, and so may be launched with
+// programmatic stream serialisation.
 #define GANTRY_IMAGE_PTX 8
 
 // A cubin or fat binary, called like PTX.

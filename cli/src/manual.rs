@@ -15,6 +15,7 @@ Environment:
   GANTRY_TIME_LIMIT     Give up on a device whose command runs for more seconds than this
   GANTRY_BUILD_SECONDS  Fail a build that takes longer than this (600)
   GANTRY_CACHE_MIB      The size of the kernel cache (1024); 0 turns it off
+  GANTRY_SPECIALISE     With never, hot kernels are not rebuilt for their launches
   GANTRY_CPU_THREADS    The threads of the cpu device (one for each core that may be used)
   GANTRY_PERF_MAP       Name cpu kernels for a perf that attaches later";
 

@@ -7,9 +7,13 @@ use crate::printf::Format;
 /// A program lowered for one target.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
-    /// The device image, of the target's kind.
+    /// The device image, of the target's kind. Under [`Target::in_stages`](crate::Target) it may
+    /// be empty, which leaves every kernel to [`generate`](crate::generate).
     #[serde(with = "serde_bytes")]
     pub image: Vec<u8>,
+    /// What [`generate`](crate::generate) starts from; empty if that cannot be used.
+    #[serde(with = "serde_bytes")]
+    pub intermediate: Vec<u8>,
     /// In source order.
     pub kernels: Vec<KernelInfo>,
     /// One entry for each `printf` call; see [`crate::printf`].

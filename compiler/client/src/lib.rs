@@ -19,6 +19,7 @@ mod pool;
 pub mod printf;
 pub mod protocol;
 mod spawn;
+mod specialisation;
 mod target;
 
 pub use binary::{BinaryError, BinaryKind, ProgramBinary};
@@ -29,6 +30,7 @@ pub use kernel::{
 };
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
+pub use specialisation::Specialisation;
 pub use target::{Language, Target};
 
 use gantry_trace::{Kind, Span};
@@ -93,6 +95,22 @@ pub fn translate_spirv(
     check_size("the SPIR-V module", module)?;
     let (module, constants) = (module.to_vec(), constants.to_vec());
     run(Job::Translate { module, constants }, options, target)
+}
+
+/// Makes an image of some `kernels` of an [`Executable`], or of a specialisation of one.
+pub fn generate(
+    intermediate: &[u8],
+    kernels: Vec<KernelInfo>,
+    specialisation: Option<Specialisation>,
+    target: &Target,
+) -> Result<Vec<u8>, Error> {
+    let job = Job::Generate {
+        intermediate: intermediate.to_vec(),
+        kernels,
+        specialisation,
+    };
+    let output = run(job, &Options::default(), target)?;
+    Ok(output.executable.unwrap_or_default().image)
 }
 
 /// Turns another compiler's self-contained bitcode, already for the target's triple, into an image.

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::dependency::Dependency;
-use crate::{Error, Executable, Options, ProgramBinary, Target};
+use crate::{Error, Executable, KernelInfo, Options, ProgramBinary, Specialisation, Target};
 
 /// Opens each frame. Change the digits when the messages change.
-const FRAME_MAGIC: [u8; 4] = *b"GC01";
+const FRAME_MAGIC: [u8; 4] = *b"GC02";
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
 /// The circumstances of a request, which are no part of its cache key.
@@ -50,6 +50,13 @@ pub enum Job {
         #[serde(with = "serde_bytes")]
         module: Vec<u8>,
         constants: Vec<SpecConstant>,
+    },
+    /// Of the output, only the image means anything.
+    Generate {
+        #[serde(with = "serde_bytes")]
+        intermediate: Vec<u8>,
+        kernels: Vec<KernelInfo>,
+        specialisation: Option<Specialisation>,
     },
     /// Of the output, only the image means anything.
     LowerForeign {

@@ -66,6 +66,8 @@ pub struct Target {
     pub language: Language,
     /// Asks for text to read in place of an image to load, where the target has such a form.
     pub as_assembly: bool,
+    /// The caller can ask for a kernel's code later, so a build may leave that out.
+    pub in_stages: bool,
 }
 
 /// The optional parts of OpenCL C. A front end reports exactly these.
@@ -99,6 +101,7 @@ impl Target {
             features: features.to_owned(),
             language: Language::supported(image, capabilities),
             as_assembly: false,
+            in_stages: false,
         })
     }
 

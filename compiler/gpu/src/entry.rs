@@ -107,10 +107,7 @@ fn unpack<'c>(
         return builder.offset(dynamic_local(module), offset);
     }
     let value = builder.load_aligned(kernel.parameters()[index].ty(), address, alignment);
-    if argument.kind == ArgumentKind::Global
-        && argument.qualifiers.is_restrict
-        && !argument.may_write
-    {
+    if read_only::is_unchanging(argument) {
         read_only::mark_restricted_pointer(context, value);
     }
     value

@@ -3,11 +3,21 @@
 //!
 //! `const` alone is not enough: another argument may be the same buffer.
 
+use gantry_compiler::{ArgumentInfo, ArgumentKind};
 use gantry_llvm::{Context, Module, Opcode, Value};
 use gantry_portable::space;
 
 /// Metadata on the load that fetches a restricted, unwritten pointer from the argument block.
 const RESTRICTED: &str = "gantry.restricted";
+
+/// Whether the memory behind an argument cannot change during a launch.
+pub fn is_unchanging(argument: &ArgumentInfo) -> bool {
+    match argument.kind {
+        ArgumentKind::Constant => true,
+        ArgumentKind::Global => argument.qualifiers.is_restrict && !argument.may_write,
+        _ => false,
+    }
+}
 
 fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
     let empty = module.context().metadata_node(&[]);

@@ -46,13 +46,13 @@ impl Context {
         )
     }
 
-    /// Says that a 64-bit integer is at least `range.start` and below `range.end`.
-    pub fn range_attribute(&self, range: std::ops::Range<u64>) -> Attribute<'_> {
+    /// Says that an integer of up to 64 `bits` is at least `range.start` and below `range.end`.
+    pub fn range_attribute(&self, bits: u32, range: std::ops::Range<u64>) -> Attribute<'_> {
         let kind = built_in_kind("range").expect("LLVM defines the attribute");
         let raw = ffi!(LLVMCreateConstantRangeAttribute(
             self.as_raw(),
             kind,
-            64,
+            bits,
             &range.start,
             &range.end
         ));

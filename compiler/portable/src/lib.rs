@@ -38,6 +38,7 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
     resolve_aliases(&module);
     internalise(&module);
     fold_null_casts(&module);
+    forget_block_addresses(&module);
     module.run_passes("globaldce,function(sroa)", None)?;
     let module = gantry_builtins::without_opaque_types(module)?;
     kernels(&module)
@@ -58,14 +59,13 @@ pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Exec
 
     let describe = |kernel| describe::kernel(&module, kernel);
     let executable = Executable {
-        image: Vec::new(),
-        remarks: Vec::new(),
         kernels: kernels(&module)
             .into_iter()
             .map(describe)
             .collect::<Result<_>>()?,
         printf_formats,
         global_variable_bytes,
+        ..Executable::default()
     };
     Ok((module, executable))
 }
@@ -116,6 +116,23 @@ fn fold_null_casts(module: &Module<'_>) {
             if cast.is_constant_expression() {
                 cast.replace_all_uses_with(to.zero());
             }
+        }
+    }
+}
+
+/// Clang calls a block directly. Its address is stored only for `enqueue_kernel`, which is absent,
+/// in a form that no GPU's back end takes.
+fn forget_block_addresses(module: &Module<'_>) {
+    for function in module.functions() {
+        let mut casts = function.users();
+        casts.retain(|user| {
+            user.is_constant_expression() && user.opcode() == Some(Opcode::LLVMAddrSpaceCast)
+        });
+        for cast in casts
+            .into_iter()
+            .filter(|_| function.name().contains("_block_invoke"))
+        {
+            cast.replace_all_uses_with(cast.ty().zero());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gantry_compiler::protocol::{Job, Request};
-use gantry_compiler::{Options, Stage, Target};
+use gantry_compiler::{Options, Specialisation, Stage, Target};
 use gantry_llvm::{Context, Module};
 use lexopt::prelude::*;
 
@@ -22,6 +22,8 @@ Compiles one OpenCL C or .spv file and writes the result to standard output.
                     (default: x86-64-v3)
   --features LIST   the target's comma-separated refinements
   --options TEXT    OpenCL build options
+  --specialise HOW  the image of the first kernel's specialisation: a group size, then
+                    optionally the work-items to run together, and swap: 16,16,1,4y
   --emit WHAT       portable  the IR of a program binary
                     linked    the IR that the target is given
                     kernels   the description of each kernel
@@ -33,6 +35,7 @@ struct Arguments {
     target: String,
     features: String,
     options: String,
+    specialisation: Option<Specialisation>,
     emit: String,
 }
 
@@ -55,12 +58,16 @@ pub fn run() -> ExitCode {
 fn parse() -> Result<Option<Arguments>, lexopt::Error> {
     let (mut target, mut emit) = ("x86-64-v3".to_owned(), "image".to_owned());
     let (mut file, mut features, mut options) = (None, String::new(), String::new());
+    let mut specialisation = None;
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
             Long("target") => target = parser.value()?.string()?,
             Long("features") => features = parser.value()?.string()?,
             Long("options") => options = parser.value()?.string()?,
+            Long("specialise") => {
+                specialisation = Some(parser.value()?.parse_with(parse_specialisation)?)
+            }
             Long("emit") => emit = parser.value()?.string()?,
             Long("help") | Short('h') => return Ok(None),
             Value(path) if file.is_none() => file = Some(path.into()),
@@ -72,14 +79,45 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
         target,
         features,
         options,
+        specialisation,
         emit,
     }))
+}
+
+fn parse_specialisation(text: &str) -> Result<Specialisation, &'static str> {
+    let parse = || {
+        let mut words = text.split(',');
+        let mut extent = || words.next()?.parse().ok().filter(|extent| *extent > 0);
+        let group: [u32; 3] = [extent()?, extent()?, extent()?];
+        let rest: Vec<&str> = words.collect();
+        let (how, swaps_axes) = match rest[..] {
+            [] => ("1x", false),
+            ["swap"] => ("1x", true),
+            [how] => (how, false),
+            [how, "swap"] => (how, true),
+            _ => return None,
+        };
+        let mut axes = ['x', 'y', 'z'].into_iter().enumerate();
+        let (items, axis) =
+            axes.find_map(|(axis, name)| Some((how.strip_suffix(name)?.parse().ok()?, axis)))?;
+        group[axis].is_multiple_of(items).then_some(Specialisation {
+            group,
+            items,
+            axis,
+            swaps_axes,
+            is_forced: true,
+        })
+    };
+    parse().ok_or(
+        "expected X,Y,Z, then perhaps a divisor of one of those such as 4y, then perhaps swap",
+    )
 }
 
 fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let target = Target::for_architecture(&arguments.target);
     let mut target = target.ok_or("error: the compiler has no such target")?;
     target.features.clone_from(&arguments.features);
+    target.in_stages = arguments.specialisation.is_some();
     let source = std::fs::read(&arguments.file)
         .map_err(|error| format!("error: cannot read {}: {error}", arguments.file.display()))?;
     let first_step = match arguments.file.extension().is_some_and(|end| end == "spv") {
@@ -123,6 +161,15 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
             .into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
+        "image" if arguments.specialisation.is_some() => {
+            let executable = built()?.executable.unwrap_or_default();
+            let output = run(Job::Generate {
+                intermediate: executable.intermediate,
+                kernels: executable.kernels.into_iter().take(1).collect(),
+                specialisation: arguments.specialisation,
+            })?;
+            output.executable.unwrap_or_default().image
+        }
         "image" => {
             let executable = built()?.executable.unwrap_or_default();
             for remark in &executable.remarks {

@@ -51,7 +51,21 @@ impl<'c> Work<'_, 'c> {
                 };
                 (self.logged(link(self.context, inputs))?, kind)
             }
-            Job::LowerForeign { bitcode } => return self.lower_foreign(bitcode, backend),
+            Job::Generate {
+                intermediate,
+                kernels,
+                specialisation,
+            } => {
+                let module = self.logged(Module::parse_bitcode(self.context, intermediate))?;
+                let image = backend.generate(module, kernels, specialisation.as_ref(), target);
+                return self.logged(image).map(only_image);
+            }
+            Job::LowerForeign { bitcode } => {
+                let module = self.logged(read(self.context, bitcode))?;
+                return self
+                    .logged(backend.lower_foreign(&module, target))
+                    .map(only_image);
+            }
             Job::Translate { module, constants } => {
                 let module = gantry_spirv::read(self.context, module, constants, options);
                 (self.logged(module)?, BinaryKind::Object)
@@ -95,27 +109,25 @@ impl<'c> Work<'_, 'c> {
         compilation.module
     }
 
-    fn lower_foreign(&mut self, bitcode: &[u8], backend: Backend) -> Option<Output> {
-        let module = self.logged(read(self.context, bitcode))?;
-        let image = self.logged(backend.lower_foreign(&module, &self.request.target))?;
-        Some(Output {
-            log: String::new(),
-            binary: ProgramBinary {
-                kind: BinaryKind::Executable,
-                options: String::new(),
-                bitcode: Vec::new(),
-            },
-            executable: Some(Executable {
-                image,
-                ..Executable::default()
-            }),
-        })
-    }
-
     fn logged<T>(&mut self, result: gantry_llvm::Result<T>) -> Option<T> {
         result
             .map_err(|error| self.log += &format!("error: {error}\n"))
             .ok()
+    }
+}
+
+fn only_image(image: Vec<u8>) -> Output {
+    Output {
+        log: String::new(),
+        binary: ProgramBinary {
+            kind: BinaryKind::Executable,
+            options: String::new(),
+            bitcode: Vec::new(),
+        },
+        executable: Some(Executable {
+            image,
+            ..Executable::default()
+        }),
     }
 }
 

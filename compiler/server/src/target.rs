@@ -5,9 +5,12 @@ use gantry_abi::{
     GANTRY_IMAGE_X86_OBJECT, GANTRY_IMAGE_ZEBIN,
 };
 use gantry_builtins::Flavour;
-use gantry_compiler::{Executable, Options, Target};
+use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Target};
 use gantry_gpu::{amdgpu, intel, nvptx, spirv};
 use gantry_llvm::{Error, Module, Result};
+
+/// A program with fewer kernels is likely to use them all.
+const LEAST_DEFERRED_KERNELS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
@@ -64,19 +67,30 @@ impl Backend {
     ) -> Result<Executable> {
         let (module, mut executable) = gantry_portable::prepare(module, self.flavour())?;
         let optimise = !options.disable_optimisation;
+        // Images that are generated apart would each have their own variables.
+        let in_stages = target.in_stages && optimise && executable.global_variable_bytes == 0;
         let image = match self {
             Self::X86 => {
-                let options = gantry_x86::Options {
-                    architecture: &target.architecture,
-                    features: &target.features,
-                    optimise,
-                    as_assembly: target.as_assembly,
-                };
+                let options = x86_options(target, optimise, None);
+                if in_stages {
+                    executable.intermediate = module.to_bitcode();
+                    if executable.kernels.len() >= LEAST_DEFERRED_KERNELS
+                        && gantry_x86::is_sure_to_compile(&module, &options)
+                    {
+                        return Ok(executable);
+                    }
+                }
                 let compiled = gantry_x86::compile(module, &executable.kernels, &options)?;
                 executable.remarks = compiled.remarks.iter().map(ToString::to_string).collect();
                 compiled.object
             }
-            Self::Nvptx => nvptx::compile(module, &executable.kernels, &target.architecture)?,
+            Self::Nvptx => {
+                let module = nvptx::optimise(module, &executable.kernels, &target.architecture)?;
+                if in_stages {
+                    executable.intermediate = module.to_bitcode();
+                }
+                nvptx::emit(&module, &executable.kernels, &target.architecture, None)?
+            }
             Self::Amdgpu => {
                 let (kernels, processor) = (&executable.kernels, &target.architecture);
                 amdgpu::compile(module, kernels, processor, optimise, target.as_assembly)?
@@ -92,5 +106,37 @@ impl Backend {
             image,
             ..executable
         })
+    }
+
+    /// `module` is the intermediate form that [`Self::lower`] gave.
+    pub fn generate(
+        self,
+        module: Module<'_>,
+        kernels: &[KernelInfo],
+        specialisation: Option<&Specialisation>,
+        target: &Target,
+    ) -> Result<Vec<u8>> {
+        match self {
+            Self::X86 => {
+                let options = x86_options(target, true, specialisation);
+                gantry_x86::compile(module, kernels, &options).map(|compiled| compiled.object)
+            }
+            Self::Nvptx => nvptx::emit(&module, kernels, &target.architecture, specialisation),
+            _ => Err(Error("this device's code is generated all at once".into())),
+        }
+    }
+}
+
+fn x86_options<'a>(
+    target: &'a Target,
+    optimise: bool,
+    specialisation: Option<&Specialisation>,
+) -> gantry_x86::Options<'a> {
+    gantry_x86::Options {
+        architecture: &target.architecture,
+        features: &target.features,
+        optimise,
+        as_assembly: target.as_assembly,
+        specialisation: specialisation.copied(),
     }
 }

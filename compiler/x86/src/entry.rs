@@ -56,7 +56,8 @@ pub struct Plan<'a, 'c> {
     pub regions: &'a [Stage<'c>],
     pub shared_state: Type<'c>,
     pub workspace: Workspace,
-    /// The dimension that vectors run along: 0, or 1 for a kernel without barriers.
+    /// The dimension that vectors run along: 0, or 1 for a kernel that ignores groups or whose
+    /// groups are one wide.
     pub along: usize,
 }
 
@@ -352,7 +353,8 @@ impl<'c> Writer<'_, 'c> {
             .collect()
     }
 
-    fn frame(&self, group: &Group<'c>, [x, y, z]: Triple<'c>) -> Value<'c> {
+    fn frame(&self, group: &Group<'c>, id: Triple<'c>) -> Value<'c> {
+        let (along, across) = (self.plan.along, 1 - self.plan.along);
         let (builder, workspace) = (&self.builder, &self.plan.workspace);
         let frames = builder.const_offset(self.workspace, workspace.frames_offset as i64);
         if workspace.item_bytes == 0 {
@@ -360,11 +362,11 @@ impl<'c> Writer<'_, 'c> {
         }
         let lanes = i64::from(workspace.lanes);
         let padded = builder.and(
-            builder.add(group.size[0], int64(builder, lanes - 1)),
+            builder.add(group.size[along], int64(builder, lanes - 1)),
             int64(builder, -lanes),
         );
-        let row = builder.add(builder.mul(z, group.size[1]), y);
-        let item = builder.add(builder.mul(row, padded), x);
+        let row = builder.add(builder.mul(id[2], group.size[across]), id[across]);
+        let item = builder.add(builder.mul(row, padded), id[along]);
         builder.offset(
             frames,
             builder.mul(item, int64(builder, workspace.item_bytes as i64)),

@@ -31,6 +31,18 @@ struct Planner<'m, 'c> {
     summaries: HashMap<Function<'c>, Option<Summary>>,
 }
 
+/// Whether the module has none of the calls and arrays that [`flatten`] may refuse.
+pub fn is_plain(module: &Module<'_>) -> bool {
+    module
+        .instructions()
+        .into_iter()
+        .all(|each| match each.opcode() {
+            Some(LLVMAlloca) => each.operand(0).as_unsigned().is_some(),
+            Some(LLVMCall) => each.callee().is_some(),
+            _ => true,
+        })
+}
+
 pub fn flatten(module: &Module<'_>, processor: &Processor) -> Result<()> {
     let machine = Some(&processor.machine);
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", machine)?;

@@ -114,6 +114,7 @@ pub struct Item<'c> {
     pub name: String,
     pub function: Function<'c>,
     pub inputs: Vec<Input<'c>>,
+    pub required_group_size: Option<[u32; 3]>,
 }
 
 impl<'c> Item<'c> {
@@ -162,6 +163,7 @@ impl<'c> Item<'c> {
             name: kernel.name(),
             function,
             inputs,
+            required_group_size: info.required_group_size,
         };
         item.describe_parameters(context);
         item
@@ -181,10 +183,10 @@ impl<'c> Item<'c> {
                     add(context.attribute("align", 1 << offset.trailing_zeros().min(7)));
                 }
                 Input::Answer(Query::LocalId, _) => {
-                    add(context.range_attribute(0..GROUP_SIZE_BOUND))
+                    add(context.range_attribute(64, 0..GROUP_SIZE_BOUND))
                 }
                 Input::Answer(Query::LocalSize | Query::EnqueuedLocalSize, _) => {
-                    add(context.range_attribute(1..GROUP_SIZE_BOUND))
+                    add(context.range_attribute(64, 1..GROUP_SIZE_BOUND))
                 }
                 _ => {}
             }
@@ -198,7 +200,7 @@ impl<'c> Item<'c> {
             .collect()
     }
 
-    fn position(&self, input: Input<'c>) -> usize {
+    pub fn position(&self, input: Input<'c>) -> usize {
         self.inputs
             .iter()
             .position(|&each| each == input)

@@ -5,7 +5,7 @@ use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{Input, Item, Query};
 use crate::local;
 use crate::processor::Processor;
-use crate::variants;
+use crate::{specialise, variants};
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES, GANTRY_KERNEL_IGNORES_GROUPS,
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
@@ -21,7 +21,9 @@ use gantry_vectoriser::{cost_of_scattering, unroll};
 /// turn index arithmetic into forms that the vectoriser cannot follow.
 const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop-simplify";
-const UNROLLING_AND_AFTER: &str = "loop(loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,\
+/// Unrolled blocks are merged first. Otherwise `instcombine` sinks all arithmetic below all loads,
+/// whose results then fill the registers.
+const UNROLLING_AND_AFTER: &str = "loop(loop-unroll-full),simplifycfg,sroa<modify-cfg>,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,simplifycfg,adce";
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
     instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
@@ -34,8 +36,14 @@ const WORKSPACE_ALIGNMENT: u64 = 128;
 pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> Result<Remark> {
     let (context, function) = (module.context(), item.function);
     item.answer_queries(context);
+    if let Some(wanted) = &processor.specialisation {
+        specialise::translate_ids(module, &item, wanted)?;
+    }
     optimise(module, processor, function)?;
     forget_single_thread_facts(function);
+    if let Some(wanted) = &processor.specialisation {
+        specialise::run_items_together(module, processor, &item, wanted)?;
+    }
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
@@ -72,10 +80,14 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
             .any(|call| call.block().function() == function)
     });
     let ignores_groups = !observes_groups && !waits;
-    let along = if ignores_groups && obstacle.is_none() {
-        best_dimension(module, processor, &item)?
-    } else {
-        0
+    let known_group = processor
+        .specialisation
+        .map(|wanted| wanted.launched_group());
+    let along = match known_group.or(item.required_group_size) {
+        _ if obstacle.is_some() => 0,
+        _ if ignores_groups => best_dimension(module, processor, &item)?,
+        Some([1, height, _]) if height > 1 => 1,
+        _ => 0,
     };
     let vector_shapes = item.shapes_in_vector(along);
     let request = Request {
@@ -176,7 +188,7 @@ fn optimise<'c>(module: &Module<'c>, processor: &Processor, function: Function<'
 }
 
 /// The dimension for vectors to run along. Many programs let the first one pick the row.
-fn best_dimension<'c>(
+pub fn best_dimension<'c>(
     module: &Module<'c>,
     processor: &Processor,
     item: &Item<'c>,

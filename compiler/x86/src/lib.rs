@@ -11,9 +11,10 @@ mod kernel;
 mod local;
 mod portable;
 mod processor;
+mod specialise;
 mod variants;
 
-use gantry_compiler::KernelInfo;
+use gantry_compiler::{KernelInfo, Specialisation};
 use gantry_llvm::{FileKind, Module, Result};
 use processor::Processor;
 
@@ -27,6 +28,8 @@ pub struct Options<'a> {
     pub optimise: bool,
     /// Gives text in place of the object.
     pub as_assembly: bool,
+    /// For a module of which one kernel is compiled.
+    pub specialisation: Option<Specialisation>,
 }
 
 /// How one kernel was compiled.
@@ -60,6 +63,11 @@ pub struct Compiled {
     /// An image of the kind `GANTRY_IMAGE_X86_OBJECT`.
     pub object: Vec<u8>,
     pub remarks: Vec<Remark>,
+}
+
+/// Whether [`compile`] would find no fault, so that it can be left until a kernel is needed.
+pub fn is_sure_to_compile(module: &Module<'_>, options: &Options<'_>) -> bool {
+    Processor::new(options).is_ok() && inline::is_plain(module)
 }
 
 /// Compiles the `kernels` of `module`, which need not be optimised.

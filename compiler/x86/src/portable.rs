@@ -68,7 +68,32 @@ pub fn adopt<'c>(
     {
         adopt_function(&builder, function);
     }
+    decide_fusion(module, processor);
     Ok(items)
+}
+
+/// LLVM folds `llvm.fmuladd` of constants with other rounding than the processor's, so results
+/// would depend on what a specialisation happens to know.
+fn decide_fusion(module: &Module<'_>, processor: &Processor) {
+    let builder = Builder::new(module.context());
+    for call in module.instructions() {
+        if intrinsic_name(call).is_none_or(|name| name != "llvm.fmuladd") {
+            continue;
+        }
+        builder.position_before(call);
+        let result = if processor.has_fma && call.ty().scalar().bits() >= Some(32) {
+            builder.call(
+                module.intrinsic("llvm.fma", &[call.ty()]),
+                &call.arguments(),
+            )
+        } else {
+            let product = builder.binary(LLVMFMul, call.operand(0), call.operand(1));
+            builder.binary(LLVMFAdd, product, call.operand(2))
+        };
+        result.add_fast_math_flags(call.fast_math_flags());
+        call.replace_all_uses_with(result);
+        call.erase();
+    }
 }
 
 fn make_internal(global: Value<'_>) {

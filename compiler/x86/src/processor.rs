@@ -1,6 +1,7 @@
 //! The instruction set to compile for.
 
 use crate::Options;
+use gantry_compiler::Specialisation;
 use gantry_llvm::{Backend, Error, Module, OptimisationLevel, Result, TargetMachine};
 use gantry_vectoriser::InstructionSet;
 
@@ -9,7 +10,8 @@ pub struct Processor {
     pub optimise: bool,
     /// The number of lanes that the user asked for.
     pub fixed_lanes: Option<u32>,
-
+    pub specialisation: Option<Specialisation>,
+    pub has_fma: bool,
     pub registers: u32,
     pub instruction_set: InstructionSet,
     print_ir: bool,
@@ -66,6 +68,8 @@ impl Processor {
             machine,
             optimise: options.optimise,
             fixed_lanes,
+            specialisation: options.specialisation,
+            has_fma: register_lanes >= 8,
             registers,
             instruction_set,
             print_ir,

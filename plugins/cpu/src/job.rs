@@ -64,7 +64,7 @@ impl Job {
             busy_ns: AtomicU64::new(0),
             seated: AtomicUsize::new(0),
             is_announced: AtomicBool::new(false),
-            started_ns: AtomicU64::new(0),
+            started_ns: AtomicU64::new(u64::MAX),
         }
     }
 
@@ -96,9 +96,7 @@ impl Job {
     /// Runs pieces until none is left. Returns true to the one thread that finishes the job.
     pub(crate) fn work_from(self: &Arc<Self>, seat: usize, pool: &Pool) -> bool {
         let start = os::now_ns();
-        if seat == 0 {
-            self.started_ns.store(start, Ordering::Relaxed);
-        }
+        self.started_ns.fetch_min(start, Ordering::Relaxed);
         let mut done = 0;
         let (before, after) = self.shares.split_at(seat);
         for share in after.iter().chain(before) {

@@ -62,7 +62,11 @@ impl Lane {
     pub(crate) fn retire(&self, job: &Job, released: &mut Vec<Arc<Job>>) -> Option<Arc<Job>> {
         let mut state = lock(&self.state);
         state.jobs.pop_front();
-        let completed = self.count_one(&mut state, job.started_ns.load(Ordering::Relaxed));
+        let completed = self.count_one(
+            &mut state,
+            &job.work,
+            job.started_ns.load(Ordering::Relaxed),
+        );
         if state
             .wake_at
             .take_if(|target| *target <= completed)
@@ -78,13 +82,14 @@ impl Lane {
     }
 
     /// Counts one more operation as completed, and returns its number.
-    fn count_one(&self, state: &mut State, started: u64) -> u64 {
+    fn count_one(&self, state: &mut State, work: &Work, started: u64) -> u64 {
         let completed = self.completed.load(Ordering::Relaxed) + 1;
-        if self.is_timed {
+        if self.is_timed || work.is_timed() {
             let ended = os::now_ns();
-            // The first thread to join may not have got as far as reading the clock.
-            let started = if started == 0 { ended } else { started };
-            state.times.push_back((completed, started, ended));
+            // No thread ever starts on a wait.
+            state
+                .times
+                .push_back((completed, started.min(ended), ended));
         }
         self.completed.store(completed, Ordering::Release);
         completed
@@ -96,7 +101,7 @@ impl Lane {
         // SAFETY: the operation has not completed.
         unsafe { work.run(0..work.pieces()) }?;
         work.record(os::now_ns() - started);
-        self.count_one(&mut lock(&self.state), started);
+        self.count_one(&mut lock(&self.state), work, started);
         Ok(())
     }
 
@@ -235,6 +240,7 @@ impl Queue for CpuQueue {
             Function::Compiled(description) => Work::Groups(Groups::new(
                 GroupLaunch::new(&description, launch)?,
                 Arc::clone(&kernel.history),
+                launch.is_timed,
             )),
             Function::Foreign {
                 address,

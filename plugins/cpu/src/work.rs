@@ -35,15 +35,17 @@ pub(crate) struct Groups {
     history: Arc<History>,
     /// For a kernel with rival entries. It is chosen at the start, when earlier launches have ended.
     chosen: OnceLock<Entry>,
+    is_timed: bool,
 }
 
 impl Groups {
-    pub(crate) fn new(launch: GroupLaunch, history: Arc<History>) -> Self {
+    pub(crate) fn new(launch: GroupLaunch, history: Arc<History>, is_timed: bool) -> Self {
         let chosen = OnceLock::new();
         Self {
             launch,
             history,
             chosen,
+            is_timed,
         }
     }
 
@@ -61,6 +63,11 @@ impl Groups {
 }
 
 impl Work {
+    /// Whether the host will ask for its times, even in a queue that is not timed.
+    pub(crate) fn is_timed(&self) -> bool {
+        matches!(self, Self::Groups(groups) if groups.is_timed)
+    }
+
     pub(crate) fn pieces(&self) -> u64 {
         match self {
             Self::Groups(groups) => groups.launch.groups(),

@@ -9,6 +9,7 @@ use gantry_sdk::{Device, Error, Global, Image, KernelInfo, Result, host, os};
 use crate::context::{Context, PINNED_PORTABLE_MAPPED};
 use crate::driver::Driver;
 use crate::image::{Kernel, Module};
+use crate::mailbox::Mailboxes;
 use crate::queue::CudaQueue;
 use crate::transfer::PinnedChannel;
 
@@ -17,6 +18,7 @@ type Chore = Box<dyn FnOnce() -> Result<()> + Send>;
 pub(crate) struct CudaDevice {
     pub(crate) context: Context,
     pub(crate) stager: Stager<PinnedChannel>,
+    pub(crate) mailboxes: Mailboxes,
     /// Names the GPU and the driver in the kernel cache.
     identity: String,
     /// Freeing memory or code waits for every kernel on the GPU, so another thread does it.
@@ -42,6 +44,7 @@ impl CudaDevice {
         Ok(Self {
             context,
             stager: Stager::new(move || PinnedChannel::open(context)),
+            mailboxes: Mailboxes::allocate(context),
             identity: format!("cuda {} {}", info.driver_version, info.architecture),
             janitor,
         })

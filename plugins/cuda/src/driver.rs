@@ -49,6 +49,24 @@ pub(crate) struct Copy2d {
     pub(crate) rows: u64,
 }
 
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(crate) struct LaunchShape {
+    pub(crate) blocks: [c_uint; 3],
+    pub(crate) threads: [c_uint; 3],
+    pub(crate) shared_bytes: c_uint,
+    pub(crate) stream: Handle,
+    pub(crate) attributes: *const LaunchAttribute,
+    pub(crate) attribute_count: c_uint,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C)]
+pub(crate) struct LaunchAttribute {
+    pub(crate) id: c_uint,
+    pub(crate) value: [u64; 8],
+}
+
 macro_rules! functions {
     ($($field:ident = $symbol:literal ($($parameter:ty),*);)*) => {
         pub(crate) struct Driver {
@@ -95,6 +113,7 @@ functions! {
     stream_query = "cuStreamQuery"(Handle);
     stream_synchronize = "cuStreamSynchronize"(Handle);
     stream_wait = "cuStreamWaitEvent"(Handle, Handle, c_uint);
+    stream_write = "cuStreamWriteValue64_v2"(Handle, u64, u64, c_uint);
     event_create = "cuEventCreate"(*mut Handle, c_uint);
     event_destroy = "cuEventDestroy_v2"(Handle);
     event_record = "cuEventRecord"(Handle, Handle);
@@ -110,7 +129,7 @@ functions! {
     module_function = "cuModuleGetFunction"(*mut Handle, Handle, *const c_char);
     module_global = "cuModuleGetGlobal_v2"(*mut u64, *mut u64, Handle, *const c_char);
     function_attribute = "cuFuncGetAttribute"(*mut c_int, c_int, Handle);
-    launch = "cuLaunchKernel"(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const c_void, *const c_void);
+    launch = "cuLaunchKernelEx"(*const LaunchShape, Handle, *const *const c_void, *const c_void);
 }
 
 /// # Safety

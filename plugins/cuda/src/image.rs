@@ -6,6 +6,7 @@ use gantry_sdk::abi::*;
 use gantry_sdk::{Error, Global, Image, KernelInfo, Result, host};
 
 use crate::context::Context;
+use crate::cubin;
 use crate::driver::{Driver, Handle, NOT_FOUND, Status};
 
 const PREFERRED_GROUP_SIZE: u32 = 256;
@@ -31,6 +32,8 @@ pub(crate) struct Module {
 pub(crate) struct Kernel {
     pub(crate) function: Handle,
     pub(crate) is_foreign: bool,
+    /// Its code waits for the kernel before it, so the driver need not.
+    pub(crate) may_start_early: bool,
 }
 
 impl Module {
@@ -40,6 +43,7 @@ impl Module {
             let key = [&[identity.as_bytes()], &image.parts[..]].concat().join(&0);
             host::cached(&key, || compile(context, &image.parts))?
         } else {
+            cubin::check_whole(image.parts[0])?;
             // Copied, because the driver needs it aligned.
             image.parts[0].to_vec()
         };
@@ -91,14 +95,12 @@ impl Module {
         info.private_bytes = attribute(Attribute::LocalBytes)?.into();
         info.registers = attribute(Attribute::Registers)?;
         info.preferred_group_size = PREFERRED_GROUP_SIZE;
-        let is_foreign = self.is_foreign;
-        Ok((
-            Kernel {
-                function,
-                is_foreign,
-            },
-            info,
-        ))
+        let kernel = Kernel {
+            function,
+            is_foreign: self.is_foreign,
+            may_start_early: self.global(&format!("gantry_waits_{name}")).is_ok(),
+        };
+        Ok((kernel, info))
     }
 
     pub(crate) fn global(&self, name: &str) -> Result<Global> {

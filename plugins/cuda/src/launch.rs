@@ -3,19 +3,30 @@
 use std::ffi::c_void;
 
 use gantry_sdk::abi::GantryGrid;
-use gantry_sdk::pieces::{Span, pieces};
+use gantry_sdk::pieces::{Span, pieces, single_piece};
 use gantry_sdk::{Launch, Result};
 
 use crate::context::Stream;
+use crate::driver::{LaunchAttribute, LaunchShape};
 use crate::image::Kernel;
 use crate::queue::after_partial_work;
 
 const MAX_BLOCKS: [u32; 3] = [(1 << 31) - 1, 65535, 65535];
 
+/// Lets a kernel be set up while the one before it ends.
+const START_EARLY: LaunchAttribute = LaunchAttribute {
+    id: 6,
+    value: [1, 0, 0, 0, 0, 0, 0, 0],
+};
+
 /// # Safety
 ///
 /// The arguments suit the kernel, and what they point at outlives it.
 pub(crate) unsafe fn launch(stream: &Stream, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+    if let Some(piece) = single_piece(launch.grid, MAX_BLOCKS) {
+        // SAFETY: the caller's promise.
+        return unsafe { launch_piece(stream, kernel, launch, piece) };
+    }
     let mut has_started = false;
     for piece in pieces(launch.grid, MAX_BLOCKS) {
         // SAFETY: the caller's promise.
@@ -45,21 +56,16 @@ unsafe fn launch_piece(
     } else {
         own.as_ptr()
     };
-    let [x, y, z] = piece;
+    let shape = LaunchShape {
+        blocks: piece.map(|span| span.groups),
+        threads: piece.map(|span| span.group_size),
+        shared_bytes: launch.dynamic_local_bytes as u32,
+        stream: stream.handle,
+        attributes: &START_EARLY,
+        attribute_count: kernel.may_start_early.into(),
+    };
     // SAFETY: the driver copies the parameters during the call; the rest is the caller's promise.
-    stream.call(|cuda, stream| unsafe {
-        (cuda.launch)(
-            kernel.function,
-            x.groups,
-            y.groups,
-            z.groups,
-            x.group_size,
-            y.group_size,
-            z.group_size,
-            launch.dynamic_local_bytes as u32,
-            stream,
-            parameters,
-            std::ptr::null(),
-        )
+    (stream.context).call(|cuda| unsafe {
+        (cuda.launch)(&shape, kernel.function, parameters, std::ptr::null())
     })
 }

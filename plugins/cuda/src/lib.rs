@@ -1,10 +1,12 @@
 //! NVIDIA GPUs, through the driver's API. It needs `libcuda.so.1` and nothing else.
 
 mod context;
+mod cubin;
 mod device;
 mod driver;
 mod image;
 mod launch;
+mod mailbox;
 mod probe;
 mod progress;
 mod queue;

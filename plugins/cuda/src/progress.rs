@@ -54,20 +54,29 @@ impl Progress {
 
     /// Takes note of every event that has passed.
     pub(crate) fn refresh(&mut self) -> Result<()> {
-        while let Some((count, event)) = self.marks.front()
-            && event.has_passed()?
-        {
-            self.note_completed(*count);
+        // Events pass in order, and each question costs a microsecond.
+        let mut unknown = self.marks.len();
+        while unknown > 0 {
+            let middle = unknown / 2;
+            let (count, event) = &self.marks[middle];
+            if event.has_passed()? {
+                let before = self.marks.len();
+                self.note_completed(*count);
+                unknown = unknown.saturating_sub(before - self.marks.len());
+            } else {
+                unknown = middle;
+            }
         }
         Ok(())
     }
 }
 
-/// The events around each operation of a timed queue.
+/// The events around each timed operation.
+#[derive(Default)]
 pub(crate) struct Timeline {
     /// An event whose time on the host's clock is known. It moves forwards, since the driver gives
-    /// intervals in single precision.
-    anchor: (Event, u64),
+    /// intervals in single precision. Without one, only durations are known.
+    anchor: Option<(Event, u64)>,
     pending: VecDeque<(u64, Event, Event)>,
     /// The number, start and end of the operation that was last asked about.
     latest: (u64, u64, u64),
@@ -75,15 +84,13 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    pub(crate) fn new(stream: &Stream) -> Result<Self> {
+    pub(crate) fn anchored(stream: &Stream) -> Result<Self> {
         let event = Event::new(stream.context, true)?;
         stream.record(&event)?;
         event.synchronize()?;
         Ok(Self {
-            anchor: (event, os::now_ns()),
-            pending: VecDeque::new(),
-            latest: (0, 0, 0),
-            spare: Vec::new(),
+            anchor: Some((event, os::now_ns())),
+            ..Self::default()
         })
     }
 
@@ -101,13 +108,17 @@ impl Timeline {
             .pop_front_if(|(number, ..)| *number <= operation)
         {
             end.synchronize()?;
-            let started = self.anchor.1 + start.nanoseconds_since(&self.anchor.0)?;
-            // The device's clock may run ahead of the host's.
             let duration = end.nanoseconds_since(&start)?;
+            let Some(anchor) = &mut self.anchor else {
+                self.latest = (number, 0, duration);
+                continue;
+            };
+            let started = anchor.1 + start.nanoseconds_since(&anchor.0)?;
+            // The device's clock may run ahead of the host's.
             let ended = (started + duration).min(os::now_ns());
-            let started = ended.saturating_sub(duration).max(self.anchor.1).min(ended);
+            let started = ended.saturating_sub(duration).max(anchor.1).min(ended);
             self.latest = (number, started, ended);
-            let (old_anchor, _) = std::mem::replace(&mut self.anchor, (end, ended));
+            let (old_anchor, _) = std::mem::replace(anchor, (end, ended));
             if self.spare.len() < MAX_SPARE_EVENTS {
                 self.spare.extend([start, old_anchor]);
             }

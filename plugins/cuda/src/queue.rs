@@ -1,16 +1,17 @@
 //! A queue: one stream, and the waits on it.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use gantry_sdk::abi::*;
 use gantry_sdk::staging::{Direction, MIN_STAGED_BYTES};
-use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock};
+use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 
 use crate::context::Stream;
 use crate::device::CudaDevice;
 use crate::image::Kernel;
+use crate::mailbox::{CONTENTS_BYTES, Mailbox};
 use crate::progress::{Progress, Timeline};
 use crate::{launch, transfer};
 
@@ -20,11 +21,17 @@ const BACKGROUND_SPIN: Duration = Duration::from_micros(200);
 /// After that it sleeps for this fraction of the time that it has waited.
 const SLEEP_DIVISOR: u32 = 128;
 const MAX_SLEEP: Duration = Duration::from_millis(2);
+/// An operation that is older may well have ended, and then a mailbox is the slower way to ask.
+const FRESH_NS: u64 = 5_000;
 
 pub(crate) struct CudaQueue {
     device: &'static CudaDevice,
     progress: Mutex<Progress>,
-    timeline: Option<Mutex<Timeline>>,
+    is_timed: bool,
+    timeline: Mutex<Timeline>,
+    mailbox: Option<Mailbox>,
+    /// When the last operation was added.
+    added_ns: AtomicU64,
     /// The target of the last wait that timed out, and when waiting for it began.
     long_wait: Mutex<Option<(u64, Instant)>>,
     /// A foreign kernel has run, and may have called the driver's printf.
@@ -46,11 +53,17 @@ pub(crate) fn after_partial_work(stream: &Stream, has_started: bool, error: Erro
 impl CudaQueue {
     pub(crate) fn new(device: &'static CudaDevice, is_timed: bool) -> Result<Self> {
         let stream = Stream::new(device.context)?;
-        let timeline = is_timed.then(|| Timeline::new(&stream)).transpose()?;
+        let timeline = match is_timed {
+            true => Timeline::anchored(&stream)?,
+            false => Timeline::default(),
+        };
         Ok(Self {
             device,
             progress: Mutex::default(),
-            timeline: timeline.map(Mutex::new),
+            is_timed,
+            timeline: Mutex::new(timeline),
+            mailbox: device.mailboxes.take(),
+            added_ns: AtomicU64::new(0),
             long_wait: Mutex::default(),
             may_have_printed: AtomicBool::new(false),
             was_brief: AtomicBool::new(false),
@@ -60,12 +73,17 @@ impl CudaQueue {
 
     /// Adds what `issue` puts into the stream as one operation.
     fn add(&self, issue: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
-        let stream = &self.stream;
-        let Some(timeline) = &self.timeline else {
-            issue(stream)?;
-            lock(&self.progress).submitted += 1;
-            return Ok(());
-        };
+        if self.is_timed {
+            return self.add_timed(issue);
+        }
+        issue(&self.stream)?;
+        lock(&self.progress).submitted += 1;
+        self.added_ns.store(os::now_ns(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn add_timed(&self, issue: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        let (stream, timeline) = (&self.stream, &self.timeline);
         let start = lock(timeline).take_event(stream)?;
         let end = lock(timeline).take_event(stream)?;
         stream.record(&start)?;
@@ -75,6 +93,57 @@ impl CudaQueue {
         progress.submitted += 1;
         lock(timeline).push(progress.submitted, start, end);
         Ok(())
+    }
+
+    /// Adds an operation which has ended, like all before it, when `perform` returns.
+    fn add_finished(&self, perform: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        self.add(perform)?;
+        let mut progress = lock(&self.progress);
+        let submitted = progress.submitted;
+        progress.note_completed(submitted);
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// Both ranges are valid for the copy.
+    unsafe fn stage(&self, direction: Direction, host: u64, device: u64, size: u64) -> Result<()> {
+        self.add_finished(|stream| {
+            // The stager's streams know nothing of this one's order.
+            stream.synchronize()?;
+            // SAFETY: the caller's promise.
+            unsafe { (self.device.stager).copy(direction, host as *mut u8, device, size as usize) }
+        })
+    }
+
+    /// # Safety
+    ///
+    /// Both ranges are valid for the copy, which fits in the mailbox.
+    unsafe fn read_through(&self, mailbox: &Mailbox, copy: &GantryCopy) -> Result<()> {
+        let (from, to, size) = (copy.source.address, mailbox.contents(), copy.row_bytes);
+        self.add_finished(|stream| {
+            // SAFETY: the caller's promise.
+            unsafe { transfer::copy_bytes(stream, GANTRY_COPY_TO_HOST, from, to, size) }?;
+            if !mailbox.soon_drains(stream) {
+                stream.synchronize()?;
+            }
+            let host = copy.destination.address as *mut u8;
+            // SAFETY: the caller's promise, and the bytes have arrived.
+            unsafe { host.copy_from_nonoverlapping(to as *const u8, size as usize) };
+            Ok(())
+        })
+    }
+
+    /// Whether `target` is the last operation, was added just now, and ends within a moment.
+    fn ends_at_once(&self, target: u64) -> bool {
+        let age = os::now_ns().saturating_sub(self.added_ns.load(Ordering::Relaxed));
+        let Some(mailbox) = self.mailbox.as_ref().filter(|_| age < FRESH_NS) else {
+            return false;
+        };
+        let progress = lock(&self.progress);
+        let is_last = progress.completed < target && progress.submitted == target;
+        drop(progress);
+        is_last && mailbox.soon_drains(&self.stream)
     }
 
     /// Looks once, and returns how many operations have completed.
@@ -131,7 +200,11 @@ impl Queue for CudaQueue {
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         // SAFETY: the host's promise.
-        self.add(|stream| unsafe { launch::launch(stream, kernel, launch) })?;
+        let issue = |stream: &Stream| unsafe { launch::launch(stream, kernel, launch) };
+        match launch.is_timed {
+            true => self.add_timed(issue)?,
+            false => self.add(issue)?,
+        }
         // Only now, or a waiter that does not count this launch yet could clear it.
         if kernel.is_foreign {
             self.may_have_printed.store(true, Ordering::Relaxed);
@@ -140,21 +213,29 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
-        let (from, to) = (copy.source.address, copy.destination.address);
-        let is_large = copy.rows * copy.slices == 1 && copy.row_bytes >= MIN_STAGED_BYTES;
-        let (direction, host, device) = match copy.direction {
-            GANTRY_COPY_TO_DEVICE if is_large => (Direction::ToDevice, from, to),
-            GANTRY_COPY_TO_HOST if is_large => (Direction::ToHost, to, from),
-            // SAFETY: the host's promise.
-            _ => return self.add(|stream| unsafe { transfer::copy(stream, copy) }),
-        };
-        self.add(|stream| {
-            // The stager's streams know nothing of this one's order.
-            stream.synchronize()?;
-            let (stager, size) = (&self.device.stager, copy.row_bytes as usize);
-            // SAFETY: the host's promise.
-            unsafe { stager.copy(direction, host as *mut u8, device, size) }
-        })
+        let (from, to, size) = (
+            copy.source.address,
+            copy.destination.address,
+            copy.row_bytes,
+        );
+        let is_one_row = copy.rows * copy.slices == 1;
+        let is_large = is_one_row && size >= MIN_STAGED_BYTES;
+        let is_small = is_one_row && size <= CONTENTS_BYTES;
+        // SAFETY: the host's promise.
+        unsafe {
+            match (copy.direction, &self.mailbox) {
+                (GANTRY_COPY_TO_DEVICE, _) if is_large => {
+                    self.stage(Direction::ToDevice, from, to, size)
+                }
+                (GANTRY_COPY_TO_HOST, _) if is_large => {
+                    self.stage(Direction::ToHost, to, from, size)
+                }
+                (GANTRY_COPY_TO_HOST, Some(mailbox)) if is_small => {
+                    self.read_through(mailbox, copy)
+                }
+                _ => self.add(|stream| transfer::copy(stream, copy)),
+            }
+        }
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
@@ -178,9 +259,14 @@ impl Queue for CudaQueue {
     }
 
     fn wait(&self, wait: Wait) -> Result<u64> {
-        let must_synchronize = self.may_have_printed.load(Ordering::Relaxed)
-            && wait.may_work
-            && wait.target == lock(&self.progress).submitted;
+        let may_have_printed = self.may_have_printed.load(Ordering::Relaxed);
+        if wait.may_work && !may_have_printed && self.ends_at_once(wait.target) {
+            let mut progress = lock(&self.progress);
+            progress.note_completed(wait.target);
+            return Ok(progress.completed);
+        }
+        let must_synchronize =
+            may_have_printed && wait.may_work && wait.target == lock(&self.progress).submitted;
         if must_synchronize && self.was_brief.load(Ordering::Relaxed) {
             return self.synchronize(wait.target);
         }
@@ -215,7 +301,15 @@ impl Queue for CudaQueue {
     }
 
     fn timing(&self, operation: u64) -> Result<(u64, u64)> {
-        let timeline = self.timeline.as_ref();
-        lock(timeline.ok_or_else(|| Error::failed("the queue is not timed"))?).times(operation)
+        lock(&self.timeline).times(operation)
+    }
+}
+
+impl Drop for CudaQueue {
+    fn drop(&mut self) {
+        // Its operations have ended, but a count may be on its way to the mailbox.
+        if self.stream.synchronize().is_err() {
+            std::mem::forget(self.mailbox.take());
+        }
     }
 }

@@ -352,6 +352,7 @@ unsafe extern "C" fn run<Q: Queue>(
             arguments: slice(raw.arguments, raw.arguments_size),
             pointer_offsets: slice(raw.pointer_offsets, raw.pointer_count),
             dynamic_local_bytes: raw.dynamic_local_bytes,
+            is_timed: raw.flags & GANTRY_LAUNCH_TIMED != 0,
         };
         borrow::<Q>(queue).run(borrow(raw.kernel), &launch)
     })

@@ -111,6 +111,8 @@ pub struct Launch<'a> {
     pub arguments: &'a [u8],
     pub pointer_offsets: &'a [u32],
     pub dynamic_local_bytes: u64,
+    /// [`Queue::timing`](crate::Queue::timing) will be asked about it, whatever its queue.
+    pub is_timed: bool,
 }
 
 /// A pattern to repeat over device memory.

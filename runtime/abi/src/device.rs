@@ -33,6 +33,14 @@ pub const GANTRY_CAN_POOL_MEMORY: GantryCapabilities = 256;
 pub const GANTRY_CAN_BLOCK_IN_COPY: GantryCapabilities = 512;
 /// As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
 pub const GANTRY_CAN_BLOCK_IN_TRANSFERS: GantryCapabilities = 1024;
+/// No operation is held back, so the host need not call `wait` to start one.
+pub const GANTRY_CAN_START_AT_ONCE: GantryCapabilities = 2048;
+/// `run` accepts `GANTRY_LAUNCH_TIMED`, by which the host chooses among versions of a kernel.
+pub const GANTRY_CAN_TIME_LAUNCHES: GantryCapabilities = 4096;
+/// `run` takes microseconds, and once it has accepted a kernel with some group size and local memory,
+/// it fails for the same again only if the device is lost. The host may then pass a burst of such
+/// launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
+pub const GANTRY_CAN_REPEAT_LAUNCHES: GantryCapabilities = 8192;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

@@ -171,9 +171,10 @@ pub struct GantryPlugin {
     pub queue_wait: Option<
         unsafe extern "C" fn(queue: *mut c_void, other: *mut c_void, target: u64) -> GantryStatus,
     >,
-    /// Optional. When a completed operation of a `GANTRY_QUEUE_TIMED` queue started and ended, in
-    /// nanoseconds of `CLOCK_MONOTONIC`. Calls for one queue never overlap, and `operation` never
-    /// decreases, so earlier records may be dropped. Without it, the host uses its own times.
+    /// Optional. When a completed operation started and ended, in nanoseconds of `CLOCK_MONOTONIC`;
+    /// see `GANTRY_QUEUE_TIMED` and `GANTRY_LAUNCH_TIMED`. Calls for one queue never overlap, and
+    /// `operation` never decreases, so earlier records may be dropped. Without it, the host uses its
+    /// own times.
     pub timing: Option<
         unsafe extern "C" fn(
             queue: *mut c_void,

@@ -31,7 +31,9 @@ pub const GANTRY_IMAGE_HOST_FUNCTION: GantryImageKind = 4;
 /// entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument
 /// block, which is left out if empty. Dynamic local memory is the launch's dynamic shared memory.
 /// A group's id is its block index plus `first_group`, and its own size is the block's, so a grid
-/// that is too large, or has partial groups, runs as several launches.
+/// that is too large, or has partial groups, runs as several launches. If the image has a variable
+/// `gantry_waits_NAME`, the kernel begins with `griddepcontrol.wait`, and so may be launched with
+/// programmatic stream serialisation.
 pub const GANTRY_IMAGE_PTX: GantryImageKind = 8;
 /// A cubin or fat binary, called like PTX.
 pub const GANTRY_IMAGE_CUBIN: GantryImageKind = 16;
@@ -165,7 +167,7 @@ pub struct GantryObjectKernel {
 /// The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
 /// it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
 pub const GANTRY_KERNEL_IGNORES_GROUPS: u32 = 1;
-/// A hint, for a kernel that ignores groups: its lanes run along the second dimension, not the first.
+/// A hint: its lanes run along the second dimension, not the first.
 pub const GANTRY_KERNEL_VECTORS_ALONG_Y: u32 = 2;
 /// A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
 pub const GANTRY_KERNEL_HAS_RIVAL_ENTRIES: u32 = 4;

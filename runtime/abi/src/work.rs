@@ -44,7 +44,13 @@ pub struct GantryLaunch {
     pub pointer_count: usize,
     /// Local memory for each group, beyond what the kernel declares.
     pub dynamic_local_bytes: u64,
+    /// `GANTRY_LAUNCH_*` bits.
+    pub flags: u64,
 }
+
+/// `timing` will be asked about this launch, whatever its queue. Unless that is timed, only the
+/// difference between the two times matters. Needs `GANTRY_CAN_TIME_LAUNCHES`.
+pub const GANTRY_LAUNCH_TIMED: u64 = 1;
 
 /// Which sides of a copy are on the device.
 pub type GantryCopyDirection = u64;

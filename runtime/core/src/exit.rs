@@ -139,10 +139,8 @@ pub fn end_process(message: impl std::fmt::Display) -> ! {
     report_fatal(message);
     static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
     let is_first = !HAS_BEGUN.swap(true, Ordering::AcqRel);
-    // SAFETY: neither call has preconditions.
-    let is_main_thread = unsafe { libc::gettid() == libc::getpid() };
     let is_ours_to_end = is_first || HAS_GIVEN_UP.get();
-    if !is_main_thread || !is_ours_to_end {
+    if !process::is_main_thread() || !is_ours_to_end {
         // A thread pool's destructor may wait for this very thread.
         limit_exit(1);
     }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use gantry_abi::*;
 use gantry_trace::{Kind, Span};
 
 use crate::plugin::{Handle, required};
+use crate::program::Tuner;
 use crate::sync::Mutex;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -53,13 +55,18 @@ struct Entry {
     name: String,
     handle: Handle,
     limits: KernelLimits,
+    /// The [`demands_of`] the last launch that the plugin accepted.
+    accepted: AtomicU64,
 }
 
 /// A kernel of a loaded module.
 #[derive(Clone)]
-pub struct Kernel {
+pub struct Kernel(Arc<Found>);
+
+struct Found {
     module: Module,
     entry: Arc<Entry>,
+    tuner: Option<Arc<Tuner>>,
 }
 
 /// What a kernel needs and prefers on its device. [`GantryKernelInfo`] explains each field.
@@ -129,6 +136,10 @@ impl Module {
 
     /// Finds a kernel by its name in the source.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.tuned_kernel(name, None)
+    }
+
+    pub(crate) fn tuned_kernel(&self, name: &str, tuner: Option<Arc<Tuner>>) -> Result<Kernel> {
         crate::process::check_usable()?;
         let known = self.0.kernels.lock().get(name).cloned();
         let entry = match known {
@@ -140,7 +151,11 @@ impl Module {
             }
         };
         let module = self.clone();
-        Ok(Kernel { module, entry })
+        Ok(Kernel(Arc::new(Found {
+            module,
+            entry,
+            tuner,
+        })))
     }
 
     fn find_kernel(&self, name: &str) -> Result<Entry> {
@@ -156,6 +171,7 @@ impl Module {
         Ok(Entry {
             name: name.to_owned(),
             handle: Handle(raw.handle),
+            accepted: AtomicU64::new(0),
             limits: KernelLimits {
                 static_local_bytes: raw.static_local_bytes,
                 private_bytes: raw.private_bytes,
@@ -202,6 +218,12 @@ impl Module {
     }
 }
 
+/// What a launch asks of the device, as one number that is never zero.
+fn demands_of(group: [u32; 3], local_bytes: u64) -> Option<u64> {
+    let items = u32::try_from(group.into_iter().map(u64::from).product::<u64>()).ok()?;
+    Some(u64::from(u32::try_from(local_bytes).ok()?) << 32 | u64::from(items))
+}
+
 fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| {
         Error::new(
@@ -224,20 +246,34 @@ impl Drop for Loaded {
 impl Kernel {
     /// Its name in the source.
     pub fn name(&self) -> &str {
-        &self.entry.name
+        &self.0.entry.name
     }
 
     /// The device that it runs on.
     pub fn device(&self) -> Device {
-        self.module.device()
+        self.0.module.device()
     }
 
     /// What it needs and prefers.
     pub fn limits(&self) -> &KernelLimits {
-        &self.entry.limits
+        &self.0.entry.limits
     }
 
     pub(crate) fn handle(&self) -> Handle {
-        self.entry.handle
+        self.0.entry.handle
+    }
+
+    /// Whether the plugin has accepted it with this group size and local memory.
+    pub(crate) fn has_run_with(&self, group: [u32; 3], local_bytes: u64) -> bool {
+        demands_of(group, local_bytes) == Some(self.0.entry.accepted.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn note_run_with(&self, group: [u32; 3], local_bytes: u64) {
+        let demands = demands_of(group, local_bytes).unwrap_or(0);
+        self.0.entry.accepted.store(demands, Ordering::Relaxed);
+    }
+
+    pub(crate) fn tuner(&self) -> Option<&Arc<Tuner>> {
+        self.0.tuner.as_ref()
     }
 }

@@ -42,6 +42,17 @@ pub(crate) fn check_usable() -> Result<()> {
     Ok(())
 }
 
+/// How many cores the process may use.
+pub(crate) fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+pub(crate) fn is_main_thread() -> bool {
+    // SAFETY: neither call has preconditions.
+    unsafe { libc::gettid() == libc::getpid() }
+}
+
 /// How long a device may go without finishing a command, from `GANTRY_TIME_LIMIT` in seconds.
 pub(crate) fn time_limit() -> Option<Duration> {
     static LIMIT: OnceLock<Option<Duration>> = OnceLock::new();

@@ -39,7 +39,9 @@ impl Plugin for FaultPlugin {
         info.capabilities = GANTRY_CAN_KEEP_ADDRESSES | GANTRY_CAN_FP64 | GANTRY_CAN_INT64_ATOMICS;
         if index == 0 {
             faults::inject("device_describe", None)?;
-            info.capabilities |= GANTRY_CAN_COPY_RECTANGLES | GANTRY_CAN_RUN_PARTIAL_GROUPS;
+            info.capabilities |= GANTRY_CAN_COPY_RECTANGLES
+                | GANTRY_CAN_RUN_PARTIAL_GROUPS
+                | GANTRY_CAN_REPEAT_LAUNCHES;
         } else {
             info.capabilities |= GANTRY_CAN_BLOCK_IN_COPY | GANTRY_CAN_POOL_MEMORY;
         }

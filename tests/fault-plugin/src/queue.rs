@@ -195,6 +195,9 @@ impl Queue for FaultQueue {
 
     fn wait(&self, wait: Wait) -> Result<u64> {
         self.device.enter("wait")?;
+        if wait.target > self.submitted.load(Ordering::SeqCst) {
+            violation("wait names an operation that has not been added");
+        }
         // A stopped device reports no progress, even for work that it had done by then.
         if *self.device.health.is_stopped.read().unwrap() {
             std::thread::sleep(wait.timeout);

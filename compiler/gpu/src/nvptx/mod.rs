@@ -3,18 +3,27 @@
 //! It needs no part of NVIDIA's toolkit: the driver compiles the PTX.
 
 mod atomics;
+mod early_start;
 mod math;
+mod rounding;
+mod specialise;
 
 use gantry_abi::GantryGrid;
-use gantry_compiler::KernelInfo;
+use gantry_compiler::{KernelInfo, Specialisation};
 use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
     TargetMachine, Value,
 };
+use gantry_portable::space;
 
 use crate::work_item::{self, Hardware, Register};
 use crate::{entry, inlining, read_only, spaces};
+
+const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
+
+/// Tells the driver how many registers each thread can have.
+const THREAD_LIMIT: &str = "nvvm.maxntid";
 
 const CONVENTION: entry::Convention = entry::Convention {
     number: PTX_KERNEL,
@@ -42,19 +51,21 @@ const LARGE_PARAMETER_VERSION: u32 = 81;
 /// From this capability on, the driver keeps the start of local memory, so no variable is at 0.
 const FIRST_WITH_LOCAL_NULL: u32 = 80;
 
+/// Makes the form that [`emit`] takes, in which all rounding is decided.
+///
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
-pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -> Result<Vec<u8>> {
+pub fn optimise<'c>(
+    module: Module<'c>,
+    kernels: &[KernelInfo],
+    architecture: &str,
+) -> Result<Module<'c>> {
     if let Some(kernel) = kernels.iter().find(|kernel| !kernel.name.is_ascii()) {
         let name = &kernel.name;
         return Err(Error(format!(
             "kernel '{name}' needs a name in ASCII for this device"
         )));
     }
-    let version = kernels
-        .iter()
-        .any(has_large_parameters)
-        .then_some(LARGE_PARAMETER_VERSION);
-    let machine = machine(architecture, version)?;
+    let machine = machine(architecture, None)?;
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
     if capability(architecture) >= Some(FIRST_WITH_LOCAL_NULL) {
@@ -73,19 +84,58 @@ pub fn compile(module: Module<'_>, kernels: &[KernelInfo], architecture: &str) -
     for info in kernels {
         let entry = entry::define(&module, info, &CONVENTION)?;
         if let Some([x, y, z]) = info.required_group_size {
-            // Tells the driver how many registers each thread can have.
             let limit = module
                 .context()
-                .string_attribute("nvvm.maxntid", &format!("{x},{y},{z}"));
+                .string_attribute(THREAD_LIMIT, &format!("{x},{y},{z}"));
             entry.add_attribute(AttributePlace::Function, limit);
         }
     }
     module.run_passes("always-inline,globaldce", Some(&machine))?;
     work_item::lower(&module, kernels, &Nvptx);
     atomics::lower(&module);
+    align_local_arrays(&module);
+    rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
     math::use_approximations(&module);
-    machine.emit(&module, FileKind::LLVMAssemblyFile)
+    rounding::fix(&module);
+    Ok(module)
+}
+
+/// Writes PTX for all `kernels` of an optimised module, or for a specialisation of one.
+pub fn emit(
+    module: &Module<'_>,
+    kernels: &[KernelInfo],
+    architecture: &str,
+    specialisation: Option<&Specialisation>,
+) -> Result<Vec<u8>> {
+    let version = kernels
+        .iter()
+        .any(has_large_parameters)
+        .then_some(LARGE_PARAMETER_VERSION);
+    let machine = machine(architecture, version)?;
+    for kernel in kernels {
+        if let Some(wanted) = specialisation {
+            specialise::apply(module, &machine, kernel, wanted)?;
+        }
+        if capability(architecture) >= Some(early_start::FIRST_CAPABILITY) {
+            early_start::allow(module, kernel);
+        }
+    }
+    machine.emit(module, FileKind::LLVMAssemblyFile)
+}
+
+/// Lets neighbouring elements be loaded together. Variables of other sizes would need padding.
+fn align_local_arrays(module: &Module<'_>) {
+    let (layout, widest) = (module.data_layout(), entry::PARAMETER_ALIGNMENT);
+    for variable in module.globals() {
+        if variable.ty().address_space() == Some(space::LOCAL)
+            && layout
+                .size_of(variable.value_type())
+                .is_multiple_of(widest.into())
+        {
+            variable.set_alignment(variable.alignment().max(widest));
+        }
+    }
 }
 
 /// Images get there first: each takes six times the pointer's size that OpenCL counts for it.
@@ -143,6 +193,15 @@ fn machine(architecture: &str, least_version: Option<u32>) -> Result<TargetMachi
     )
 }
 
+fn register_name(register: Register, axis: usize) -> String {
+    let name = match register {
+        Register::LocalId => "tid",
+        Register::LocalSize => "ntid",
+        Register::GroupId => "ctaid",
+    };
+    format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis])
+}
+
 struct Nvptx;
 
 impl Hardware for Nvptx {
@@ -153,13 +212,7 @@ impl Hardware for Nvptx {
         register: Register,
         axis: usize,
     ) -> Value<'c> {
-        let name = match register {
-            Register::LocalId => "tid",
-            Register::LocalSize => "ntid",
-            Register::GroupId => "ctaid",
-        };
-        let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
-        builder.call(module.intrinsic(&name, &[]), &[])
+        builder.call(module.intrinsic(&register_name(register, axis), &[]), &[])
     }
 
     fn grid<'c>(&self, _: &Module<'c>, builder: &Builder<'c>) -> Value<'c> {
@@ -167,7 +220,7 @@ impl Hardware for Nvptx {
     }
 
     fn barrier<'c>(&self, module: &Module<'c>, builder: &Builder<'c>, _fences: Value<'c>) {
-        let barrier = module.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", &[]);
+        let barrier = module.intrinsic(BARRIER, &[]);
         builder.call(barrier, &[module.context().int_type(32).zero()]);
     }
 }

@@ -7,4 +7,5 @@ mod process;
 mod ptx;
 mod source;
 mod spirv;
+mod stages;
 mod support;

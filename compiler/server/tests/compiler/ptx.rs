@@ -153,3 +153,39 @@ fn a_kernel_name_that_ptx_cannot_spell_is_refused() {
     let error = build("kernel void caf\u{e9}() {}", "", &ptx("sm_90")).unwrap_err();
     assert!(error.log.contains("'caf\u{e9}' needs a name"), "{error}");
 }
+
+#[test]
+fn the_driver_is_left_no_choice_in_rounding() {
+    let source = "kernel void k(global float *p) { float t = p[0] * p[1]; p[2] = t + p[3]; p[4] += p[5]; p[6] *= p[7]; }";
+    for options in ["", "-cl-fast-relaxed-math"] {
+        let text = text(source, options);
+        let counts =
+            ["fma.rn.f32", "add.rn.f32", "mul.rn.f32"].map(|each| text.matches(each).count());
+        assert_eq!(counts, [1; 3], "{text}");
+    }
+    let strict = text(&format!("#pragma OPENCL FP_CONTRACT OFF\n{source}"), "");
+    assert!(!strict.contains("fma."), "{strict}");
+}
+
+#[test]
+fn a_kernel_starts_early_only_if_it_waits_before_every_load() {
+    let kernel = |input| format!("kernel void k({input} in, global int *out) {{ *out = *in; }}");
+    let early = text(&kernel("global const int *"), "");
+    assert!(early.contains("gantry_waits_k"));
+    assert!(early.find("griddepcontrol.wait").unwrap() < early.find("ld.global").unwrap());
+    assert!(!text(&kernel("constant int *"), "").contains("gantry_waits_k"));
+    let older = executable(kernel("global const int *"), "", &ptx("sm_80")).image;
+    assert!(!String::from_utf8(older).unwrap().contains("gantry_waits_k"));
+}
+
+#[test]
+fn blocks_are_called() {
+    let source = "kernel void k(global int *out) {
+        int factor = 3;
+        int (^scale)(int) = ^(int x) { return x * factor; };
+        int (^next)(int) = ^(int x) { return x + 1; };
+        *out = scale(next(4));
+    }";
+    let text = text(source, "-cl-std=CL2.0");
+    assert!(text.contains("], 15;"), "{text}");
+}

@@ -9,7 +9,7 @@ fn linear(items: u64, group: u32) -> Launch {
     Launch {
         global: [items, 1, 1],
         local: [group, 1, 1],
-        offset: 0,
+        offset: [0; 3],
     }
 }
 
@@ -59,7 +59,7 @@ fn an_unsigned_index_may_wrap_inside_a_vector() {
 fn ids_may_cross_the_limits_of_an_int() {
     let body = "out[get_global_id(0) - get_global_offset(0)] = (i < n) + 2 * ((long)i == get_global_id(0));";
     let launch = Launch {
-        offset: (1 << 31) - 21,
+        offset: [(1 << 31) - 21, 0, 0],
         ..linear(128, 128)
     };
     let expected: Vec<u32> = (0..128).map(|item| if item < 21 { 2 } else { 1 }).collect();
@@ -112,7 +112,7 @@ fn vectors_follow_the_contiguous_dimension() {
     let launch = Launch {
         global: [3, 70, 1],
         local: [2, 70, 1],
-        offset: 0,
+        offset: [0; 3],
     };
     let expected: Vec<u32> = (0..210).map(|at| at / 70 * 100 + at % 70).collect();
     check(body, launch, 210, 70, |kernel, out| {

@@ -1,9 +1,15 @@
 //! Random graphs of `goto`s, which mix uniform and divergent branches as no nesting of `if`s does.
 
 use crate::generate::Random;
-use crate::run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
+use crate::run::{Fenced, Kernel, Launch, ORACLE, native_builds};
 
 const ITEMS: usize = 100;
+pub const GROUP: [u32; 3] = [ITEMS as u32, 1, 1];
+pub const LAUNCH: Launch = Launch {
+    global: [ITEMS as u64, 1, 1],
+    local: GROUP,
+    offset: [0; 3],
+};
 const BLOCKS: usize = 9;
 /// The bits of `n` that the uniform branches test.
 const UNIFORM_BITS: usize = 4;
@@ -26,44 +32,47 @@ fn block(random: &mut Random, number: usize) -> String {
     format!("b{number}: {work} {branch} goto b{near};\n")
 }
 
-fn results(source: &str, build: Build) -> Vec<Vec<u32>> {
-    let kernel = Kernel::compile(source, build);
-    let launch = Launch {
-        global: [ITEMS as u64, 1, 1],
-        local: [ITEMS as u32, 1, 1],
-        offset: 0,
-    };
+pub fn results(kernel: &Kernel) -> Vec<Vec<u32>> {
     let run = |n| {
         let out = Fenced::new(&[0; 4 * ITEMS * (BLOCKS + 1)]);
-        kernel.run(launch, &[&out], &[n]);
+        kernel.run(LAUNCH, &[&out], &[n]);
         out.words()
     };
     (0..1 << UNIFORM_BITS).map(run).collect()
 }
 
-fn assert_matches_one_lane(blocks: &str) {
-    let source = format!(
+fn source_of(blocks: &str) -> String {
+    format!(
         "kernel void run(global uint *out, int n) {{
             uint i = get_global_id(0), a = i * 2654435761u >> 7, u = n, laps = 0;
             {blocks}
             b{BLOCKS}: out[i] = a + u;
         }}"
-    );
-    let widest = native_builds().pop().unwrap();
-    assert!(
-        results(&source, widest) == results(&source, ORACLE),
-        "{source}"
-    );
+    )
+}
+
+pub fn random_source(seed: u64) -> String {
+    let mut random = Random(seed);
+    let blocks: String = (0..BLOCKS)
+        .map(|number| block(&mut random, number))
+        .collect();
+    source_of(&blocks)
+}
+
+fn assert_source_matches_one_lane(source: &str) {
+    let [widest, oracle] = [native_builds().pop().unwrap(), ORACLE]
+        .map(|build| results(&Kernel::compile(source, build)));
+    assert!(widest == oracle, "{source}");
+}
+
+fn assert_matches_one_lane(blocks: &str) {
+    assert_source_matches_one_lane(&source_of(blocks));
 }
 
 #[test]
 fn random_jumps_match_one_lane() {
     for seed in crate::seeds() {
-        let mut random = Random(seed);
-        let blocks: String = (0..BLOCKS)
-            .map(|number| block(&mut random, number))
-            .collect();
-        assert_matches_one_lane(&blocks);
+        assert_source_matches_one_lane(&random_source(seed));
     }
 }
 

@@ -6,6 +6,7 @@ mod cases;
 mod generate;
 mod jumps;
 mod run;
+mod specialised;
 
 use generate::{INPUT_BYTES, ITEMS, Program, Random, WORDS_PER_STORE};
 use run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
@@ -25,12 +26,21 @@ fn random_launch(random: &mut Random) -> Launch {
     Launch {
         global,
         local,
-        offset: random.pick(&[0, 0, 0, 3, 64]),
+        offset: [random.pick(&[0, 0, 0, 3, 64]), 0, 0],
     }
 }
 
-/// The output and the atomic totals of a few launches.
 fn results(kernel: &Kernel, program: &Program, seed: u64) -> Vec<(Launch, Vec<u32>)> {
+    results_of(kernel, program, seed, random_launch)
+}
+
+/// The output and the atomic totals of a few launches.
+fn results_of(
+    kernel: &Kernel,
+    program: &Program,
+    seed: u64,
+    choose: impl Fn(&mut Random) -> Launch,
+) -> Vec<(Launch, Vec<u32>)> {
     let mut random = Random(!seed);
     let input: Vec<u8> = (0..INPUT_BYTES).map(|_| random.next() as u8).collect();
     let input = Fenced::new(&input);
@@ -41,7 +51,7 @@ fn results(kernel: &Kernel, program: &Program, seed: u64) -> Vec<(Launch, Vec<u3
             random.pick(&[7, 64, 100, 256, 1000]),
             random.pick(&[0, 1, 5, 16, 32, 64]),
         ];
-        let launch = random_launch(&mut random);
+        let launch = choose(&mut random);
         kernel.run(launch, &[&input, &output, &totals], &numbers);
         (launch, [output.words(), totals.words()].concat())
     };

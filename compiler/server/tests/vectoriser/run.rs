@@ -104,11 +104,11 @@ pub fn native_builds() -> Vec<Build> {
     builds
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Launch {
     pub global: [u64; 3],
     pub local: [u32; 3],
-    pub offset: u64,
+    pub offset: [u64; 3],
 }
 
 /// A kernel named `run`.
@@ -116,33 +116,69 @@ pub struct Kernel {
     _object: Object,
     pub description: GantryObjectKernel,
     pub remark: String,
+    /// As `--specialise` has it, such as `4y`.
+    way: &'static str,
 }
 
 impl Kernel {
     pub fn compile(source: &str, build: Build) -> Self {
+        let built = Self::build(source, build, &[]);
+        built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
+    }
+
+    pub fn specialise(
+        source: &str,
+        build: Build,
+        [x, y, z]: [u32; 3],
+        way: &'static str,
+    ) -> Result<Self, String> {
+        let kernel = Self::build(
+            source,
+            build,
+            &["--specialise", &format!("{x},{y},{z},{way}")],
+        )?;
+        Ok(Self { way, ..kernel })
+    }
+
+    fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), source).unwrap();
         let output = Command::new(env!("CARGO_BIN_EXE_gantry-compiler"))
             .args(["--target", build.architecture, "--features", build.features])
             .args(["--options", &format!("-w {}", build.options)])
+            .args(arguments)
             .arg(file.path())
             .output()
             .unwrap();
         let remark = String::from_utf8_lossy(&output.stderr).into_owned();
-        assert!(
-            output.status.success(),
-            "{source}\n{build:?}: {}\n{remark}",
-            output.status
-        );
+        if !output.status.success() {
+            return Err(format!("{}\n{remark}", output.status));
+        }
         let object = Object::load(&output.stdout).unwrap();
         let symbol = object.symbol("__gantry_kernel_run").unwrap();
         // SAFETY: the image format gives this symbol that type.
         let description = unsafe { *(symbol.address as *const GantryObjectKernel) };
-        Self {
+        Ok(Self {
             _object: object,
             description,
             remark,
+            way: "1x",
+        })
+    }
+
+    /// What to launch so that the kernel sees `launch`.
+    fn launched(&self, mut launch: Launch) -> Launch {
+        if self.way == "swap" {
+            launch.global.swap(0, 1);
+            launch.local.swap(0, 1);
+            launch.offset.swap(0, 1);
+            return launch;
         }
+        let (items, axis) = self.way.split_at(1);
+        let (items, axis): (u32, _) = (items.parse().unwrap(), "xyz".find(axis).unwrap());
+        launch.global[axis] /= u64::from(items);
+        launch.local[axis] /= items;
+        launch
     }
 
     /// Makes later runs take the scalar entry. Returns false if there is none.
@@ -162,13 +198,13 @@ impl Kernel {
         block.resize(block.len().next_multiple_of(128), 0);
         let block = Fenced::new(&block);
 
-        let kernel = &self.description;
+        let (kernel, launch) = (&self.description, self.launched(launch));
         let [x, y, z] = launch.local.map(u64::from);
         let items = x.next_multiple_of(kernel.lanes.into()) * y * z;
         let bytes = (kernel.group_bytes + kernel.item_bytes * items).next_multiple_of(128);
         let workspace = Fenced::new(&vec![0xA5; bytes as usize]);
         let grid = GantryGrid {
-            global_offset: [launch.offset, 0, 0],
+            global_offset: launch.offset,
             global_size: launch.global,
             group_count: [0, 1, 2]
                 .map(|axis| launch.global[axis].div_ceil(launch.local[axis].into())),

@@ -5,7 +5,7 @@ use crate::ir::{intrinsic_name, is_division, leaf_types, members};
 use gantry_llvm::{FloatPredicate::*, IntPredicate::*, Opcode, Opcode::*, Type, Value};
 
 /// Intrinsics whose vector form takes a vector for every argument, all of the result's type.
-const ELEMENTWISE: [&str; 42] = [
+const ELEMENTWISE: [&str; 41] = [
     "bitreverse",
     "bswap",
     "canonicalize",
@@ -19,7 +19,6 @@ const ELEMENTWISE: [&str; 42] = [
     "fabs",
     "floor",
     "fma",
-    "fmuladd",
     "fshl",
     "fshr",
     "log",

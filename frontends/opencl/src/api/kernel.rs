@@ -20,6 +20,9 @@ fn create(program: Handle<Program>, kernel_name: Text) -> Result<Ref<Kernel>> {
 #[entry_point(clCreateKernelsInProgram)]
 fn create_all(program: Handle<Program>, kernels: Listing<cl_kernel>) -> Result<()> {
     let program = program.get()?;
+    for (_, executable) in program.executables()? {
+        executable.core.generate_all()?;
+    }
     let mut created = Vec::new();
     for name in program.kernel_names()? {
         match Kernel::create(program, &name) {

@@ -85,7 +85,10 @@ impl Device {
         }
         Some(Self {
             core,
-            target: target?,
+            target: Target {
+                in_stages: true,
+                ..target?
+            },
             compute_units: 0..info.compute_units,
             partition: None,
         })

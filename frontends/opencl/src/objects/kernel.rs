@@ -7,6 +7,7 @@ use gantry_compiler::{ArgumentInfo, KernelInfo};
 use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use gantry_core::{Arguments, Grid, Launch};
 use opencl_sys::*;
+use smallvec::SmallVec;
 
 use super::shared_memory::Block;
 use super::{Device, Executable, Memory, Program};
@@ -25,7 +26,7 @@ pub(crate) struct Variant {
 
 impl Variant {
     pub fn info(&self) -> &KernelInfo {
-        &self.executable.kernels[self.index]
+        &self.executable.core.kernels()[self.index]
     }
 
     pub fn max_group_size(&self) -> usize {
@@ -59,7 +60,7 @@ struct Settings {
 }
 
 /// What a launch must keep alive.
-pub(crate) type Owned = Vec<Arc<dyn Any + Send + Sync>>;
+pub(crate) type Owned = SmallVec<[Arc<dyn Any + Send + Sync>; 4]>;
 
 pub(crate) struct Kernel {
     pub program: Ref<Program>,
@@ -72,10 +73,15 @@ impl Kernel {
     pub fn create(program: &Object<Program>, name: &str) -> Result<Ref<Self>> {
         let mut variants: Vec<Variant> = Vec::new();
         for (device, executable) in program.executables()? {
-            let Some(index) = executable.kernels.iter().position(|info| info.name == name) else {
+            let Some(index) = executable
+                .core
+                .kernels()
+                .iter()
+                .position(|info| info.name == name)
+            else {
                 continue;
             };
-            let core = executable.module.kernel(name)?;
+            let core = executable.core.kernel(name)?;
             let variant = Variant {
                 device: device.share(),
                 core,
@@ -185,18 +191,10 @@ impl Kernel {
     pub fn launch(&self, variant: &Variant, grid: Grid) -> Result<(Launch, Owned)> {
         let info = variant.info();
         // Declared before the lock is taken: dropping the last reference runs a callback.
-        let mut owned: Owned = Vec::new();
+        let mut owned = Owned::new();
         let settings = lock(&self.settings);
-        let mut block = settings.block.clone();
+        let mut arguments = Arguments::new(&settings.block);
         let mut local_bytes = 0;
-        for (argument, binding) in info.arguments.iter().zip(&settings.bindings) {
-            if let Binding::Local(size) = binding {
-                let offset = reserve_local(&mut local_bytes, *size);
-                block[argument.offset as usize..][..8].copy_from_slice(&offset.to_ne_bytes());
-            }
-        }
-
-        let mut arguments = Arguments::new(block);
         for (index, (argument, binding)) in
             info.arguments.iter().zip(&settings.bindings).enumerate()
         {
@@ -227,7 +225,12 @@ impl Kernel {
                         "points outside every allocation of shared virtual memory",
                     ));
                 }
-                Binding::Bytes | Binding::HostPointer | Binding::Local(_) => {}
+                Binding::Local(size) => {
+                    let offset = reserve_local(&mut local_bytes, *size);
+                    let place = &mut arguments.bytes_mut()[argument.offset as usize..][..8];
+                    place.copy_from_slice(&offset.to_ne_bytes());
+                }
+                Binding::Bytes | Binding::HostPointer => {}
             }
         }
         for block in settings.indirect.iter().filter_map(Weak::upgrade) {

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use gantry_compiler::printf::Format;
-use gantry_compiler::{KernelInfo, Output, ProgramBinary, SpecConstant};
-use gantry_core::Module;
+use gantry_compiler::{Output, ProgramBinary, SpecConstant};
 use opencl_sys::*;
 
 use super::{Context, Device};
@@ -28,8 +27,7 @@ pub(crate) enum Origin {
 
 /// Code that is loaded on a device.
 pub(crate) struct Executable {
-    pub module: Module,
-    pub kernels: Vec<KernelInfo>,
+    pub core: gantry_core::Program,
     pub printf_formats: Vec<Format>,
     pub global_variable_bytes: u64,
 }
@@ -63,20 +61,22 @@ impl Build {
     /// Loads the compiler's output on the device, if it is an executable.
     pub fn load(device: &Device, options: &str, output: Output) -> Self {
         let mut build = Self::empty(CL_BUILD_SUCCESS, options, output.log);
-        if let Some(executable) = output.executable {
-            let image = gantry_core::Image::compiled(device.target.image, &executable.image);
+        if let Some(mut executable) = output.executable {
+            let printf_formats = std::mem::take(&mut executable.printf_formats);
+            let global_variable_bytes = executable.global_variable_bytes;
             // SAFETY: in OpenCL, the application answers for what its kernels touch.
-            let module = match unsafe { Module::load(device.core, &image) } {
-                Ok(module) => module,
+            let core = match unsafe {
+                gantry_core::Program::load(device.core, &device.target, executable)
+            } {
+                Ok(core) => core,
                 Err(error) => {
                     return Self::failed(options, format!("{}error: {error}\n", build.log));
                 }
             };
             build.executable = Some(Arc::new(Executable {
-                module,
-                kernels: executable.kernels,
-                printf_formats: executable.printf_formats,
-                global_variable_bytes: executable.global_variable_bytes,
+                core,
+                printf_formats,
+                global_variable_bytes,
             }));
         }
         build.binary = Some(Arc::new(output.binary));
@@ -194,7 +194,7 @@ impl Program {
         let executables = self.executables()?;
         let all = executables
             .iter()
-            .flat_map(|(_, executable)| &executable.kernels);
+            .flat_map(|(_, executable)| executable.core.kernels());
         let mut seen = HashSet::new();
         Ok(all
             .filter(|kernel| seen.insert(&kernel.name))

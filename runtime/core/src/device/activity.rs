@@ -8,6 +8,7 @@ use gantry_abi::{GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST, GantryCopyDirection
 pub(crate) enum Activity<'a> {
     Launch {
         kernel: &'a str,
+        is_timed: bool,
     },
     Copy {
         direction: GantryCopyDirection,
@@ -22,7 +23,7 @@ pub(crate) enum Activity<'a> {
 impl fmt::Display for Activity<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Launch { kernel } => write!(out, "launching kernel {kernel}"),
+            Self::Launch { kernel, .. } => write!(out, "launching kernel {kernel}"),
             Self::Copy { bytes, .. } => write!(out, "copying {bytes} bytes"),
             Self::Fill { bytes } => write!(out, "filling {bytes} bytes"),
             Self::WaitForQueue => write!(out, "waiting for another queue"),

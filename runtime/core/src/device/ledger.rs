@@ -14,20 +14,22 @@ use crate::{Device, now_ns};
 pub(super) struct Ledger {
     track: Track,
     unfinished: VecDeque<Entry>,
-    /// The number, start and end of recorded operations, if the queue will ask for them.
-    times: Option<VecDeque<(u64, u64, u64)>>,
+    is_queue_timed: bool,
+    /// The number, start and end of the recorded operations that the queue will ask about.
+    times: VecDeque<(u64, u64, u64)>,
     latest_end_ns: u64,
 }
 
 struct Entry {
     operation: u64,
     submitted_ns: u64,
+    is_timed: bool,
     /// The kind, name and bytes of its record. A wait has none.
     subject: Option<(Kind, String, u64)>,
 }
 
 impl Ledger {
-    pub(super) fn new(device: Device, keeps_times: bool) -> Self {
+    pub(super) fn new(device: Device, is_queue_timed: bool) -> Self {
         static QUEUES: AtomicU32 = AtomicU32::new(0);
         Self {
             track: Track::Queue {
@@ -35,7 +37,8 @@ impl Ledger {
                 device: device.to_string(),
             },
             unfinished: VecDeque::new(),
-            times: keeps_times.then(VecDeque::new),
+            is_queue_timed,
+            times: VecDeque::new(),
             latest_end_ns: 0,
         }
     }
@@ -46,7 +49,7 @@ impl Ledger {
         self.unfinished
             .pop_back_if(|entry| entry.operation == operation);
         let subject = match activity {
-            Activity::Launch { kernel } => Some((Kind::Kernel, kernel, 0)),
+            Activity::Launch { kernel, .. } => Some((Kind::Kernel, kernel, 0)),
             Activity::Copy { direction, bytes } => {
                 Some((Kind::Transfer, name_of_copy(direction), bytes))
             }
@@ -56,6 +59,8 @@ impl Ledger {
         self.unfinished.push_back(Entry {
             operation,
             submitted_ns: now_ns(),
+            is_timed: self.is_queue_timed
+                || matches!(activity, Activity::Launch { is_timed: true, .. }),
             subject: subject.map(|(kind, name, bytes)| (kind, name.to_owned(), bytes)),
         });
     }
@@ -65,8 +70,8 @@ impl Ledger {
         let has_ended = |entry: &mut Entry| entry.operation <= completed;
         while let Some(entry) = self.unfinished.pop_front_if(has_ended) {
             let (start, end) = ask(entry.operation).unwrap_or((entry.submitted_ns, now_ns()));
-            if let Some(times) = &mut self.times {
-                times.push_back((entry.operation, start, end));
+            if entry.is_timed {
+                self.times.push_back((entry.operation, start, end));
             }
             // Spans of one track must not overlap.
             let start_ns = start.max(self.latest_end_ns);
@@ -87,7 +92,7 @@ impl Ledger {
 
     /// The times of a recorded operation. Those of earlier ones are dropped.
     pub(super) fn times(&mut self, operation: u64) -> Option<(u64, u64)> {
-        let times = self.times.as_mut()?;
+        let times = &mut self.times;
         while times.pop_front_if(|known| known.0 < operation).is_some() {}
         times.front().map(|&(_, start, end)| (start, end))
     }

@@ -5,6 +5,7 @@ mod direct;
 mod info;
 mod ledger;
 mod lifecycle;
+mod relay;
 pub(crate) mod stream;
 
 use std::cell::Cell;

@@ -173,12 +173,11 @@ impl Backlog {
 
     /// Gives the caller the commands that have ended, unless another thread is retiring.
     pub(super) fn begin_retirement(&mut self, completed: u64) -> Vec<Entry> {
-        if !self.retiring.is_empty() {
+        let has_ended = |entry: &Entry| entry.tickets.1 <= completed;
+        if !self.retiring.is_empty() || !self.in_flight.front().is_some_and(has_ended) {
             return Vec::new();
         }
-        let count = self
-            .in_flight
-            .partition_point(|entry| entry.tickets.1 <= completed);
+        let count = self.in_flight.partition_point(has_ended);
         let entries: Vec<Entry> = self.in_flight.drain(..count).collect();
         let events = entries.iter().map(|entry| entry.event.clone());
         self.retiring.extend(events);

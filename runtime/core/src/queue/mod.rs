@@ -11,6 +11,8 @@ mod watcher;
 
 use std::sync::Arc;
 
+use gantry_abi::GANTRY_CAN_START_AT_ONCE;
+
 use crate::{
     Buffer, Command, Device, Error, Event, Extent, Interest, Operation, Place, Result, callbacks,
     process,
@@ -70,7 +72,9 @@ impl Queue {
     /// Makes sure that the device starts on everything it has been given.
     pub fn flush(&self) -> Result<()> {
         process::check_usable()?;
-        self.0.poll();
+        if !self.device().info().can(GANTRY_CAN_START_AT_ONCE) {
+            self.0.poll();
+        }
         self.device().check()
     }
 

@@ -15,8 +15,8 @@ use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, submit};
 use crate::{
-    Command, Device, Error, ErrorKind, Event, Interest, QueueOptions, Result, Times, callbacks,
-    now_ns,
+    Command, Device, Error, ErrorKind, Event, Interest, Operation, QueueOptions, Result, Times,
+    callbacks, now_ns,
 };
 
 /// A long run of commands collects results this often, so it reuses memory that is in the cache.
@@ -184,6 +184,12 @@ impl Scheduler {
         if entry.failure.is_none() {
             if self.options.timed {
                 entry.event.set_times(self.measure(entry));
+            }
+            if let Some(Operation::Launch(launch)) = entry.command.operations.last()
+                && let Some(trial) = &launch.trial
+                && let Some((start, end)) = self.stream.timing(entry.tickets.1)
+            {
+                trial.report(Duration::from_nanos(end.saturating_sub(start)));
             }
             if let Some(epilogue) = entry.command.epilogue.take() {
                 epilogue();

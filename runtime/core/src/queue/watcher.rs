@@ -28,6 +28,8 @@ thread_local! {
 #[derive(Default)]
 pub(super) struct Watcher {
     is_running: AtomicBool,
+    /// Someone depends on a command that may not have finished. It changes only under the lock.
+    is_demanded: AtomicBool,
     requests: Mutex<Requests>,
     requested: Condvar,
     /// Each thread has a share of this for as long as it has one of the queue.
@@ -36,8 +38,6 @@ pub(super) struct Watcher {
 
 #[derive(Default)]
 struct Requests {
-    /// Someone depends on a command that may not have finished.
-    is_demanded: bool,
     /// Something has happened since the thread last looked.
     is_stale: bool,
     is_asleep: bool,
@@ -48,8 +48,14 @@ impl Watcher {
     /// Makes sure that a thread watches `queue`, which has work on the device.
     pub(super) fn start(queue: &Arc<Scheduler>) {
         let watcher = &queue.watcher;
-        if watcher.is_running.swap(true, Ordering::AcqRel) {
-            return watcher.request(|requests| requests.is_demanded);
+        // The backlog's lock orders these loads after anything that the thread did without
+        // seeing the new work.
+        let is_running = &watcher.is_running;
+        if is_running.load(Ordering::Acquire) || is_running.swap(true, Ordering::AcqRel) {
+            if watcher.is_demanded.load(Ordering::Relaxed) {
+                watcher.request(|_| {});
+            }
+            return;
         }
         let (watched, share) = (Arc::clone(queue), Arc::clone(&watcher.threads));
         let body = move || {
@@ -65,17 +71,11 @@ impl Watcher {
     }
 
     pub(super) fn demand(&self) {
-        self.request(|requests| {
-            requests.is_demanded = true;
-            true
-        });
+        self.request(|_| self.is_demanded.store(true, Ordering::Relaxed));
     }
 
     pub(super) fn close(&self) {
-        self.request(|requests| {
-            requests.is_closed = true;
-            true
-        });
+        self.request(|requests| requests.is_closed = true);
     }
 
     /// Waits for the thread of a closed, idle queue to let go of it. The plugin's queue is then
@@ -90,14 +90,13 @@ impl Watcher {
         }
     }
 
-    /// Wakes the thread if `change` returns true.
-    fn request(&self, change: impl FnOnce(&mut Requests) -> bool) {
+    /// Makes a change under the lock, and wakes the thread.
+    fn request(&self, change: impl FnOnce(&mut Requests)) {
         let mut requests = self.requests.lock();
-        if change(&mut requests) {
-            requests.is_stale = true;
-            if std::mem::take(&mut requests.is_asleep) {
-                self.requested.notify_all();
-            }
+        change(&mut requests);
+        requests.is_stale = true;
+        if std::mem::take(&mut requests.is_asleep) {
+            self.requested.notify_all();
         }
     }
 
@@ -106,7 +105,7 @@ impl Watcher {
         let mut requests = self.requests.lock();
         requests.is_stale = false;
         (
-            requests.is_demanded || requests.is_closed,
+            self.is_demanded.load(Ordering::Relaxed) || requests.is_closed,
             requests.is_closed,
         )
     }
@@ -115,7 +114,7 @@ impl Watcher {
     fn rest(&self, is_drained: bool) {
         let mut requests = self.requests.lock();
         if !requests.is_stale {
-            requests.is_demanded &= !is_drained;
+            self.is_demanded.fetch_and(!is_drained, Ordering::Relaxed);
             requests.is_asleep = true;
             self.requested.wait_for(requests, TICK).is_asleep = false;
         }

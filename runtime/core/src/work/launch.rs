@@ -1,10 +1,10 @@
 //! Kernel launches.
 
-use gantry_abi::{GantryLaunch, Growable};
+use gantry_abi::{GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
+use smallvec::SmallVec;
 
-use crate::device::Activity;
 use crate::device::stream::Stream;
-use crate::plugin::required;
+use crate::program::{Trial, Tuner};
 use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
 
 const POINTER_BYTES: usize = 8;
@@ -12,10 +12,10 @@ const POINTER_BYTES: usize = 8;
 /// A kernel's argument block, and the buffers whose addresses belong in it.
 #[derive(Clone, Default)]
 pub struct Arguments {
-    bytes: Vec<u8>,
+    bytes: SmallVec<[u8; 64]>,
     /// Where in the block each of `buffers` has its address.
-    pointer_offsets: Vec<u32>,
-    buffers: Vec<BufferUse>,
+    pointer_offsets: SmallVec<[u32; 4]>,
+    buffers: SmallVec<[BufferUse; 4]>,
 }
 
 #[derive(Clone)]
@@ -26,20 +26,25 @@ struct BufferUse {
 
 impl Arguments {
     /// A block that starts with these bytes.
-    pub fn new(bytes: Vec<u8>) -> Self {
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self {
-            bytes,
+            bytes: SmallVec::from_slice(bytes.as_ref()),
             ..Self::default()
         }
     }
 
     /// A block of 8-byte parameters, as foreign images take.
     pub fn from_words(words: &[u64]) -> Self {
-        let mut bytes = Vec::with_capacity(size_of_val(words));
+        let mut arguments = Self::default();
         for word in words {
-            bytes.extend_from_slice(&word.to_ne_bytes());
+            arguments.bytes.extend_from_slice(&word.to_ne_bytes());
         }
-        Self::new(bytes)
+        arguments
+    }
+
+    /// The block, without the addresses of its buffers.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
     }
 
     /// Puts the device address of `region` at `offset` in the block, and brings it to the device.
@@ -63,6 +68,7 @@ pub struct Launch {
     pub dynamic_local_bytes: u64,
     /// Where the kernel records what it prints.
     pub printf_buffer: Option<Buffer>,
+    pub(crate) trial: Option<Trial>,
 }
 
 impl Launch {
@@ -74,6 +80,7 @@ impl Launch {
             arguments,
             dynamic_local_bytes: 0,
             printf_buffer: None,
+            trial: None,
         }
     }
 
@@ -105,6 +112,7 @@ impl Launch {
         if let Some(buffer) = &self.printf_buffer {
             buffer.address_on(device)?;
         }
+        self.trial = Tuner::choose(&mut self.kernel, &mut self.grid);
         Ok(())
     }
 
@@ -121,6 +129,7 @@ impl Launch {
             buffer.fetch(device, 0..buffer.size())?;
             grid.printf_buffer = buffer.address_on(device)?;
         }
+        let is_timed = self.trial.is_some();
         let raw = GantryLaunch {
             kernel: self.kernel.handle().0,
             grid: &grid,
@@ -129,13 +138,11 @@ impl Launch {
             pointer_offsets: arguments.pointer_offsets.as_ptr(),
             pointer_count: arguments.pointer_offsets.len(),
             dynamic_local_bytes: self.dynamic_local_bytes,
+            flags: if is_timed { GANTRY_LAUNCH_TIMED } else { 0 },
             ..GantryLaunch::empty()
         };
-        let kernel = self.kernel.name();
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
-        stream.add(Activity::Launch { kernel }, |queue| unsafe {
-            required(device.hooks().run)(queue, &raw)
-        })?;
+        unsafe { stream.launch(&self.kernel, &raw) }?;
 
         for used in arguments.buffers.iter().filter(|used| used.is_written) {
             used.region.buffer.mark_written(device, used.region.range());

@@ -17,6 +17,10 @@ use crate::{Device, Event, Region, Result};
 /// One step of a command.
 #[derive(Clone)]
 #[non_exhaustive]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost each launch an allocation"
+)]
 pub enum Operation {
     /// Runs a kernel.
     Launch(Launch),

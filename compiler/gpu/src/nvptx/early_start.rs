@@ -1,0 +1,27 @@
+//! Lets the driver set a kernel up while the one before it ends, by making the kernel itself wait.
+
+use gantry_compiler::KernelInfo;
+use gantry_llvm::{Builder, Module};
+use gantry_portable::space;
+
+use crate::{entry, read_only};
+
+pub const FIRST_CAPABILITY: u32 = 90;
+
+pub fn allow(module: &Module<'_>, kernel: &KernelInfo) {
+    // The driver may move a load of unchanging memory above the wait.
+    let entry = module.function(&entry::name(kernel));
+    let start = entry.and_then(|entry| entry.entry());
+    let Some(start) = start.filter(|_| !kernel.arguments.iter().any(read_only::is_unchanging))
+    else {
+        return;
+    };
+    let builder = Builder::new(module.context());
+    builder.position_at_start(start);
+    builder.call(module.intrinsic("llvm.nvvm.griddepcontrol.wait", &[]), &[]);
+
+    let byte = module.context().int_type(8);
+    let name = format!("gantry_waits_{}", kernel.name);
+    let mark = module.add_global(&name, byte, space::GLOBAL);
+    mark.set_initialiser(byte.zero());
+}

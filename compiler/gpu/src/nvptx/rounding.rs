@@ -1,0 +1,90 @@
+//! Decides which multiplications fuse with additions, and then takes all such freedom away.
+//!
+//! Left to the back end, that would depend on the surrounding code, and so differ between a kernel
+//! and its specialisations.
+
+use gantry_llvm::sys::{LLVMFastMathAllowContract, LLVMFastMathAllowReassoc};
+use gantry_llvm::{Builder, Function, Module, Opcode::*, Result, Value};
+
+/// Fuses within statements. The optimiser would first share their products with other statements,
+/// or move them out of reach.
+pub fn fuse_expressions(module: &Module<'_>) -> Result<()> {
+    fuse(module, |product| {
+        product.users().len() == 1 && product.fast_math_flags() & LLVMFastMathAllowReassoc == 0
+    });
+    // The products that remain are shared now, before a negation moves into one of them.
+    module.run_passes("function(simplifycfg,early-cse)", None)
+}
+
+/// Afterwards, no optimisation can change a result.
+pub fn fix(module: &Module<'_>) {
+    fuse(module, |_| true);
+    let builder = Builder::new(module.context());
+    for instruction in module.instructions() {
+        let is_intrinsic = || {
+            instruction
+                .callee()
+                .and_then(Function::intrinsic_name)
+                .is_some()
+        };
+        if instruction.fast_math_flags() != 0 && (!instruction.is_call() || is_intrinsic()) {
+            builder.position_before(instruction);
+            instruction.replace_all_uses_with(without_flags(&builder, instruction));
+            instruction.erase();
+        }
+    }
+}
+
+fn fuse(module: &Module<'_>, is_wanted: impl Fn(Value<'_>) -> bool) {
+    let builder = Builder::new(module.context());
+    let may_fuse = |each: Value<'_>| each.fast_math_flags() & LLVMFastMathAllowContract != 0;
+    let mut sums = module.instructions();
+    sums.retain(|&each| each.is_any(&[LLVMFAdd, LLVMFSub]) && may_fuse(each));
+    for sum in sums {
+        let is_product = |side: &usize| {
+            let term = sum.operand(*side);
+            term.is(LLVMFMul) && may_fuse(term) && term.block() == sum.block() && is_wanted(term)
+        };
+        let users = |side: &usize| sum.operand(*side).users().len();
+        let Some(side) = (0..2).filter(is_product).min_by_key(users) else {
+            continue;
+        };
+        let product = sum.operand(side);
+        let mut operands = [
+            product.operand(0),
+            product.operand(1),
+            sum.operand(1 - side),
+        ];
+        builder.position_before(sum);
+        if sum.is(LLVMFSub) {
+            let subtracted = if side == 0 { 2 } else { 0 };
+            operands[subtracted] = builder.fneg(operands[subtracted]);
+        }
+        let fused = builder.call(module.intrinsic("llvm.fma", &[sum.ty()]), &operands);
+        sum.replace_all_uses_with(fused);
+        sum.erase();
+        if product.users().is_empty() {
+            product.erase();
+        }
+    }
+}
+
+/// The C API can add flags to an instruction, but not remove them.
+fn without_flags<'c>(builder: &Builder<'c>, old: Value<'c>) -> Value<'c> {
+    let operand = |index| old.operand(index);
+    match old.opcode().expect("an instruction") {
+        LLVMFNeg => builder.fneg(operand(0)),
+        LLVMFCmp => builder.fcmp(old.float_predicate(), operand(0), operand(1)),
+        LLVMSelect => builder.select(operand(0), operand(1), operand(2)),
+        LLVMPHI => {
+            let phi = builder.phi(old.ty());
+            for (value, from) in old.incoming() {
+                phi.add_incoming(value, from);
+            }
+            phi
+        }
+        LLVMCall => builder.call(old.callee().expect("an intrinsic"), &old.arguments()),
+        cast if old.operand_count() == 1 => builder.cast(cast, operand(0), old.ty()),
+        binary => builder.binary(binary, operand(0), operand(1)),
+    }
+}

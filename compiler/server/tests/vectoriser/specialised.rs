@@ -1,0 +1,117 @@
+//! A specialisation must give the results of the kernel that it was made from.
+
+use crate::generate::{self, Random};
+use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
+use crate::{jumps, results_of};
+
+/// A grid, and the ways to specialise for it.
+const SHAPES: [([u64; 3], [u32; 3], &[&str]); 5] = [
+    ([512, 1, 1], [256, 1, 1], &["1x", "2x", "4x"]),
+    ([48, 16, 1], [16, 8, 1], &["4y", "2y", "8y", "4x", "swap"]),
+    ([30, 12, 2], [10, 6, 1], &["3y", "2y", "5x"]),
+    ([16, 8, 8], [4, 4, 4], &["4z", "2z", "4y", "1x"]),
+    ([5, 40, 1], [1, 20, 1], &["swap", "4y", "1x", "1x"]),
+];
+
+/// Only these may keep a kernel of the tests from being specialised.
+const OBSTACLES: [&str; 2] = ["it is too large", "a barrier depends on the work-item"];
+
+#[test]
+fn generated_kernels_keep_their_results() {
+    let widest = native_builds().pop().unwrap();
+    let mut refused = 0;
+    for seed in crate::seeds() {
+        let (program, mut random) = (generate::program(seed), Random(seed << 8));
+        let (global, local, ways) = random.pick(&SHAPES);
+        let (way, offset) = (random.pick(ways), random.pick(&[0, 3]));
+        let launch = Launch {
+            global,
+            local,
+            offset: [offset, 0, 0],
+        };
+        let results = |kernel: &Kernel| results_of(kernel, &program, seed, |_| launch);
+        match Kernel::specialise(&program.source, widest, local, way) {
+            Ok(kernel) => {
+                let (got, wanted) = (
+                    results(&kernel),
+                    results(&Kernel::compile(&program.source, ORACLE)),
+                );
+                assert!(
+                    got == wanted,
+                    "{}\nseed {seed}, {way}, {launch:?}",
+                    program.source
+                );
+            }
+            Err(log) => {
+                assert!(
+                    OBSTACLES.iter().any(|each| log.contains(each)),
+                    "seed {seed}: {log}"
+                );
+                refused += 1;
+            }
+        }
+    }
+    assert!(4 * refused <= crate::seeds().count(), "{refused} refused");
+}
+
+#[test]
+fn random_jumps_keep_their_results() {
+    let build = Build {
+        features: "lanes=1",
+        ..native_builds()[0]
+    };
+    for seed in crate::seeds() {
+        let source = jumps::random_source(seed);
+        let way = ["2x", "4x", "5x"][seed as usize % 3];
+        let kernel = Kernel::specialise(&source, build, jumps::GROUP, way).unwrap();
+        let wanted = jumps::results(&Kernel::compile(&source, ORACLE));
+        assert!(jumps::results(&kernel) == wanted, "{way}\n{source}");
+    }
+}
+
+#[test]
+fn kernels_that_could_tell_are_refused() {
+    let build = native_builds()[0];
+    let refusal = |body: &str, options| {
+        let source = format!("kernel void run(global int *p, global float *f) {{ {body} }}");
+        Kernel::specialise(&source, Build { options, ..build }, [8, 1, 1], "2x").err()
+    };
+    assert_eq!(refusal("atomic_inc(p);", ""), None);
+    for (body, options, cause) in [
+        ("p[1] = *(volatile global int *)p;", "", "volatile"),
+        ("while (atomic_xchg(p, 1)) {}", "", "atomic"),
+        (
+            "*p = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); p[1] = 1;",
+            "",
+            "fence",
+        ),
+        (
+            "if (p[get_local_id(0)]) return; barrier(CLK_GLOBAL_MEM_FENCE); *f = 1;",
+            "",
+            "barrier",
+        ),
+        ("*f += f[1] + f[2];", "-cl-fast-relaxed-math", "relaxed"),
+    ] {
+        let log = refusal(body, options).expect(body);
+        assert!(log.contains(cause), "{body}: {log}");
+    }
+}
+
+#[test]
+fn a_known_group_size_does_not_change_rounding() {
+    let source = "kernel void run(global float *out) {
+        out[get_global_id(0)] = get_local_size(0) * 0.1f - 10.0f * (get_global_id(0) > 9);
+    }";
+    for build in native_builds() {
+        let results = |kernel: Kernel| {
+            let out = crate::run::Fenced::new(&[0; 400]);
+            kernel.run(jumps::LAUNCH, &[&out], &[]);
+            out.words()
+        };
+        let specialised = Kernel::specialise(source, build, jumps::GROUP, "1x").unwrap();
+        assert_eq!(
+            results(specialised),
+            results(Kernel::compile(source, build))
+        );
+    }
+}

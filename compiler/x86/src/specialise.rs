@@ -1,0 +1,111 @@
+//! Turns an item function into that of a specialisation.
+
+use gantry_builtins::BARRIER;
+use gantry_compiler::Specialisation;
+use gantry_llvm::{AttributePlace, Builder, Error, Module, Result, Value};
+use gantry_vectoriser::coarsen::{coarsen, item_number};
+use gantry_vectoriser::weighted_size;
+
+use crate::item::{Input, Item, Query};
+use crate::kernel::best_dimension;
+use crate::processor::Processor;
+
+/// Items that run together must get by with less than this share of their instructions.
+const WORK_PERCENT: u64 = 75;
+const AFTER_COARSENING: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
+    early-cse<memssa>,instcombine<no-verify-fixpoint>,adce";
+
+/// Gives the kernel its own ids and sizes in place of those of the launch.
+pub fn translate_ids<'c>(
+    module: &Module<'c>,
+    item: &Item<'c>,
+    wanted: &Specialisation,
+) -> Result<()> {
+    let is_relaxed = |each: Value<'_>| each.fast_math_flags() != 0;
+    if module.instructions().into_iter().any(is_relaxed) {
+        return Err(Error("with relaxed math it might round otherwise".into()));
+    }
+    let context = module.context();
+    let mut uses = Vec::new();
+    for &input in &item.inputs {
+        if let Input::Answer(query, axis) = input {
+            let parameter = item.parameter(input);
+            uses.push((query, axis, parameter, parameter.users()));
+        }
+    }
+    let builder = Builder::new(context);
+    builder.position_at_start(item.function.entry().expect("an item has a body"));
+    // All places are found first, since one query's answer may be another's parameter.
+    let mut changes = Vec::new();
+    for (query, axis, parameter, users) in uses {
+        let value = answer(module, &builder, item, wanted, query, axis);
+        for user in users {
+            let places = (0..user.operand_count()).filter(|&at| user.operand(at) == parameter);
+            changes.extend(places.map(|at| (user, at, value)));
+        }
+    }
+    for (user, at, value) in changes {
+        user.set_operand(at, value);
+    }
+    for (axis, extent) in wanted.launched_group().into_iter().enumerate() {
+        let place = AttributePlace::Parameter(item.position(Input::Answer(Query::LocalId, axis)));
+        (item.function).add_attribute(place, context.range_attribute(64, 0..extent.into()));
+    }
+    Ok(())
+}
+
+fn answer<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    item: &Item<'c>,
+    wanted: &Specialisation,
+    query: Query,
+    axis: usize,
+) -> Value<'c> {
+    let launched = |query| item.parameter(Input::Answer(query, wanted.launched_axis(axis)));
+    let (given, ty) = (launched(query), launched(query).ty());
+    let items = ty.const_int(wanted.items.into());
+    let among_neighbours = |id| {
+        let number = builder.int_cast(item_number(module, builder, wanted.items), ty, false);
+        builder.add(builder.mul(id, items), number)
+    };
+    match query {
+        Query::LocalSize | Query::EnqueuedLocalSize => ty.const_int(wanted.group[axis].into()),
+        _ if axis != wanted.axis || wanted.items == 1 => given,
+        Query::GlobalSize => builder.mul(given, items),
+        Query::LocalId => among_neighbours(given),
+        Query::GlobalId => {
+            let offset = launched(Query::GlobalOffset);
+            builder.add(among_neighbours(builder.sub(given, offset)), offset)
+        }
+        Query::GroupId | Query::GroupCount | Query::GlobalOffset => given,
+    }
+}
+
+pub fn run_items_together<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: &Item<'c>,
+    wanted: &Specialisation,
+) -> Result<()> {
+    if wanted.items == 1 {
+        return Ok(());
+    }
+    // Generating code is most of a build, and takes a core from the kernel.
+    let must_pay = !wanted.is_forced && !item.observes_groups();
+    if must_pay && best_dimension(module, processor, item)? == wanted.axis {
+        return Err(Error("its vectors run along that dimension".into()));
+    }
+    let size_apart = weighted_size(module, item.function)? * u64::from(wanted.items);
+    coarsen(
+        module,
+        item.function,
+        wanted.items,
+        module.function(BARRIER),
+    )?;
+    (item.function).run_passes(AFTER_COARSENING, Some(&processor.machine))?;
+    if must_pay && 100 * weighted_size(module, item.function)? >= WORK_PERCENT * size_apart {
+        return Err(Error("its work-items share too little work".into()));
+    }
+    module.run_passes("always-inline,globaldce", None)
+}

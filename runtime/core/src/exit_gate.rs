@@ -1,0 +1,79 @@
+//! Keeps the runtime's own threads from starting work in a driver while the process exits.
+//!
+//! A driver's exit handlers run before the runtime shuts down, and may free what such work uses.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::process;
+use crate::sync::{Condvar, Mutex};
+
+/// How long exit waits for work that has begun.
+const EXIT_LIMIT: Duration = Duration::from_millis(600);
+
+/// It changes only under the lock of [`INSIDE`].
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+static INSIDE: Mutex<usize> = Mutex::new(0);
+static LEFT: Condvar = Condvar::new();
+
+pub(crate) fn is_closed() -> bool {
+    IS_CLOSED.load(Ordering::Relaxed)
+}
+
+/// Runs `work`, unless the process is exiting. Exit then waits for it.
+pub(crate) fn unless_closed<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let mut inside = INSIDE.lock();
+    if is_closed() {
+        return None;
+    }
+    *inside += 1;
+    drop(inside);
+    let result = work();
+    *INSIDE.lock() -= 1;
+    LEFT.notify_all();
+    Some(result)
+}
+
+struct MainThreadWatch;
+
+impl Drop for MainThreadWatch {
+    fn drop(&mut self) {
+        close();
+    }
+}
+
+/// Called by the application's thread before it hands over such work.
+///
+/// An exit handler runs only after those that a driver registers later. The main thread's
+/// destructors run before them all.
+pub(crate) fn watch() {
+    thread_local! {
+        static WATCH: MainThreadWatch = const { MainThreadWatch };
+    }
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        // SAFETY: the library is never unloaded, so the handler stays valid.
+        unsafe { libc::atexit(close) };
+    });
+    if process::is_main_thread() {
+        // It fails only if the destructor has run already.
+        let _ = WATCH.try_with(|_| ());
+    }
+}
+
+extern "C" fn close() {
+    if process::forked() {
+        return;
+    }
+    let deadline = Instant::now() + EXIT_LIMIT;
+    let mut inside = INSIDE.lock();
+    if IS_CLOSED.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    while *inside > 0
+        && let Some(left) = deadline.checked_duration_since(Instant::now())
+    {
+        inside = LEFT.wait_for(inside, left);
+    }
+}

@@ -1,0 +1,50 @@
+//! Generates code for some kernels of a program, after its build.
+
+use gantry_compiler::{KernelInfo, Specialisation, Target};
+
+use crate::{Device, Error, ErrorKind, Image, Module, Result};
+
+pub(super) struct Generator {
+    pub(super) device: Device,
+    target: Target,
+    intermediate: Vec<u8>,
+}
+
+/// Code from a [`Generator`].
+pub(super) struct Generated(Vec<u8>);
+
+impl Generator {
+    /// # Safety
+    ///
+    /// As for [`Module::load`], for all code that comes from `intermediate`.
+    pub(super) unsafe fn new(device: Device, target: Target, intermediate: Vec<u8>) -> Self {
+        Self {
+            device,
+            target,
+            intermediate,
+        }
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        !self.intermediate.is_empty()
+    }
+
+    pub(super) fn compile(
+        &self,
+        kernels: Vec<KernelInfo>,
+        specialisation: Option<Specialisation>,
+    ) -> Result<Generated> {
+        gantry_compiler::generate(&self.intermediate, kernels, specialisation, &self.target)
+            .map(Generated)
+            .map_err(|error| {
+                let cause = error.log.trim_end().trim_start_matches("error: ");
+                let message = format!("{}: generating code failed: {cause}", self.device);
+                Error::new(ErrorKind::Failed, message)
+            })
+    }
+
+    pub(super) fn load(&self, code: &Generated) -> Result<Module> {
+        // SAFETY: the promise made to `new`.
+        unsafe { Module::load(self.device, &Image::compiled(self.target.image, &code.0)) }
+    }
+}

@@ -1,0 +1,120 @@
+//! What Gantry's compiler has built for a device. Code may be generated for a kernel only when it is
+//! first asked for, and again once it has proved hot.
+
+mod background;
+mod candidates;
+mod contest;
+mod generator;
+mod tuner;
+
+use std::sync::Arc;
+
+use gantry_compiler::{Executable, KernelInfo, Target};
+
+use crate::sync::Mutex;
+use crate::{Device, Error, ErrorKind, Image, Kernel, Module, Result};
+use generator::Generator;
+pub(crate) use tuner::{Trial, Tuner};
+
+/// Each request reads the whole program, so after this many the rest is generated at once.
+const MAX_SINGLE_REQUESTS: usize = 8;
+
+/// The kernels of an [`Executable`], on one device.
+pub struct Program {
+    kernels: Vec<KernelInfo>,
+    generator: Arc<Generator>,
+    /// One for each of `kernels`.
+    states: Mutex<Vec<State>>,
+}
+
+#[derive(Clone)]
+enum State {
+    Deferred,
+    Loaded(Module),
+    Found(Kernel),
+}
+
+impl Program {
+    /// Loads what was built for `target`, which is the device's.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Module::load`].
+    pub unsafe fn load(device: Device, target: &Target, executable: Executable) -> Result<Self> {
+        let state = if executable.image.is_empty() {
+            device.start()?;
+            State::Deferred
+        } else {
+            let image = Image::compiled(target.image, &executable.image);
+            // SAFETY: the caller's promise.
+            State::Loaded(unsafe { Module::load(device, &image) }?)
+        };
+        // SAFETY: the caller's promise.
+        let generator = unsafe { Generator::new(device, target.clone(), executable.intermediate) };
+        Ok(Self {
+            states: Mutex::new(vec![state; executable.kernels.len()]),
+            kernels: executable.kernels,
+            generator: Arc::new(generator),
+        })
+    }
+
+    /// Its kernels, in source order.
+    pub fn kernels(&self) -> &[KernelInfo] {
+        &self.kernels
+    }
+
+    /// Finds a kernel by its name in the source. That may run the compiler.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        crate::process::check_usable()?;
+        let Some(index) = self.kernels.iter().position(|info| info.name == name) else {
+            let message = format!("the program has no kernel {name}");
+            return Err(Error::new(ErrorKind::NotFound, message));
+        };
+        loop {
+            let state = self.states.lock()[index].clone();
+            match state {
+                State::Deferred => match self.deferred() {
+                    rest if self.kernels.len() - rest.len() >= MAX_SINGLE_REQUESTS => {
+                        self.generate(&rest)?
+                    }
+                    _ => self.generate(&[index])?,
+                },
+                State::Loaded(module) => {
+                    let tuner = Tuner::new(&self.generator, &self.kernels[index]);
+                    let kernel = module.tuned_kernel(name, tuner)?;
+                    self.states.lock()[index] = State::Found(kernel);
+                }
+                State::Found(kernel) => return Ok(kernel),
+            }
+        }
+    }
+
+    /// Generates all code that is still missing, which is quicker than kernel by kernel.
+    pub fn generate_all(&self) -> Result<()> {
+        crate::process::check_usable()?;
+        self.generate(&self.deferred())
+    }
+
+    fn deferred(&self) -> Vec<usize> {
+        let states = self.states.lock();
+        let is_deferred = |index: &usize| matches!(states[*index], State::Deferred);
+        (0..states.len()).filter(is_deferred).collect()
+    }
+
+    fn generate(&self, indices: &[usize]) -> Result<()> {
+        if indices.is_empty() {
+            return Ok(());
+        }
+        let kernels = indices.iter().map(|&index| self.kernels[index].clone());
+        let image = self.generator.compile(kernels.collect(), None)?;
+        let module = self.generator.load(&image)?;
+        let mut states = self.states.lock();
+        for &index in indices {
+            // Another thread may have been quicker.
+            if matches!(states[index], State::Deferred) {
+                states[index] = State::Loaded(module.clone());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,282 @@
+//! Replaces a hot kernel by its fastest specialisation.
+//!
+//! Large launches are timed until they add up to about the cost of a build. Specialisations are then
+//! built in the background, and each is measured against the best so far.
+
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use gantry_abi::GANTRY_CAN_TIME_LAUNCHES;
+use gantry_compiler::{KernelInfo, Specialisation};
+
+use super::contest::{Contest, Side};
+use super::generator::{Generated, Generator};
+use super::{background, candidates};
+use crate::log::{self, Level};
+use crate::sync::Mutex;
+use crate::{DeviceKind, Error, ErrorKind, Grid, Kernel, Result, exit_gate};
+
+/// A build takes a core from a CPU's kernels, but nothing from a GPU's.
+const HOT_ON_CPU: Duration = Duration::from_millis(40);
+const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
+/// A launch is large if it has this many work-items for each lane of the device.
+const ITEMS_PER_LANE: u64 = 2;
+const MAX_SHAPES: usize = 8;
+/// A version with more private memory than this beyond the original's has run out of registers.
+const MAX_EXTRA_PRIVATE_BYTES: u64 = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    Never,
+    WhenFaster,
+    /// For tests: every launch waits for the first specialisation that can be built, and takes it.
+    Always,
+}
+
+static POLICY: LazyLock<Policy> =
+    LazyLock::new(|| match std::env::var("GANTRY_SPECIALISE").as_deref() {
+        Ok("never") => Policy::Never,
+        Ok("always") => Policy::Always,
+        Ok("") | Err(_) => Policy::WhenFaster,
+        Ok(other) => {
+            let message = format_args!("GANTRY_SPECIALISE={other} is neither never nor always");
+            log::write(Level::Warning, message);
+            Policy::WhenFaster
+        }
+    });
+
+pub(crate) struct Tuner {
+    generator: Arc<Generator>,
+    info: KernelInfo,
+    least_items: u64,
+    shapes: Mutex<Vec<Tuning>>,
+}
+
+/// What launches must share for their times to be compared.
+#[derive(PartialEq, Eq)]
+struct Shape {
+    /// `None` if the kernel cannot see it.
+    group: Option<[u32; 3]>,
+    dimensions: u32,
+    magnitude: u32,
+}
+
+struct Tuning {
+    shape: Shape,
+    /// How long the launches have taken so far; `None` once the kernel is hot.
+    warming: Option<Duration>,
+    /// The original is `None`.
+    contest: Contest<Option<Version>>,
+}
+
+#[derive(Clone)]
+struct Version {
+    specialisation: Specialisation,
+    kernel: Kernel,
+}
+
+/// The wish to know how long one launch takes.
+#[derive(Clone)]
+pub(crate) struct Trial {
+    tuner: Arc<Tuner>,
+    shape: usize,
+    items: u64,
+    /// `None` while the kernel warms up.
+    side: Option<Side>,
+}
+
+impl Tuner {
+    pub(super) fn new(generator: &Arc<Generator>, info: &KernelInfo) -> Option<Arc<Self>> {
+        let device = generator.device.info();
+        let is_possible = generator.is_usable() && device.can(GANTRY_CAN_TIME_LAUNCHES);
+        let least_items = match *POLICY {
+            Policy::Never => return None,
+            Policy::WhenFaster => u64::from(device.compute_units * device.lanes) * ITEMS_PER_LANE,
+            Policy::Always => 1,
+        };
+        (is_possible && !info.uses_printf).then(|| {
+            Arc::new(Self {
+                generator: Arc::clone(generator),
+                info: info.clone(),
+                least_items: least_items.max(1),
+                shapes: Mutex::default(),
+            })
+        })
+    }
+
+    /// Puts the version that should run in place of `kernel`, and its grid in place of `grid`.
+    pub(crate) fn choose(kernel: &mut Kernel, grid: &mut Grid) -> Option<Trial> {
+        let items: u64 = grid.size.iter().product();
+        let tuner = Arc::clone(kernel.tuner().filter(|tuner| items >= tuner.least_items)?);
+        let shape = tuner.warm_up(kernel, grid, items)?;
+        // If this is the original's last use, it is unloaded with no lock held.
+        let _original = kernel.clone();
+        let mut shapes = tuner.shapes.lock();
+        let tuning = &mut shapes[shape];
+        let (version, side) = tuning.contest.peek();
+        if let Some(version) = version {
+            if !version.specialisation.divides(grid.size) {
+                return None;
+            }
+            *kernel = version.kernel.clone();
+            *grid = launched_grid(&version.specialisation, grid);
+        }
+        if side.is_some() {
+            tuning.contest.note_launch();
+        }
+        (side.is_some() || tuning.warming.is_some()).then(|| Trial {
+            tuner: Arc::clone(&tuner),
+            shape,
+            items,
+            side,
+        })
+    }
+
+    /// Starts the builds if this launch finds the kernel hot. Returns the index of its shape.
+    fn warm_up(self: &Arc<Self>, kernel: &Kernel, grid: &Grid, items: u64) -> Option<usize> {
+        let shape = Shape {
+            group: self.info.uses_groups.then_some(grid.group),
+            dimensions: grid.dimensions,
+            magnitude: items.ilog(8),
+        };
+        let mut shapes = self.shapes.lock();
+        let index = shapes.iter().position(|known| known.shape == shape);
+        let index = index.unwrap_or(shapes.len());
+        if index == shapes.len() && index < MAX_SHAPES {
+            shapes.push(Tuning {
+                shape,
+                warming: Some(Duration::ZERO),
+                contest: Contest::new(None),
+            });
+        }
+        let device = self.generator.device.info();
+        let warming = &mut shapes.get_mut(index)?.warming;
+        let has_turned_hot = warming.take_if(|time| is_hot(*time, device.kind)).is_some();
+        drop(shapes);
+        if has_turned_hot {
+            let candidates =
+                candidates::for_launch(device, &self.info, grid, *POLICY == Policy::Always);
+            self.build(index, kernel, candidates);
+        }
+        Some(index)
+    }
+
+    fn build(self: &Arc<Self>, shape: usize, original: &Kernel, candidates: Vec<Specialisation>) {
+        let private_bytes = original.limits().private_bytes;
+        if *POLICY == Policy::Always {
+            let build = |wanted| self.load(wanted, &self.compile(wanted)?, private_bytes);
+            if let Some(version) = candidates.into_iter().find_map(build) {
+                self.log(format_args!("uses {}", version.specialisation));
+                self.shapes.lock()[shape].contest = Contest::new(Some(version));
+            }
+            return;
+        }
+        for wanted in candidates {
+            let tuner = Arc::downgrade(self);
+            background::run(move || {
+                enter_challenger(&tuner, shape, wanted, private_bytes);
+            });
+        }
+    }
+
+    fn compile(&self, wanted: Specialisation) -> Option<Generated> {
+        let code = self
+            .generator
+            .compile(vec![self.info.clone()], Some(wanted));
+        self.logged(wanted, code)
+    }
+
+    fn load(
+        &self,
+        wanted: Specialisation,
+        code: &Generated,
+        private_bytes: u64,
+    ) -> Option<Version> {
+        let load = || {
+            let kernel = self.generator.load(code)?.kernel(&self.info.name)?;
+            let (limits, threads) = (kernel.limits(), wanted.launched_group());
+            if limits.max_group_size < threads.iter().product()
+                || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
+            {
+                return Err(Error::new(
+                    ErrorKind::OverLimit,
+                    "it needs too many registers",
+                ));
+            }
+            Ok(Version {
+                specialisation: wanted,
+                kernel,
+            })
+        };
+        self.logged(wanted, load())
+    }
+
+    fn logged<T>(&self, wanted: Specialisation, result: Result<T>) -> Option<T> {
+        let log = |error: &Error| self.log(format_args!("cannot use {wanted}: {error}"));
+        result.inspect_err(log).ok()
+    }
+
+    fn log(&self, message: std::fmt::Arguments<'_>) {
+        log::write(
+            Level::Info,
+            format_args!("kernel {} {message}", self.info.name),
+        );
+    }
+}
+
+/// Gives up if the program is released before the build begins.
+fn enter_challenger(
+    tuner: &Weak<Tuner>,
+    shape: usize,
+    wanted: Specialisation,
+    private_bytes: u64,
+) -> Option<()> {
+    let tuner = tuner.upgrade()?;
+    let code = tuner.compile(wanted)?;
+    let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
+    tuner.shapes.lock()[shape].contest.enter(Some(version));
+    Some(())
+}
+
+fn launched_grid(specialisation: &Specialisation, grid: &Grid) -> Grid {
+    Grid {
+        dimensions: grid.dimensions,
+        offset: [0, 1, 2].map(|axis| grid.offset[specialisation.launched_axis(axis)]),
+        size: specialisation.launched(grid.size),
+        group: specialisation.launched_group(),
+    }
+}
+
+fn is_hot(time: Duration, kind: DeviceKind) -> bool {
+    let enough = match kind {
+        DeviceKind::Cpu => HOT_ON_CPU,
+        _ => HOT_ELSEWHERE,
+    };
+    time >= enough || *POLICY == Policy::Always
+}
+
+impl Trial {
+    pub(crate) fn report(&self, time: Duration) {
+        let mut shapes = self.tuner.shapes.lock();
+        let tuning = &mut shapes[self.shape];
+        let Some(side) = self.side else {
+            tuning.warming = tuning.warming.map(|earlier| earlier + time);
+            return;
+        };
+        let cost = time.as_secs_f64() / self.items as f64;
+        let Some((loser, ratio)) = tuning.contest.record(side, cost) else {
+            return;
+        };
+        let [winner, loser_name] =
+            [tuning.contest.champion(), &loser].map(|version| match version {
+                Some(version) => version.specialisation.to_string(),
+                None => "the original".to_owned(),
+            });
+        // The loser is unloaded with no lock held.
+        drop(shapes);
+        let percent = 100.0 * ratio;
+        (self.tuner).log(format_args!(
+            "keeps {winner}: {percent:.0}% of the time of {loser_name}"
+        ));
+    }
+}

@@ -1,0 +1,178 @@
+/* A kernel that is launched again and again is specialised in the background. Its results must stay
+ * the same to the bit, whichever version runs, and the program may go at any moment. */
+#include "support.h"
+#include <time.h>
+
+#define SIDE 1024
+#define BYTES (SIDE * SIDE * sizeof(float))
+#define PATIENCE 20 /* seconds */
+
+static const char *source =
+    "kernel void free(global const float *in, global float *out, int n) {\n"
+    "    int x = get_global_id(0), y = get_global_id(1);\n"
+    "    if (x >= n - 3 || y >= n - 5) return;\n"
+    "    float sum = in[y * n + x] * 0.3f;\n"
+    "    for (int k = 0; k < n / 256; k++) sum = sum * in[k * n + x] + sqrt(in[y * n + k]) / (k + 3);\n"
+    "    out[y * n + x] = sum + get_global_size(1) * 0.1f + get_global_offset(1);\n"
+    "}\n"
+    "kernel void by_columns(global const float *in, global float *out, int n) {\n"
+    "    int row = get_global_id(0), column = get_global_id(1);\n"
+    "    out[row * n + column] = sin(in[row * n + column]) + row + get_global_offset(0);\n"
+    "}\n"
+    "kernel void grouped(global const float *in, global float *out, int n) {\n"
+    "    local float part[256];\n"
+    "    int at = get_global_id(1) * n + get_global_id(0), size = get_local_size(0) * get_local_size(1);\n"
+    "    int me = get_local_id(1) * get_local_size(0) + get_local_id(0);\n"
+    "    part[me] = in[at];\n"
+    "    for (int reach = size / 2; reach > 0; reach /= 2) {\n"
+    "        barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "        if (me < reach) part[me] = part[me] * 0.7f + part[me + reach];\n"
+    "    }\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    out[at] = part[size - 1 - me] + get_group_id(1) * get_num_groups(0) + get_group_id(0);\n"
+    "}\n";
+
+static const struct Case {
+    const char *name;
+    size_t local[2];
+    int gains;
+} cases[] = {
+    {"free", {8, 8}, 1}, {"by_columns", {8, 8}, 0}, {"grouped", {16, 16}, 1}, {"grouped", {1, 64}, 1},
+};
+
+static float results[COUNT(cases)][SIDE * SIDE], latest[SIDE * SIDE];
+static cl_mem input, output;
+
+static void start(void)
+{
+    open_device();
+    for (size_t i = 0; i < SIDE * SIDE; i++)
+        latest[i] = random_below(1 << 20) * 0x1p-20f;
+    input = new_buffer(BYTES, latest);
+    output = new_buffer(BYTES, latest);
+}
+
+static cl_kernel kernel_for(cl_program program, const struct Case *each)
+{
+    cl_kernel kernel = NEW(clCreateKernel(program, each->name, &err));
+    cl_int side = SIDE;
+    SET_ARG(kernel, 0, input);
+    SET_ARG(kernel, 1, output);
+    SET_ARG(kernel, 2, side);
+    return kernel;
+}
+
+static void run(cl_kernel kernel, const struct Case *each, float *result)
+{
+    size_t offset[] = {32, 64}, global[] = {SIDE - 64, SIDE - 64};
+    CL(clEnqueueFillBuffer(queue, output, "", 1, 0, BYTES, 0, NULL, NULL));
+    CL(clEnqueueNDRangeKernel(queue, kernel, 2, offset, global, each->local, 0, NULL, NULL));
+    read_buffer(output, BYTES, result);
+}
+
+static int count_in_log(const char *text)
+{
+    static char log[1 << 16];
+    FILE *file = fopen("log", "r");
+    log[fread(log, 1, sizeof log - 1, file)] = 0;
+    fclose(file);
+    int count = 0;
+    for (const char *at = log; (at = strstr(at, text)); at++)
+        count++;
+    return count;
+}
+
+/* Runs each case, or each that the compiler expects to gain,
+ * until the log has one more line with `verdict`, and compares every result. */
+static void run_until(const char *verdict, int is_forced)
+{
+    cl_program program = build(source, "");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        if (!is_forced && !cases[i].gains)
+            continue;
+        char line[64];
+        snprintf(line, sizeof line, "kernel %s %s", cases[i].name, verdict);
+        int before = count_in_log(line);
+        cl_kernel kernel = kernel_for(program, &cases[i]);
+        for (time_t begun = time(NULL); count_in_log(line) == before;) {
+            CHECK(time(NULL) - begun < PATIENCE, "the log has no \"%s\"", line);
+            run(kernel, &cases[i], latest);
+            CHECK(!memcmp(latest, results[i], BYTES), "case %zu has changed its results", i);
+            alarm(TIME_LIMIT);
+        }
+    }
+}
+
+static void compare_forced_versions(void) { run_until("uses", 1); }
+
+static void compare_measured_versions(void) { run_until("keeps", 0); }
+
+static void leave_during_builds(void)
+{
+    for (int round = 0; round < 12; round++) {
+        char options[32];
+        snprintf(options, sizeof options, "-DFRESH=%d", round);
+        cl_program program = build(source, options);
+        cl_kernel kernel = kernel_for(program, &cases[2]);
+        for (int i = 0; i < 10 * round; i++)
+            run(kernel, &cases[2], latest);
+        CL(clReleaseKernel(kernel));
+        CL(clReleaseProgram(program));
+        alarm(TIME_LIMIT);
+    }
+}
+
+static void save_plain_results(void)
+{
+    cl_program program = build(source, "");
+    for (size_t i = 0; i < COUNT(cases); i++)
+        run(kernel_for(program, &cases[i]), &cases[i], results[i]);
+    FILE *file = fopen("results", "w");
+    CHECK(fwrite(results, sizeof results, 1, file) == 1 && !fclose(file), "cannot save the results");
+    EQUAL(count_in_log(" uses "), 0);
+}
+
+static void in_child(const char *policy, void (*body)(void))
+{
+    pid_t child = fork_child();
+    if (child) {
+        alarm(0);
+        return expect_exit(child, 0, policy);
+    }
+    setenv("GANTRY_SPECIALISE", policy, 1);
+    setenv("GANTRY_LOG", "info", 1);
+    start();
+    body();
+    exit(0);
+}
+
+static void show_log(void)
+{
+    if (system("cat log") != 0)
+        puts("there is no log");
+}
+
+int main(void)
+{
+    if (getenv("GANTRY_SIM"))
+        SKIP("the simulated devices time no launches");
+    watchdog();
+    char *scratch = enter_scratch();
+    /* The log goes to a file, and so does the line of a failure. */
+    CHECK(freopen("log", "w", stderr), "cannot write the log");
+    pid_t checks = fork_child();
+    if (checks == 0) {
+        in_child("never", save_plain_results);
+        CHECK(fread(results, sizeof results, 1, fopen("results", "r")) == 1, "no results");
+        in_child("always", compare_forced_versions);
+        in_child("", compare_measured_versions);
+        in_child("", leave_during_builds);
+        exit(0);
+    }
+    int status;
+    alarm(0);
+    if (waitpid(checks, &status, 0) != checks || status != 0)
+        return show_log(), 1;
+    remove_scratch(scratch);
+    return 0;
+}
