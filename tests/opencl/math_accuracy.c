@@ -19,6 +19,12 @@ static exact exact_cospi(exact x) { return exact_sinpi(0.5L - fabsl(remainderl(x
 static exact exact_rsqrt(exact x) { return 1 / sqrtl(x); }
 static exact exact_ldexp(exact x, exact n) { return ldexpl(x, n); }
 
+static exact exact_quotient(exact x, exact y)
+{
+    int low_bits = 0;
+    return isnan(remquol(x, y, &low_bits)) ? 0 : low_bits % 8;
+}
+
 static const struct {
     const char *call;
     double ulps;
@@ -30,6 +36,8 @@ static const struct {
     {"log10(x)", 3, log10l},   {"sinh(x)", 4, sinhl},        {"cosh(x)", 4, coshl},
     {"tanh(x)", 5, tanhl},     {"sinpi(x)", 4, exact_sinpi}, {"cospi(x)", 4, exact_cospi},
     {"erfc(x)", 16, erfcl},    {"tgamma(x)", 16, tgammal},   {"pow(x, y)", 16, NULL, powl},
+    {"erf(x)", 16, erfl},      {"atan(x)", 5, atanl},        {"atan2(x, y)", 6, NULL, atan2l},
+    {"({ int q; remquo(x, y, &q); q % 8; })", 0, NULL, exact_quotient},
     {"fmod(x, y)", 0, NULL, fmodl}, {"remainder(x, y)", 0, NULL, remainderl},
     {"ldexp(x, (int)y)", 0.5, NULL, exact_ldexp}, {"rsqrt(x)", 2, exact_rsqrt},
 };

@@ -104,6 +104,8 @@ impl Survey {
             Some(stride @ ..=NEAR_BYTES) if !instruction.is_atomic() => {
                 self.widest_access = self.widest_access.max(stride)
             }
+            // All lanes' updates become one.
+            Some(0) if instruction.is(LLVMAtomicRMW) && instruction.ty().is_int() => {}
             _ => self.irregular += 1,
         }
         if analysis.row(instruction).is_some() {

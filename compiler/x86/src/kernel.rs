@@ -30,6 +30,8 @@ const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,ea
 
 /// More private memory than this, times the lanes, would crowd the cache.
 const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
+/// Vectors are no wider than a known group, down to this.
+const FEWEST_LANES: u32 = 4;
 /// The alignment that the caller gives the workspace.
 const WORKSPACE_ALIGNMENT: u64 = 128;
 
@@ -80,14 +82,21 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
             .any(|call| call.block().function() == function)
     });
     let ignores_groups = !observes_groups && !waits;
-    let known_group = processor
+    let specialised = processor
         .specialisation
         .map(|wanted| wanted.launched_group());
-    let along = match known_group.or(item.required_group_size) {
+    let known_group = specialised.or(item.required_group_size);
+    let along = match known_group {
         _ if obstacle.is_some() => 0,
         _ if ignores_groups => best_dimension(module, processor, &item)?,
         Some([1, height, _]) if height > 1 => 1,
         _ => 0,
+    };
+    let most_lanes = match known_group {
+        Some(group) if !ignores_groups => group[along]
+            .clamp(FEWEST_LANES, 1 << 16)
+            .next_power_of_two(),
+        _ => u32::MAX,
     };
     let vector_shapes = item.shapes_in_vector(along);
     let request = Request {
@@ -97,7 +106,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         group_shapes: &group_shapes,
         vector_shapes: obstacle
             .is_none()
-            .then_some((&vector_shapes, processor.lanes())),
+            .then_some((&vector_shapes, processor.lanes().min(most_lanes))),
     };
     let split = regions::split(module, &request, &mut frame)?;
     for region in &split.regions {
@@ -106,11 +115,17 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
     processor.trace("regions", module);
     let variants = match obstacle {
         Some(_) => variants::scalar(module, &split.regions),
-        None => variants::vectorised(module, processor, &split.regions, &vector_shapes)
-            .unwrap_or_else(|error| {
-                obstacle = Some(error.0);
-                variants::scalar(module, &split.regions)
-            }),
+        None => variants::vectorised(
+            module,
+            processor,
+            &split.regions,
+            &vector_shapes,
+            most_lanes,
+        )
+        .unwrap_or_else(|error| {
+            obstacle = Some(error.0);
+            variants::scalar(module, &split.regions)
+        }),
     };
     let lanes = variants.main[0].code.lanes();
 

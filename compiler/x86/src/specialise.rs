@@ -12,6 +12,8 @@ use crate::processor::Processor;
 
 /// Items that run together must get by with less than this share of their instructions.
 const WORK_PERCENT: u64 = 75;
+/// This many instructions take about a tenth of a second to compile.
+const SIZE_LIMIT: usize = 640;
 const AFTER_COARSENING: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     early-cse<memssa>,instcombine<no-verify-fixpoint>,adce";
 
@@ -92,6 +94,10 @@ pub fn run_items_together<'c>(
         return Ok(());
     }
     // Generating code is most of a build, and takes a core from the kernel.
+    let size = item.function.instructions().len() * wanted.items as usize;
+    if !wanted.is_forced && size > SIZE_LIMIT {
+        return Err(Error(format!("it would have {size} instructions")));
+    }
     let must_pay = !wanted.is_forced && !item.observes_groups();
     if must_pay && best_dimension(module, processor, item)? == wanted.axis {
         return Err(Error("its vectors run along that dimension".into()));

@@ -56,14 +56,15 @@ fn stage<'c>(region: &Region<'c>, code: Code<'c>) -> Stage<'c> {
     }
 }
 
-/// Vectorises every region, or says why the kernel cannot be.
+/// Vectorises every region with at most `most_lanes`, or says why the kernel cannot be.
 pub fn vectorised<'c>(
     module: &Module<'c>,
     processor: &Processor,
     regions: &[Region<'c>],
     shapes: &[Shape],
+    most_lanes: u32,
 ) -> Result<Variants<'c>> {
-    let lanes = processor.lanes();
+    let lanes = processor.lanes().min(most_lanes);
     let prepare = |region: &Region<'c>| {
         Widener::new(
             module,
@@ -100,6 +101,7 @@ pub fn vectorised<'c>(
         [only] if processor.fixed_lanes.is_none() => lanes * registers_per_value(processor, only),
         _ => lanes,
     };
+    let fast_lanes = fast_lanes.min(most_lanes);
     let mut main = Vec::new();
     for (region, widener) in regions.iter().zip(&wideners) {
         let fast = is_small.then(|| widener.fast(fast_lanes)).transpose()?;

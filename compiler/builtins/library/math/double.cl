@@ -15,6 +15,9 @@ typedef long bits;
 #define EXP_HIGHEST 900.0
 #define EXP_DOMINANT 38.0
 #define LARGEST_EASY_ANGLE 1e12
+#define ERF_LIMIT 6.0
+#define ERFC_LIMIT 28.0
+#define ERFC_CENTRE 3.0
 
 #define LN2_HIGH 0x1.62e42fefa4p-1
 #define LN2_LOW -0x1.8432a1b0e2634p-43
@@ -85,6 +88,79 @@ HELPER double cosine_series(double z) {
     return sum * z - 0.5;
 }
 
+HELPER double atan_series(double z) {
+    double sum = -0x1.4a2bb05843febp-16;
+    sum = sum * z + 0x1.c824eb3657937p-13;
+    sum = sum * z - 0x1.2aced437a67e3p-10;
+    sum = sum * z + 0x1.f0e78059cda5ep-9;
+    sum = sum * z - 0x1.291161f6fd573p-7;
+    sum = sum * z + 0x1.1397e6863be52p-6;
+    sum = sum * z - 0x1.a499fbade7921p-6;
+    sum = sum * z + 0x1.16206c65d806dp-5;
+    sum = sum * z - 0x1.4eb75e17df564p-5;
+    sum = sum * z + 0x1.7ea4ed9c4deffp-5;
+    sum = sum * z - 0x1.ad1d3c54bf2d9p-5;
+    sum = sum * z + 0x1.e17286e0dc9d3p-5;
+    sum = sum * z - 0x1.1108135f59fabp-4;
+    sum = sum * z + 0x1.3b129f8d3ac9fp-4;
+    sum = sum * z - 0x1.745d00489bd71p-4;
+    sum = sum * z + 0x1.c71c707e39cbdp-4;
+    sum = sum * z - 0x1.2492491f00d45p-3;
+    sum = sum * z + 0x1.9999999980c54p-3;
+    return sum * z - 0x1.555555555541ap-2;
+}
+
+HELPER double erf_series(double x) {
+    double sum = -0x1.dc96e9e161addp-48;
+    sum = sum * x + 0x1.3487a367bcf6ep-42;
+    sum = sum * x - 0x1.677011211aaefp-38;
+    sum = sum * x + 0x1.ea746a51d6b77p-35;
+    sum = sum * x - 0x1.a3402e83c3b44p-32;
+    sum = sum * x + 0x1.9dbde23e72b56p-30;
+    sum = sum * x - 0x1.04e52234afe3ep-30;
+    sum = sum * x - 0x1.038509565a13dp-25;
+    sum = sum * x + 0x1.eaf256ec23621p-23;
+    sum = sum * x - 0x1.01e8653c51d14p-20;
+    sum = sum * x + 0x1.5c60ddf0e57ffp-19;
+    sum = sum * x - 0x1.f9975299d617ap-19;
+    sum = sum * x - 0x1.5d509d8b1fa39p-19;
+    sum = sum * x + 0x1.e990156dd7e3dp-16;
+    sum = sum * x - 0x1.0d4f882c4a287p-14;
+    sum = sum * x - 0x1.b40992bf4ad24p-16;
+    sum = sum * x + 0x1.35699c6f8743ap-11;
+    sum = sum * x - 0x1.bca6eb86cf004p-10;
+    sum = sum * x + 0x1.b6b704c9096bap-13;
+    sum = sum * x + 0x1.3966857fd1869p-6;
+    sum = sum * x - 0x1.a4f4e2a1794e4p-4;
+    sum = sum * x - 0x1.45f306dc9caaap-1;
+    return sum * x - 0x1.20dd750429b6cp+0;
+}
+
+HELPER double erfc_series(double t) {
+    double sum = -0x1.d44662b390705p-29;
+    sum = sum * t - 0x1.2098bef84635ep-29;
+    sum = sum * t + 0x1.48b8bfb2a773ep-25;
+    sum = sum * t + 0x1.830203f21b1a6p-25;
+    sum = sum * t - 0x1.d228978679182p-23;
+    sum = sum * t - 0x1.b284440b57c7ep-22;
+    sum = sum * t + 0x1.0892a1d344903p-20;
+    sum = sum * t + 0x1.72bc24a10d92bp-19;
+    sum = sum * t - 0x1.3e41726851cc7p-18;
+    sum = sum * t - 0x1.2514624592704p-16;
+    sum = sum * t + 0x1.fdf54aa6bb14fp-16;
+    sum = sum * t + 0x1.c324b8e887a0dp-14;
+    sum = sum * t - 0x1.2238db302be3cp-12;
+    sum = sum * t - 0x1.1f78de6188047p-11;
+    sum = sum * t + 0x1.8dae39973df4bp-9;
+    sum = sum * t - 0x1.3dd3e737a5112p-10;
+    sum = sum * t - 0x1.b78993d5668b6p-6;
+    sum = sum * t + 0x1.e995f11b1fcacp-4;
+    sum = sum * t - 0x1.3deb21415e7c7p-2;
+    sum = sum * t + 0x1.2e326945de249p-1;
+    sum = sum * t - 0x1.c44c471baa368p-1;
+    return sum * t + 0x1.12f21ddd9f5e2p+0;
+}
+
 #include "math/real.h"
 
 BUILTIN double libclc_sincos(double angle, private double *cosine);
@@ -95,6 +171,7 @@ RARE double sine_of_large(double angle, uint quarters) {
 }
 
 #include "math/exponential.h"
+#include "math/error_function.h"
 #include "math/logarithm.h"
 #include "math/power.h"
 #include "math/remainder.h"

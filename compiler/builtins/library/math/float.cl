@@ -1,6 +1,7 @@
 // The common math functions in single precision.
 //
-// The polynomials are minimax fits of the relative error, with coefficients rounded one at a time.
+// The polynomials are minimax or near-minimax fits of the relative error, with
+// coefficients rounded one at a time.
 #include "common.h"
 
 typedef float real;
@@ -19,6 +20,10 @@ typedef int bits;
 #define EXP_DOMINANT 18.0f
 // Up to this, three parts of pi reduce an angle accurately.
 #define LARGEST_EASY_ANGLE 1e5f
+// Beyond these, erf is 1 and erfc is 0.
+#define ERF_LIMIT 4.0f
+#define ERFC_LIMIT 10.125f
+#define ERFC_CENTRE 2.0f
 
 // A high part times any exponent is exact.
 #define LN2_HIGH 0x1.62e4p-1f
@@ -75,6 +80,43 @@ HELPER float cosine_series(float z) {
     return sum * z - 0.5f;
 }
 
+// (atan(q) / q - 1) / z, where z = q^2 and |q| <= 1.
+HELPER float atan_series(float z) {
+    float sum = 0x1.747062p-9f;
+    sum = sum * z - 0x1.06f59p-6f;
+    sum = sum * z + 0x1.5dbd24p-5f;
+    sum = sum * z - 0x1.338896p-4f;
+    sum = sum * z + 0x1.b40856p-4f;
+    sum = sum * z - 0x1.22ef6ap-3f;
+    sum = sum * z + 0x1.99759cp-3f;
+    return sum * z - 0x1.5554cap-2f;
+}
+
+// log(erfc(x)) / x, from 0 to ERF_LIMIT. It is only as exact as erf needs.
+HELPER float erf_series(float x) {
+    float sum = -0x1.429836p-15f;
+    sum = sum * x + 0x1.7fd7dcp-12f;
+    sum = sum * x - 0x1.3e43f4p-10f;
+    sum = sum * x - 0x1.0767a4p-12f;
+    sum = sum * x + 0x1.3d039p-6f;
+    sum = sum * x - 0x1.a528bp-4f;
+    sum = sum * x - 0x1.45f27ep-1f;
+    return sum * x - 0x1.20dd76p+0f;
+}
+
+// (x + c) exp(x^2) erfc(x) up to ERFC_LIMIT, where t = (x - c) / (x + c) and c is ERFC_CENTRE.
+HELPER float erfc_series(float t) {
+    float sum = -0x1.ef349p-12f;
+    sum = sum * t - 0x1.92a338p-11f;
+    sum = sum * t + 0x1.87811p-9f;
+    sum = sum * t + 0x1.a69d98p-8f;
+    sum = sum * t - 0x1.600538p-6f;
+    sum = sum * t - 0x1.2a801p-5f;
+    sum = sum * t + 0x1.1e2d5ep-2f;
+    sum = sum * t - 0x1.5fd38ap-1f;
+    return sum * t + 0x1.058672p+0f;
+}
+
 #include "math/real.h"
 
 // A zero word, then the fraction of 2 / pi.
@@ -103,13 +145,13 @@ RARE float sine_of_large(float angle, uint quarters) {
 }
 
 #include "math/exponential.h"
+#include "math/error_function.h"
 #include "math/logarithm.h"
 #include "math/power.h"
 #include "math/remainder.h"
 #include "math/trigonometry.h"
 
-// libclc's float versions of these flush denormals or lose accuracy.
-BUILTIN float erfc(float x) { return erfc((double)x); }
+// libclc's float version loses accuracy.
 BUILTIN float tgamma(float x) { return tgamma((double)x); }
 
 // The native functions need not handle large angles.

@@ -80,3 +80,19 @@ BUILTIN real tanpi(real x) {
     real cosine, sine = sincospi(x, &cosine);
     return sine / cosine;
 }
+
+// The angle of a point in the first quadrant. The origin's is 0.
+HELPER real quadrant_angle(real up, real across) {
+    bool is_steep = up > across;
+    real slope = (is_steep ? across : up) / (is_steep ? up : across);
+    slope = up == across ? (up == 0 ? 0 : 1) : slope;
+    real z = slope * slope, angle = (z * slope) * atan_series(z) + slope;
+    return is_steep ? (HALF_PI_1 - angle) + HALF_PI_2 : angle;
+}
+
+BUILTIN real atan(real x) { return copysign(quadrant_angle(fabs(x), 1), x); }
+
+BUILTIN real atan2(real y, real x) {
+    real angle = quadrant_angle(fabs(y), fabs(x));
+    return copysign(AS_BITS(x) < 0 ? (2 * HALF_PI_1 - angle) + 2 * HALF_PI_2 : angle, y);
+}

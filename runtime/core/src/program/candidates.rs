@@ -31,10 +31,6 @@ pub(super) fn for_launch(
             && each.divides(grid.size)
             && (fills_device || is_forced)
     });
-    if is_cpu {
-        // Each build takes a core from the kernel.
-        found.truncate(1);
-    }
     found
         .iter()
         .map(|&each| Specialisation { is_forced, ..each })

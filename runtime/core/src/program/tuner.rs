@@ -171,10 +171,16 @@ impl Tuner {
             }
             return;
         }
-        for wanted in candidates {
+        // Each build takes a core from a CPU's kernel, so there the first that succeeds is enough.
+        let alternatives = match self.generator.device.info().kind {
+            DeviceKind::Cpu => candidates.len().max(1),
+            _ => 1,
+        };
+        for choices in candidates.chunks(alternatives).map(<[_]>::to_vec) {
             let tuner = Arc::downgrade(self);
             background::run(move || {
-                enter_challenger(&tuner, shape, wanted, private_bytes);
+                let enter = |wanted| enter_challenger(&tuner, shape, wanted, private_bytes);
+                choices.into_iter().find_map(enter);
             });
         }
     }
