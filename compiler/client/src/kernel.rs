@@ -38,6 +38,9 @@ pub struct KernelInfo {
     pub private_bytes: u64,
     pub uses_barriers: bool,
     pub uses_printf: bool,
+    /// False only if the kernel cannot wait for the host or another kernel: it has no volatile
+    /// load, fence or inline assembly, and uses the result of no atomic operation.
+    pub may_wait: bool,
     /// Whether the kernel can tell how work-items are grouped: it uses a local or group id, the
     /// size or number of groups, a barrier or local memory.
     pub uses_groups: bool,

@@ -2,7 +2,7 @@
 
 use gantry_builtins::{BARRIER, GROUP_QUERIES, PRINTF_BUFFER};
 use gantry_compiler::{ArgumentKind, KernelInfo};
-use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
+use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value, ValueKind};
 
 use crate::{arguments, reach, space};
 
@@ -36,11 +36,22 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         private_bytes: private_bytes(&layout, &symbols),
         uses_barriers: uses(BARRIER),
         uses_printf: uses(PRINTF_BUFFER),
+        may_wait: may_wait(&symbols),
         uses_groups: has_local_memory || uses(BARRIER) || GROUP_QUERIES.into_iter().any(uses),
         requires_uniform_groups: uniform.is_some_and(|set| set.as_string() != Some("false".into())),
         argument_block_size: arguments.last().map_or(0, |last| last.offset + last.size),
         arguments,
     })
+}
+
+fn may_wait(symbols: &[Value<'_>]) -> bool {
+    let is_assembly = |operand: Value<'_>| operand.kind() == ValueKind::LLVMInlineAsmValueKind;
+    let sees_changes = |each: Value<'_>| {
+        let reads = (each.is_atomic() || each.is_volatile()) && !each.users().is_empty();
+        reads || each.is(Opcode::LLVMFence) || each.operands().into_iter().any(is_assembly)
+    };
+    let functions = symbols.iter().filter_map(|symbol| symbol.as_function());
+    functions.flat_map(Function::instructions).any(sees_changes)
 }
 
 fn variable_bytes(layout: &DataLayout, symbols: &[Value<'_>], space: u32) -> u64 {

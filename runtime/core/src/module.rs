@@ -67,6 +67,7 @@ struct Found {
     module: Module,
     entry: Arc<Entry>,
     tuner: Option<Arc<Tuner>>,
+    may_wait: bool,
 }
 
 /// What a kernel needs and prefers on its device. [`GantryKernelInfo`] explains each field.
@@ -136,10 +137,16 @@ impl Module {
 
     /// Finds a kernel by its name in the source.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.tuned_kernel(name, None)
+        self.known_kernel(name, true, None)
     }
 
-    pub(crate) fn tuned_kernel(&self, name: &str, tuner: Option<Arc<Tuner>>) -> Result<Kernel> {
+    /// As [`Self::kernel`], for one that the compiler has described.
+    pub(crate) fn known_kernel(
+        &self,
+        name: &str,
+        may_wait: bool,
+        tuner: Option<Arc<Tuner>>,
+    ) -> Result<Kernel> {
         crate::process::check_usable()?;
         let known = self.0.kernels.lock().get(name).cloned();
         let entry = match known {
@@ -155,6 +162,7 @@ impl Module {
             module,
             entry,
             tuner,
+            may_wait,
         })))
     }
 
@@ -271,6 +279,11 @@ impl Kernel {
     pub(crate) fn note_run_with(&self, group: [u32; 3], local_bytes: u64) {
         let demands = demands_of(group, local_bytes).unwrap_or(0);
         self.0.entry.accepted.store(demands, Ordering::Relaxed);
+    }
+
+    /// Whether it may run until the host or another kernel has done something.
+    pub(crate) fn may_wait(&self) -> bool {
+        self.0.may_wait
     }
 
     pub(crate) fn tuner(&self) -> Option<&Arc<Tuner>> {

@@ -118,3 +118,16 @@ fn a_struct_argument_keeps_its_stated_alignment() {
     let offsets: Vec<u32> = info.arguments.iter().map(|each| each.offset).collect();
     assert_eq!(offsets, [0, 32, 64]);
 }
+
+#[test]
+fn a_kernel_that_could_see_a_flag_change_may_wait() {
+    for (body, may_wait) in [
+        ("while (!*(volatile global int *)p) {}", true),
+        ("while (!atomic_or(p, 0)) {}", true),
+        ("while (!*p) mem_fence(CLK_GLOBAL_MEM_FENCE);", true),
+        ("for (int i = 0; i < p[1]; i++) atomic_inc(p);", false),
+    ] {
+        let source = format!("kernel void k(global int *p) {{ {body} }}");
+        assert_eq!(kernel(&source, "").may_wait, may_wait, "{body}");
+    }
+}

@@ -5,6 +5,7 @@ mod direct;
 mod info;
 mod ledger;
 mod lifecycle;
+mod load_gate;
 mod relay;
 pub(crate) mod stream;
 
@@ -26,6 +27,8 @@ use crate::{Error, ErrorKind, Result, callbacks, exit, process};
 pub(crate) use activity::Activity;
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
+pub(crate) use load_gate::LaunchPass;
+use load_gate::LoadGate;
 use stream::Stream;
 
 /// Told, on the callback thread, that a device has been lost.
@@ -47,6 +50,7 @@ struct Shared {
     listeners: Mutex<Vec<Weak<LossListener>>>,
     spare_streams: Mutex<Vec<Stream>>,
     spare_memory: Pool,
+    load_gate: LoadGate,
 }
 
 thread_local! {
@@ -74,6 +78,7 @@ impl Device {
             queues: Mutex::default(),
             listeners: Mutex::default(),
             spare_streams: Mutex::default(),
+            load_gate: LoadGate::default(),
         })))
     }
 
@@ -163,6 +168,10 @@ impl Device {
 
     pub(crate) fn spare_memory(self) -> &'static Pool {
         &self.0.spare_memory
+    }
+
+    pub(crate) fn load_gate(self) -> &'static LoadGate {
+        &self.0.load_gate
     }
 
     pub(crate) fn register_queue(self, queue: &Arc<Scheduler>) {

@@ -14,7 +14,7 @@ use gantry_compiler::{Executable, KernelInfo, Target};
 use crate::sync::Mutex;
 use crate::{Device, Error, ErrorKind, Image, Kernel, Module, Result};
 use generator::Generator;
-pub(crate) use tuner::{Trial, Tuner};
+pub(crate) use tuner::{Choice, Trial, Tuner};
 
 /// Each request reads the whole program, so after this many the rest is generated at once.
 const MAX_SINGLE_REQUESTS: usize = 8;
@@ -80,8 +80,9 @@ impl Program {
                     _ => self.generate(&[index])?,
                 },
                 State::Loaded(module) => {
-                    let tuner = Tuner::new(&self.generator, &self.kernels[index]);
-                    let kernel = module.tuned_kernel(name, tuner)?;
+                    let info = &self.kernels[index];
+                    let tuner = Tuner::new(&self.generator, info);
+                    let kernel = module.known_kernel(name, info.may_wait, tuner)?;
                     self.states.lock()[index] = State::Found(kernel);
                 }
                 State::Found(kernel) => return Ok(kernel),

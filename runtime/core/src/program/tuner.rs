@@ -14,7 +14,7 @@ use super::generator::{Generated, Generator};
 use super::{background, candidates};
 use crate::log::{self, Level};
 use crate::sync::Mutex;
-use crate::{DeviceKind, Error, ErrorKind, Grid, Kernel, Result, exit_gate};
+use crate::{DeviceKind, Error, ErrorKind, Grid, Kernel, Module, Result, exit_gate};
 
 /// A build takes a core from a CPU's kernels, but nothing from a GPU's.
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
@@ -50,6 +50,8 @@ pub(crate) struct Tuner {
     info: KernelInfo,
     least_items: u64,
     shapes: Mutex<Vec<Tuning>>,
+    /// Versions that have lost stay loaded, since a driver waits for every kernel to unload one.
+    modules: Mutex<Vec<Module>>,
 }
 
 /// What launches must share for their times to be compared.
@@ -73,6 +75,14 @@ struct Tuning {
 struct Version {
     specialisation: Specialisation,
     kernel: Kernel,
+}
+
+/// What to launch in place of a kernel and its grid.
+#[derive(Clone)]
+pub(crate) struct Choice {
+    pub(crate) kernel: Kernel,
+    pub(crate) grid: Grid,
+    pub(crate) trial: Option<Trial>,
 }
 
 /// The wish to know how long one launch takes.
@@ -100,35 +110,40 @@ impl Tuner {
                 info: info.clone(),
                 least_items: least_items.max(1),
                 shapes: Mutex::default(),
+                modules: Mutex::default(),
             })
         })
     }
 
-    /// Puts the version that should run in place of `kernel`, and its grid in place of `grid`.
-    pub(crate) fn choose(kernel: &mut Kernel, grid: &mut Grid) -> Option<Trial> {
+    /// How to run a launch of `kernel`, unless it is to run as it is.
+    pub(crate) fn choose(kernel: &Kernel, grid: &Grid) -> Option<Choice> {
         let items: u64 = grid.size.iter().product();
-        let tuner = Arc::clone(kernel.tuner().filter(|tuner| items >= tuner.least_items)?);
+        let tuner = kernel.tuner().filter(|tuner| items >= tuner.least_items)?;
         let shape = tuner.warm_up(kernel, grid, items)?;
-        // If this is the original's last use, it is unloaded with no lock held.
-        let _original = kernel.clone();
         let mut shapes = tuner.shapes.lock();
         let tuning = &mut shapes[shape];
         let (version, side) = tuning.contest.peek();
-        if let Some(version) = version {
-            if !version.specialisation.divides(grid.size) {
-                return None;
+        let (kernel, grid) = match version {
+            None => (kernel.clone(), *grid),
+            Some(version) if version.specialisation.divides(grid.size) => {
+                let grid = launched_grid(&version.specialisation, grid);
+                (version.kernel.clone(), grid)
             }
-            *kernel = version.kernel.clone();
-            *grid = launched_grid(&version.specialisation, grid);
-        }
+            Some(_) => return None,
+        };
         if side.is_some() {
             tuning.contest.note_launch();
         }
-        (side.is_some() || tuning.warming.is_some()).then(|| Trial {
-            tuner: Arc::clone(&tuner),
+        let trial = (side.is_some() || tuning.warming.is_some()).then(|| Trial {
+            tuner: Arc::clone(tuner),
             shape,
             items,
             side,
+        });
+        Some(Choice {
+            kernel,
+            grid,
+            trial,
         })
     }
 
@@ -199,7 +214,9 @@ impl Tuner {
         private_bytes: u64,
     ) -> Option<Version> {
         let load = || {
-            let kernel = self.generator.load(code)?.kernel(&self.info.name)?;
+            let module = self.generator.load(code)?;
+            self.modules.lock().push(module.clone());
+            let kernel = module.known_kernel(&self.info.name, self.info.may_wait, None)?;
             let (limits, threads) = (kernel.limits(), wanted.launched_group());
             if limits.max_group_size < threads.iter().product()
                 || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
@@ -230,18 +247,22 @@ impl Tuner {
     }
 }
 
-/// Gives up if the program is released before the build begins.
+/// Gives up if the program is released meanwhile.
 fn enter_challenger(
     tuner: &Weak<Tuner>,
     shape: usize,
     wanted: Specialisation,
     private_bytes: u64,
 ) -> Option<()> {
-    let tuner = tuner.upgrade()?;
-    let code = tuner.compile(wanted)?;
-    let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
-    tuner.shapes.lock()[shape].contest.enter(Some(version));
-    Some(())
+    let (device, code) = tuner
+        .upgrade()
+        .and_then(|tuner| Some((tuner.generator.device, tuner.compile(wanted)?)))?;
+    device.load_gate().load(|| {
+        let tuner = tuner.upgrade()?;
+        let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
+        tuner.shapes.lock()[shape].contest.enter(Some(version));
+        Some(())
+    })
 }
 
 fn launched_grid(specialisation: &Specialisation, grid: &Grid) -> Grid {
@@ -278,7 +299,6 @@ impl Trial {
                 Some(version) => version.specialisation.to_string(),
                 None => "the original".to_owned(),
             });
-        // The loser is unloaded with no lock held.
         drop(shapes);
         let percent = 100.0 * ratio;
         (self.tuner).log(format_args!(

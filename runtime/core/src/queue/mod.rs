@@ -66,6 +66,9 @@ impl Queue {
         for operation in &mut command.operations {
             operation.prepare(self.device())?;
         }
+        if let [Operation::Launch(launch)] = &mut command.operations[..] {
+            launch.tune();
+        }
         self.0.enqueue(command)
     }
 

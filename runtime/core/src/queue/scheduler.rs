@@ -185,8 +185,8 @@ impl Scheduler {
             if self.options.timed {
                 entry.event.set_times(self.measure(entry));
             }
-            if let Some(Operation::Launch(launch)) = entry.command.operations.last()
-                && let Some(trial) = &launch.trial
+            if let [Operation::Launch(launch)] = &entry.command.operations[..]
+                && let Some(trial) = launch.trial()
                 && let Some((start, end)) = self.stream.timing(entry.tickets.1)
             {
                 trial.report(Duration::from_nanos(end.saturating_sub(start)));

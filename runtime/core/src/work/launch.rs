@@ -1,11 +1,14 @@
 //! Kernel launches.
 
+use std::sync::Arc;
+
 use gantry_abi::{GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
 use smallvec::SmallVec;
 
+use crate::device::LaunchPass;
 use crate::device::stream::Stream;
-use crate::program::{Trial, Tuner};
-use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
+use crate::program::{Choice, Trial, Tuner};
+use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, Kernel, Region, Result};
 
 const POINTER_BYTES: usize = 8;
 
@@ -68,7 +71,8 @@ pub struct Launch {
     pub dynamic_local_bytes: u64,
     /// Where the kernel records what it prints.
     pub printf_buffer: Option<Buffer>,
-    pub(crate) trial: Option<Trial>,
+    choice: Option<Box<Choice>>,
+    load_pass: Option<Arc<LaunchPass>>,
 }
 
 impl Launch {
@@ -80,7 +84,8 @@ impl Launch {
             arguments,
             dynamic_local_bytes: 0,
             printf_buffer: None,
-            trial: None,
+            choice: None,
+            load_pass: None,
         }
     }
 
@@ -112,8 +117,19 @@ impl Launch {
         if let Some(buffer) = &self.printf_buffer {
             buffer.address_on(device)?;
         }
-        self.trial = Tuner::choose(&mut self.kernel, &mut self.grid);
+        if self.kernel.may_wait() && device.info().kind != DeviceKind::Cpu {
+            self.load_pass = Some(Arc::new(device.load_gate().admit_launch()));
+        }
         Ok(())
+    }
+
+    /// Lets a specialisation take the place of a prepared launch. Any [`Self::trial`] must be reported.
+    pub(crate) fn tune(&mut self) {
+        self.choice = Tuner::choose(&self.kernel, &self.grid).map(Box::new);
+    }
+
+    pub(crate) fn trial(&self) -> Option<&Trial> {
+        self.choice.as_ref()?.trial.as_ref()
     }
 
     pub(super) fn submit(&self, stream: &Stream) -> Result<()> {
@@ -124,14 +140,17 @@ impl Launch {
         for used in &arguments.buffers {
             used.region.buffer.fetch(device, used.region.range())?;
         }
-        let mut grid = self.grid.to_raw();
+        let (kernel, mut grid) = match &self.choice {
+            Some(choice) => (&choice.kernel, choice.grid.to_raw()),
+            None => (&self.kernel, self.grid.to_raw()),
+        };
         if let Some(buffer) = &self.printf_buffer {
             buffer.fetch(device, 0..buffer.size())?;
             grid.printf_buffer = buffer.address_on(device)?;
         }
-        let is_timed = self.trial.is_some();
+        let is_timed = self.trial().is_some();
         let raw = GantryLaunch {
-            kernel: self.kernel.handle().0,
+            kernel: kernel.handle().0,
             grid: &grid,
             arguments: arguments.bytes.as_ptr(),
             arguments_size: arguments.bytes.len(),
@@ -142,7 +161,7 @@ impl Launch {
             ..GantryLaunch::empty()
         };
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
-        unsafe { stream.launch(&self.kernel, &raw) }?;
+        unsafe { stream.launch(kernel, &raw) }?;
 
         for used in arguments.buffers.iter().filter(|used| used.is_written) {
             used.region.buffer.mark_written(device, used.region.range());
