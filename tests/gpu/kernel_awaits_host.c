@@ -1,5 +1,5 @@
-/* While one kernel waits for the host, another queue goes on, even as its kernel turns hot. The
- * driver waits for running kernels when it loads or unloads code, which must hold nothing up. */
+/* While one kernel waits for the host, another queue goes on, even as its kernel turns hot and
+ * memory is released. The driver waits for running kernels when it loads code or frees memory. */
 #include "gpu.h"
 #include <time.h>
 
@@ -30,10 +30,18 @@ int main(void)
     launch(worker, ITEMS, 0);
     CL(clFinish(queue));
 
+    cl_mem too_large_to_pool[2];
+    for (int i = 0; i < 2; i++) {
+        too_large_to_pool[i] = NEW(clCreateBuffer(context, 0, (1ul << 30) + 4096, NULL, &err));
+        CL(clEnqueueFillBuffer(queue, too_large_to_pool[i], "", 1, 0, 1, 0, NULL, NULL));
+    }
+    CL(clFinish(queue));
+
     flag = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, sizeof *flag, 0);
     *flag = 0;
     CL(clSetKernelArgSVMPointer(waiter, 0, (void *)flag));
     cl_command_queue other = NEW(clCreateCommandQueueWithProperties(context, device, NULL, &err));
+    CL(clReleaseMemObject(too_large_to_pool[0]));
     CL(clEnqueueNDRangeKernel(other, waiter, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL));
     CL(clFlush(other));
     pthread_t rescuer;
@@ -43,6 +51,8 @@ int main(void)
     for (time_t start = time(NULL); time(NULL) - start < 3; launches++) {
         launch(worker, ITEMS, 0);
         read_buffer(counts, sizeof count, &count);
+        if (launches == 100)
+            CL(clReleaseMemObject(too_large_to_pool[1]));
     }
     is_finished = 1;
     pthread_join(rescuer, NULL);

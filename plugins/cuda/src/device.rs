@@ -1,5 +1,7 @@
 //! The device's hooks.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
 use gantry_sdk::abi::*;
@@ -23,6 +25,7 @@ pub(crate) struct CudaDevice {
     identity: String,
     /// Freeing memory or code waits for every kernel on the GPU, so another thread does it.
     janitor: Sender<Chore>,
+    unfinished_frees: Arc<AtomicUsize>,
 }
 
 impl CudaDevice {
@@ -47,6 +50,7 @@ impl CudaDevice {
             mailboxes: Mailboxes::allocate(context),
             identity: format!("cuda {} {}", info.driver_version, info.architecture),
             janitor,
+            unfinished_frees: Arc::default(),
         })
     }
 
@@ -58,6 +62,14 @@ impl CudaDevice {
         let (done, is_done) = channel();
         self.later(move || done.send(()).map_err(Error::failed))?;
         is_done.recv().map_err(Error::failed)
+    }
+
+    /// A free that began after a launch would wait for that too, which the host has not allowed for.
+    pub(crate) fn finish_frees(&self) -> Result<()> {
+        match self.unfinished_frees.load(Ordering::Acquire) {
+            0 => Ok(()),
+            _ => self.wait_for_janitor(),
+        }
     }
 
     fn try_allocate(&self, kind: GantryMemoryKind, size: u64) -> Result<u64> {
@@ -91,15 +103,18 @@ impl Device for CudaDevice {
     }
 
     unsafe fn free(&self, kind: GantryMemoryKind, _size: u64, address: u64) -> Result<()> {
-        let context = self.context;
+        let (context, unfinished) = (self.context, Arc::clone(&self.unfinished_frees));
+        unfinished.fetch_add(1, Ordering::Relaxed);
         self.later(move || {
             // SAFETY: the address came from the matching call, and the host has finished with it.
-            context.call(|cuda| unsafe {
+            let freed = context.call(|cuda| unsafe {
                 match kind {
                     GANTRY_MEMORY_SHARED => (cuda.free_pinned)(address),
                     _ => (cuda.free)(address),
                 }
-            })
+            });
+            unfinished.fetch_sub(1, Ordering::Release);
+            freed
         })
     }
 

@@ -96,7 +96,8 @@ pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
         | GANTRY_CAN_BLOCK_IN_COPY
         | GANTRY_CAN_START_AT_ONCE
         | GANTRY_CAN_TIME_LAUNCHES
-        | GANTRY_CAN_REPEAT_LAUNCHES;
+        | GANTRY_CAN_REPEAT_LAUNCHES
+        | GANTRY_CAN_STALL;
     info.image_kinds = GANTRY_IMAGE_PTX | GANTRY_IMAGE_CUBIN;
     info.max_allocation_bytes = info.memory_bytes;
     info.local_memory_bytes = attribute(Attribute::SharedBytes)?.into();

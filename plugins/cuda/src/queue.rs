@@ -199,6 +199,7 @@ impl Queue for CudaQueue {
     const CAN_MARK: bool = true;
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+        self.device.finish_frees()?;
         // SAFETY: the host's promise.
         let issue = |stream: &Stream| unsafe { launch::launch(stream, kernel, launch) };
         match launch.is_timed {

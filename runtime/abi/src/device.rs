@@ -41,6 +41,9 @@ pub const GANTRY_CAN_TIME_LAUNCHES: GantryCapabilities = 4096;
 /// it fails for the same again only if the device is lost. The host may then pass a burst of such
 /// launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
 pub const GANTRY_CAN_REPEAT_LAUNCHES: GantryCapabilities = 8192;
+/// Freeing memory or loading an image holds up other hooks until all running kernels have ended.
+/// Where the host can choose, it then does neither while a kernel may be waiting for the host.
+pub const GANTRY_CAN_STALL: GantryCapabilities = 16384;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

@@ -43,7 +43,8 @@ impl Plugin for FaultPlugin {
                 | GANTRY_CAN_RUN_PARTIAL_GROUPS
                 | GANTRY_CAN_REPEAT_LAUNCHES;
         } else {
-            info.capabilities |= GANTRY_CAN_BLOCK_IN_COPY | GANTRY_CAN_POOL_MEMORY;
+            info.capabilities |=
+                GANTRY_CAN_BLOCK_IN_COPY | GANTRY_CAN_POOL_MEMORY | GANTRY_CAN_STALL;
         }
         info.name = format!("fault {index}");
         info.vendor = "Gantry".into();

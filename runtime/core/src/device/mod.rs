@@ -5,8 +5,8 @@ mod direct;
 mod info;
 mod ledger;
 mod lifecycle;
-mod load_gate;
 mod relay;
+mod stall_gate;
 pub(crate) mod stream;
 
 use std::cell::Cell;
@@ -27,8 +27,8 @@ use crate::{Error, ErrorKind, Result, callbacks, exit, process};
 pub(crate) use activity::Activity;
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
-pub(crate) use load_gate::LaunchPass;
-use load_gate::LoadGate;
+pub(crate) use stall_gate::LaunchPass;
+use stall_gate::StallGate;
 use stream::Stream;
 
 /// Told, on the callback thread, that a device has been lost.
@@ -50,7 +50,7 @@ struct Shared {
     listeners: Mutex<Vec<Weak<LossListener>>>,
     spare_streams: Mutex<Vec<Stream>>,
     spare_memory: Pool,
-    load_gate: LoadGate,
+    stall_gate: StallGate,
 }
 
 thread_local! {
@@ -78,7 +78,7 @@ impl Device {
             queues: Mutex::default(),
             listeners: Mutex::default(),
             spare_streams: Mutex::default(),
-            load_gate: LoadGate::default(),
+            stall_gate: StallGate::default(),
         })))
     }
 
@@ -170,8 +170,8 @@ impl Device {
         &self.0.spare_memory
     }
 
-    pub(crate) fn load_gate(self) -> &'static LoadGate {
-        &self.0.load_gate
+    pub(crate) fn stall_gate(self) -> &'static StallGate {
+        &self.0.stall_gate
     }
 
     pub(crate) fn register_queue(self, queue: &Arc<Scheduler>) {

@@ -108,6 +108,15 @@ fn allocate_pooled(device: Device, size: u64) -> Result<Block> {
 }
 
 fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
+    match try_allocate(device, kind, size) {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory && device.stall_gate().catch_up() => {
+            try_allocate(device, kind, size)
+        }
+        outcome => outcome,
+    }
+}
+
+fn try_allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
     let mut address = 0;
     // SAFETY: the size is not zero, and the output is a valid place.
     device.call(format_args!("allocating {size} bytes"), |raw| unsafe {
@@ -117,8 +126,14 @@ fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
 }
 
 fn free(device: Device, kind: MemoryKind, block: Block) {
-    // SAFETY: the block came from `allocate`, and its owner has finished with it.
-    device.release("freeing memory", |raw| unsafe {
-        required(device.hooks().free)(raw, kind.raw(), block.size, block.address)
-    });
+    let release = move || {
+        // SAFETY: the block came from `allocate`, and its owner has finished with it.
+        device.release("freeing memory", |raw| unsafe {
+            required(device.hooks().free)(raw, kind.raw(), block.size, block.address)
+        });
+    };
+    match device.info().can(GANTRY_CAN_STALL) && !crate::forked() {
+        true => device.stall_gate().run_or_put_off(release),
+        false => release(),
+    }
 }

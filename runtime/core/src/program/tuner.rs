@@ -257,7 +257,7 @@ fn enter_challenger(
     let (device, code) = tuner
         .upgrade()
         .and_then(|tuner| Some((tuner.generator.device, tuner.compile(wanted)?)))?;
-    device.load_gate().load(|| {
+    device.stall_gate().wait_and_run(|| {
         let tuner = tuner.upgrade()?;
         let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
         tuner.shapes.lock()[shape].contest.enter(Some(version));

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use gantry_abi::{GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
+use gantry_abi::{GANTRY_CAN_STALL, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
 use smallvec::SmallVec;
 
 use crate::device::LaunchPass;
 use crate::device::stream::Stream;
 use crate::program::{Choice, Trial, Tuner};
-use crate::{Buffer, Device, DeviceKind, Error, ErrorKind, Grid, Kernel, Region, Result};
+use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
 
 const POINTER_BYTES: usize = 8;
 
@@ -72,7 +72,7 @@ pub struct Launch {
     /// Where the kernel records what it prints.
     pub printf_buffer: Option<Buffer>,
     choice: Option<Box<Choice>>,
-    load_pass: Option<Arc<LaunchPass>>,
+    pass: Option<Arc<LaunchPass>>,
 }
 
 impl Launch {
@@ -85,7 +85,7 @@ impl Launch {
             dynamic_local_bytes: 0,
             printf_buffer: None,
             choice: None,
-            load_pass: None,
+            pass: None,
         }
     }
 
@@ -117,8 +117,8 @@ impl Launch {
         if let Some(buffer) = &self.printf_buffer {
             buffer.address_on(device)?;
         }
-        if self.kernel.may_wait() && device.info().kind != DeviceKind::Cpu {
-            self.load_pass = Some(Arc::new(device.load_gate().admit_launch()));
+        if self.kernel.may_wait() && device.info().can(GANTRY_CAN_STALL) {
+            self.pass = Some(Arc::new(device.stall_gate().admit_launch()));
         }
         Ok(())
     }

@@ -460,6 +460,10 @@ typedef struct GantryObjectKernel {
 // launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
 #define GANTRY_CAN_REPEAT_LAUNCHES 8192
 
+// Freeing memory or loading an image holds up other hooks until all running kernels have ended.
+// Where the host can choose, it then does neither while a kernel may be waiting for the host.
+#define GANTRY_CAN_STALL 16384
+
 // Memory for the device alone.
 #define GANTRY_MEMORY_DEVICE 0
 
