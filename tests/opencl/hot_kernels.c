@@ -103,7 +103,25 @@ static void run_until(const char *verdict, int is_forced)
     }
 }
 
-static void compare_forced_versions(void) { run_until("uses", 1); }
+/* A version may move four words at once, so a pointer that is off by one must not reach it. */
+static void shift_a_pointer(void)
+{
+    cl_kernel kernel = build_kernel("kernel void k(global int *p) {"
+                                    "  for (int i = 0; i < 4; i++) p[4 * get_global_id(0) + i] = i; }", "");
+    cl_int *words = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 8192 * sizeof *words, 0);
+    for (int shift = 0; shift < 4; shift++) {
+        CL(clSetKernelArgSVMPointer(kernel, 0, words + shift));
+        launch(kernel, 1024, 0);
+        CL(clFinish(queue));
+        EQUAL(words[shift + 4095], 3);
+    }
+}
+
+static void compare_forced_versions(void)
+{
+    run_until("uses", 1);
+    shift_a_pointer();
+}
 
 static void compare_measured_versions(void) { run_until("keeps", 0); }
 

@@ -51,6 +51,19 @@ pub struct KernelInfo {
     pub arguments: Vec<ArgumentInfo>,
 }
 
+impl KernelInfo {
+    /// Where the global and constant arguments are in the argument block.
+    pub fn pointer_offsets(&self) -> impl Iterator<Item = u32> {
+        let is_pointer = |each: &&ArgumentInfo| {
+            matches!(each.kind, ArgumentKind::Global | ArgumentKind::Constant)
+        };
+        self.arguments
+            .iter()
+            .filter(is_pointer)
+            .map(|each| each.offset)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ArgumentInfo {
     /// Empty if the program does not say, as SPIR-V need not.

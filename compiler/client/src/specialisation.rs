@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::KernelInfo;
+
 /// A version of a kernel that gives exactly the kernel's results, for grids of whole groups.
 ///
 /// It is launched on fewer or rearranged work-items, and works out the original ids from those.
@@ -15,6 +17,8 @@ pub struct Specialisation {
     pub axis: usize,
     /// The first two dimensions are launched the other way round.
     pub swaps_axes: bool,
+    /// The address in every global or constant argument is a multiple of this power of two.
+    pub pointer_alignment: u64,
     /// It is wanted even if the compiler expects no gain.
     pub is_forced: bool,
 }
@@ -37,6 +41,16 @@ impl Specialisation {
     pub fn launched_group(&self) -> [u32; 3] {
         let group = self.launched(self.group.map(u64::from));
         group.map(|extent| extent as u32)
+    }
+
+    /// Whether it can run with this argument block.
+    pub fn accepts(&self, kernel: &KernelInfo, block: &[u8]) -> bool {
+        kernel.pointer_offsets().all(|offset| {
+            let address = block.get(offset as usize..).and_then(<[u8]>::first_chunk);
+            address.is_some_and(|bytes| {
+                u64::from_ne_bytes(*bytes).is_multiple_of(self.pointer_alignment)
+            })
+        })
     }
 
     /// Whether it can run a grid of this size.

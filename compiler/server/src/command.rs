@@ -105,6 +105,7 @@ fn parse_specialisation(text: &str) -> Result<Specialisation, &'static str> {
             items,
             axis,
             swaps_axes,
+            pointer_alignment: 16,
             is_forced: true,
         })
     };

@@ -5,7 +5,10 @@ use std::mem::offset_of;
 
 use gantry_abi::GantryGrid;
 use gantry_compiler::{KernelInfo, Specialisation};
-use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Result, TargetMachine, Value};
+use gantry_llvm::{
+    AttributePlace, Builder, Error, Function, Metadata, Module, Opcode, Result, TargetMachine,
+    Value,
+};
 use gantry_vectoriser::coarsen::{coarsen, item_number};
 use gantry_vectoriser::cost_of_varying;
 
@@ -25,7 +28,7 @@ const FIELDS_BY_AXIS: [usize; 4] = [
 const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop(loop-unroll-full),early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 const AFTER: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
-    instcombine<no-verify-fixpoint>,adce,simplifycfg";
+    instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment";
 
 pub fn apply(
     module: &Module<'_>,
@@ -42,6 +45,7 @@ pub fn apply(
     replace_registers(module, entry, kernel, wanted);
     // With a limit, the driver spends registers so freely that few groups fit.
     entry.remove_attribute(AttributePlace::Function, THREAD_LIMIT);
+    mark_aligned_pointers(module, entry, kernel, wanted.pointer_alignment);
     entry.run_passes(BEFORE, Some(machine))?;
     coarsen(module, entry, wanted.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
@@ -86,6 +90,40 @@ fn is_contiguous_along_y<'c>(module: &Module<'c>, entry: Function<'c>) -> Result
         cost_of_varying(module, entry, &id.users(), WARP)
     };
     Ok(2 * cost(1)? < cost(0)?)
+}
+
+/// Lets the back end move neighbouring words with one instruction.
+fn mark_aligned_pointers<'c>(
+    module: &Module<'c>,
+    entry: Function<'c>,
+    kernel: &KernelInfo,
+    alignment: u64,
+) {
+    let Some(&block) = entry.parameters().get(1) else {
+        return;
+    };
+    let context = module.context();
+    let offset_of = |address: Value<'c>| {
+        let is_in_bytes = address.is(Opcode::LLVMGetElementPtr)
+            && address.operand(0) == block
+            && address.indexed_type() == context.int_type(8);
+        match is_in_bytes {
+            true => address.operand(1).as_unsigned(),
+            false => (address == block).then_some(0),
+        }
+    };
+    let bytes = Metadata::from_constant(context.int_type(64).const_int(alignment as i64));
+    let mut loads = entry.instructions();
+    loads.retain(|each| each.is(Opcode::LLVMLoad) && each.ty().is_pointer());
+    for load in loads {
+        let offset = offset_of(load.operand(0));
+        if kernel
+            .pointer_offsets()
+            .any(|known| Some(known.into()) == offset)
+        {
+            load.set_metadata("align", context.metadata_node(&[bytes]));
+        }
+    }
 }
 
 /// Has the kernel read a copy of the grid that describes its work-items, not the threads.

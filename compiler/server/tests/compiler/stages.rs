@@ -27,6 +27,7 @@ fn specialised_ptx(source: &str, items: u32, swaps_axes: bool) -> Result<String,
         items,
         axis: 1,
         swaps_axes,
+        pointer_alignment: 16,
         is_forced: false,
     };
     let image = generate(&intermediate, kernels[..1].to_vec(), Some(wanted), &target)?;
@@ -72,6 +73,19 @@ fn a_gpu_thread_loads_for_all_its_items_before_it_stores() {
     ];
     assert_eq!(counts, [5, 4], "{text}");
     assert!(!text.contains("gantry_kernel_other"));
+}
+
+#[test]
+fn aligned_pointers_let_neighbouring_words_move_together() {
+    let source = "typedef struct { global int *inner; } Holder;
+    kernel void k(global int *to, Holder from) {
+        size_t at = 4 * get_global_id(0);
+        int words[] = {from.inner[at], from.inner[at + 1], from.inner[at + 2], from.inner[at + 3]};
+        for (int i = 0; i < 4; i++) to[at + i] = words[i] * i;
+    }";
+    let text = specialised_ptx(source, 1, false).unwrap();
+    let counts = ["st.global.v4", "ld.global.v"].map(|each| text.matches(each).count());
+    assert_eq!(counts, [1, 0], "{text}");
 }
 
 #[test]

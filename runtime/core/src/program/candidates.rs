@@ -8,6 +8,7 @@ use crate::{DeviceInfo, DeviceKind, Grid};
 const THREADS_PER_LANE: u64 = 16;
 /// The threads of a GPU's group, where the kernel cannot see its groups.
 const GROUP_THREADS: u32 = 128;
+const WIDEST_GPU_ACCESS: u64 = 16;
 
 /// If `is_forced`, it also gives those that cannot be expected to gain.
 pub(super) fn for_launch(
@@ -31,10 +32,11 @@ pub(super) fn for_launch(
             && each.divides(grid.size)
             && (fills_device || is_forced)
     });
+    for each in &mut found {
+        each.is_forced = is_forced;
+        each.pointer_alignment = if is_cpu { 1 } else { WIDEST_GPU_ACCESS };
+    }
     found
-        .iter()
-        .map(|&each| Specialisation { is_forced, ..each })
-        .collect()
 }
 
 fn together(group: [u32; 3], axis: usize, items: u32) -> Specialisation {
@@ -43,6 +45,7 @@ fn together(group: [u32; 3], axis: usize, items: u32) -> Specialisation {
         items,
         axis,
         swaps_axes: false,
+        pointer_alignment: 1,
         is_forced: false,
     }
 }

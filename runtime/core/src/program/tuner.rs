@@ -116,7 +116,7 @@ impl Tuner {
     }
 
     /// How to run a launch of `kernel`, unless it is to run as it is.
-    pub(crate) fn choose(kernel: &Kernel, grid: &Grid) -> Option<Choice> {
+    pub(crate) fn choose(kernel: &Kernel, grid: &Grid, arguments: &[u8]) -> Option<Choice> {
         let items: u64 = grid.size.iter().product();
         let tuner = kernel.tuner().filter(|tuner| items >= tuner.least_items)?;
         let shape = tuner.warm_up(kernel, grid, items)?;
@@ -125,7 +125,10 @@ impl Tuner {
         let (version, side) = tuning.contest.peek();
         let (kernel, grid) = match version {
             None => (kernel.clone(), *grid),
-            Some(version) if version.specialisation.divides(grid.size) => {
+            Some(version)
+                if version.specialisation.divides(grid.size)
+                    && version.specialisation.accepts(&tuner.info, arguments) =>
+            {
                 let grid = launched_grid(&version.specialisation, grid);
                 (version.kernel.clone(), grid)
             }

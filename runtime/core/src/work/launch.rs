@@ -125,7 +125,7 @@ impl Launch {
 
     /// Lets a specialisation take the place of a prepared launch. Any [`Self::trial`] must be reported.
     pub(crate) fn tune(&mut self) {
-        self.choice = Tuner::choose(&self.kernel, &self.grid).map(Box::new);
+        self.choice = Tuner::choose(&self.kernel, &self.grid, &self.arguments.bytes).map(Box::new);
     }
 
     pub(crate) fn trial(&self) -> Option<&Trial> {
