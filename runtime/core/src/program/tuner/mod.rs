@@ -3,18 +3,20 @@
 //! Large launches are timed until they add up to about the cost of a build. Specialisations are then
 //! built in the background, and each is measured against the best so far.
 
-use std::sync::{Arc, LazyLock, Weak};
+mod build;
+
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use gantry_abi::GANTRY_CAN_TIME_LAUNCHES;
 use gantry_compiler::{KernelInfo, Specialisation};
 
+use super::candidates;
 use super::contest::{Contest, Side};
-use super::generator::{Generated, Generator};
-use super::{background, candidates};
+use super::generator::Generator;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
-use crate::{DeviceKind, Error, ErrorKind, Grid, Kernel, Module, Result, exit_gate};
+use crate::{DeviceKind, Grid, Kernel, Module};
 
 /// A build takes a core from a CPU's kernels, but nothing from a GPU's.
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
@@ -22,8 +24,6 @@ const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
 /// A launch is large if it has this many work-items for each lane of the device.
 const ITEMS_PER_LANE: u64 = 2;
 const MAX_SHAPES: usize = 8;
-/// A version with more private memory than this beyond the original's has run out of registers.
-const MAX_EXTRA_PRIVATE_BYTES: u64 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Policy {
@@ -179,93 +179,12 @@ impl Tuner {
         Some(index)
     }
 
-    fn build(self: &Arc<Self>, shape: usize, original: &Kernel, candidates: Vec<Specialisation>) {
-        let private_bytes = original.limits().private_bytes;
-        if *POLICY == Policy::Always {
-            let build = |wanted| self.load(wanted, &self.compile(wanted)?, private_bytes);
-            if let Some(version) = candidates.into_iter().find_map(build) {
-                self.log(format_args!("uses {}", version.specialisation));
-                self.shapes.lock()[shape].contest = Contest::new(Some(version));
-            }
-            return;
-        }
-        // Each build takes a core from a CPU's kernel, so there the first that succeeds is enough.
-        let alternatives = match self.generator.device.info().kind {
-            DeviceKind::Cpu => candidates.len().max(1),
-            _ => 1,
-        };
-        for choices in candidates.chunks(alternatives).map(<[_]>::to_vec) {
-            let tuner = Arc::downgrade(self);
-            background::run(move || {
-                let enter = |wanted| enter_challenger(&tuner, shape, wanted, private_bytes);
-                choices.into_iter().find_map(enter);
-            });
-        }
-    }
-
-    fn compile(&self, wanted: Specialisation) -> Option<Generated> {
-        let code = self
-            .generator
-            .compile(vec![self.info.clone()], Some(wanted));
-        self.logged(wanted, code)
-    }
-
-    fn load(
-        &self,
-        wanted: Specialisation,
-        code: &Generated,
-        private_bytes: u64,
-    ) -> Option<Version> {
-        let load = || {
-            let module = self.generator.load(code)?;
-            self.modules.lock().push(module.clone());
-            let kernel = module.known_kernel(&self.info.name, self.info.may_wait, None)?;
-            let (limits, threads) = (kernel.limits(), wanted.launched_group());
-            if limits.max_group_size < threads.iter().product()
-                || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
-            {
-                return Err(Error::new(
-                    ErrorKind::OverLimit,
-                    "it needs too many registers",
-                ));
-            }
-            Ok(Version {
-                specialisation: wanted,
-                kernel,
-            })
-        };
-        self.logged(wanted, load())
-    }
-
-    fn logged<T>(&self, wanted: Specialisation, result: Result<T>) -> Option<T> {
-        let log = |error: &Error| self.log(format_args!("cannot use {wanted}: {error}"));
-        result.inspect_err(log).ok()
-    }
-
     fn log(&self, message: std::fmt::Arguments<'_>) {
         log::write(
             Level::Info,
             format_args!("kernel {} {message}", self.info.name),
         );
     }
-}
-
-/// Gives up if the program is released meanwhile.
-fn enter_challenger(
-    tuner: &Weak<Tuner>,
-    shape: usize,
-    wanted: Specialisation,
-    private_bytes: u64,
-) -> Option<()> {
-    let (device, code) = tuner
-        .upgrade()
-        .and_then(|tuner| Some((tuner.generator.device, tuner.compile(wanted)?)))?;
-    device.stall_gate().wait_and_run(|| {
-        let tuner = tuner.upgrade()?;
-        let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
-        tuner.shapes.lock()[shape].contest.enter(Some(version));
-        Some(())
-    })
 }
 
 fn launched_grid(specialisation: &Specialisation, grid: &Grid) -> Grid {
