@@ -2,7 +2,7 @@
 
 use crate::{
     AtomicOperation, AtomicOrdering, Block, FloatPredicate, Function, IntPredicate, Opcode, Type,
-    Value,
+    Value, ValueKind,
 };
 use llvm_sys::LLVMOpcode::*;
 use llvm_sys::core::*;
@@ -45,11 +45,19 @@ impl<'c> Value<'c> {
         self.is(LLVMCall)
     }
 
+    pub fn is_assembly_call(self) -> bool {
+        self.called_value()
+            .is_some_and(|called| called.kind() == ValueKind::LLVMInlineAsmValueKind)
+    }
+
     /// The function that this calls, if it is a direct call.
     pub fn callee(self) -> Option<Function<'c>> {
+        self.called_value()?.as_function()
+    }
+
+    fn called_value(self) -> Option<Self> {
         self.is_call()
-            .then(|| Self::new(ffi!(LLVMGetCalledValue(self.as_raw()))))?
-            .as_function()
+            .then(|| Self::new(ffi!(LLVMGetCalledValue(self.as_raw()))))
     }
 
     /// The signature that a call uses, which a malformed program's callee may not have.

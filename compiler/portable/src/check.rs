@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use gantry_builtins::is_left_to_target;
 use gantry_builtins::signature::Signature;
-use gantry_llvm::{Error, Function, Module, Result, Value, ValueKind};
+use gantry_llvm::{Error, Function, Module, Result, Value};
 
 /// Clang moves a kernel's body into a function named like this, which other kernels may call.
 const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
@@ -19,13 +19,9 @@ pub fn source_name(symbol: Value<'_>) -> String {
 }
 
 pub fn no_assembly(module: &Module<'_>) -> Result<()> {
-    let is_assembly = |operand: &Value<'_>| operand.kind() == ValueKind::LLVMInlineAsmValueKind;
     for function in module.functions() {
-        let mut calls = function
-            .instructions()
-            .into_iter()
-            .filter(|each| each.is_call());
-        if calls.any(|call| call.operands().last().is_some_and(is_assembly)) {
+        let mut instructions = function.instructions().into_iter();
+        if instructions.any(Value::is_assembly_call) {
             let name = source_name(*function);
             return Err(Error(format!(
                 "function '{name}' has inline assembly, which this device does not support"

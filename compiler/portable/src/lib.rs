@@ -123,15 +123,14 @@ fn fold_null_casts(module: &Module<'_>) {
 /// Clang calls a block directly. Its address is stored only for `enqueue_kernel`, which is absent,
 /// in a form that no GPU's back end takes.
 fn forget_block_addresses(module: &Module<'_>) {
-    for function in module.functions() {
-        let mut casts = function.users();
+    let mut blocks = module.functions();
+    blocks.retain(|function| function.name().contains("_block_invoke"));
+    for block in blocks {
+        let mut casts = block.users();
         casts.retain(|user| {
             user.is_constant_expression() && user.opcode() == Some(Opcode::LLVMAddrSpaceCast)
         });
-        for cast in casts
-            .into_iter()
-            .filter(|_| function.name().contains("_block_invoke"))
-        {
+        for cast in casts {
             cast.replace_all_uses_with(cast.ty().zero());
         }
     }

@@ -8,9 +8,7 @@ mod fallback;
 mod plan;
 mod repeat;
 
-use gantry_llvm::{
-    AttributePlace, Builder, Error, Function, Module, Opcode::*, Result, Value, ValueKind,
-};
+use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Opcode::*, Result, Value};
 
 use crate::analysis::Graph;
 use crate::ir::normalise;
@@ -75,11 +73,7 @@ fn obstacle_in<'c>(instruction: Value<'c>, barrier: Option<Function<'c>>) -> Opt
     if instruction.is_atomic() && !is_plain_update {
         return Some("a fence, or the result of an atomic operation");
     }
-    let target = instruction
-        .operands()
-        .pop()
-        .filter(|_| instruction.is_call())?;
-    if target.kind() == ValueKind::LLVMInlineAsmValueKind {
+    if instruction.is_assembly_call() {
         return Some("inline assembly");
     }
     let callee = instruction
