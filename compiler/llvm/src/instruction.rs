@@ -45,9 +45,11 @@ impl<'c> Value<'c> {
         self.is(LLVMCall)
     }
 
+    /// Whether this runs inline assembly, with `goto` or without.
     pub fn is_assembly_call(self) -> bool {
-        self.called_value()
-            .is_some_and(|called| called.kind() == ValueKind::LLVMInlineAsmValueKind)
+        let called = self.called_value();
+        self.is(LLVMCallBr)
+            || called.is_some_and(|called| called.kind() == ValueKind::LLVMInlineAsmValueKind)
     }
 
     /// The function that this calls, if it is a direct call.

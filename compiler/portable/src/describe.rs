@@ -2,7 +2,7 @@
 
 use gantry_builtins::{BARRIER, GROUP_QUERIES, PRINTF_BUFFER};
 use gantry_compiler::{ArgumentKind, KernelInfo};
-use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value, ValueKind};
+use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
 
 use crate::{arguments, reach, space};
 
@@ -45,10 +45,9 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
 }
 
 fn may_wait(symbols: &[Value<'_>]) -> bool {
-    let is_assembly = |operand: Value<'_>| operand.kind() == ValueKind::LLVMInlineAsmValueKind;
     let sees_changes = |each: Value<'_>| {
         let reads = (each.is_atomic() || each.is_volatile()) && !each.users().is_empty();
-        reads || each.is(Opcode::LLVMFence) || each.operands().into_iter().any(is_assembly)
+        reads || each.is(Opcode::LLVMFence) || each.is_assembly_call()
     };
     let functions = symbols.iter().filter_map(|symbol| symbol.as_function());
     functions.flat_map(Function::instructions).any(sees_changes)

@@ -55,10 +55,10 @@ fn recursion_and_assembly_are_refused() {
         &format!("{mutual} kernel void k(global int *p) {{ *p = f(*p); }}"),
         "is recursive",
     );
-    assert_refused(
-        r#"kernel void k() { __asm__("hlt"); }"#,
-        "'k' has inline assembly",
-    );
+    for statement in [r#"__asm__("hlt");"#, r#"__asm__ goto("" :::: end); end:;"#] {
+        let source = format!("kernel void k() {{ {statement} }}");
+        assert_refused(&source, "'k' has inline assembly");
+    }
 }
 
 #[test]
