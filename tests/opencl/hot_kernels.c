@@ -117,10 +117,45 @@ static void shift_a_pointer(void)
     }
 }
 
+/* A version that knows an argument, or that two buffers differ, must not serve other launches. */
+static void change_the_arguments(void)
+{
+    enum { ITEMS = 256 };
+    cl_kernel kernel = build_kernel("kernel void k(global int *to, global int *from, char steps, long add) {"
+                                    "  size_t i = get_global_id(0);"
+                                    "  to[i] = 1;"
+                                    "  for (int k = steps; k < 0; k++) to[i] += from[i] + (add >> 32); }", "");
+    cl_int words[2 * ITEMS] = {0};
+    cl_mem first = new_buffer(sizeof words, words), second = new_buffer(sizeof words, words);
+    cl_buffer_region start = {0, ITEMS * sizeof *words};
+    cl_mem part = NEW(clCreateSubBuffer(first, 0, CL_BUFFER_CREATE_TYPE_REGION, &start, &err));
+    const struct {
+        cl_mem from;
+        cl_char steps;
+        cl_long add;
+        cl_int expected;
+    } launches[] = {
+        {second, -3, 2, 7}, {second, -4, 2, 9}, {part, -3, 2, 22},  {first, -3, 2, 22},
+        {second, -3, 5, 16}, {second, -3, 2, 7}, {first, -2, -1, 1},
+    };
+    for (size_t i = 0; i < COUNT(launches); i++) {
+        cl_long add = launches[i].add * (1L << 32);
+        SET_ARG(kernel, 0, first);
+        SET_ARG(kernel, 1, launches[i].from);
+        SET_ARG(kernel, 2, launches[i].steps);
+        SET_ARG(kernel, 3, add);
+        launch(kernel, ITEMS, 0);
+        read_buffer(first, sizeof words, words);
+        EQUAL(words[ITEMS - 1], launches[i].expected);
+    }
+    EQUAL(count_in_log("argument 2 = 253, argument 3 = 8589934592, separate buffers"), 1);
+}
+
 static void compare_forced_versions(void)
 {
     run_until("uses", 1);
     shift_a_pointer();
+    change_the_arguments();
 }
 
 static void compare_measured_versions(void) { run_until("keeps", 0); }

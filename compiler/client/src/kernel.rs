@@ -54,13 +54,8 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// Where the global and constant arguments are in the argument block.
     pub fn pointer_offsets(&self) -> impl Iterator<Item = u32> {
-        let is_pointer = |each: &&ArgumentInfo| {
-            matches!(each.kind, ArgumentKind::Global | ArgumentKind::Constant)
-        };
-        self.arguments
-            .iter()
-            .filter(is_pointer)
-            .map(|each| each.offset)
+        let buffers = self.arguments.iter().filter(|each| each.is_buffer());
+        buffers.map(|each| each.offset)
     }
 }
 
@@ -79,6 +74,15 @@ pub struct ArgumentInfo {
     pub size: u32,
     /// False only if the kernel certainly never writes through this buffer or image.
     pub may_write: bool,
+    /// Whether it is a scalar of an integer type.
+    pub is_integer: bool,
+}
+
+impl ArgumentInfo {
+    /// Whether it points to global or constant memory.
+    pub fn is_buffer(&self) -> bool {
+        matches!(self.kind, ArgumentKind::Global | ArgumentKind::Constant)
+    }
 }
 
 /// What the argument block holds for an argument.

@@ -7,6 +7,7 @@
 //! Source becomes a [`ProgramBinary`], which is portable between devices and releases. Lowering
 //! that for a [`Target`] gives an [`Executable`]: a device image and a description of its kernels.
 
+mod assumptions;
 mod binary;
 pub mod cache;
 pub mod dependency;
@@ -22,6 +23,7 @@ mod spawn;
 mod specialisation;
 mod target;
 
+pub use assumptions::{Assumptions, KnownInteger};
 pub use binary::{BinaryError, BinaryKind, ProgramBinary};
 pub use error::{Error, ErrorKind};
 pub use kernel::{

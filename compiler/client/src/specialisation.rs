@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::KernelInfo;
+use crate::Assumptions;
 
 /// A version of a kernel that gives exactly the kernel's results, for grids of whole groups.
 ///
 /// It is launched on fewer or rearranged work-items, and works out the original ids from those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Specialisation {
     /// The group size that the kernel sees.
     pub group: [u32; 3],
@@ -17,8 +17,7 @@ pub struct Specialisation {
     pub axis: usize,
     /// The first two dimensions are launched the other way round.
     pub swaps_axes: bool,
-    /// The address in every global or constant argument is a multiple of this power of two.
-    pub pointer_alignment: u64,
+    pub assumptions: Assumptions,
     /// It is wanted even if the compiler expects no gain.
     pub is_forced: bool,
 }
@@ -43,16 +42,6 @@ impl Specialisation {
         group.map(|extent| extent as u32)
     }
 
-    /// Whether it can run with this argument block.
-    pub fn accepts(&self, kernel: &KernelInfo, block: &[u8]) -> bool {
-        kernel.pointer_offsets().all(|offset| {
-            let address = block.get(offset as usize..).and_then(<[u8]>::first_chunk);
-            address.is_some_and(|bytes| {
-                u64::from_ne_bytes(*bytes).is_multiple_of(self.pointer_alignment)
-            })
-        })
-    }
-
     /// Whether it can run a grid of this size.
     pub fn divides(&self, size: [u64; 3]) -> bool {
         (0..3).all(|axis| size[axis].is_multiple_of(self.group[axis].into()))
@@ -69,6 +58,12 @@ impl std::fmt::Display for Specialisation {
         }
         if self.swaps_axes {
             write!(out, ", x and y swapped")?;
+        }
+        for known in &self.assumptions.constants {
+            write!(out, ", argument {} = {}", known.argument, known.value)?;
+        }
+        if self.assumptions.has_separate_buffers {
+            write!(out, ", separate buffers")?;
         }
         Ok(())
     }

@@ -20,15 +20,17 @@ pub fn is_unchanging(argument: &ArgumentInfo) -> bool {
 }
 
 fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {
-    let empty = module.context().metadata_node(&[]);
-    for load in module
-        .instructions()
-        .into_iter()
-        .filter(|each| each.is(Opcode::LLVMLoad))
-    {
-        if !load.is_volatile() && !load.is_atomic() && is_unchanging(load.operand(0)) {
-            load.set_metadata("invariant.load", empty);
+    for access in module.instructions() {
+        if access.is(Opcode::LLVMLoad) && is_unchanging(access.operand(0)) {
+            mark_if_plain_load(module.context(), access);
         }
+    }
+}
+
+/// For an access to memory that cannot change.
+pub fn mark_if_plain_load<'c>(context: &'c Context, access: Value<'c>) {
+    if access.is(Opcode::LLVMLoad) && !access.is_volatile() && !access.is_atomic() {
+        access.set_metadata("invariant.load", context.metadata_node(&[]));
     }
 }
 

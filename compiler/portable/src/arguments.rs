@@ -94,6 +94,7 @@ pub fn describe<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<Vec<Arg
                 ArgumentKind::Image => access != AccessQualifier::ReadOnly,
                 _ => false,
             },
+            is_integer: kind == ArgumentKind::Value && parameter.ty().is_int(),
         });
     }
     Ok(arguments)

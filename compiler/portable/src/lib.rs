@@ -9,6 +9,7 @@ mod describe;
 mod generic;
 mod printf;
 mod reach;
+pub mod rounding;
 
 use gantry_builtins::Flavour;
 use gantry_compiler::Executable;

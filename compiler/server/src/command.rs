@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gantry_compiler::protocol::{Job, Request};
-use gantry_compiler::{Options, Specialisation, Stage, Target};
+use gantry_compiler::{Assumptions, KnownInteger, Options, Specialisation, Stage, Target};
 use gantry_llvm::{Context, Module};
 use lexopt::prelude::*;
 
@@ -24,6 +24,8 @@ Compiles one OpenCL C or .spv file and writes the result to standard output.
   --options TEXT    OpenCL build options
   --specialise HOW  the image of the first kernel's specialisation: a group size, then
                     optionally the work-items to run together, and swap: 16,16,1,4y
+  --assume LIST     what that knows of the arguments: aligned, separate, and the values
+                    of integers by their index: separate,3=512
   --emit WHAT       portable  the IR of a program binary
                     linked    the IR that the target is given
                     kernels   the description of each kernel
@@ -58,7 +60,7 @@ pub fn run() -> ExitCode {
 fn parse() -> Result<Option<Arguments>, lexopt::Error> {
     let (mut target, mut emit) = ("x86-64-v3".to_owned(), "image".to_owned());
     let (mut file, mut features, mut options) = (None, String::new(), String::new());
-    let mut specialisation = None;
+    let (mut specialisation, mut assumptions) = (None, Assumptions::default());
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -68,6 +70,7 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
             Long("specialise") => {
                 specialisation = Some(parser.value()?.parse_with(parse_specialisation)?)
             }
+            Long("assume") => assumptions = parser.value()?.parse_with(parse_assumptions)?,
             Long("emit") => emit = parser.value()?.string()?,
             Long("help") | Short('h') => return Ok(None),
             Value(path) if file.is_none() => file = Some(path.into()),
@@ -79,7 +82,10 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
         target,
         features,
         options,
-        specialisation,
+        specialisation: specialisation.map(|wanted| Specialisation {
+            assumptions,
+            ..wanted
+        }),
         emit,
     }))
 }
@@ -105,13 +111,29 @@ fn parse_specialisation(text: &str) -> Result<Specialisation, &'static str> {
             items,
             axis,
             swaps_axes,
-            pointer_alignment: 16,
+            assumptions: Assumptions::default(),
             is_forced: true,
         })
     };
     parse().ok_or(
         "expected X,Y,Z, then perhaps a divisor of one of those such as 4y, then perhaps swap",
     )
+}
+
+fn parse_assumptions(text: &str) -> Result<Assumptions, Box<dyn Error + Send + Sync>> {
+    let mut assumptions = Assumptions::default();
+    for word in text.split(',') {
+        match (word, word.split_once('=')) {
+            ("aligned", _) => assumptions.has_aligned_pointers = true,
+            ("separate", _) => assumptions.has_separate_buffers = true,
+            (_, Some((argument, value))) => assumptions.constants.push(KnownInteger {
+                argument: argument.parse()?,
+                value: value.parse::<i128>()? as u64,
+            }),
+            _ => return Err("expected aligned, separate or INDEX=VALUE".into()),
+        }
+    }
+    Ok(assumptions)
 }
 
 fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
@@ -167,7 +189,7 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
             let output = run(Job::Generate {
                 intermediate: executable.intermediate,
                 kernels: executable.kernels.into_iter().take(1).collect(),
-                specialisation: arguments.specialisation,
+                specialisation: arguments.specialisation.clone(),
             })?;
             output.executable.unwrap_or_default().image
         }

@@ -116,6 +116,16 @@ impl Backend {
         specialisation: Option<&Specialisation>,
         target: &Target,
     ) -> Result<Vec<u8>> {
+        for known in specialisation
+            .iter()
+            .flat_map(|it| &it.assumptions.constants)
+        {
+            let index = known.argument;
+            let argument = kernels.first().and_then(|it| it.arguments.get(index));
+            if !argument.is_some_and(|argument| argument.is_integer) {
+                return Err(Error(format!("the kernel has no integer argument {index}")));
+            }
+        }
         match self {
             Self::X86 => {
                 let options = x86_options(target, true, specialisation);
@@ -130,13 +140,13 @@ impl Backend {
 fn x86_options<'a>(
     target: &'a Target,
     optimise: bool,
-    specialisation: Option<&Specialisation>,
+    specialisation: Option<&'a Specialisation>,
 ) -> gantry_x86::Options<'a> {
     gantry_x86::Options {
         architecture: &target.architecture,
         features: &target.features,
         optimise,
         as_assembly: target.as_assembly,
-        specialisation: specialisation.copied(),
+        specialisation,
     }
 }

@@ -369,7 +369,8 @@ pub fn accessed_type(access: Value<'_>) -> Type<'_> {
 }
 
 /// Whether `instruction` may touch what the plain load or store `access` does. Private, local and
-/// global memory are apart; a `constant` pointer may be a second name for a buffer.
+/// global memory are apart, as are buffers that are marked so. A `constant` pointer may be a
+/// second name for a buffer.
 pub fn may_alias<'c>(instruction: Value<'c>, access: Value<'c>) -> bool {
     let memory = |each: Value<'c>| match accessed_pointer(each)?.ty().address_space()? {
         0 => Some("private"),
@@ -379,8 +380,8 @@ pub fn may_alias<'c>(instruction: Value<'c>, access: Value<'c>) -> bool {
     };
     let orders_others = instruction.is_atomic()
         && instruction.ordering() != gantry_llvm::AtomicOrdering::LLVMAtomicOrderingMonotonic;
-    orders_others
-        || memory(instruction)
-            .zip(memory(access))
-            .is_none_or(|(left, right)| left == right)
+    let buffer = |each: Value<'c>| each.metadata(crate::buffers::SCOPE);
+    let in_one_memory = (memory(instruction).zip(memory(access))).is_none_or(|(a, b)| a == b);
+    let in_one_buffer = (buffer(instruction).zip(buffer(access))).is_none_or(|(a, b)| a == b);
+    orders_others || (in_one_memory && in_one_buffer)
 }

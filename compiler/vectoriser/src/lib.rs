@@ -5,6 +5,7 @@
 //! lanes. [`coarsen`] runs several in scalar code instead, for any target. `docs/vectoriser.md` explains the method.
 
 mod analysis;
+pub mod buffers;
 mod coalesce;
 pub mod coarsen;
 pub mod frame;
@@ -15,5 +16,5 @@ pub mod unroll;
 mod widen;
 
 pub use analysis::Shape;
-pub use survey::{Survey, cost_of_scattering, cost_of_varying, weighted_size};
+pub use survey::{Burden, Survey, cost_of_scattering, cost_of_varying, weighted_size};
 pub use widen::{InstructionSet, Widener};

@@ -2,7 +2,8 @@
 
 use crate::analysis::{Analysis, Graph, Loop, Shape};
 use crate::ir::{
-    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, leaf_types, normalise,
+    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, is_division, leaf_types,
+    normalise,
 };
 use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
 use std::collections::{HashMap, HashSet};
@@ -126,14 +127,45 @@ pub fn cost_of_scattering<'c>(
     lanes: u32,
 ) -> Result<u64> {
     let analysis = Analysis::new(module, function, shapes, lanes, true)?;
-    let is_scattered = |pointer: &Value<'c>| {
-        analysis
-            .shape(*pointer)
-            .stride()
-            .is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
-    };
-    let counts = |each| accessed_pointer(each).as_ref().is_some_and(is_scattered);
-    Ok(weighted_count(&analysis.graph, counts))
+    Ok(weighted_count(&analysis.graph, |each| {
+        is_scattered(&analysis, each)
+    }))
+}
+
+fn is_scattered<'c>(analysis: &Analysis<'c>, instruction: Value<'c>) -> bool {
+    accessed_pointer(instruction).is_some_and(|pointer| {
+        let stride = analysis.shape(pointer).stride();
+        stride.is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
+    })
+}
+
+/// The kinds of work that knowing a kernel's arguments can save, as weighted counts.
+pub struct Burden([u64; 4]);
+
+impl Burden {
+    /// `function` is normalised on the way.
+    pub fn of<'c>(
+        module: &Module<'c>,
+        function: Function<'c>,
+        shapes: &[Shape],
+        lanes: u32,
+    ) -> Result<Self> {
+        normalise(module, function)?;
+        let analysis = Analysis::new(module, function, shapes, lanes, true)?;
+        let graph = &analysis.graph;
+        let divides_slowly = |each: Value<'c>| is_division(each) && !each.operand(1).is_constant();
+        Ok(Self([
+            weighted_count(graph, |each| each.branch_condition().is_some()),
+            weighted_count(graph, |each| accessed_pointer(each).is_some()),
+            weighted_count(graph, |each| is_scattered(&analysis, each)),
+            weighted_count(graph, divides_slowly),
+        ]))
+    }
+
+    /// Whether it has clearly less of some kind.
+    pub fn is_lighter_than(&self, other: &Self) -> bool {
+        (self.0.iter().zip(other.0)).any(|(own, other)| 5 * own < 4 * other)
+    }
 }
 
 /// Roughly how many instructions a call of `function` runs. It is normalised on the way.

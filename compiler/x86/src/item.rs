@@ -4,6 +4,7 @@ use crate::local::LOCAL_SPACE;
 use gantry_builtins::{BARRIER, PRINTF_BUFFER};
 use gantry_compiler::KernelInfo;
 use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Module, Type, Value};
+use gantry_portable::space;
 use gantry_vectoriser::Shape;
 use gantry_vectoriser::frame::FrameParameters;
 
@@ -209,6 +210,16 @@ impl<'c> Item<'c> {
 
     pub fn parameter(&self, input: Input<'c>) -> Value<'c> {
         self.function.parameters()[self.position(input)]
+    }
+
+    /// The arguments that point to global or constant memory.
+    pub fn buffers(&self) -> Vec<Value<'c>> {
+        let is_buffer = |input: &&Input<'c>| {
+            matches!(input, Input::Argument { ty, .. }
+                if matches!(ty.address_space(), Some(space::GLOBAL | space::CONSTANT)))
+        };
+        let inputs = self.inputs.iter().filter(is_buffer);
+        inputs.map(|&input| self.parameter(input)).collect()
     }
 
     pub fn frame_parameters(&self) -> FrameParameters {

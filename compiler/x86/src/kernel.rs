@@ -4,6 +4,7 @@ use crate::Remark;
 use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{Input, Item, Query};
 use crate::local;
+use crate::optimise::optimise;
 use crate::processor::Processor;
 use crate::{specialise, variants};
 use gantry_abi::{
@@ -12,19 +13,11 @@ use gantry_abi::{
 };
 use gantry_builtins::BARRIER;
 use gantry_llvm::{Function, Linkage, Module, Result};
+use gantry_vectoriser::cost_of_scattering;
 use gantry_vectoriser::frame::{self, Frame};
-use gantry_vectoriser::ir::{intrinsic_name, normalise};
+use gantry_vectoriser::ir::normalise;
 use gantry_vectoriser::regions::{self, Request};
-use gantry_vectoriser::{cost_of_scattering, unroll};
 
-/// Short, because code generation already takes most of a build, and free of passes that would
-/// turn index arithmetic into forms that the vectoriser cannot follow.
-const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
-    loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop-simplify";
-/// Unrolled blocks are merged first. Otherwise `instcombine` sinks all arithmetic below all loads,
-/// whose results then fill the registers.
-const UNROLLING_AND_AFTER: &str = "loop(loop-unroll-full),simplifycfg,sroa<modify-cfg>,early-cse<memssa>,\
-    instcombine<no-verify-fixpoint>,simplifycfg,adce";
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
     instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
 
@@ -38,13 +31,9 @@ const WORKSPACE_ALIGNMENT: u64 = 128;
 pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> Result<Remark> {
     let (context, function) = (module.context(), item.function);
     item.answer_queries(context);
-    if let Some(wanted) = &processor.specialisation {
-        specialise::translate_ids(module, &item, wanted)?;
-    }
-    optimise(module, processor, function)?;
-    forget_single_thread_facts(function);
-    if let Some(wanted) = &processor.specialisation {
-        specialise::run_items_together(module, processor, &item, wanted)?;
+    match &processor.specialisation {
+        Some(wanted) => specialise::apply(module, processor, &item, wanted)?,
+        None => optimise(module, processor, function)?,
     }
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
@@ -82,9 +71,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
             .any(|call| call.block().function() == function)
     });
     let ignores_groups = !observes_groups && !waits;
-    let specialised = processor
-        .specialisation
-        .map(|wanted| wanted.launched_group());
+    let specialised = (processor.specialisation.as_ref()).map(|wanted| wanted.launched_group());
     let known_group = specialised.or(item.required_group_size);
     let along = match known_group {
         _ if obstacle.is_some() => 0,
@@ -192,16 +179,6 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
     })
 }
 
-fn optimise<'c>(module: &Module<'c>, processor: &Processor, function: Function<'c>) -> Result<()> {
-    let machine = Some(&processor.machine);
-    if !processor.optimise {
-        return function.run_passes("sroa<modify-cfg>,simplifycfg", machine);
-    }
-    function.run_passes(BEFORE_UNROLLING, machine)?;
-    unroll::mark_loops_over_private_arrays(module, function);
-    function.run_passes(UNROLLING_AND_AFTER, machine)
-}
-
 /// The dimension for vectors to run along. Many programs let the first one pick the row.
 pub fn best_dimension<'c>(
     module: &Module<'c>,
@@ -227,20 +204,6 @@ pub fn best_dimension<'c>(
     Ok(usize::from(
         matches!((cost(0), cost(1)), (Ok(first), Ok(second)) if 2 * second < first),
     ))
-}
-
-/// Removes what stops being true once one thread runs many work-items through the same code.
-fn forget_single_thread_facts(function: Function<'_>) {
-    for instruction in function.instructions() {
-        let name = intrinsic_name(instruction).unwrap_or_default();
-        if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {
-            instruction.erase();
-            continue;
-        }
-        for kind in ["alias.scope", "noalias", "tbaa", "tbaa.struct", "llvm.loop"] {
-            instruction.remove_metadata(kind);
-        }
-    }
 }
 
 /// Defines the symbol that the plugin looks up.

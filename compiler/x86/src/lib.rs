@@ -9,6 +9,7 @@ mod inline;
 mod item;
 mod kernel;
 mod local;
+mod optimise;
 mod portable;
 mod processor;
 mod specialise;
@@ -29,7 +30,7 @@ pub struct Options<'a> {
     /// Gives text in place of the object.
     pub as_assembly: bool,
     /// For a module of which one kernel is compiled.
-    pub specialisation: Option<Specialisation>,
+    pub specialisation: Option<&'a Specialisation>,
 }
 
 /// How one kernel was compiled.

@@ -4,10 +4,12 @@ use crate::item::Item;
 use crate::local::LOCAL_SPACE;
 use crate::processor::Processor;
 use gantry_compiler::KernelInfo;
+use gantry_llvm::sys::LLVMFastMathAllowContract;
 use gantry_llvm::{
     AttributePlace, Builder, Function, Linkage, Module, Opcode::*, Result, Value, Visibility,
     calling_convention,
 };
+use gantry_portable::rounding;
 use gantry_vectoriser::ir::{divide_safely, intrinsic_name, is_division};
 
 /// Attributes that describe another target, or would get in the way of ours.
@@ -93,6 +95,14 @@ fn decide_fusion(module: &Module<'_>, processor: &Processor) {
         result.add_fast_math_flags(call.fast_math_flags());
         call.replace_all_uses_with(result);
         call.erase();
+    }
+    // libclc allows fusion across statements, even in a program that is not relaxed.
+    let is_relaxed = |each: Value<'_>| each.fast_math_flags() & !LLVMFastMathAllowContract != 0;
+    if !module.instructions().into_iter().any(is_relaxed) {
+        if processor.has_fma {
+            rounding::fuse_all(module);
+        }
+        rounding::remove_freedom(module);
     }
 }
 

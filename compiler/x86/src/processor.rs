@@ -68,7 +68,7 @@ impl Processor {
             machine,
             optimise: options.optimise,
             fixed_lanes,
-            specialisation: options.specialisation,
+            specialisation: options.specialisation.cloned(),
             has_fma: register_lanes >= 8,
             registers,
             instruction_set,

@@ -4,10 +4,12 @@ use gantry_builtins::BARRIER;
 use gantry_compiler::Specialisation;
 use gantry_llvm::{AttributePlace, Builder, Error, Module, Result, Value};
 use gantry_vectoriser::coarsen::{coarsen, item_number};
-use gantry_vectoriser::weighted_size;
+use gantry_vectoriser::ir::copy_function;
+use gantry_vectoriser::{Burden, buffers, weighted_size};
 
 use crate::item::{Input, Item, Query};
 use crate::kernel::best_dimension;
+use crate::optimise::optimise;
 use crate::processor::Processor;
 
 /// Items that run together must get by with less than this share of their instructions.
@@ -17,9 +19,10 @@ const SIZE_LIMIT: usize = 640;
 const AFTER_COARSENING: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     early-cse<memssa>,instcombine<no-verify-fixpoint>,adce";
 
-/// Gives the kernel its own ids and sizes in place of those of the launch.
-pub fn translate_ids<'c>(
+/// Specialises and optimises the item function, or says why that is impossible or not worth a build.
+pub fn apply<'c>(
     module: &Module<'c>,
+    processor: &Processor,
     item: &Item<'c>,
     wanted: &Specialisation,
 ) -> Result<()> {
@@ -27,6 +30,45 @@ pub fn translate_ids<'c>(
     if module.instructions().into_iter().any(is_relaxed) {
         return Err(Error("with relaxed math it might round otherwise".into()));
     }
+    let burden = |function| {
+        let shapes = item.shapes_in_vector(0);
+        Burden::of(module, function, &shapes, processor.lanes())
+    };
+    let gains_only_by_arguments = wanted.items == 1 && wanted.group[..2] == [1, 1];
+    let mut original_burden = None;
+    if gains_only_by_arguments && !wanted.is_forced {
+        let original = copy_function(module, item.function);
+        optimise(module, processor, original)?;
+        original_burden = Some(burden(original)?);
+        original.erase();
+    }
+
+    translate_ids(module, item, wanted);
+    for known in &wanted.assumptions.constants {
+        let parameter = item.function.parameters()[known.argument];
+        parameter.replace_all_uses_with(parameter.ty().const_int(known.value as i64));
+    }
+    // Optimising uses the marks, and then forgets them along with those of `restrict`.
+    mark_separate_buffers(module, item, wanted);
+    optimise(module, processor, item.function)?;
+    mark_separate_buffers(module, item, wanted);
+
+    if let Some(original) = original_burden
+        && !burden(item.function)?.is_lighter_than(&original)
+    {
+        return Err(Error("knowing its arguments saves too little".into()));
+    }
+    run_items_together(module, processor, item, wanted)
+}
+
+fn mark_separate_buffers<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisation) {
+    if wanted.assumptions.has_separate_buffers {
+        buffers::mark_separate(module.context(), item.function, &item.buffers());
+    }
+}
+
+/// Gives the kernel its own ids and sizes in place of those of the launch.
+fn translate_ids<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisation) {
     let context = module.context();
     let mut uses = Vec::new();
     for &input in &item.inputs {
@@ -53,7 +95,6 @@ pub fn translate_ids<'c>(
         let place = AttributePlace::Parameter(item.position(Input::Answer(Query::LocalId, axis)));
         (item.function).add_attribute(place, context.range_attribute(64, 0..extent.into()));
     }
-    Ok(())
 }
 
 fn answer<'c>(
@@ -84,7 +125,7 @@ fn answer<'c>(
     }
 }
 
-pub fn run_items_together<'c>(
+fn run_items_together<'c>(
     module: &Module<'c>,
     processor: &Processor,
     item: &Item<'c>,

@@ -1,5 +1,6 @@
 //! Tests of what the client parses. None needs the compiler.
 
+mod assumptions;
 mod binary;
 mod cache;
 mod options;

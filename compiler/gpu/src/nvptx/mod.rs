@@ -2,10 +2,11 @@
 //!
 //! It needs no part of NVIDIA's toolkit: the driver compiles the PTX.
 
+mod approximations;
+mod assumptions;
 mod atomics;
 mod early_start;
 mod math;
-mod rounding;
 mod specialise;
 
 use gantry_abi::GantryGrid;
@@ -15,7 +16,7 @@ use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
     TargetMachine, Value,
 };
-use gantry_portable::space;
+use gantry_portable::{rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
 use crate::{entry, inlining, read_only, spaces};
@@ -97,7 +98,8 @@ pub fn optimise<'c>(
     rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
     math::use_approximations(&module);
-    rounding::fix(&module);
+    rounding::fuse_all(&module);
+    rounding::remove_freedom(&module);
     Ok(module)
 }
 

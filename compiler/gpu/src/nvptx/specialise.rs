@@ -1,18 +1,17 @@
 //! Makes a specialisation of a kernel from its optimised form.
 
-use std::collections::HashSet;
 use std::mem::offset_of;
 
 use gantry_abi::GantryGrid;
 use gantry_compiler::{KernelInfo, Specialisation};
 use gantry_llvm::{
-    AttributePlace, Builder, Error, Function, Metadata, Module, Opcode, Result, TargetMachine,
-    Value,
+    AttributePlace, Builder, Error, Function, IntPredicate, Module, Result, TargetMachine, Value,
 };
 use gantry_vectoriser::coarsen::{coarsen, item_number};
 use gantry_vectoriser::cost_of_varying;
+use gantry_vectoriser::ir::is_division;
 
-use super::{BARRIER, THREAD_LIMIT, register_name};
+use super::{BARRIER, THREAD_LIMIT, approximations, assumptions, register_name};
 use crate::entry;
 use crate::work_item::Register;
 
@@ -24,14 +23,14 @@ const FIELDS_BY_AXIS: [usize; 4] = [
     offset_of!(GantryGrid, first_group),
 ];
 
-/// With the group's size known, loops over it can be unrolled.
+/// Loops up to a known size can be unrolled, and sums in a buffer of their own kept in registers.
 const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop(loop-unroll-full),early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+    loop-mssa(licm<allowspeculation>),loop(loop-unroll-full),early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 const AFTER: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment";
 
-pub fn apply(
-    module: &Module<'_>,
+pub fn apply<'c>(
+    module: &Module<'c>,
     machine: &TargetMachine,
     kernel: &KernelInfo,
     wanted: &Specialisation,
@@ -40,19 +39,52 @@ pub fn apply(
     if wanted.swaps_axes && !is_contiguous_along_y(module, entry)? {
         return Err(Error("its memory is not contiguous along y".into()));
     }
-    let approximated = approximated_constants(module);
+    approximations::mark_operands(module, entry);
     replace_grid(module, entry, wanted);
     replace_registers(module, entry, kernel, wanted);
     // With a limit, the driver spends registers so freely that few groups fit.
     entry.remove_attribute(AttributePlace::Function, THREAD_LIMIT);
-    mark_aligned_pointers(module, entry, kernel, wanted.pointer_alignment);
+    let zero = |builder: &Builder<'c>| hidden_zero(builder, entry, wanted);
+    hide_zero_divisors(module, entry, zero);
+    assumptions::apply(module, entry, kernel, &wanted.assumptions);
     entry.run_passes(BEFORE, Some(machine))?;
     coarsen(module, entry, wanted.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
     entry.run_passes(AFTER, Some(machine))?;
-    match approximated_constants(module).is_subset(&approximated) {
-        true => Ok(()),
-        false => Err(Error("the driver might round a constant otherwise".into())),
+    approximations::hide_operands(module, entry, zero);
+    Ok(())
+}
+
+/// An `i32` that is zero in every launch of the specialisation, as no compiler can know.
+fn hidden_zero<'c>(
+    builder: &Builder<'c>,
+    entry: Function<'c>,
+    wanted: &Specialisation,
+) -> Value<'c> {
+    let int = builder.context().int_type(32);
+    let field = offset_of!(GantryGrid, local_size) as i64;
+    let width = builder.load(int, builder.const_offset(entry.parameters()[0], field));
+    builder.sub(width, int.const_int(wanted.launched_group()[0].into()))
+}
+
+/// LLVM would delete the code around a division by a known zero, which the original survives.
+fn hide_zero_divisors<'c>(
+    module: &Module<'c>,
+    entry: Function<'c>,
+    zero: impl Fn(&Builder<'c>) -> Value<'c>,
+) {
+    let builder = Builder::new(module.context());
+    let mut divisions = entry.instructions();
+    divisions.retain(|&each| is_division(each) && !each.operand(1).is_constant());
+    for division in divisions {
+        let (divisor, ty) = (division.operand(1), division.ty());
+        builder.position_before(division);
+        let mut hidden = builder.int_cast(zero(&builder), ty.scalar(), false);
+        if ty.is_vector() {
+            hidden = builder.splat(hidden, ty.element_count() as u32);
+        }
+        let is_zero = builder.icmp(IntPredicate::LLVMIntEQ, divisor, ty.zero());
+        division.set_operand(1, builder.select(is_zero, hidden, divisor));
     }
 }
 
@@ -67,22 +99,6 @@ fn keep_only<'c>(module: &Module<'c>, name: &str) -> Result<Function<'c>> {
     module.function(name).ok_or_else(missing)
 }
 
-/// The constants that approximate instructions are applied to, with each instruction. The driver
-/// may work out such a result itself, and more exactly than the GPU does.
-fn approximated_constants<'c>(module: &Module<'c>) -> HashSet<(String, Value<'c>)> {
-    let found = |call: Value<'c>| {
-        let name = call.callee()?.intrinsic_name()?;
-        let operand = call.arguments().pop()?;
-        let approximates = name.contains(".approx") || name.contains(".div.full");
-        (approximates && operand.is_constant()).then_some((name, operand))
-    };
-    module
-        .instructions()
-        .into_iter()
-        .filter_map(found)
-        .collect()
-}
-
 /// Whether neighbours along the second dimension use neighbouring memory more than those along the first.
 fn is_contiguous_along_y<'c>(module: &Module<'c>, entry: Function<'c>) -> Result<bool> {
     let cost = |axis| {
@@ -90,40 +106,6 @@ fn is_contiguous_along_y<'c>(module: &Module<'c>, entry: Function<'c>) -> Result
         cost_of_varying(module, entry, &id.users(), WARP)
     };
     Ok(2 * cost(1)? < cost(0)?)
-}
-
-/// Lets the back end move neighbouring words with one instruction.
-fn mark_aligned_pointers<'c>(
-    module: &Module<'c>,
-    entry: Function<'c>,
-    kernel: &KernelInfo,
-    alignment: u64,
-) {
-    let Some(&block) = entry.parameters().get(1) else {
-        return;
-    };
-    let context = module.context();
-    let offset_of = |address: Value<'c>| {
-        let is_in_bytes = address.is(Opcode::LLVMGetElementPtr)
-            && address.operand(0) == block
-            && address.indexed_type() == context.int_type(8);
-        match is_in_bytes {
-            true => address.operand(1).as_unsigned(),
-            false => (address == block).then_some(0),
-        }
-    };
-    let bytes = Metadata::from_constant(context.int_type(64).const_int(alignment as i64));
-    let mut loads = entry.instructions();
-    loads.retain(|each| each.is(Opcode::LLVMLoad) && each.ty().is_pointer());
-    for load in loads {
-        let offset = offset_of(load.operand(0));
-        if kernel
-            .pointer_offsets()
-            .any(|known| Some(known.into()) == offset)
-        {
-            load.set_metadata("align", context.metadata_node(&[bytes]));
-        }
-    }
 }
 
 /// Has the kernel read a copy of the grid that describes its work-items, not the threads.

@@ -1,6 +1,8 @@
 //! Code that is generated after the build: for single kernels, and for specialisations.
 
-use gantry_compiler::{Error, Executable, Specialisation, Target, generate};
+use gantry_compiler::{
+    Assumptions, Error, Executable, KnownInteger, Specialisation, Target, generate,
+};
 
 use crate::support::{build, executable, ptx, x86};
 
@@ -15,23 +17,107 @@ fn in_stages(target: Target) -> Target {
     }
 }
 
-fn specialised_ptx(source: &str, items: u32, swaps_axes: bool) -> Result<String, Error> {
-    let target = in_stages(ptx("sm_90"));
+fn specialised(source: &str, target: Target, wanted: Specialisation) -> Result<Vec<u8>, Error> {
+    let target = in_stages(target);
     let Executable {
         intermediate,
         kernels,
         ..
     } = executable(source, "-cl-std=CL3.0", &target);
+    generate(&intermediate, kernels[..1].to_vec(), Some(wanted), &target)
+}
+
+fn assuming(assumptions: Assumptions) -> Specialisation {
+    Specialisation {
+        group: [1, 1, 1],
+        items: 1,
+        axis: 1,
+        swaps_axes: false,
+        assumptions,
+        is_forced: false,
+    }
+}
+
+/// Separate buffers, and a value for the third argument.
+fn knowing(value: u64) -> Specialisation {
+    assuming(Assumptions {
+        constants: vec![KnownInteger { argument: 2, value }],
+        has_separate_buffers: true,
+        ..Assumptions::default()
+    })
+}
+
+fn specialised_ptx(source: &str, items: u32, swaps_axes: bool) -> Result<String, Error> {
+    let aligned = Assumptions {
+        has_aligned_pointers: true,
+        ..Assumptions::default()
+    };
     let wanted = Specialisation {
         group: [32, 8, 1],
         items,
-        axis: 1,
         swaps_axes,
-        pointer_alignment: 16,
-        is_forced: false,
+        ..assuming(aligned)
     };
-    let image = generate(&intermediate, kernels[..1].to_vec(), Some(wanted), &target)?;
-    Ok(String::from_utf8(image).unwrap())
+    specialised(source, ptx("sm_90"), wanted).map(|image| String::from_utf8(image).unwrap())
+}
+
+fn with_three_arguments(body: &str) -> String {
+    format!(
+        "kernel void k(global float *to, global float *from, int n) {{ int i = get_global_id(0); {body} }}"
+    )
+}
+
+fn ptx_knowing(value: u64, body: &str) -> String {
+    let image = specialised(&with_three_arguments(body), ptx("sm_90"), knowing(value));
+    String::from_utf8(image.unwrap()).unwrap()
+}
+
+#[test]
+fn a_sum_in_a_separate_buffer_stays_in_a_register() {
+    let text = ptx_knowing(
+        1000,
+        "for (int k = 0; k < n; k++) to[i] += from[k * n + i / n];",
+    );
+    assert_eq!(text.matches("st.global").count(), 1, "{text}");
+    assert!(
+        text.contains("ld.global.nc") && !text.contains("div."),
+        "{text}"
+    );
+}
+
+#[test]
+fn separate_buffers_are_still_read_again_after_a_barrier() {
+    let text = ptx_knowing(
+        1,
+        "float old = to[n]; barrier(CLK_GLOBAL_MEM_FENCE); to[i] = old;
+        barrier(CLK_GLOBAL_MEM_FENCE); from[i] = to[n] + to[i];",
+    );
+    assert_eq!(text.matches("ld.global.b32").count(), 3, "{text}");
+}
+
+#[test]
+fn a_write_through_a_stored_pointer_may_reach_any_buffer() {
+    let text = ptx_knowing(1, "**(global float *global *)to = 1; to[i + 2] = from[i];");
+    assert!(!text.contains("ld.global.nc"), "{text}");
+}
+
+#[test]
+fn a_gpu_still_divides_by_a_known_float_and_by_zero() {
+    let text = ptx_knowing(3, "to[i] = from[i] / n;");
+    let division = text.lines().find(|line| line.contains("div.full"));
+    assert!(!division.expect(&text).contains("0f"), "{text}");
+    let text = ptx_knowing(0, "to[i] = i / n; from[i] = 1;");
+    assert_eq!(text.matches("st.global").count(), 2, "{text}");
+}
+
+#[test]
+fn a_cpu_builds_for_known_arguments_only_if_they_save_work() {
+    let build = |body| specialised(&with_three_arguments(body), x86(), knowing(3));
+    assert!(build("to[i] = from[i / n];").is_ok());
+    let error = build("to[i] = from[i] + n;").unwrap_err();
+    assert!(error.log.contains("saves too little"), "{error}");
+    let error = specialised("kernel void k(int a, int b, float c) {}", x86(), knowing(3));
+    assert!(error.unwrap_err().log.contains("no integer argument 2"));
 }
 
 #[test]
@@ -108,7 +194,6 @@ fn a_gpu_kernel_that_could_tell_is_not_specialised() {
             "({ int id; __asm__(\"mov.u32 %0, %%tid.x;\" : \"=r\"(id)); id; })",
             "assembly",
         ),
-        ("*p / get_local_size(0)", "round"),
     ] {
         let source = format!("kernel void k(global float *p) {{ p[get_global_id(0)] = {value}; }}");
         let error = specialised_ptx(&source, 1, false).unwrap_err();

@@ -30,8 +30,15 @@ fn random_launch(random: &mut Random) -> Launch {
     }
 }
 
+fn random_numbers(random: &mut Random) -> [i32; 2] {
+    [
+        random.pick(&[7, 64, 100, 256, 1000]),
+        random.pick(&[0, 1, 5, 16, 32, 64]),
+    ]
+}
+
 fn results(kernel: &Kernel, program: &Program, seed: u64) -> Vec<(Launch, Vec<u32>)> {
-    results_of(kernel, program, seed, random_launch)
+    results_of(kernel, program, seed, random_launch, random_numbers)
 }
 
 /// The output and the atomic totals of a few launches.
@@ -40,6 +47,7 @@ fn results_of(
     program: &Program,
     seed: u64,
     choose: impl Fn(&mut Random) -> Launch,
+    choose_numbers: impl Fn(&mut Random) -> [i32; 2],
 ) -> Vec<(Launch, Vec<u32>)> {
     let mut random = Random(!seed);
     let input: Vec<u8> = (0..INPUT_BYTES).map(|_| random.next() as u8).collect();
@@ -47,10 +55,7 @@ fn results_of(
     let launch = |_| {
         let output = Fenced::new(&vec![0x11; program.stores * ITEMS * WORDS_PER_STORE * 4]);
         let totals = Fenced::new(&[0; 48]);
-        let numbers = [
-            random.pick(&[7, 64, 100, 256, 1000]),
-            random.pick(&[0, 1, 5, 16, 32, 64]),
-        ];
+        let numbers = choose_numbers(&mut random);
         let launch = choose(&mut random);
         kernel.run(launch, &[&input, &output, &totals], &numbers);
         (launch, [output.words(), totals.words()].concat())

@@ -75,19 +75,22 @@ pub const ORACLE: Build = Build {
     options: "-cl-opt-disable",
 };
 
-/// The default build for each instruction set that this machine can run.
+fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
+}
+
+/// The default build for each instruction set that this machine can run. With only AVX2, LLVM
+/// lowers the vectors for AVX-512 to that.
 pub fn native_builds() -> Vec<Build> {
+    let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    if !has_avx512() {
+        eprintln!("skipped AVX-512 instructions: this processor lacks them");
+    }
     let levels = [
         ("x86-64", true),
         ("x86-64-v2", is_x86_feature_detected!("sse4.2")),
-        (
-            "x86-64-v3",
-            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
-        ),
-        (
-            "x86-64-v4",
-            is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl"),
-        ),
+        ("x86-64-v3", has_avx2),
+        ("x86-64-v4", has_avx2),
     ];
     let mut builds = Vec::new();
     for (architecture, is_present) in levels {
@@ -140,11 +143,37 @@ impl Kernel {
         Ok(Self { way, ..kernel })
     }
 
+    /// For separate buffers, and these values of the `int`s that follow the first three arguments.
+    pub fn for_arguments(
+        source: &str,
+        build: Build,
+        [x, y, z]: [u32; 3],
+        numbers: &[i32],
+    ) -> Result<Self, String> {
+        let known = numbers
+            .iter()
+            .zip(3..)
+            .map(|(value, index)| format!(",{index}={value}"));
+        let assumed = format!("separate{}", String::from_iter(known));
+        Self::build(
+            source,
+            build,
+            &[
+                "--specialise",
+                &format!("{x},{y},{z}"),
+                "--assume",
+                &assumed,
+            ],
+        )
+    }
+
     fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), source).unwrap();
+        let lacking = if has_avx512() { "" } else { ",-avx512f" };
+        let features = format!("{}{lacking}", build.features);
         let output = Command::new(env!("CARGO_BIN_EXE_gantry-compiler"))
-            .args(["--target", build.architecture, "--features", build.features])
+            .args(["--target", build.architecture, "--features", &features])
             .args(["--options", &format!("-w {}", build.options)])
             .args(arguments)
             .arg(file.path())

@@ -2,7 +2,7 @@
 
 use crate::generate::{self, Random};
 use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
-use crate::{jumps, results_of};
+use crate::{jumps, random_numbers, results_of};
 
 /// A grid, and the ways to specialise for it.
 const SHAPES: [([u64; 3], [u32; 3], &[&str]); 5] = [
@@ -29,7 +29,8 @@ fn generated_kernels_keep_their_results() {
             local,
             offset: [offset, 0, 0],
         };
-        let results = |kernel: &Kernel| results_of(kernel, &program, seed, |_| launch);
+        let results =
+            |kernel: &Kernel| results_of(kernel, &program, seed, |_| launch, random_numbers);
         match Kernel::specialise(&program.source, widest, local, way) {
             Ok(kernel) => {
                 let (got, wanted) = (
@@ -55,6 +56,28 @@ fn generated_kernels_keep_their_results() {
 }
 
 #[test]
+fn known_arguments_keep_the_results() {
+    let builds = native_builds();
+    for seed in crate::seeds() {
+        let (program, mut random) = (generate::program(seed), Random(seed << 9));
+        let (global, local, _) = random.pick(&SHAPES);
+        let (numbers, build) = (random_numbers(&mut random), random.pick(&builds));
+        let launch = Launch {
+            global,
+            local,
+            offset: [0; 3],
+        };
+        let results = |kernel| results_of(&kernel, &program, seed, |_| launch, |_| numbers);
+        let kernel = Kernel::for_arguments(&program.source, build, local, &numbers).unwrap();
+        assert!(
+            results(kernel) == results(Kernel::compile(&program.source, ORACLE)),
+            "{}\nseed {seed}, {build:?}, {launch:?}, {numbers:?}",
+            program.source
+        );
+    }
+}
+
+#[test]
 fn random_jumps_keep_their_results() {
     let build = Build {
         features: "lanes=1",
@@ -77,6 +100,7 @@ fn kernels_that_could_tell_are_refused() {
         Kernel::specialise(&source, Build { options, ..build }, [8, 1, 1], "2x").err()
     };
     assert_eq!(refusal("atomic_inc(p);", ""), None);
+    assert_eq!(refusal("f[get_global_id(0)] = rsqrt(acosh(*f));", ""), None);
     for (body, options, cause) in [
         ("p[1] = *(volatile global int *)p;", "", "volatile"),
         ("while (atomic_xchg(p, 1)) {}", "", "atomic"),

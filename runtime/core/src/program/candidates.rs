@@ -1,6 +1,6 @@
 //! The specialisations that are worth measuring for a launch, the most promising first.
 
-use gantry_compiler::{KernelInfo, Specialisation};
+use gantry_compiler::{Assumptions, KernelInfo, Specialisation};
 
 use crate::{DeviceInfo, DeviceKind, Grid};
 
@@ -8,19 +8,19 @@ use crate::{DeviceInfo, DeviceKind, Grid};
 const THREADS_PER_LANE: u64 = 16;
 /// The threads of a GPU's group, where the kernel cannot see its groups.
 const GROUP_THREADS: u32 = 128;
-const WIDEST_GPU_ACCESS: u64 = 16;
 
 /// If `is_forced`, it also gives those that cannot be expected to gain.
 pub(super) fn for_launch(
     device: &DeviceInfo,
     kernel: &KernelInfo,
     grid: &Grid,
+    assumptions: &Assumptions,
     is_forced: bool,
 ) -> Vec<Specialisation> {
     let is_cpu = device.kind == DeviceKind::Cpu;
     let mut found = match (is_cpu, kernel.uses_groups) {
         (true, true) => for_groups_on_cpu(grid.group),
-        (true, false) => vec![together([1, 4, 1], 1, 4), together([1, 2, 1], 1, 2)],
+        (true, false) => Vec::from([4, 2, 1].map(|rows| together([1, rows, 1], 1, rows))),
         (false, true) => for_groups_on_gpu(grid.group, device.lanes),
         (false, false) => for_any_groups_on_gpu(grid.size, device.lanes),
     };
@@ -34,7 +34,7 @@ pub(super) fn for_launch(
     });
     for each in &mut found {
         each.is_forced = is_forced;
-        each.pointer_alignment = if is_cpu { 1 } else { WIDEST_GPU_ACCESS };
+        each.assumptions = assumptions.clone();
     }
     found
 }
@@ -45,7 +45,7 @@ fn together(group: [u32; 3], axis: usize, items: u32) -> Specialisation {
         items,
         axis,
         swaps_axes: false,
-        pointer_alignment: 1,
+        assumptions: Assumptions::default(),
         is_forced: false,
     }
 }
@@ -61,7 +61,6 @@ fn swapped(specialisation: Specialisation) -> Specialisation {
 fn for_groups_on_cpu(group: [u32; 3]) -> Vec<Specialisation> {
     let fixed = together(group, 0, 1);
     match group {
-        [1, 1, _] => Vec::new(),
         [1, _, _] | [_, 1, _] => vec![fixed],
         _ => vec![together(group, 1, 4), fixed],
     }

@@ -55,6 +55,33 @@ impl Arguments {
         self.pointer_offsets.push(offset);
         self.buffers.push(BufferUse { region, is_written });
     }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whether, in a prepared launch, each of the pointers at `offsets` is null or bound, and no
+    /// buffer that is written shares memory with another argument.
+    pub(crate) fn are_separate(&self, mut offsets: impl Iterator<Item = u32>) -> bool {
+        let address = |offset: u32| {
+            let bytes = self.bytes.get(offset as usize..)?.first_chunk()?;
+            Some(u64::from_ne_bytes(*bytes))
+        };
+        // Programs reach beyond a sub-buffer into its neighbours, so the whole buffer counts.
+        let extent = |index: usize| {
+            let region = &self.buffers[index].region;
+            let start = address(self.pointer_offsets[index]).unwrap_or(0);
+            let start = start.wrapping_sub(region.offset);
+            start..start.saturating_add(region.buffer.size())
+        };
+        let collide = |first: usize, second: usize| {
+            (self.buffers[first].is_written || self.buffers[second].is_written)
+                && extent(first).start < extent(second).end
+                && extent(second).start < extent(first).end
+        };
+        offsets.all(|offset| self.pointer_offsets.contains(&offset) || address(offset) == Some(0))
+            && !(0..self.buffers.len()).any(|first| (0..first).any(|second| collide(first, second)))
+    }
 }
 
 /// One launch of a kernel.
@@ -125,7 +152,7 @@ impl Launch {
 
     /// Lets a specialisation take the place of a prepared launch. Any [`Self::trial`] must be reported.
     pub(crate) fn tune(&mut self) {
-        self.choice = Tuner::choose(&self.kernel, &self.grid, &self.arguments.bytes).map(Box::new);
+        self.choice = Tuner::choose(&self.kernel, &self.grid, &self.arguments).map(Box::new);
     }
 
     pub(crate) fn trial(&self) -> Option<&Trial> {

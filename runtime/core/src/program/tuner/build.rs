@@ -16,16 +16,16 @@ const MAX_EXTRA_PRIVATE_BYTES: u64 = 256;
 impl Tuner {
     pub(super) fn build(
         self: &Arc<Self>,
-        shape: usize,
+        index: usize,
         original: &Kernel,
         candidates: Vec<Specialisation>,
     ) {
         let private_bytes = original.limits().private_bytes;
         if *POLICY == Policy::Always {
             let build = |wanted| self.load(wanted, &self.compile(wanted)?, private_bytes);
-            if let Some(version) = candidates.into_iter().find_map(build) {
+            if let Some(version) = candidates.iter().find_map(build) {
                 self.log(format_args!("uses {}", version.specialisation));
-                self.shapes.lock()[shape].contest = Contest::new(Some(version));
+                self.tunings.lock()[index].contest = Contest::new(Some(version));
             }
             return;
         }
@@ -37,22 +37,22 @@ impl Tuner {
         for choices in candidates.chunks(alternatives).map(<[_]>::to_vec) {
             let tuner = Arc::downgrade(self);
             background::run(move || {
-                let enter = |wanted| enter_challenger(&tuner, shape, wanted, private_bytes);
-                choices.into_iter().find_map(enter);
+                let enter = |wanted| enter_challenger(&tuner, index, wanted, private_bytes);
+                choices.iter().find_map(enter);
             });
         }
     }
 
-    fn compile(&self, wanted: Specialisation) -> Option<Generated> {
+    fn compile(&self, wanted: &Specialisation) -> Option<Generated> {
         let code = self
             .generator
-            .compile(vec![self.info.clone()], Some(wanted));
+            .compile(vec![self.info.clone()], Some(wanted.clone()));
         self.logged(wanted, code)
     }
 
     fn load(
         &self,
-        wanted: Specialisation,
+        wanted: &Specialisation,
         code: &Generated,
         private_bytes: u64,
     ) -> Option<Version> {
@@ -70,14 +70,14 @@ impl Tuner {
                 ));
             }
             Ok(Version {
-                specialisation: wanted,
+                specialisation: wanted.clone(),
                 kernel,
             })
         };
         self.logged(wanted, load())
     }
 
-    fn logged<T>(&self, wanted: Specialisation, result: Result<T>) -> Option<T> {
+    fn logged<T>(&self, wanted: &Specialisation, result: Result<T>) -> Option<T> {
         let log = |error: &Error| self.log(format_args!("cannot use {wanted}: {error}"));
         result.inspect_err(log).ok()
     }
@@ -86,8 +86,8 @@ impl Tuner {
 /// Gives up if the program is released meanwhile.
 fn enter_challenger(
     tuner: &Weak<Tuner>,
-    shape: usize,
-    wanted: Specialisation,
+    index: usize,
+    wanted: &Specialisation,
     private_bytes: u64,
 ) -> Option<()> {
     let (device, code) = tuner
@@ -96,7 +96,7 @@ fn enter_challenger(
     device.stall_gate().wait_and_run(|| {
         let tuner = tuner.upgrade()?;
         let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
-        tuner.shapes.lock()[shape].contest.enter(Some(version));
+        tuner.tunings.lock()[index].contest.enter(Some(version));
         Some(())
     })
 }

@@ -9,21 +9,21 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use gantry_abi::GANTRY_CAN_TIME_LAUNCHES;
-use gantry_compiler::{KernelInfo, Specialisation};
+use gantry_compiler::{Assumptions, KernelInfo, Specialisation};
 
 use super::candidates;
 use super::contest::{Contest, Side};
 use super::generator::Generator;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
-use crate::{DeviceKind, Grid, Kernel, Module};
+use crate::{Arguments, DeviceKind, Grid, Kernel, Module};
 
 /// A build takes a core from a CPU's kernels, but nothing from a GPU's.
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
 const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
 /// A launch is large if it has this many work-items for each lane of the device.
 const ITEMS_PER_LANE: u64 = 2;
-const MAX_SHAPES: usize = 8;
+const MAX_TUNINGS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Policy {
@@ -49,7 +49,7 @@ pub(crate) struct Tuner {
     generator: Arc<Generator>,
     info: KernelInfo,
     least_items: u64,
-    shapes: Mutex<Vec<Tuning>>,
+    tunings: Mutex<Vec<Tuning>>,
     /// Versions that have lost stay loaded, since a driver waits for every kernel to unload one.
     modules: Mutex<Vec<Module>>,
 }
@@ -65,6 +65,8 @@ struct Shape {
 
 struct Tuning {
     shape: Shape,
+    /// What has held for all its launches. Once the kernel is hot, others get a tuning of their own.
+    assumptions: Assumptions,
     /// How long the launches have taken so far; `None` once the kernel is hot.
     warming: Option<Duration>,
     /// The original is `None`.
@@ -89,7 +91,7 @@ pub(crate) struct Choice {
 #[derive(Clone)]
 pub(crate) struct Trial {
     tuner: Arc<Tuner>,
-    shape: usize,
+    index: usize,
     items: u64,
     /// `None` while the kernel warms up.
     side: Option<Side>,
@@ -109,26 +111,23 @@ impl Tuner {
                 generator: Arc::clone(generator),
                 info: info.clone(),
                 least_items: least_items.max(1),
-                shapes: Mutex::default(),
+                tunings: Mutex::default(),
                 modules: Mutex::default(),
             })
         })
     }
 
     /// How to run a launch of `kernel`, unless it is to run as it is.
-    pub(crate) fn choose(kernel: &Kernel, grid: &Grid, arguments: &[u8]) -> Option<Choice> {
+    pub(crate) fn choose(kernel: &Kernel, grid: &Grid, arguments: &Arguments) -> Option<Choice> {
         let items: u64 = grid.size.iter().product();
         let tuner = kernel.tuner().filter(|tuner| items >= tuner.least_items)?;
-        let shape = tuner.warm_up(kernel, grid, items)?;
-        let mut shapes = tuner.shapes.lock();
-        let tuning = &mut shapes[shape];
+        let index = tuner.warm_up(kernel, grid, items, &tuner.facts_about(arguments))?;
+        let mut tunings = tuner.tunings.lock();
+        let tuning = &mut tunings[index];
         let (version, side) = tuning.contest.peek();
         let (kernel, grid) = match version {
             None => (kernel.clone(), *grid),
-            Some(version)
-                if version.specialisation.divides(grid.size)
-                    && version.specialisation.accepts(&tuner.info, arguments) =>
-            {
+            Some(version) if version.specialisation.divides(grid.size) => {
                 let grid = launched_grid(&version.specialisation, grid);
                 (version.kernel.clone(), grid)
             }
@@ -139,7 +138,7 @@ impl Tuner {
         }
         let trial = (side.is_some() || tuning.warming.is_some()).then(|| Trial {
             tuner: Arc::clone(tuner),
-            shape,
+            index,
             items,
             side,
         });
@@ -150,30 +149,35 @@ impl Tuner {
         })
     }
 
-    /// Starts the builds if this launch finds the kernel hot. Returns the index of its shape.
-    fn warm_up(self: &Arc<Self>, kernel: &Kernel, grid: &Grid, items: u64) -> Option<usize> {
+    fn facts_about(&self, arguments: &Arguments) -> Assumptions {
+        let mut facts = Assumptions::of_block(&self.info, arguments.bytes());
+        facts.has_separate_buffers = arguments.are_separate(self.info.pointer_offsets());
+        // Code for a CPU gains nothing by it.
+        facts.has_aligned_pointers &= self.generator.device.info().kind != DeviceKind::Cpu;
+        facts
+    }
+
+    /// Starts the builds if this launch finds the kernel hot. Returns the index of its tuning.
+    fn warm_up(
+        self: &Arc<Self>,
+        kernel: &Kernel,
+        grid: &Grid,
+        items: u64,
+        facts: &Assumptions,
+    ) -> Option<usize> {
         let shape = Shape {
             group: self.info.uses_groups.then_some(grid.group),
             dimensions: grid.dimensions,
             magnitude: items.ilog(8),
         };
-        let mut shapes = self.shapes.lock();
-        let index = shapes.iter().position(|known| known.shape == shape);
-        let index = index.unwrap_or(shapes.len());
-        if index == shapes.len() && index < MAX_SHAPES {
-            shapes.push(Tuning {
-                shape,
-                warming: Some(Duration::ZERO),
-                contest: Contest::new(None),
-            });
-        }
-        let device = self.generator.device.info();
-        let warming = &mut shapes.get_mut(index)?.warming;
-        let has_turned_hot = warming.take_if(|time| is_hot(*time, device.kind)).is_some();
-        drop(shapes);
-        if has_turned_hot {
+        let mut tunings = self.tunings.lock();
+        let index = place_launch(&mut tunings, shape, facts)?;
+        let (device, tuning) = (self.generator.device.info(), &mut tunings[index]);
+        if (tuning.warming.take_if(|time| is_hot(*time, device.kind))).is_some() {
+            let is_forced = *POLICY == Policy::Always;
             let candidates =
-                candidates::for_launch(device, &self.info, grid, *POLICY == Policy::Always);
+                candidates::for_launch(device, &self.info, grid, &tuning.assumptions, is_forced);
+            drop(tunings);
             self.build(index, kernel, candidates);
         }
         Some(index)
@@ -185,6 +189,32 @@ impl Tuner {
             format_args!("kernel {} {message}", self.info.name),
         );
     }
+}
+
+/// The index of a tuning whose assumptions hold for a launch. Each that is added for a shape assumes
+/// less than the one before, so an argument that keeps changing is soon left alone.
+fn place_launch(tunings: &mut Vec<Tuning>, shape: Shape, facts: &Assumptions) -> Option<usize> {
+    let fits = |each: &Tuning| each.shape == shape && each.assumptions.follow_from(facts);
+    if let Some(index) = tunings.iter().position(fits) {
+        return Some(index);
+    }
+    let mut assumptions = facts.clone();
+    if let Some(latest) = tunings.iter().rposition(|each| each.shape == shape) {
+        assumptions.narrow_to(&tunings[latest].assumptions);
+        if tunings[latest].warming.is_some() {
+            tunings[latest].assumptions = assumptions;
+            return Some(latest);
+        }
+    }
+    (tunings.len() < MAX_TUNINGS).then(|| {
+        tunings.push(Tuning {
+            shape,
+            assumptions,
+            warming: Some(Duration::ZERO),
+            contest: Contest::new(None),
+        });
+        tunings.len() - 1
+    })
 }
 
 fn launched_grid(specialisation: &Specialisation, grid: &Grid) -> Grid {
@@ -206,8 +236,8 @@ fn is_hot(time: Duration, kind: DeviceKind) -> bool {
 
 impl Trial {
     pub(crate) fn report(&self, time: Duration) {
-        let mut shapes = self.tuner.shapes.lock();
-        let tuning = &mut shapes[self.shape];
+        let mut tunings = self.tuner.tunings.lock();
+        let tuning = &mut tunings[self.index];
         let Some(side) = self.side else {
             tuning.warming = tuning.warming.map(|earlier| earlier + time);
             return;
@@ -221,7 +251,7 @@ impl Trial {
                 Some(version) => version.specialisation.to_string(),
                 None => "the original".to_owned(),
             });
-        drop(shapes);
+        drop(tunings);
         let percent = 100.0 * ratio;
         (self.tuner).log(format_args!(
             "keeps {winner}: {percent:.0}% of the time of {loser_name}"

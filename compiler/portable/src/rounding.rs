@@ -16,9 +16,13 @@ pub fn fuse_expressions(module: &Module<'_>) -> Result<()> {
     module.run_passes("function(simplifycfg,early-cse)", None)
 }
 
-/// Afterwards, no optimisation can change a result.
-pub fn fix(module: &Module<'_>) {
+/// Fuses wherever the flags allow it.
+pub fn fuse_all(module: &Module<'_>) {
     fuse(module, |_| true);
+}
+
+/// Afterwards, no optimisation can change a result.
+pub fn remove_freedom(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     for instruction in module.instructions() {
         let is_intrinsic = || {
