@@ -129,6 +129,13 @@ impl<'c> Value<'c> {
         names.any(|name| name.starts_with("llvm.loop.unroll"))
     }
 
+    /// How often a conditional branch is said to take each of its two edges.
+    pub fn branch_weights(self) -> Option<[u64; 2]> {
+        let operands = self.metadata("prof")?.operands().into_iter();
+        let weights = operands.filter_map(|each| each.as_constant()?.as_unsigned());
+        weights.collect::<Vec<_>>().try_into().ok()
+    }
+
     pub fn set_metadata(self, kind: &str, node: Metadata<'c>) {
         assert!(node.is_node());
         let kind = kind_id(self.raw_context(), kind);

@@ -49,12 +49,12 @@ BUILTIN real cosh(real x) {
 
 BUILTIN real sinh(real x) {
     real size = fabs(x), t = moderate_expm1(bound(size, 0, EXP_DOMINANT));
-    return copysign(size > EXP_DOMINANT ? half_of_exp(size) : (t + t / (t + 1)) / 2, x);
+    return copysign(size > EXP_DOMINANT ? half_of_exp(size) : (t + quotient(t, t + 1)) / 2, x);
 }
 
 BUILTIN real tanh(real x) {
     real t = moderate_expm1(bound(2 * fabs(x), 0, EXP_DOMINANT));
-    return copysign(t / (t + 2), x);
+    return copysign(quotient(t, t + 2), x);
 }
 
 // Two steps bring n into range. Going down, they stop short of the denormals unless the result is

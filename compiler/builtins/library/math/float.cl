@@ -35,87 +35,51 @@ typedef int bits;
 #define HALF_PI_2 -0x1.777a5cp-25f
 #define HALF_PI_3 -0x1.ee59dap-50f
 
+#include "math/series.h"
+
 // (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2.
-HELPER float exp_series(float r) {
-    float sum = 0x1.6b73d2p-10f;
-    sum = sum * r + 0x1.1227b8p-7f;
-    sum = sum * r + 0x1.555716p-5f;
-    sum = sum * r + 0x1.5554bp-3f;
-    return sum * r + 0x1.fffffep-2f;
-}
+SERIES(exp_series, 0x1.6b73d2p-10f, 0x1.1227b8p-7f, 0x1.555716p-5f, 0x1.5554bp-3f, 0x1.fffffep-2f)
 
 // (2 atanh(s) - 2 s - 2 s^3 / 3) / s^5, where z = s^2 and |s| < 0.172.
-HELPER float atanh_series(float z) { return (0x1.dfa302p-3f * z + 0x1.24527ap-2f) * z + 0x1.999ap-2f; }
+SERIES(atanh_series, 0x1.dfa302p-3f, 0x1.24527ap-2f, 0x1.999ap-2f)
 
-// log(1 + f), for 1 + f between sqrt(1/2) and sqrt(2).
-HELPER float log_near_one(float f) {
-    float sum = -0x1.383b16p-4f;
-    sum = sum * f + 0x1.085d9ep-3f;
-    sum = sum * f - 0x1.0f4054p-3f;
-    sum = sum * f + 0x1.226e7p-3f;
-    sum = sum * f - 0x1.5425cp-3f;
-    sum = sum * f + 0x1.99a416p-3f;
-    sum = sum * f - 0x1.000432p-2f;
-    sum = sum * f + 0x1.55555p-2f;
-    sum = sum * f - 0x1.fffff8p-2f;
-    return (sum * f) * f + f;
-}
+// (log(1 + f) - f) / f^2, for 1 + f between sqrt(1/2) and sqrt(2).
+SERIES(log_series,
+       -0x1.383b16p-4f, 0x1.085d9ep-3f, -0x1.0f4054p-3f, 0x1.226e7p-3f, -0x1.5425cp-3f,
+       0x1.99a416p-3f, -0x1.000432p-2f, 0x1.55555p-2f, -0x1.fffff8p-2f)
+
+HELPER float log_near_one(float f) { return (log_series(f) * f) * f + f; }
 
 // (sin(r) / r - 1) / z, where z = r^2 and |r| <= pi / 2.
-HELPER float wide_sine_series(float z) {
-    float sum = 0x1.5d1b44p-19f;
-    sum = sum * z - 0x1.9f642ep-13f;
-    sum = sum * z + 0x1.110e9p-7f;
-    return sum * z - 0x1.55554ap-3f;
-}
+SERIES(wide_sine_series, 0x1.5d1b44p-19f, -0x1.9f642ep-13f, 0x1.110e9p-7f, -0x1.55554ap-3f)
 
 // The same, for |r| <= pi / 4.
-HELPER float sine_series(float z) { return (-0x1.99100cp-13f * z + 0x1.1106bp-7f) * z - 0x1.555544p-3f; }
+SERIES(sine_series, -0x1.99100cp-13f, 0x1.1106bp-7f, -0x1.555544p-3f)
 
 // (cos(r) - 1) / z, for |r| <= pi / 4.
-HELPER float cosine_series(float z) {
-    float sum = 0x1.99989cp-16f;
-    sum = sum * z - 0x1.6c0b04p-10f;
-    sum = sum * z + 0x1.555548p-5f;
-    return sum * z - 0.5f;
-}
+SERIES(cosine_series, 0x1.99989cp-16f, -0x1.6c0b04p-10f, 0x1.555548p-5f, -0.5f)
 
 // (atan(q) / q - 1) / z, where z = q^2 and |q| <= 1.
-HELPER float atan_series(float z) {
-    float sum = 0x1.747062p-9f;
-    sum = sum * z - 0x1.06f59p-6f;
-    sum = sum * z + 0x1.5dbd24p-5f;
-    sum = sum * z - 0x1.338896p-4f;
-    sum = sum * z + 0x1.b40856p-4f;
-    sum = sum * z - 0x1.22ef6ap-3f;
-    sum = sum * z + 0x1.99759cp-3f;
-    return sum * z - 0x1.5554cap-2f;
-}
+SERIES(atan_series,
+       0x1.747062p-9f, -0x1.06f59p-6f, 0x1.5dbd24p-5f, -0x1.338896p-4f, 0x1.b40856p-4f,
+       -0x1.22ef6ap-3f, 0x1.99759cp-3f, -0x1.5554cap-2f)
+
+// (asin(s) / s - 1) / z, where z = s^2 and |s| <= 1 / 2.
+SERIES(asin_series, 0x1.37fe16p-5f, 0x1.b311d2p-6f, 0x1.70a6bcp-5f, 0x1.332732p-4f, 0x1.55555ep-3f)
 
 // log(erfc(x)) / x, from 0 to ERF_LIMIT. It is only as exact as erf needs.
-HELPER float erf_series(float x) {
-    float sum = -0x1.429836p-15f;
-    sum = sum * x + 0x1.7fd7dcp-12f;
-    sum = sum * x - 0x1.3e43f4p-10f;
-    sum = sum * x - 0x1.0767a4p-12f;
-    sum = sum * x + 0x1.3d039p-6f;
-    sum = sum * x - 0x1.a528bp-4f;
-    sum = sum * x - 0x1.45f27ep-1f;
-    return sum * x - 0x1.20dd76p+0f;
-}
+SERIES(erf_series,
+       -0x1.429836p-15f, 0x1.7fd7dcp-12f, -0x1.3e43f4p-10f, -0x1.0767a4p-12f, 0x1.3d039p-6f,
+       -0x1.a528bp-4f, -0x1.45f27ep-1f, -0x1.20dd76p+0f)
 
 // (x + c) exp(x^2) erfc(x) up to ERFC_LIMIT, where t = (x - c) / (x + c) and c is ERFC_CENTRE.
-HELPER float erfc_series(float t) {
-    float sum = -0x1.ef349p-12f;
-    sum = sum * t - 0x1.92a338p-11f;
-    sum = sum * t + 0x1.87811p-9f;
-    sum = sum * t + 0x1.a69d98p-8f;
-    sum = sum * t - 0x1.600538p-6f;
-    sum = sum * t - 0x1.2a801p-5f;
-    sum = sum * t + 0x1.1e2d5ep-2f;
-    sum = sum * t - 0x1.5fd38ap-1f;
-    return sum * t + 0x1.058672p+0f;
-}
+SERIES(erfc_series,
+       -0x1.ef349p-12f, -0x1.92a338p-11f, 0x1.87811p-9f, 0x1.a69d98p-8f, -0x1.600538p-6f,
+       -0x1.2a801p-5f, 0x1.1e2d5ep-2f, -0x1.5fd38ap-1f, 0x1.058672p+0f)
+
+// top / bottom to about half an ulp, for a positive bottom that is far from the limits of the type.
+BUILTIN float __gantry_quotient(float top, float bottom);
+HELPER float quotient(float top, float bottom) { return __gantry_quotient(top, bottom); }
 
 #include "math/real.h"
 
@@ -147,6 +111,7 @@ RARE float sine_of_large(float angle, uint quarters) {
 #include "math/exponential.h"
 #include "math/error_function.h"
 #include "math/logarithm.h"
+#include "math/inverse.h"
 #include "math/power.h"
 #include "math/remainder.h"
 #include "math/trigonometry.h"

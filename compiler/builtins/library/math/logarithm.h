@@ -1,5 +1,7 @@
 // Logarithms of a `real`.
 
+#define ROOT_OF_HALF REAL(0.70710678118654752)
+
 // The number 2^exponent (1 + fraction), where 1 + fraction is between sqrt(1/2) and sqrt(2).
 typedef struct {
     real exponent, fraction;
@@ -9,7 +11,7 @@ typedef struct {
 HELPER Parts take_apart(real x) {
     bool is_denormal = x < SMALLEST_NORMAL;
     bits pattern = AS_BITS(is_denormal ? x * two_to_the(FRACTION_BITS) : x);
-    bits exponent = (bits)((ulong)pattern - AS_BITS(REAL(0.70710678118654752))) >> FRACTION_BITS;
+    bits exponent = (bits)((ulong)pattern - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS;
     real significand = AS_REAL((bits)((ulong)pattern - (exponent << FRACTION_BITS)));
     return (Parts){(real)(int)exponent - (is_denormal ? FRACTION_BITS : 0), significand - 1};
 }
@@ -36,19 +38,31 @@ BUILTIN real log10(real x) {
     return log_or_special(x, parts.exponent * LOG10_2_HIGH + small);
 }
 
-// With s = f / (2 + f), log(1 + f) = 2 s + s^3 (2 / 3 + ...).
+// log(2^doublings (1 + x)), for a finite x above -1. It never forms 1 + x, which would round.
+HELPER real log_of_one_plus(real x, int doublings) {
+    bits exponent = (bits)((ulong)AS_BITS(1 + x) - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS;
+    real scaled = AS_REAL((bits)((ulong)AS_BITS(x) - (exponent << FRACTION_BITS)));
+    real scaled_one = exponent < EXPONENT_BIAS ? two_to_the(-exponent) : 0;
+    real power = (int)exponent + doublings;
+    return power * LN2_HIGH + (power * LN2_LOW + log_near_one(scaled + (scaled_one - 1)));
+}
+
+BUILTIN real log1p(real x) { return x == 0 ? x : log_or_special(1 + x, log_of_one_plus(x, 0)); }
+
+// For positive finite x. With s = f / (2 + f), log(1 + f) = 2 s + 2 s^3 / 3 + s^5 (2 / 5 + ...).
 HELPER Wide wide_log(real x) {
     Parts parts = take_apart(x);
-    real f = parts.fraction;
-    Wide divisor = add_smaller(widen(2), widen(f));
-    real inverse = 1 / divisor.high, quotient = f * inverse;
-    Wide s = {quotient, (fma(-quotient, divisor.high, f) - quotient * divisor.low) * inverse};
+    real f = parts.fraction, inverse = quotient(1, 2 + f), s = f * inverse;
+    real s_low = fma(-s, f, f - 2 * s) * inverse;
 
-    Wide z = multiply(s, s);
-    const Wide two_thirds = {REAL(2.0) / 3, TWO_THIRDS_LOW};
-    Wide series = add_smaller(two_thirds, widen(z.high * atanh_series(z.high)));
-    Wide sum = add_smaller((Wide){2 * s.high, 2 * s.low}, multiply(multiply(z, s), series));
-    sum = add_smaller((Wide){parts.exponent * LN2_HIGH, parts.exponent * LN2_LOW}, sum);
-    sum = add_smaller(widen(sum.high), widen(sum.low));
-    return (Wide){log_or_special(x, sum.high), sum.low};
+    // Only the first two terms need more than one word.
+    const real two_thirds = REAL(2.0) / 3;
+    real z = s * s, cube = s * z, cube_low = fma(s, z, -cube) + s * fma(s, s, -z);
+    real high = fma(cube, two_thirds, 2 * s), low = fma(cube, two_thirds, 2 * s - high);
+    low += cube_low * two_thirds;
+    low += s_low * ((2 * z + 2) * z + 2);
+    low += cube * (z * atanh_series(z) + TWO_THIRDS_LOW);
+
+    Wide sum = add_smaller((Wide){parts.exponent * LN2_HIGH, parts.exponent * LN2_LOW}, (Wide){high, low});
+    return add_smaller(widen(sum.high), widen(sum.low));
 }

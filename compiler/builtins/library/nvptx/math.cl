@@ -17,6 +17,11 @@ INSTRUCTION float rough_cos(float) __asm__("llvm.nvvm.cos.approx.ftz.f");
 BUILTIN float rsqrt(float x) { return fast_rsqrt(x); }
 BUILTIN float exp2(float x) { return fast_exp2(x); }
 
+BUILTIN float __gantry_quotient(float top, float bottom) {
+    float inverse = flushing_reciprocal(bottom), rough = top * inverse;
+    return fma(fma(-rough, bottom, top), inverse, rough);
+}
+
 // 2^n 2^f, where n stops at the limits of a normal number and f takes up the rest.
 BUILTIN float exp(float x) {
     const float shifter = 0x1.8p23f + 127, log2_e_low = 0x1.4ae0cp-26f;

@@ -3,6 +3,9 @@
 use gantry_llvm::{Block, Error, Function, Result};
 use std::collections::HashMap;
 
+/// `__builtin_expect` gives 2000.
+const RARE_RATIO: u64 = 1000;
+
 /// A natural loop: the blocks from `header` to `last`.
 pub struct Loop {
     pub header: usize,
@@ -149,6 +152,16 @@ impl<'c> Graph<'c> {
             block = self.parent[block];
         }
         block == ancestor
+    }
+
+    /// Whether the source says that the one edge to `block` is hardly ever taken.
+    pub fn is_rare(&self, block: usize) -> bool {
+        let [from] = self.blocks[block].predecessors()[..] else {
+            return false;
+        };
+        let side = usize::from(from.successors()[0] != self.blocks[block]);
+        let weights = from.terminator().and_then(|end| end.branch_weights());
+        weights.is_some_and(|weights| weights[side].saturating_mul(RARE_RATIO) < weights[1 - side])
     }
 
     pub fn loop_headed_by(&self, block: usize) -> Option<&Loop> {

@@ -150,7 +150,11 @@ impl<'c> Emitter<'_, 'c> {
             }
             if let Some(condition) = condition {
                 let body = self.new_block();
-                self.builder.branch_if(condition, body, next);
+                if self.analysis.graph.is_rare(block) {
+                    self.branch_likely(self.builder.not(condition), next, body);
+                } else {
+                    self.builder.branch_if(condition, body, next);
+                }
                 self.builder.position_at_end(body);
             }
             self.emit_subtree(block, mask, occupied, next);
@@ -162,6 +166,9 @@ impl<'c> Emitter<'_, 'c> {
         let graph = &self.analysis.graph;
         let branches = graph.successors[block].len() > 1 && !self.analysis.divergence.splits[block];
         if branches || !graph.children[block].is_empty() || graph.loop_headed_by(block).is_some() {
+            return false;
+        }
+        if graph.is_rare(block) {
             return false;
         }
         // Only a join's phis blend. Others would lose what another edge has written.
