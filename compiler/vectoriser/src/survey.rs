@@ -21,7 +21,7 @@ pub struct Survey {
     pub has_relaxed_math: bool,
     pub hot_instructions: usize,
     /// The most bytes that each lane keeps in registers at once in the hot code.
-    pub live_bytes: u64,
+    live_bytes: u64,
     /// Hot accesses and calls that handle one lane at a time.
     pub irregular: usize,
     /// Those of them by which each work-item walks along memory of its own.
@@ -88,6 +88,11 @@ impl Survey {
         Ok(survey)
     }
 
+    /// The registers that the hot code needs, if each holds one 32-bit value of every lane.
+    pub fn live_registers(&self) -> u32 {
+        self.live_bytes.div_ceil(4) as u32
+    }
+
     fn note<'c>(&mut self, analysis: &Analysis<'c>, instruction: Value<'c>) {
         let Some(pointer) = accessed_pointer(instruction) else {
             let is_rare = instruction.callee().is_some_and(|callee| {
@@ -126,21 +131,20 @@ pub fn cost_of_scattering<'c>(
     shapes: &[Shape],
     lanes: u32,
 ) -> Result<u64> {
-    let analysis = Analysis::new(module, function, shapes, lanes, true)?;
-    Ok(weighted_count(&analysis.graph, |each| {
-        is_scattered(&analysis, each)
-    }))
+    Analysis::new(module, function, shapes, lanes, true).map(|analysis| scattering(&analysis))
 }
 
-fn is_scattered<'c>(analysis: &Analysis<'c>, instruction: Value<'c>) -> bool {
-    accessed_pointer(instruction).is_some_and(|pointer| {
-        let stride = analysis.shape(pointer).stride();
-        stride.is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
+pub(crate) fn scattering(analysis: &Analysis<'_>) -> u64 {
+    weighted_count(&analysis.graph, |instruction| {
+        accessed_pointer(instruction).is_some_and(|pointer| {
+            let stride = analysis.shape(pointer).stride();
+            stride.is_none_or(|stride| stride.unsigned_abs() > NEAR_BYTES)
+        })
     })
 }
 
 /// The kinds of work that knowing a kernel's arguments can save, as weighted counts.
-pub struct Burden([u64; 4]);
+pub struct Burden([u64; 5]);
 
 impl Burden {
     /// `function` is normalised on the way.
@@ -154,10 +158,13 @@ impl Burden {
         let analysis = Analysis::new(module, function, shapes, lanes, true)?;
         let graph = &analysis.graph;
         let divides_slowly = |each: Value<'c>| is_division(each) && !each.operand(1).is_constant();
+        let has_varying_address =
+            |each| accessed_pointer(each).is_some_and(|at| analysis.shape(at) == Shape::Varying);
         Ok(Self([
             weighted_count(graph, |each| each.branch_condition().is_some()),
             weighted_count(graph, |each| accessed_pointer(each).is_some()),
-            weighted_count(graph, |each| is_scattered(&analysis, each)),
+            scattering(&analysis),
+            weighted_count(graph, has_varying_address),
             weighted_count(graph, divides_slowly),
         ]))
     }
@@ -175,7 +182,7 @@ pub fn weighted_size<'c>(module: &Module<'c>, function: Function<'c>) -> Result<
 }
 
 /// Counts instructions, and each eight times over for every loop around it.
-fn weighted_count<'c>(graph: &Graph<'c>, counts: impl Fn(Value<'c>) -> bool) -> u64 {
+pub(crate) fn weighted_count<'c>(graph: &Graph<'c>, counts: impl Fn(Value<'c>) -> bool) -> u64 {
     let weigh = |(number, block): (usize, &Block<'c>)| {
         let depth = graph
             .loops

@@ -26,7 +26,7 @@ impl Code<'_> {
     pub fn lanes(&self) -> u32 {
         match *self {
             Self::Scalar(_) => 1,
-            Self::Vector { fast, masked } => fast.unwrap_or(masked).1,
+            Self::Vector { fast, masked } => fast.map_or(0, |fast| fast.1).max(masked.1),
         }
     }
 }

@@ -6,7 +6,8 @@ use crate::item::{Input, Item, Query};
 use crate::local;
 use crate::optimise::optimise;
 use crate::processor::Processor;
-use crate::{specialise, variants};
+use crate::specialise;
+use crate::variants::{self, FEWEST_LANES};
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES, GANTRY_KERNEL_IGNORES_GROUPS,
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
@@ -23,8 +24,6 @@ const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,ea
 
 /// More private memory than this, times the lanes, would crowd the cache.
 const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
-/// Vectors are no wider than a known group, down to this.
-const FEWEST_LANES: u32 = 4;
 /// The alignment that the caller gives the workspace.
 const WORKSPACE_ALIGNMENT: u64 = 128;
 

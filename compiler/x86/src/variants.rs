@@ -7,6 +7,8 @@ use gantry_llvm::{AttributePlace, Builder, Error, Function, Linkage, Module, Res
 use gantry_vectoriser::regions::Region;
 use gantry_vectoriser::{Shape, Survey, Widener};
 
+/// No vector has fewer lanes.
+pub const FEWEST_LANES: u32 = 4;
 /// A kernel with more instructions gets only its masked variants, to keep its build short.
 const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 /// A kernel with more instructions would take many seconds to compile as vectors.
@@ -97,11 +99,12 @@ pub fn vectorised<'c>(
     }
     let is_small = size <= SEVERAL_VARIANTS_LIMIT;
     // Regions share frames, so with barriers they all have one width.
-    let fast_lanes = match &surveys[..] {
-        [only] if processor.fixed_lanes.is_none() => lanes * registers_per_value(processor, only),
+    let fast_lanes = match (&wideners[..], &surveys[..]) {
+        ([widener], [survey]) if processor.fixed_lanes.is_none() => {
+            best_lanes(processor, widener, survey, most_lanes)?
+        }
         _ => lanes,
     };
-    let fast_lanes = fast_lanes.min(most_lanes);
     let mut main = Vec::new();
     for (region, widener) in regions.iter().zip(&wideners) {
         let fast = is_small.then(|| widener.fast(fast_lanes)).transpose()?;
@@ -149,6 +152,26 @@ fn vectorise_inner_loops<'c>(
     function.run_passes(INNER_LOOP_PASSES, Some(&processor.machine))
 }
 
+/// The lanes of the fast variant of a kernel without barriers. `survey` is for one register.
+fn best_lanes(
+    processor: &Processor,
+    widener: &Widener<'_, '_>,
+    survey: &Survey,
+    most_lanes: u32,
+) -> Result<u32> {
+    let narrow = processor.lanes().min(most_lanes);
+    let overflows = survey.has_loops && survey.live_registers() >= processor.registers;
+    if widener.packs_vectors() && overflows {
+        return Ok((narrow / 2).max(FEWEST_LANES));
+    }
+    let mut lanes = (narrow * registers_per_value(processor, survey)).min(most_lanes);
+    // An index such as `x & ~15` steps evenly only in vectors up to some width.
+    while lanes > narrow && widener.survey(lanes)?.irregular > survey.irregular {
+        lanes /= 2;
+    }
+    Ok(lanes)
+}
+
 /// Several registers for each value hide the latency of a chain of instructions, while they last.
 fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     let has_long_chains =
@@ -159,7 +182,6 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
         1 if survey.has_loops && survey.row_loads == 0 => 2,
         _ => 1,
     };
-    let live_registers = survey.live_bytes.div_ceil(4) as u32;
     // A few spills are cheap in straight code, but not on the critical path of a loop.
     let budget = if survey.has_loops {
         processor.registers
@@ -168,7 +190,7 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     };
     let fits = |&factor: &u32| {
         factor <= most
-            && live_registers * factor <= budget
+            && survey.live_registers() * factor <= budget
             && survey.instructions * factor as usize <= WIDER_LIMIT
             && survey.widest_access * u64::from(factor) <= 32
             && (factor < 4 || has_long_chains)

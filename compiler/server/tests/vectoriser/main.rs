@@ -7,6 +7,7 @@ mod generate;
 mod jumps;
 mod run;
 mod specialised;
+mod vector_types;
 
 use generate::{INPUT_BYTES, ITEMS, Program, Random, WORDS_PER_STORE};
 use run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};

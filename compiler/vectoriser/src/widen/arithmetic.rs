@@ -49,7 +49,64 @@ const ELEMENTWISE: [&str; 41] = [
     "usub.sat",
 ];
 
+/// Intrinsics whose second argument is a constant.
+const WITH_FLAG: [&str; 4] = ["abs", "ctlz", "cttz", "is.fpclass"];
+
+const BINARY: [Opcode; 13] = [
+    LLVMAdd, LLVMSub, LLVMMul, LLVMAnd, LLVMOr, LLVMXor, LLVMShl, LLVMLShr, LLVMAShr, LLVMFAdd,
+    LLVMFSub, LLVMFMul, LLVMFDiv,
+];
+const CASTS: [Opcode; 12] = [
+    LLVMTrunc,
+    LLVMZExt,
+    LLVMSExt,
+    LLVMFPToUI,
+    LLVMFPToSI,
+    LLVMUIToFP,
+    LLVMSIToFP,
+    LLVMFPTrunc,
+    LLVMFPExt,
+    LLVMPtrToInt,
+    LLVMIntToPtr,
+    LLVMAddrSpaceCast,
+];
+
 type Parts<'c> = Vec<Value<'c>>;
+
+/// Whether each element of the result comes from the same element of vectors, and from scalars.
+pub fn is_elementwise(instruction: Value<'_>) -> bool {
+    let count = |value: Value<'_>| value.ty().is_vector().then(|| value.ty().element_count());
+    match instruction.opcode() {
+        Some(LLVMCall) => intrinsic_name(instruction).is_some_and(|name| {
+            let short = name.trim_start_matches("llvm.");
+            ELEMENTWISE.contains(&short)
+                || WITH_FLAG.contains(&short)
+                || saturates(instruction, short)
+        }),
+        Some(LLVMBitCast) => count(instruction) == count(instruction.operand(0)),
+        Some(opcode) => {
+            is_division(instruction)
+                || [&BINARY[..], &CASTS].concat().contains(&opcode)
+                || matches!(
+                    opcode,
+                    LLVMFNeg | LLVMFreeze | LLVMICmp | LLVMFCmp | LLVMSelect
+                )
+        }
+        None => false,
+    }
+}
+
+/// Whether a call of the intrinsic `short` is a conversion that [`Emitter::saturate`] can do.
+fn saturates(call: Value<'_>, short: &str) -> bool {
+    matches!(short, "fptosi.sat" | "fptoui.sat")
+        && call.operand(0).ty().scalar().bits() != Some(16)
+        && call.ty().scalar().bits() <= Some(64)
+}
+
+/// The type with `scalar`s in place of the elements of `vector`.
+fn like<'c>(vector: Value<'c>, scalar: Type<'c>) -> Type<'c> {
+    scalar.vector(vector.ty().element_count() as u32)
+}
 
 /// Which scalars of `ty` make up the member at `path`.
 fn member_range(mut ty: Type<'_>, path: &[u32]) -> std::ops::Range<usize> {
@@ -74,37 +131,33 @@ impl<'c> Emitter<'_, 'c> {
     ) -> Option<Parts<'c>> {
         let (builder, opcode) = (&self.builder, instruction.opcode()?);
         let operand = |index| instruction.operand(index);
-        let result_type = || instruction.ty().scalar().vector(self.lanes);
         let each = |emit: &dyn Fn(&[Value<'c>]) -> Value<'c>| {
             Some(self.map_parts(instruction, &instruction.operands(), emit))
         };
+        let cast =
+            |opcode| each(&|v| builder.cast(opcode, v[0], like(v[0], instruction.ty().scalar())));
         match opcode {
             _ if is_division(instruction) => each(&|v| self.divide(opcode, v[0], v[1], mask)),
-            LLVMAdd | LLVMSub | LLVMMul | LLVMAnd | LLVMOr | LLVMXor | LLVMShl | LLVMLShr
-            | LLVMAShr | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv => {
-                each(&|v| builder.binary(opcode, v[0], v[1]))
-            }
+            _ if BINARY.contains(&opcode) => each(&|v| builder.binary(opcode, v[0], v[1])),
             LLVMFNeg => each(&|v| builder.fneg(v[0])),
             LLVMFreeze => each(&|v| builder.freeze(v[0])),
             LLVMICmp => each(&|v| builder.icmp(instruction.int_predicate(), v[0], v[1])),
             LLVMFCmp => each(&|v| builder.fcmp(instruction.float_predicate(), v[0], v[1])),
             // x86 converts and gathers with signed integers.
-            LLVMZExt if instruction.is_non_negative() => {
-                each(&|v| builder.cast(LLVMSExt, v[0], result_type()))
-            }
-            LLVMUIToFP if instruction.is_non_negative() => {
-                each(&|v| builder.cast(LLVMSIToFP, v[0], result_type()))
-            }
-            LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP
-            | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt | LLVMIntToPtr | LLVMAddrSpaceCast => {
-                each(&|v| builder.cast(opcode, v[0], result_type()))
-            }
+            LLVMZExt if instruction.is_non_negative() => cast(LLVMSExt),
+            LLVMUIToFP if instruction.is_non_negative() => cast(LLVMSIToFP),
+            _ if CASTS.contains(&opcode) => cast(opcode),
+            LLVMBitCast if is_elementwise(instruction) => cast(opcode),
             LLVMBitCast => self.reinterpret(operand(0), instruction.ty()),
             LLVMSelect if operand(0).ty().is_vector() => {
                 each(&|v| builder.select(v[0], v[1], v[2]))
             }
             LLVMSelect => {
-                let condition = self.scalar_or_vector(operand(0));
+                let mut condition = self.scalar_or_vector(operand(0));
+                if self.packs(instruction) && condition.ty().is_vector() {
+                    let count = instruction.ty().element_count() as u32;
+                    condition = self.repeat_lanes(condition, count);
+                }
                 Some(
                     self.map_parts(instruction, &[operand(1), operand(2)], &|v| {
                         builder.select(condition, v[0], v[1])
@@ -126,10 +179,12 @@ impl<'c> Emitter<'_, 'c> {
         operands: &[Value<'c>],
         emit: &dyn Fn(&[Value<'c>]) -> Value<'c>,
     ) -> Parts<'c> {
-        let operands: Vec<_> = operands
-            .iter()
-            .map(|&operand| self.parts(operand))
-            .collect();
+        let is_packed = self.packs(instruction) && is_elementwise(instruction);
+        let parts = |&operand: &Value<'c>| match is_packed {
+            true => vec![self.packed(operand)],
+            false => self.parts(operand),
+        };
+        let operands: Vec<_> = operands.iter().map(parts).collect();
         let part = |index: usize| {
             let result = emit(
                 &operands
@@ -177,11 +232,11 @@ impl<'c> Emitter<'_, 'c> {
         mask: Mask<'c>,
     ) -> Value<'c> {
         let (builder, context, ty) = (&self.builder, self.module.context(), dividend.ty());
-        if divisor
-            .const_element(0)
-            .and_then(Value::as_int)
-            .is_some_and(|each| each != 0 && each != -1)
-        {
+        let is_harmless = |index| {
+            let element = divisor.const_element(index).and_then(Value::as_int);
+            element.is_some_and(|each| each != 0 && each != -1)
+        };
+        if (0..ty.element_count() as usize).all(is_harmless) {
             return builder.binary(opcode, dividend, divisor);
         }
         let real = match ty.element().bits() {
@@ -202,7 +257,7 @@ impl<'c> Emitter<'_, 'c> {
             (LLVMUIToFP, LLVMFPToUI)
         };
         let [top, bottom] =
-            [dividend, divisor].map(|each| builder.cast(widen, each, real.vector(self.lanes)));
+            [dividend, divisor].map(|each| builder.cast(widen, each, like(each, real)));
         let quotient = builder.cast(narrow, builder.binary(LLVMFDiv, top, bottom), ty);
         if matches!(opcode, LLVMSDiv | LLVMUDiv) {
             quotient
@@ -318,7 +373,7 @@ impl<'c> Emitter<'_, 'c> {
 
     fn emit_intrinsic(&self, call: Value<'c>) -> Option<Parts<'c>> {
         let (builder, name, arguments) = (&self.builder, intrinsic_name(call)?, call.arguments());
-        let result_type = || call.ty().scalar().vector(self.lanes);
+        let result_type = |part| like(part, call.ty().scalar());
         let overloaded = |types: &[Type<'c>], arguments: &[Value<'c>]| {
             builder.call(self.module.intrinsic(&name, types), arguments)
         };
@@ -333,23 +388,18 @@ impl<'c> Emitter<'_, 'c> {
             short if ELEMENTWISE.contains(&short) => {
                 self.map_parts(call, &arguments, &|v| self.call_intrinsic(&name, v))
             }
-            "abs" | "ctlz" | "cttz" | "is.fpclass" => self.map_parts(call, &arguments[..1], &|v| {
+            short if WITH_FLAG.contains(&short) => self.map_parts(call, &arguments[..1], &|v| {
                 self.call_intrinsic(&name, &[v[0], arguments[1]])
             }),
             "ldexp" => self.map_parts(call, &arguments, &|v| {
                 overloaded(&[v[0].ty(), v[1].ty()], v)
             }),
             "scmp" | "ucmp" => self.map_parts(call, &arguments, &|v| {
-                overloaded(&[result_type(), v[0].ty()], v)
+                overloaded(&[result_type(v[0]), v[0].ty()], v)
             }),
-            short @ ("fptosi.sat" | "fptoui.sat")
-                if arguments[0].ty().scalar().bits() != Some(16)
-                    && call.ty().scalar().bits()? <= 64 =>
-            {
-                self.map_parts(call, &arguments, &|v| {
-                    self.saturate(v[0], result_type(), short == "fptosi.sat")
-                })
-            }
+            short if saturates(call, short) => self.map_parts(call, &arguments, &|v| {
+                self.saturate(v[0], result_type(v[0]), short == "fptosi.sat")
+            }),
             "vector.reduce.and" => fold(LLVMAnd)?,
             "vector.reduce.or" => fold(LLVMOr)?,
             "vector.reduce.xor" => fold(LLVMXor)?,
@@ -364,7 +414,12 @@ impl<'c> Emitter<'_, 'c> {
         let magnitude = to.element().bits().expect("an integer") - u32::from(signed);
         let highest = ((1_i128 << magnitude) - 1) as i64;
         let lowest = if signed { !highest } else { 0 };
-        let bound = |value: f64| self.splat(real.ty().element().const_float(value));
+        let bound = |value: f64| {
+            builder.splat(
+                real.ty().element().const_float(value),
+                to.element_count() as u32,
+            )
+        };
         let plain = builder.cast(if signed { LLVMFPToSI } else { LLVMFPToUI }, real, to);
         let too_high = builder.fcmp(LLVMRealOGE, real, bound(2_f64.powi(magnitude as i32)));
         let too_low = builder.fcmp(LLVMRealOLE, real, bound(lowest as f64));

@@ -1,6 +1,7 @@
 //! Accesses whose lanes lie close together: whole-vector loads and stores, with shuffles.
 
 use super::memory::Access;
+use super::transpose::BLOCK_BYTES;
 use super::{Emitter, Mask};
 use gantry_llvm::{Type, Value};
 
@@ -90,7 +91,9 @@ impl<'c> Emitter<'_, 'c> {
                 stride,
             );
         }
-        if !access.mask.is_all() && !self.can_mask(access) {
+        // Where masked stores are slow, it pays to look whether any lane is inactive.
+        let is_slow = access.stored.is_some() && !self.instruction_set.stores_masked_quickly;
+        if !access.mask.is_all() && (is_slow || !self.can_mask(access)) {
             let unmasked = || {
                 self.contiguous(
                     Access {
@@ -100,10 +103,16 @@ impl<'c> Emitter<'_, 'c> {
                     stride,
                 )
             };
-            return self.either(self.all_active(access.mask), unmasked, || {
-                self.lane_by_lane(access)
-            });
+            let masked = || match self.can_mask(access) {
+                true => self.over_span(access, stride),
+                false => self.lane_by_lane(access),
+            };
+            return self.either(self.all_active(access.mask), unmasked, masked);
         }
+        self.over_span(access, stride)
+    }
+
+    fn over_span(&self, access: Access<'_, 'c>, stride: i64) -> Vec<Value<'c>> {
         let lowest = access.offset + stride.min(0) * i64::from(self.lanes - 1);
         let span = Span {
             start: self
@@ -113,6 +122,15 @@ impl<'c> Emitter<'_, 'c> {
             lanes: self.lanes,
             backwards: stride < 0,
         };
+        let is_whole = access.mask.is_all() && !span.backwards && span.pitch == access.count;
+        if is_whole
+            && !self.instruction_set.shuffles_freely
+            && let Some(blocks) = self.blocks_of(access)
+        {
+            let offset = |number| i64::from(number) * BLOCK_BYTES as i64;
+            let address = |number| self.builder.const_offset(span.start, offset(number));
+            return self.move_blocks(access, blocks, address);
+        }
         match access.stored {
             Some(parts) => {
                 self.store_span(access, span, parts);
@@ -180,7 +198,7 @@ impl<'c> Emitter<'_, 'c> {
             )
         };
         if span.is_plain(access.count) {
-            return self.separate_fields(&self.cut(whole, span.pitch));
+            return self.separate_fields(&self.cut(whole, span.pitch), self.lanes);
         }
         let position = |lane: u32, element: u32| {
             let at = span.turn(lane) * span.pitch + element;
@@ -197,7 +215,7 @@ impl<'c> Emitter<'_, 'c> {
 
     fn store_span(&self, access: Access<'_, 'c>, span: Span<'c>, parts: &[Value<'c>]) {
         let whole = if span.is_plain(access.count) {
-            self.concatenate(&self.merge_fields(parts))
+            self.concatenate(&self.merge_fields(parts, self.lanes))
         } else {
             let joined = self.concatenate(parts);
             let picks = span

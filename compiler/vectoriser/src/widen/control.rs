@@ -37,6 +37,7 @@ impl<'c> Wide<'c> {
             .into_iter()
             .chain(self.guard)
             .chain(self.parts.clone())
+            .chain(self.packed)
     }
 }
 
@@ -291,7 +292,10 @@ impl<'c> Emitter<'_, 'c> {
         if matches!(shape, Shape::Guarded(_)) {
             variables.guard = Some(self.variable(self.boolean(true).ty()));
         }
-        if !matches!(shape, Shape::Linear(_)) {
+        if shape == Shape::Varying && self.packs(phi) {
+            let count = phi.ty().element_count() as u32 * self.lanes;
+            variables.packed = Some(self.variable(phi.ty().element().vector(count)));
+        } else if !matches!(shape, Shape::Linear(_)) {
             variables.parts = leaf_types(phi.ty())
                 .into_iter()
                 .map(|ty| self.variable(ty.vector(self.lanes)))
@@ -312,6 +316,7 @@ impl<'c> Emitter<'_, 'c> {
             first: variables.first.map(read),
             guard: variables.guard.map(read),
             parts: variables.parts.iter().copied().map(read).collect(),
+            packed: variables.packed.map(read),
         };
         self.values.insert(phi, wide);
     }
@@ -333,10 +338,12 @@ impl<'c> Emitter<'_, 'c> {
             if let Some(variable) = variables.guard {
                 builder.store(self.guard(value).unwrap_or(self.boolean(true)), variable);
             }
-            if variables.parts.is_empty() {
-                continue;
-            }
-            for (mut part, &variable) in self.parts(value).into_iter().zip(&variables.parts) {
+            let (parts, targets) = match variables.packed {
+                Some(variable) => (vec![self.packed(value)], vec![variable]),
+                None if variables.parts.is_empty() => continue,
+                None => (self.parts(value), variables.parts.clone()),
+            };
+            for (mut part, variable) in parts.into_iter().zip(targets) {
                 if self.analysis.divergence.joins[to] {
                     part = self.blend(mask, part, builder.load(part.ty(), variable));
                 }

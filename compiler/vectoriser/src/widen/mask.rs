@@ -58,7 +58,13 @@ impl<'c> Emitter<'_, 'c> {
         active: Value<'c>,
         inactive: Value<'c>,
     ) -> Value<'c> {
-        mask.0
-            .map_or(active, |mask| self.builder.select(mask, active, inactive))
+        let Some(mut mask) = mask.0 else {
+            return active;
+        };
+        let packed = active.ty().element_count() as u32 / self.lanes;
+        if packed > 1 {
+            mask = self.repeat_lanes(mask, packed);
+        }
+        self.builder.select(mask, active, inactive)
     }
 }

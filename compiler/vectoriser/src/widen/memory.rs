@@ -246,52 +246,6 @@ impl<'c> Emitter<'_, 'c> {
         self.concatenate(&vectors.chunks(2).map(join).collect::<Vec<_>>())
     }
 
-    /// Sorts a sequence of records, held in as many vectors as they have fields, into one vector
-    /// for each field. Halving at each step takes far fewer shuffles than picking each field.
-    pub(super) fn separate_fields(&self, vectors: &[Value<'c>]) -> Vec<Value<'c>> {
-        if vectors.len() == 1 {
-            return vectors.to_vec();
-        }
-        let [even, odd] = [0, 1].map(|parity| {
-            let half = |pair: &[Value<'c>]| {
-                self.builder.shuffle(
-                    pair[0],
-                    pair[1],
-                    (0..self.lanes).map(|at| Some(2 * at + parity)),
-                )
-            };
-            self.separate_fields(&vectors.chunks(2).map(half).collect::<Vec<_>>())
-        });
-        even.into_iter()
-            .zip(odd)
-            .flat_map(|(even, odd)| [even, odd])
-            .collect()
-    }
-
-    /// The reverse of [`separate_fields`](Self::separate_fields).
-    pub(super) fn merge_fields(&self, fields: &[Value<'c>]) -> Vec<Value<'c>> {
-        if fields.len() == 1 {
-            return fields.to_vec();
-        }
-        let [even, odd] = [0, 1].map(|parity| {
-            self.merge_fields(
-                &fields
-                    .iter()
-                    .copied()
-                    .skip(parity)
-                    .step_by(2)
-                    .collect::<Vec<_>>(),
-            )
-        });
-        let zip = |(even, odd)| {
-            let picks = |start: u32| {
-                (0..self.lanes).map(move |at| Some(start + at / 2 + at % 2 * self.lanes))
-            };
-            [0, self.lanes / 2].map(|start| self.builder.shuffle(even, odd, picks(start)))
-        };
-        even.into_iter().zip(odd).flat_map(zip).collect()
-    }
-
     /// Cuts a long vector into `count` of one element for each lane.
     pub(super) fn cut(&self, whole: Value<'c>, count: u32) -> Vec<Value<'c>> {
         (0..count)

@@ -6,13 +6,15 @@ mod control;
 mod linear;
 mod mask;
 mod memory;
+mod packed;
 mod read_ahead;
 mod scattered;
 mod serial;
+mod transpose;
 
 use crate::analysis::{Analysis, Shape};
 use crate::ir::{self, int64};
-use crate::survey::Survey;
+use crate::survey::{Survey, scattering};
 use gantry_llvm::{
     Block, Builder, Function, IntPredicate, Module, Opcode::*, Result, TargetMachine, Type, Value,
 };
@@ -29,13 +31,18 @@ pub struct InstructionSet {
     /// For 32-bit and 64-bit elements.
     pub gathers: bool,
     pub scatters: bool,
+    /// A masked store costs about as much as a plain one.
+    pub stores_masked_quickly: bool,
+    /// One instruction picks any elements of two registers.
+    pub shuffles_freely: bool,
 }
 
 /// Makes vector variants of one function, which returns nothing and has no barrier or private array.
 pub struct Widener<'a, 'c> {
     module: &'a Module<'c>,
-    /// A copy of the function with its vector types taken apart.
+    /// A copy of the function, with its vector types taken apart unless they stay packed.
     source: Function<'c>,
+    packs_vectors: bool,
     shapes: Vec<Shape>,
     instruction_set: InstructionSet,
 }
@@ -49,20 +56,41 @@ impl<'a, 'c> Widener<'a, 'c> {
         instruction_set: InstructionSet,
         machine: &TargetMachine,
     ) -> Result<Self> {
-        let source = ir::copy_function(module, function);
-        source.run_passes(
-            "mem2reg,scalarizer,early-cse,simplifycfg,adce",
-            Some(machine),
-        )?;
-        ir::normalise(module, source)?;
-        let analysis = Analysis::new(module, source, shapes, instruction_set.lanes, true)?;
+        let prepare = |passes| {
+            let copy = ir::copy_function(module, function);
+            copy.run_passes(passes, Some(machine))?;
+            ir::normalise(module, copy)?;
+            let analysis = Analysis::new(module, copy, shapes, instruction_set.lanes, true)?;
+            Ok((copy, analysis))
+        };
+        let (mut source, mut analysis) = prepare("mem2reg,scalarizer,early-cse,simplifycfg,adce")?;
+        let mut packs_vectors = false;
+        if function
+            .instructions()
+            .iter()
+            .any(|each| each.ty().is_vector())
+        {
+            let (mut other, whole) = prepare("mem2reg,early-cse,simplifycfg,adce")?;
+            // An index that is part of a vector type can be followed only once that is taken apart.
+            if packed::saves_shuffles(&whole) && scattering(&whole) <= scattering(&analysis) {
+                std::mem::swap(&mut source, &mut other);
+                (analysis, packs_vectors) = (whole, true);
+            }
+            other.erase();
+        }
         crate::coalesce::join_neighbours(&Builder::new(module.context()), &analysis);
         Ok(Self {
             module,
             source,
+            packs_vectors,
             shapes: shapes.to_vec(),
             instruction_set,
         })
+    }
+
+    /// Whether each work-item fills several elements of a register.
+    pub fn packs_vectors(&self) -> bool {
+        self.packs_vectors
     }
 
     /// Describes the work, or fails with the reason why it must not be vectorised.
@@ -136,12 +164,21 @@ struct Wide<'c> {
     guard: Option<Value<'c>>,
     /// For guarded and varying values: one vector for each scalar of the source type.
     parts: Vec<Value<'c>>,
+    /// For varying values of vector types, in place of `parts`.
+    packed: Option<Value<'c>>,
 }
 
 impl<'c> Wide<'c> {
     fn linear(first: Value<'c>) -> Self {
         Self {
             first: Some(first),
+            ..Self::default()
+        }
+    }
+
+    fn packed(packed: Value<'c>) -> Self {
+        Self {
+            packed: Some(packed),
             ..Self::default()
         }
     }
@@ -159,6 +196,7 @@ struct Emitter<'a, 'c> {
     analysis: &'a Analysis<'c>,
     instruction_set: InstructionSet,
     lanes: u32,
+    packs_vectors: bool,
     function: Function<'c>,
     builder: Builder<'c>,
     values: HashMap<Value<'c>, Wide<'c>>,
@@ -180,6 +218,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
             analysis,
             instruction_set: widener.instruction_set,
             lanes: analysis.lanes,
+            packs_vectors: widener.packs_vectors,
             function,
             builder,
             values: widener
@@ -213,8 +252,8 @@ impl<'a, 'c> Emitter<'a, 'c> {
             return;
         }
         let wide = match self.analysis.shape(instruction) {
-            _ if instruction.ty().is_void() => Wide::varying(self.emit_varying(instruction, mask)),
-            Shape::Varying => Wide::varying(self.emit_varying(instruction, mask)),
+            _ if instruction.ty().is_void() => self.emit_varying(instruction, mask),
+            Shape::Varying => self.emit_varying(instruction, mask),
             Shape::Linear(_) => Wide::linear(self.emit_linear(instruction, mask.is_all()).0),
             Shape::Guarded(_) => {
                 let (first, own) = self.emit_linear(instruction, false);
@@ -225,14 +264,24 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 Wide {
                     first: Some(first),
                     guard: Some(guard),
-                    parts: self.emit_varying(instruction, mask),
+                    ..self.emit_varying(instruction, mask)
                 }
             }
         };
         self.values.insert(instruction, wide);
     }
 
-    fn emit_varying(&self, instruction: Value<'c>, mask: Mask<'c>) -> Vec<Value<'c>> {
+    fn emit_varying(&self, instruction: Value<'c>, mask: Mask<'c>) -> Wide<'c> {
+        if self.packs(instruction) && arithmetic::is_elementwise(instruction) {
+            let packed = self.emit_arithmetic(instruction, mask);
+            return Wide::packed(packed.expect("it has a vector form")[0]);
+        }
+        let may_pack = self.packs_vectors && instruction.is_any(&[LLVMLoad, LLVMStore]);
+        let packed = may_pack.then(|| self.emit_packed_access(instruction, mask));
+        (packed.flatten()).unwrap_or_else(|| Wide::varying(self.emit_parts(instruction, mask)))
+    }
+
+    fn emit_parts(&self, instruction: Value<'c>, mask: Mask<'c>) -> Vec<Value<'c>> {
         let is_hint = |name: String| matches!(name.as_str(), "llvm.assume" | "llvm.prefetch");
         if ir::intrinsic_name(instruction).is_some_and(is_hint) {
             return Vec::new();
@@ -265,7 +314,8 @@ impl<'a, 'c> Emitter<'a, 'c> {
     /// The vectors that hold a source value of any shape.
     fn parts(&self, value: Value<'c>) -> Vec<Value<'c>> {
         let Shape::Linear(stride) = self.analysis.shape(value) else {
-            return self.values[&value].parts.clone();
+            let wide = &self.values[&value];
+            return (wide.packed).map_or_else(|| wide.parts.clone(), |packed| self.unpack(packed));
         };
         let (builder, first) = (&self.builder, self.first(value));
         if stride == 0 {

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::memory::Access;
+use super::transpose::BLOCK_BYTES;
 use crate::analysis::Shape;
 use crate::ir::{int32, put_together, take_apart};
 use gantry_llvm::Value;
@@ -56,7 +57,7 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     /// Each lane's address. An inactive lane gets a spare place on the stack, which saves a branch.
-    fn safe_addresses(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+    pub(super) fn safe_addresses(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         let builder = &self.builder;
         if access.mask.is_all() {
             let source = self.lane_source(access.pointer, false);
@@ -77,11 +78,18 @@ impl<'c> Emitter<'_, 'c> {
 
     pub(super) fn unrolled(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         let (builder, addresses) = (&self.builder, self.safe_addresses(access));
+        let in_record = (u64::from(access.count) * access.element_size / BLOCK_BYTES) as u32;
+        if let Some(blocks) = self.blocks_of(access).filter(|_| in_record > 0) {
+            return self.move_blocks(access, blocks, |number| {
+                let offset = i64::from(number % in_record) * BLOCK_BYTES as i64;
+                builder.const_offset(addresses[(number / in_record) as usize], offset)
+            });
+        }
         let padded = access.count.next_power_of_two();
         if let Some(parts) = access.stored {
             let mut fields = parts.to_vec();
             fields.resize(padded as usize, parts[0].ty().poison());
-            let records = self.concatenate(&self.merge_fields(&fields));
+            let records = self.concatenate(&self.merge_fields(&fields, self.lanes));
             for (address, lane) in addresses.into_iter().zip(0..) {
                 let value = match access.count {
                     1 => builder.extract_element(records, int32(builder, lane.into())),
@@ -120,7 +128,7 @@ impl<'c> Emitter<'_, 'c> {
                 .flat_map(|record| self.cut(record, padded / self.lanes))
                 .collect()
         };
-        let mut fields = self.separate_fields(&vectors);
+        let mut fields = self.separate_fields(&vectors, self.lanes);
         fields.truncate(access.count as usize);
         fields
     }
