@@ -19,8 +19,10 @@ use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::ir::normalise;
 use gantry_vectoriser::regions::{self, Request};
 
-const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,\
-    instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),adce)";
+/// Blocks are merged first, or `instcombine` would sink a loop's counter into its back edge.
+/// `indvars` widens `int` counters, which saves an extension for each address.
+const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg,\
+    instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),loop(indvars),adce)";
 
 /// More private memory than this, times the lanes, would crowd the cache.
 const VECTOR_FRAME_LIMIT: u64 = 32 << 10;

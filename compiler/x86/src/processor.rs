@@ -38,7 +38,7 @@ impl Processor {
             smallest_masked,
             gathers: register_lanes >= 8,
             scatters: register_lanes == 16,
-            stores_masked_quickly: register_lanes == 16,
+            masks_freely: register_lanes == 16,
             shuffles_freely: register_lanes == 16,
         };
         // Without this, LLVM expands an AVX2 gather into a branch for each lane.

@@ -53,6 +53,11 @@ impl<'c> Emitter<'_, 'c> {
             .is_some_and(|smallest| access.element_size >= smallest)
     }
 
+    /// A masked store is slow enough to be worth a test in any variant.
+    fn expects_full_vectors(&self, access: Access<'_, 'c>) -> bool {
+        access.stored.is_some() || self.starts_full
+    }
+
     /// Whether [`contiguous`](Self::contiguous) suits lanes that are `stride` bytes apart.
     pub(super) fn is_dense(&self, access: Access<'_, 'c>, stride: i64) -> bool {
         let pitch = stride.unsigned_abs() / access.element_size;
@@ -91,8 +96,8 @@ impl<'c> Emitter<'_, 'c> {
                 stride,
             );
         }
-        // Where masked stores are slow, it pays to look whether any lane is inactive.
-        let is_slow = access.stored.is_some() && !self.instruction_set.stores_masked_quickly;
+        // Where masks are slow, it pays to look whether any lane is inactive.
+        let is_slow = !self.instruction_set.masks_freely && self.expects_full_vectors(access);
         if !access.mask.is_all() && (is_slow || !self.can_mask(access)) {
             let unmasked = || {
                 self.contiguous(

@@ -31,8 +31,8 @@ pub struct InstructionSet {
     /// For 32-bit and 64-bit elements.
     pub gathers: bool,
     pub scatters: bool,
-    /// A masked store costs about as much as a plain one.
-    pub stores_masked_quickly: bool,
+    /// A masked access costs about as much as a plain one.
+    pub masks_freely: bool,
     /// One instruction picks any elements of two registers.
     pub shuffles_freely: bool,
 }
@@ -114,6 +114,7 @@ impl<'a, 'c> Widener<'a, 'c> {
         let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, true)?;
         let mut emitter = Emitter::new(self, &analysis, signature);
         let (body, refuse) = (emitter.new_block(), emitter.new_block());
+        emitter.starts_full = true;
         emitter.plan_reading_ahead();
         let guard = emitter.emit_early();
         emitter.branch_likely(guard, body, refuse);
@@ -197,6 +198,8 @@ struct Emitter<'a, 'c> {
     instruction_set: InstructionSet,
     lanes: u32,
     packs_vectors: bool,
+    /// All lanes are active when the function starts.
+    starts_full: bool,
     function: Function<'c>,
     builder: Builder<'c>,
     values: HashMap<Value<'c>, Wide<'c>>,
@@ -219,6 +222,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
             instruction_set: widener.instruction_set,
             lanes: analysis.lanes,
             packs_vectors: widener.packs_vectors,
+            starts_full: false,
             function,
             builder,
             values: widener
