@@ -2,11 +2,13 @@
 
 use gantry_llvm::{Builder, Function, Module, Opcode, Value};
 
+const INVERSE_ROOT: &str = "llvm.nvvm.rsqrt.approx.f";
 /// How far [`is_not_negative`] looks.
 const MAX_DEPTH: u32 = 6;
 
 pub fn use_approximations(module: &Module<'_>) {
     let builder = Builder::new(module.context());
+    multiply_by_inverse_roots(module, &builder);
     for instruction in module.instructions() {
         if instruction.ty().scalar() != module.context().float_type() {
             continue;
@@ -18,6 +20,30 @@ pub fn use_approximations(module: &Module<'_>) {
         let result = call_for_each_lane(&builder, module.intrinsic(name, &[]), &operands);
         instruction.replace_all_uses_with(result);
         instruction.erase();
+    }
+}
+
+/// One instruction does `1 / sqrt(x)`, more exactly than the two that it replaces have to.
+fn multiply_by_inverse_roots<'c>(module: &Module<'c>, builder: &Builder<'c>) {
+    let is_tolerant = |each: Value<'c>| each.is_instruction() && each.metadata("fpmath").is_some();
+    let mut divisions = module.instructions();
+    divisions.retain(|&each| {
+        each.is(Opcode::LLVMFDiv) && each.ty() == module.context().float_type() && is_tolerant(each)
+    });
+    for division in divisions {
+        let (top, root) = (division.operand(0), division.operand(1));
+        let name = root.callee().and_then(Function::intrinsic_name);
+        if name.as_deref() != Some("llvm.sqrt") || !is_tolerant(root) || root.users().len() > 1 {
+            continue;
+        }
+        builder.position_before(division);
+        let mut result = builder.call(module.intrinsic(INVERSE_ROOT, &[]), &root.arguments());
+        if top.as_float() != Some(1.0) {
+            result = builder.binary(Opcode::LLVMFMul, top, result);
+        }
+        division.replace_all_uses_with(result);
+        division.erase();
+        root.erase();
     }
 }
 
@@ -34,7 +60,7 @@ fn approximation(instruction: Value<'_>) -> Option<(&'static str, Vec<Value<'_>>
     let name = match callee.as_str() {
         "llvm.sqrt" if is_tolerant && is_normal() => "llvm.nvvm.sqrt.approx.ftz.f",
         "llvm.sqrt" if is_tolerant => "llvm.nvvm.sqrt.approx.f",
-        "llvm.nvvm.rsqrt.approx.f" if is_normal() => "llvm.nvvm.rsqrt.approx.ftz.f",
+        INVERSE_ROOT if is_normal() => "llvm.nvvm.rsqrt.approx.ftz.f",
         _ => return None,
     };
     Some((name, operands))

@@ -82,6 +82,18 @@ fn division_is_fast_unless_it_must_be_exact() {
 }
 
 #[test]
+fn dividing_by_a_root_is_one_instruction_unless_it_must_be_exact() {
+    let source = "kernel void k(global float *p) { p[0] = p[1] / sqrt(p[2]); }";
+    let fast = text(source, "");
+    assert!(
+        fast.contains("rsqrt.approx") && !fast.contains("div."),
+        "{fast}"
+    );
+    let exact = text(source, "-cl-fp32-correctly-rounded-divide-sqrt");
+    assert!(!exact.contains("rsqrt"), "{exact}");
+}
+
+#[test]
 fn denormals_are_flushed_only_where_there_are_none() {
     let kernel = |value| format!("kernel void k(global float *p) {{ *p = rsqrt({value}); }}");
     assert!(text(&kernel("p[0] * p[0] + 0.5f"), "").contains("rsqrt.approx.ftz"));
