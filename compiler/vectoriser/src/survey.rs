@@ -10,6 +10,8 @@ use std::collections::{HashMap, HashSet};
 
 /// The greatest distance between lanes at which an access still counts as contiguous.
 const NEAR_BYTES: u64 = 64;
+/// The same, on average, for lanes at uneven distances.
+const COMPACT_BYTES: u64 = 8;
 
 /// The "hot" code is that of the innermost loops, or all of it if there is no loop.
 pub struct Survey {
@@ -24,6 +26,8 @@ pub struct Survey {
     live_bytes: u64,
     /// Hot accesses and calls that handle one lane at a time.
     pub irregular: usize,
+    /// Hot accesses whose lanes lie close together, but unevenly.
+    pub patterned: usize,
     /// Those of them by which each work-item walks along memory of its own.
     pub row_loads: usize,
     pub row_stores: usize,
@@ -71,6 +75,7 @@ impl Survey {
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,
+            patterned: 0,
             row_loads: 0,
             row_stores: 0,
             widest_access: 0,
@@ -112,6 +117,9 @@ impl Survey {
             }
             // All lanes' updates become one.
             Some(0) if instruction.is(LLVMAtomicRMW) && instruction.ty().is_int() => {}
+            None if !instruction.is_atomic() && is_compact(analysis, pointer) => {
+                self.patterned += 1
+            }
             _ => self.irregular += 1,
         }
         if analysis.row(instruction).is_some() {
@@ -122,6 +130,17 @@ impl Survey {
             } += 1;
         }
     }
+}
+
+/// Whether the lanes of a varying address follow a pattern, and lie close together.
+fn is_compact<'c>(analysis: &Analysis<'c>, pointer: Value<'c>) -> bool {
+    let reach = COMPACT_BYTES * u64::from(analysis.lanes);
+    let pattern = analysis.pattern(pointer);
+    pattern.is_some_and(|it| {
+        it.offsets
+            .iter()
+            .all(|at| at.abs_diff(it.offsets[0]) <= reach)
+    })
 }
 
 /// Roughly how much of a normalised function's time goes into accesses that are not contiguous.

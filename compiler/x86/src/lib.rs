@@ -24,7 +24,7 @@ pub struct Options<'a> {
     pub architecture: &'a str,
     /// Comma-separated LLVM features such as `+avx512vbmi`, and `lanes=N` to fix the number of
     /// work-items in a vector. `lanes=1` turns the vectoriser off. `print-ir` prints the IR
-    /// before and after vectorising to standard error.
+    /// before and after vectorising to standard error. `slow-gathers` prefers plain accesses.
     pub features: &'a str,
     pub optimise: bool,
     /// Gives text in place of the object.

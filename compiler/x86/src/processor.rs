@@ -33,11 +33,12 @@ impl Processor {
             "x86-64-v4" => (16, 32, Some(1)),
             other => return Err(Error(format!("unknown x86-64 architecture '{other}'"))),
         };
-        let instruction_set = InstructionSet {
+        let mut instruction_set = InstructionSet {
             lanes: register_lanes,
             smallest_masked,
             gathers: register_lanes >= 8,
             scatters: register_lanes == 16,
+            gathers_slowly: false,
             masks_freely: register_lanes == 16,
             shuffles_freely: register_lanes == 16,
         };
@@ -52,6 +53,7 @@ impl Processor {
             match feature.strip_prefix("lanes=") {
                 Some(lanes) => fixed_lanes = Some(parse_lanes(lanes)?),
                 None if feature == "print-ir" => print_ir = true,
+                None if feature == "slow-gathers" => instruction_set.gathers_slowly = true,
                 None => features.push(feature),
             }
         }

@@ -166,7 +166,8 @@ fn best_lanes(
     }
     let mut lanes = (narrow * registers_per_value(processor, survey)).min(most_lanes);
     // An index such as `x & ~15` steps evenly only in vectors up to some width.
-    while lanes > narrow && widener.survey(lanes)?.irregular > survey.irregular {
+    let uneven = |survey: &Survey| survey.irregular + survey.patterned;
+    while lanes > narrow && uneven(&widener.survey(lanes)?) > uneven(survey) {
         lanes /= 2;
     }
     Ok(lanes)

@@ -36,6 +36,8 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
     info.driver_version = env!("CARGO_PKG_VERSION").into();
     info.architecture = architecture.into();
     let mut features = extensions_beyond(architecture);
+    // Zen runs gathers and scatters as long microprograms.
+    features.extend((info.vendor == "AuthenticAMD").then(|| "slow-gathers".to_owned()));
     features.extend(number_from("GANTRY_CPU_LANES")?.map(|lanes| format!("lanes={lanes}")));
 
     info.features = features.join(",");

@@ -56,6 +56,40 @@ fn an_unsigned_index_may_wrap_inside_a_vector() {
 }
 
 #[test]
+fn indices_that_step_unevenly_reach_the_right_places() {
+    type Index = (&'static str, fn(i32) -> i32);
+    let indices: [Index; 9] = [
+        ("x / 2", |x| x / 2),
+        ("(x + 1) / 2 * 2", |x| (x + 1) / 2 * 2),
+        ("(x - 1) >> 2", |x| (x - 1) >> 2),
+        ("x % 4 - x / 4", |x| x % 4 - x / 4),
+        ("(x ^ 5) + (x & 0x2c)", |x| (x ^ 5) + (x & 0x2c)),
+        ("(x ^ -3) & ~2", |x| (x ^ -3) & !2),
+        ("(x >> 3) * 9 + (x & 7)", |x| (x >> 3) * 9 + (x & 7)),
+        ("(uchar)(x / 2 + 120)", |x| (x / 2 + 120) & 255),
+        ("(char)(3 - x) / 4", |x| i32::from((3 - x) as i8) / 4),
+    ];
+    let table: Vec<u8> = (0..2048_u16).flat_map(u16::to_le_bytes).collect();
+    let store = |(row, (text, _)): (usize, &Index)| format!("out[{row} * 256 + i] = in[{text}];");
+    let source = format!(
+        "kernel void run(global ushort *in, global uint *out, int n) {{
+            int i = get_global_id(0), x = i + n; in += 1024; {} }}",
+        String::from_iter(indices.iter().enumerate().map(store))
+    );
+    for build in native_builds() {
+        let kernel = Kernel::compile(&source, build);
+        for start in [0, 64, 1, 6, -128, -3] {
+            let out = Fenced::new(&vec![0; 1024 * indices.len()]);
+            kernel.run(linear(256, 256), &[&Fenced::new(&table), &out], &[start]);
+            for (row, (text, index)) in out.words().chunks(256).zip(indices) {
+                let expected = Vec::from_iter((0..256).map(|i| (1024 + index(i + start)) as u32));
+                assert_eq!(row, expected, "{text} from {start}, {build:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn ids_may_cross_the_limits_of_an_int() {
     let body = "out[get_global_id(0) - get_global_offset(0)] = (i < n) + 2 * ((long)i == get_global_id(0));";
     let launch = Launch {

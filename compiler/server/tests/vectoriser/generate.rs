@@ -164,6 +164,11 @@ impl Generator {
                 "({inner} >> {})",
                 self.random.pick(&["1", "5", "6", "(m & 7)"])
             ),
+            18 => format!(
+                "({inner} {})",
+                self.random
+                    .pick(&["/ 2", "% 4", "^ 3", "& ~1", "& 6", ">> 2"])
+            ),
             12 => format!("CLAMP({inner}, 0, {uniform})"),
             13 => format!(
                 "({inner} < {uniform} ? {inner} : {})",
@@ -293,6 +298,7 @@ impl Generator {
             3 => "id ^ (m & 63)".into(),
             4 => format!("(id + n) % {ITEMS}"),
             5 => "(uint)id".into(),
+            7 => "(id >> 2) * 5 + (id & 3 ^ 1)".into(),
             6 => format!("2 * ({ITEMS} - id)"),
             _ => "id".into(),
         };

@@ -86,6 +86,10 @@ fn generated_kernels_match_one_lane() {
                 features: "lanes=32",
                 ..widest
             },
+            2 | 3 => Build {
+                features: "slow-gathers",
+                ..widest
+            },
             1 => Build {
                 features: "lanes=1",
                 ..widest

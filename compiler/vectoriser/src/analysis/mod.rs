@@ -2,11 +2,13 @@
 
 mod divergence;
 mod graph;
+mod pattern;
 mod rows;
 mod rules;
 
 pub use divergence::Divergence;
 pub use graph::{Graph, Loop};
+pub use pattern::{Base, Pattern};
 pub use rows::Row;
 pub use rules::{Guard, Rule};
 

@@ -1,9 +1,9 @@
 //! Accesses whose lanes lie close together: whole-vector loads and stores, with shuffles.
 
-use super::memory::Access;
+use super::memory::{Access, PAGE_BYTES};
 use super::transpose::BLOCK_BYTES;
 use super::{Emitter, Mask};
-use gantry_llvm::{Type, Value};
+use gantry_llvm::{IntPredicate, Type, Value};
 
 /// The most elements from one lane to the next at which loading the gaps too beats a gather.
 const SPARSEST_LOAD: u64 = 8;
@@ -53,17 +53,12 @@ impl<'c> Emitter<'_, 'c> {
             .is_some_and(|smallest| access.element_size >= smallest)
     }
 
-    /// A masked store is slow enough to be worth a test in any variant.
-    fn expects_full_vectors(&self, access: Access<'_, 'c>) -> bool {
-        access.stored.is_some() || self.starts_full
-    }
-
     /// Whether [`contiguous`](Self::contiguous) suits lanes that are `stride` bytes apart.
     pub(super) fn is_dense(&self, access: Access<'_, 'c>, stride: i64) -> bool {
         let pitch = stride.unsigned_abs() / access.element_size;
         let sparsest = match access.stored {
             None => SPARSEST_LOAD,
-            Some(_) if self.can_mask(access) => SPARSEST_STORE,
+            Some(_) if self.instruction_set.masks_freely => SPARSEST_STORE,
             Some(_) => 1,
         };
         stride.unsigned_abs().is_multiple_of(access.element_size)
@@ -87,17 +82,17 @@ impl<'c> Emitter<'_, 'c> {
             let Some(parts) = access.stored else {
                 return old;
             };
-            let merged = [self.blend(access.mask, parts[0], old[0])];
-            return self.contiguous(
-                Access {
-                    stored: Some(&merged),
-                    ..whole
-                },
-                stride,
-            );
+            let address = (self.builder).const_offset(self.first(access.pointer), access.offset);
+            let merged = self.blend(access.mask, parts[0], old[0]);
+            // Unless it is volatile, the code generator makes it a masked store again.
+            self.builder
+                .store_aligned(merged, address, 1)
+                .set_volatile(true);
+            return Vec::new();
         }
-        // Where masks are slow, it pays to look whether any lane is inactive.
-        let is_slow = !self.instruction_set.masks_freely && self.expects_full_vectors(access);
+        // Where masks are slow, a test pays for every store, and for loads outside the rare variant.
+        let is_slow =
+            !self.instruction_set.masks_freely && (access.stored.is_some() || self.starts_full);
         if !access.mask.is_all() && (is_slow || !self.can_mask(access)) {
             let unmasked = || {
                 self.contiguous(
@@ -112,21 +107,38 @@ impl<'c> Emitter<'_, 'c> {
                 true => self.over_span(access, stride),
                 false => self.lane_by_lane(access),
             };
-            return self.either(self.all_active(access.mask), unmasked, masked);
+            let needs_no_mask = match access.stored {
+                Some(_) => self.all_active(access.mask),
+                None => self.is_in_one_page(self.span_of(access, stride), access.element_size),
+            };
+            return self.either(needs_no_mask, unmasked, masked);
         }
         self.over_span(access, stride)
     }
 
-    fn over_span(&self, access: Access<'_, 'c>, stride: i64) -> Vec<Value<'c>> {
+    /// If so, all of it can be read, since some lane is active.
+    fn is_in_one_page(&self, span: Span<'c>, element_size: u64) -> Value<'c> {
+        let (builder, ty) = (&self.builder, self.module.context().int_type(32));
+        let start = builder.pointer_cast(span.start, ty);
+        let in_page = builder.and(start, ty.const_int(PAGE_BYTES - 1));
+        let last_start = PAGE_BYTES - i64::from(span.length()) * element_size as i64;
+        builder.icmp(IntPredicate::LLVMIntSLE, in_page, ty.const_int(last_start))
+    }
+
+    fn span_of(&self, access: Access<'_, 'c>, stride: i64) -> Span<'c> {
         let lowest = access.offset + stride.min(0) * i64::from(self.lanes - 1);
-        let span = Span {
+        Span {
             start: self
                 .builder
                 .const_offset(self.first(access.pointer), lowest),
             pitch: (stride.unsigned_abs() / access.element_size) as u32,
             lanes: self.lanes,
             backwards: stride < 0,
-        };
+        }
+    }
+
+    fn over_span(&self, access: Access<'_, 'c>, stride: i64) -> Vec<Value<'c>> {
+        let span = self.span_of(access, stride);
         let is_whole = access.mask.is_all() && !span.backwards && span.pitch == access.count;
         if is_whole
             && !self.instruction_set.shuffles_freely

@@ -42,7 +42,12 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     /// `instruction` on other operands. Unless `as_written`, they may be ones that it never sees.
-    fn apply(&self, instruction: Value<'c>, operands: &[Value<'c>], as_written: bool) -> Value<'c> {
+    pub(super) fn apply(
+        &self,
+        instruction: Value<'c>,
+        operands: &[Value<'c>],
+        as_written: bool,
+    ) -> Value<'c> {
         if !as_written && is_division(instruction) {
             return divide_safely(
                 &self.builder,

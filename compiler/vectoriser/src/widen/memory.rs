@@ -6,6 +6,9 @@ use crate::frame::IN_FRAME;
 use crate::ir::{self, accessed_pointer};
 use gantry_llvm::{Opcode::*, Type, Value};
 
+/// A load may reach past the end of a buffer, but never into another page.
+pub const PAGE_BYTES: i64 = 4096;
+
 /// Each lane's access to `count` neighbouring elements.
 #[derive(Clone, Copy)]
 pub struct Access<'v, 'c> {
@@ -177,7 +180,11 @@ impl<'c> Emitter<'_, 'c> {
             return self.access_in_words(access, word_size);
         }
         let Some(stride) = shape.stride() else {
-            return self.scattered(access);
+            let pattern = self.analysis.pattern(access.pointer);
+            return match pattern.filter(|_| self.starts_full) {
+                Some(pattern) => self.patterned(access, &pattern),
+                None => self.scattered(access),
+            };
         };
         let overlaps =
             stride != 0 && stride.unsigned_abs() < access.element_size * u64::from(access.count);

@@ -7,6 +7,7 @@ mod linear;
 mod mask;
 mod memory;
 mod packed;
+mod patterned;
 mod read_ahead;
 mod scattered;
 mod serial;
@@ -31,6 +32,8 @@ pub struct InstructionSet {
     /// For 32-bit and 64-bit elements.
     pub gathers: bool,
     pub scatters: bool,
+    /// For a full vector, those are no faster than one access for each lane.
+    pub gathers_slowly: bool,
     /// A masked access costs about as much as a plain one.
     pub masks_freely: bool,
     /// One instruction picks any elements of two registers.

@@ -2,14 +2,12 @@
 //! as much as two gathers, and serves at least four iterations.
 
 use super::Emitter;
-use super::memory::Access;
+use super::memory::{Access, PAGE_BYTES};
 use crate::analysis::{Row, Shape};
 use crate::ir::int32;
 use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
 
 const BLOCK_BYTES: i64 = 32;
-/// A block may reach past the end of a buffer, but never into another page.
-const PAGE_BYTES: i64 = 4096;
 const SHORT_ROW_BYTES: i64 = 512;
 
 pub struct Reader<'c> {

@@ -19,9 +19,10 @@ impl<'c> Emitter<'_, 'c> {
 
     pub(super) fn scattered(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         // Addresses at constant distances cost nothing, and then plain accesses are faster.
-        let is_regular =
-            access.mask.is_all() && matches!(self.analysis.shape(access.pointer), Shape::Linear(_));
-        if self.has_instruction_for(access) && !is_regular {
+        let is_regular = matches!(self.analysis.shape(access.pointer), Shape::Linear(_));
+        let prefers_plain =
+            access.mask.is_all() && (is_regular || self.instruction_set.gathers_slowly);
+        if self.has_instruction_for(access) && !prefers_plain {
             self.gather_or_scatter(access)
         } else {
             self.unrolled(access)
@@ -77,7 +78,16 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn unrolled(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
-        let (builder, addresses) = (&self.builder, self.safe_addresses(access));
+        self.at_addresses(access, self.safe_addresses(access))
+    }
+
+    /// One plain access for each lane, active or not.
+    pub(super) fn at_addresses(
+        &self,
+        access: Access<'_, 'c>,
+        addresses: Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        let builder = &self.builder;
         let in_record = (u64::from(access.count) * access.element_size / BLOCK_BYTES) as u32;
         if let Some(blocks) = self.blocks_of(access).filter(|_| in_record > 0) {
             return self.move_blocks(access, blocks, |number| {
