@@ -7,6 +7,7 @@ mod assumptions;
 mod atomics;
 mod early_start;
 mod math;
+mod predicates;
 mod specialise;
 
 use gantry_abi::GantryGrid;
@@ -123,6 +124,7 @@ pub fn emit(
             early_start::allow(module, kernel);
         }
     }
+    predicates::combine_flags_directly(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)
 }
 

@@ -47,6 +47,10 @@ pub fn apply<'c>(
     let zero = |builder: &Builder<'c>| hidden_zero(builder, entry, wanted);
     hide_zero_divisors(module, entry, zero);
     assumptions::apply(module, entry, kernel, &wanted.assumptions);
+    if !wanted.assumptions.constants.is_empty() {
+        // The original's loops are marked as unrolled enough, but their lengths were unknown then.
+        (entry.instructions().iter()).for_each(|each| each.remove_metadata("llvm.loop"));
+    }
     entry.run_passes(BEFORE, Some(machine))?;
     coarsen(module, entry, wanted.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;

@@ -94,6 +94,17 @@ fn dividing_by_a_root_is_one_instruction_unless_it_must_be_exact() {
 }
 
 #[test]
+fn any_and_all_pack_no_bits() {
+    let source =
+        "kernel void k(global float4 *p) { if (any(p[0] > 1) && !all(p[1] > 2)) p[2] = 0; }";
+    let text = text(source, "");
+    assert!(
+        text.contains("and.pred") && !text.contains("selp"),
+        "{text}"
+    );
+}
+
+#[test]
 fn denormals_are_flushed_only_where_there_are_none() {
     let kernel = |value| format!("kernel void k(global float *p) {{ *p = rsqrt({value}); }}");
     assert!(text(&kernel("p[0] * p[0] + 0.5f"), "").contains("rsqrt.approx.ftz"));
