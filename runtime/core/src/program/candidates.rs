@@ -22,7 +22,7 @@ pub(super) fn for_launch(
         (true, true) => for_groups_on_cpu(grid.group),
         (true, false) => Vec::from([4, 2, 1].map(|rows| together([1, rows, 1], 1, rows))),
         (false, true) => for_groups_on_gpu(grid.group, device.lanes),
-        (false, false) => for_any_groups_on_gpu(grid.size, device.lanes),
+        (false, false) => for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes),
     };
     let items: u64 = grid.size.iter().product();
     let enough = u64::from(device.compute_units * device.lanes) * THREADS_PER_LANE;
@@ -73,9 +73,13 @@ fn for_groups_on_gpu(group: [u32; 3], lanes: u32) -> Vec<Specialisation> {
     choices.map(|items| together(group, axis, items)).collect()
 }
 
-fn for_any_groups_on_gpu([width, height, _]: [u64; 3], lanes: u32) -> Vec<Specialisation> {
+fn for_any_groups_on_gpu(size: [u64; 3], units: u32, lanes: u32) -> Vec<Specialisation> {
+    let [width, height, depth] = size;
+    // A small grid reaches more of the device in small groups.
+    let is_small = width * height * depth < u64::from(units * GROUP_THREADS);
     let row = |items| {
-        let threads = threads_along(width, items, GROUP_THREADS, lanes)?;
+        let ideal = if is_small { lanes } else { GROUP_THREADS };
+        let threads = threads_along(width, items, ideal, lanes)?;
         Some(together([threads * items, 1, 1], 0, items))
     };
     // The threads across and down a tile, each with `items` below one another.
@@ -95,6 +99,7 @@ fn for_any_groups_on_gpu([width, height, _]: [u64; 3], lanes: u32) -> Vec<Specia
             rows(8),
             rows(4).or(rows(2)),
             row(4),
+            rows(1),
         ],
     };
     found.into_iter().flatten().collect()
@@ -119,14 +124,20 @@ mod tests {
 
     #[test]
     fn round_decimal_sizes_find_groups() {
-        let groups =
-            |size| Vec::from_iter(for_any_groups_on_gpu(size, 32).iter().map(|it| it.group));
+        let groups = |size| {
+            Vec::from_iter(
+                for_any_groups_on_gpu(size, 132, 32)
+                    .iter()
+                    .map(|it| it.group),
+            )
+        };
         assert_eq!(groups([1 << 20, 1, 1]), [[512, 1, 1], [128, 1, 1]]);
         assert_eq!(groups([1_000_000, 1, 1]), [[500, 1, 1], [160, 1, 1]]);
         assert_eq!(
             groups([1920, 1080, 1])[1..],
-            [[32, 24, 1], [32, 12, 1], [384, 1, 1]]
+            [[32, 24, 1], [32, 12, 1], [384, 1, 1], [32, 4, 1]]
         );
+        assert_eq!(groups([4096, 1, 1]), [[128, 1, 1], [32, 1, 1]]);
         assert!(groups([1_000_003, 1, 1]).is_empty());
     }
 
@@ -135,7 +146,7 @@ mod tests {
 
         #[test]
         fn chosen_groups_divide_the_grid_and_fit_a_gpu(width in 1..5000u64, height in 1..300u64) {
-            for each in for_any_groups_on_gpu([width, height, 3], 32) {
+            for each in for_any_groups_on_gpu([width, height, 3], 132, 32) {
                 prop_assert!(each.divides([width, height, 3]));
                 prop_assert!(each.group.iter().all(|extent| *extent <= 1024));
                 prop_assert!(each.launched_group().iter().product::<u32>() <= 512);

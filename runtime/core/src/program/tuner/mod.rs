@@ -23,6 +23,9 @@ const HOT_ON_CPU: Duration = Duration::from_millis(40);
 const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
 /// A launch is large if it has this many work-items for each lane of the device.
 const ITEMS_PER_LANE: u64 = 2;
+/// Smaller launches are timed from this size on, until one turns out to be short.
+const FEWEST_ITEMS: u64 = 512;
+const SHORT_LAUNCH: Duration = Duration::from_micros(50);
 const MAX_TUNINGS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +51,8 @@ static POLICY: LazyLock<Policy> =
 pub(crate) struct Tuner {
     generator: Arc<Generator>,
     info: KernelInfo,
-    least_items: u64,
+    /// The work-items of a large launch.
+    large: u64,
     tunings: Mutex<Vec<Tuning>>,
     /// Versions that have lost stay loaded, since a driver waits for every kernel to unload one.
     modules: Mutex<Vec<Module>>,
@@ -67,7 +71,7 @@ struct Tuning {
     shape: Shape,
     /// What has held for all its launches. Once the kernel is hot, others get a tuning of their own.
     assumptions: Assumptions,
-    /// How long the launches have taken so far; `None` once the kernel is hot.
+    /// How long the launches have taken so far; `None` once the kernel is hot, or not worth timing.
     warming: Option<Duration>,
     /// The original is `None`.
     contest: Contest<Option<Version>>,
@@ -101,7 +105,7 @@ impl Tuner {
     pub(super) fn new(generator: &Arc<Generator>, info: &KernelInfo) -> Option<Arc<Self>> {
         let device = generator.device.info();
         let is_possible = generator.is_usable() && device.can(GANTRY_CAN_TIME_LAUNCHES);
-        let least_items = match *POLICY {
+        let large = match *POLICY {
             Policy::Never => return None,
             Policy::WhenFaster => u64::from(device.compute_units * device.lanes) * ITEMS_PER_LANE,
             Policy::Always => 1,
@@ -110,7 +114,7 @@ impl Tuner {
             Arc::new(Self {
                 generator: Arc::clone(generator),
                 info: info.clone(),
-                least_items: least_items.max(1),
+                large: large.max(1),
                 tunings: Mutex::default(),
                 modules: Mutex::default(),
             })
@@ -120,7 +124,9 @@ impl Tuner {
     /// How to run a launch of `kernel`, unless it is to run as it is.
     pub(crate) fn choose(kernel: &Kernel, grid: &Grid, arguments: &Arguments) -> Option<Choice> {
         let items: u64 = grid.size.iter().product();
-        let tuner = kernel.tuner().filter(|tuner| items >= tuner.least_items)?;
+        let tuner = kernel
+            .tuner()
+            .filter(|tuner| items >= tuner.large.min(FEWEST_ITEMS))?;
         let index = tuner.warm_up(kernel, grid, items, &tuner.facts_about(arguments))?;
         let mut tunings = tuner.tunings.lock();
         let tuning = &mut tunings[index];
@@ -239,6 +245,11 @@ impl Trial {
         let mut tunings = self.tuner.tunings.lock();
         let tuning = &mut tunings[self.index];
         let Some(side) = self.side else {
+            let is_negligible = self.items < self.tuner.large && time < SHORT_LAUNCH;
+            if tuning.warming.take_if(|_| is_negligible).is_some() {
+                // It then takes every launch of its shape, and no other tuning is added for those.
+                tuning.assumptions = Assumptions::default();
+            }
             tuning.warming = tuning.warming.map(|earlier| earlier + time);
             return;
         };
