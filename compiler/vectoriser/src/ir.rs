@@ -91,6 +91,11 @@ pub fn put_together<'c>(
     whole
 }
 
+/// The type with `scalar`s in place of the elements of `vector`.
+pub fn vector_like<'c>(vector: Value<'c>, scalar: Type<'c>) -> Type<'c> {
+    scalar.vector(vector.ty().element_count() as u32)
+}
+
 pub fn int32<'c>(builder: &Builder<'c>, value: i64) -> Value<'c> {
     builder.context().int_type(32).const_int(value)
 }

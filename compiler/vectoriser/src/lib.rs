@@ -10,6 +10,7 @@ mod coalesce;
 pub mod coarsen;
 pub mod frame;
 pub mod ir;
+mod pressure;
 pub mod regions;
 mod survey;
 pub mod unroll;

@@ -2,11 +2,11 @@
 
 use crate::analysis::{Analysis, Graph, Loop, Shape};
 use crate::ir::{
-    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, is_division, leaf_types,
-    normalise,
+    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, is_division, normalise,
 };
+use crate::pressure::{copies_to_hide_latency, live_bytes};
 use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 /// The greatest distance between lanes at which an access still counts as contiguous.
 const NEAR_BYTES: u64 = 64;
@@ -26,6 +26,12 @@ pub struct Survey {
     live_bytes: u64,
     /// Hot accesses and calls that handle one lane at a time.
     pub irregular: usize,
+    /// The hot code divides integers lane by lane.
+    pub divides: bool,
+    /// Lanes leave some loop at different times.
+    pub has_ragged_loops: bool,
+    /// How many registers of lanes the hot code needs in order not to wait for its own results.
+    pub copies_to_hide_latency: u64,
     /// Hot accesses whose lanes lie close together, but unevenly.
     pub patterned: usize,
     /// Those of them by which each work-item walks along memory of its own.
@@ -75,6 +81,9 @@ impl Survey {
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,
+            divides: false,
+            has_ragged_loops: analysis.divergence.ragged.contains(&true),
+            copies_to_hide_latency: u64::MAX,
             patterned: 0,
             row_loads: 0,
             row_stores: 0,
@@ -86,6 +95,8 @@ impl Survey {
                 .flat_map(|block| block.instructions())
                 .collect();
             survey.hot_instructions += code.len();
+            survey.copies_to_hide_latency =
+                (survey.copies_to_hide_latency).min(copies_to_hide_latency(analysis, &code));
             survey.live_bytes = survey.live_bytes.max(live_bytes(analysis, &code));
             code.iter()
                 .for_each(|&instruction| survey.note(analysis, instruction));
@@ -100,6 +111,8 @@ impl Survey {
 
     fn note<'c>(&mut self, analysis: &Analysis<'c>, instruction: Value<'c>) {
         let Some(pointer) = accessed_pointer(instruction) else {
+            self.divides |=
+                divides_slowly(instruction) && analysis.shape(instruction) == Shape::Varying;
             let is_rare = instruction.callee().is_some_and(|callee| {
                 callee
                     .attribute(gantry_llvm::AttributePlace::Function, "cold")
@@ -130,6 +143,10 @@ impl Survey {
             } += 1;
         }
     }
+}
+
+fn divides_slowly(instruction: Value<'_>) -> bool {
+    is_division(instruction) && !instruction.operand(1).is_constant()
 }
 
 /// Whether the lanes of a varying address follow a pattern, and lie close together.
@@ -176,7 +193,6 @@ impl Burden {
         normalise(module, function)?;
         let analysis = Analysis::new(module, function, shapes, lanes, true)?;
         let graph = &analysis.graph;
-        let divides_slowly = |each: Value<'c>| is_division(each) && !each.operand(1).is_constant();
         let has_varying_address =
             |each| accessed_pointer(each).is_some_and(|at| analysis.shape(at) == Shape::Varying);
         Ok(Self([
@@ -263,39 +279,4 @@ fn waits_for_others<'c>(analysis: &Analysis<'c>, candidate: &Loop) -> bool {
         (value.is_atomic() || (value.is_volatile() && stays_put)) && !takes_a_ticket(value)
     };
     deciding.iter().any(polls) && !deciding.iter().any(is_retry)
-}
-
-/// An estimate of register pressure, from the ranges over which values live in `code`.
-fn live_bytes<'c>(analysis: &Analysis<'c>, code: &[Value<'c>]) -> u64 {
-    let position: HashMap<_, _> = code.iter().copied().zip(0..).collect();
-    let mut ranges: HashMap<Value<'c>, (usize, usize)> = HashMap::new();
-    for (at, &user) in code.iter().enumerate() {
-        for operand in inputs(user)
-            .into_iter()
-            .filter(|&each| analysis.shape(each) == Shape::Varying)
-        {
-            let (start, end) = match position.get(&operand) {
-                Some(&defined) if defined < at => (defined, at),
-                Some(&defined) => (defined, code.len()),
-                None if user.is(LLVMPHI) => continue,
-                None => (0, code.len()),
-            };
-            let range = ranges.entry(operand).or_insert((start, end));
-            range.1 = range.1.max(end);
-        }
-    }
-    let mut change = vec![0_i64; code.len() + 1];
-    for (value, (start, end)) in ranges {
-        let bytes: u64 = leaf_types(value.ty())
-            .into_iter()
-            .map(|ty| analysis.layout.size_of(ty))
-            .sum();
-        change[start] += bytes as i64;
-        change[end] -= bytes as i64;
-    }
-    let totals = change.into_iter().scan(0, |total, step| {
-        *total += step;
-        Some(*total)
-    });
-    totals.max().unwrap_or(0) as u64
 }

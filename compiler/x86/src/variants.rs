@@ -17,6 +17,8 @@ const VECTOR_LIMIT: usize = 60_000;
 const WIDER_LIMIT: usize = 1600;
 /// The processor overlaps shorter stretches of straight code by itself.
 const LONG_CHAIN: usize = 100;
+/// The processor overlaps the iterations of shorter loops by itself.
+const LONG_LOOP: usize = 40;
 /// With fewer instructions for each gather or scatter, vectors across work-items do not pay.
 const INSTRUCTIONS_PER_GATHER: usize = 8;
 /// With more instructions for each, they always pay.
@@ -136,8 +138,9 @@ fn may_lose_to_scalar_code(survey: &Survey) -> bool {
     let gathers_much =
         survey.hot_instructions < INSTRUCTIONS_PER_HARMLESS_GATHER * survey.irregular;
     let shuffles_much = survey.widest_access >= WIDE_ACCESS_BYTES;
+    let divides_idly = survey.divides && survey.has_ragged_loops;
     // With relaxed math the two could round differently, and results would depend on timing.
-    (gathers_much || shuffles_much) && !survey.has_relaxed_math
+    (gathers_much || shuffles_much || divides_idly) && !survey.has_relaxed_math
 }
 
 fn vectorise_inner_loops<'c>(
@@ -161,7 +164,7 @@ fn best_lanes(
 ) -> Result<u32> {
     let narrow = processor.lanes().min(most_lanes);
     let overflows = survey.has_loops && survey.live_registers() >= processor.registers;
-    if widener.packs_vectors() && overflows {
+    if overflows && widener.packs_vectors() {
         return Ok((narrow / 2).max(FEWEST_LANES));
     }
     let mut lanes = (narrow * registers_per_value(processor, survey)).min(most_lanes);
@@ -178,20 +181,26 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     let has_long_chains =
         survey.has_loops || survey.widest_access <= 2 || survey.instructions > LONG_CHAIN;
     let most = match survey.irregular {
+        0 if survey.divides => 1,
         0 => 4,
         // A loop with one gather waits for it; with more, the processor is already busy.
         1 if survey.has_loops && survey.row_loads == 0 => 2,
         _ => 1,
     };
-    // A few spills are cheap in straight code, but not on the critical path of a loop.
-    let budget = if survey.has_loops {
-        processor.registers
-    } else {
-        processor.registers * 3 / 2
+    // Spills are cheap in straight code, and in a long loop that would otherwise be waiting.
+    let waits = |factor: u32| {
+        survey.hot_instructions >= LONG_LOOP
+            && !survey.has_ragged_loops
+            && survey.copies_to_hide_latency > u64::from(factor / 2)
+    };
+    let budget = |factor| match survey.has_loops {
+        true if waits(factor) => processor.registers * 4,
+        true => processor.registers,
+        false => processor.registers * 3 / 2,
     };
     let fits = |&factor: &u32| {
         factor <= most
-            && survey.live_registers() * factor <= budget
+            && survey.live_registers() * factor <= budget(factor)
             && survey.instructions * factor as usize <= WIDER_LIMIT
             && survey.widest_access * u64::from(factor) <= 32
             && (factor < 4 || has_long_chains)

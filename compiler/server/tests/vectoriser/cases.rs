@@ -50,6 +50,61 @@ fn division_never_traps() {
 }
 
 #[test]
+fn division_is_exact_at_the_limits() {
+    let mut random = crate::generate::Random(1);
+    let edges = [
+        0,
+        1,
+        2,
+        3,
+        49,
+        0x7fff,
+        0x8000,
+        0xffff,
+        0x7fff_ffff,
+        0x8000_0000,
+        u32::MAX - 1,
+        u32::MAX,
+    ];
+    let source = "kernel void run(global uint *in, global uint8 *out, uint n) {
+        uint a = in[get_global_id(0)], own = in[get_global_id(0) ^ 1] | 1;
+        out[get_global_id(0)] = (uint8)(a / n, a % n, (int)a / (int)n, (int)a % (int)n, a / own,
+            (int)a / (int)own, (ushort)a / (ushort)(n | 1), (ushort)a % (ushort)own);
+    }";
+    for build in native_builds() {
+        let kernel = Kernel::compile(source, build);
+        for n in edges[1..]
+            .iter()
+            .copied()
+            .chain([7, 1000, 65521, 0x1234_5677])
+        {
+            let near_multiple = |at: u32| (random.next() as u32 / n * n).wrapping_sub(at % 2);
+            let words = Vec::from_iter(edges.into_iter().chain((12..256).map(near_multiple)));
+            let input = Fenced::new(&Vec::from_iter(
+                words.iter().flat_map(|it| it.to_le_bytes()),
+            ));
+            let out = Fenced::new(&[0; 256 * 32]);
+            kernel.run(linear(256, 256), &[&input, &out], &[n as i32]);
+            for (at, got) in out.words().chunks(8).enumerate() {
+                let (a, own) = (words[at], words[at ^ 1] | 1);
+                let signed = |by: u32| (a as i32).wrapping_div(by as i32) as u32;
+                let rest = (a as i32).wrapping_rem(n as i32) as u32;
+                let narrow = [
+                    (a & 0xffff) / ((n | 1) & 0xffff),
+                    (a & 0xffff) % (own & 0xffff),
+                ];
+                let wide = [a / n, a % n, signed(n), rest, a / own, signed(own)];
+                assert_eq!(
+                    got,
+                    [&wide[..], &narrow].concat(),
+                    "{a}, {n}, {own}, {build:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn an_unsigned_index_may_wrap_inside_a_vector() {
     let body = "uint at = (uint)get_global_id(0) + n; if (at < 90) out[at] = i;";
     check_vectorised(body, linear(128, 128), -5, &(5..95).collect::<Vec<_>>());

@@ -1,7 +1,7 @@
 //! Instructions that compute each lane from the same lane of their operands.
 
 use super::{Emitter, Mask};
-use crate::ir::{intrinsic_name, is_division, leaf_types, members};
+use crate::ir::{intrinsic_name, is_division, leaf_types, members, vector_like};
 use gantry_llvm::{FloatPredicate::*, IntPredicate::*, Opcode, Opcode::*, Type, Value};
 
 /// Intrinsics whose vector form takes a vector for every argument, all of the result's type.
@@ -103,11 +103,6 @@ fn saturates(call: Value<'_>, short: &str) -> bool {
         && call.ty().scalar().bits() <= Some(64)
 }
 
-/// The type with `scalar`s in place of the elements of `vector`.
-fn like<'c>(vector: Value<'c>, scalar: Type<'c>) -> Type<'c> {
-    scalar.vector(vector.ty().element_count() as u32)
-}
-
 /// Which scalars of `ty` make up the member at `path`.
 fn member_range(mut ty: Type<'_>, path: &[u32]) -> std::ops::Range<usize> {
     let mut start = 0;
@@ -134,10 +129,11 @@ impl<'c> Emitter<'_, 'c> {
         let each = |emit: &dyn Fn(&[Value<'c>]) -> Value<'c>| {
             Some(self.map_parts(instruction, &instruction.operands(), emit))
         };
-        let cast =
-            |opcode| each(&|v| builder.cast(opcode, v[0], like(v[0], instruction.ty().scalar())));
+        let cast = |opcode| {
+            each(&|v| builder.cast(opcode, v[0], vector_like(v[0], instruction.ty().scalar())))
+        };
         match opcode {
-            _ if is_division(instruction) => each(&|v| self.divide(opcode, v[0], v[1], mask)),
+            _ if is_division(instruction) => each(&|v| self.divide(instruction, v[0], v[1], mask)),
             _ if BINARY.contains(&opcode) => each(&|v| builder.binary(opcode, v[0], v[1])),
             LLVMFNeg => each(&|v| builder.fneg(v[0])),
             LLVMFreeze => each(&|v| builder.freeze(v[0])),
@@ -220,49 +216,6 @@ impl<'c> Emitter<'_, 'c> {
             address
         } else {
             self.splat(address)
-        }
-    }
-
-    /// x86 has no vector division of integers, but a wider floating-point one is exact.
-    fn divide(
-        &self,
-        opcode: Opcode,
-        dividend: Value<'c>,
-        divisor: Value<'c>,
-        mask: Mask<'c>,
-    ) -> Value<'c> {
-        let (builder, context, ty) = (&self.builder, self.module.context(), dividend.ty());
-        let is_harmless = |index| {
-            let element = divisor.const_element(index).and_then(Value::as_int);
-            element.is_some_and(|each| each != 0 && each != -1)
-        };
-        if (0..ty.element_count() as usize).all(is_harmless) {
-            return builder.binary(opcode, dividend, divisor);
-        }
-        let real = match ty.element().bits() {
-            Some(..=16) => context.float_type(),
-            Some(17..=32) => context.double_type(),
-            _ => {
-                return builder.binary(
-                    opcode,
-                    dividend,
-                    self.blend(mask, divisor, ty.const_int(1)),
-                );
-            }
-        };
-        let signed = matches!(opcode, LLVMSDiv | LLVMSRem);
-        let (widen, narrow) = if signed {
-            (LLVMSIToFP, LLVMFPToSI)
-        } else {
-            (LLVMUIToFP, LLVMFPToUI)
-        };
-        let [top, bottom] =
-            [dividend, divisor].map(|each| builder.cast(widen, each, like(each, real)));
-        let quotient = builder.cast(narrow, builder.binary(LLVMFDiv, top, bottom), ty);
-        if matches!(opcode, LLVMSDiv | LLVMUDiv) {
-            quotient
-        } else {
-            builder.sub(dividend, builder.mul(quotient, divisor))
         }
     }
 
@@ -373,7 +326,7 @@ impl<'c> Emitter<'_, 'c> {
 
     fn emit_intrinsic(&self, call: Value<'c>) -> Option<Parts<'c>> {
         let (builder, name, arguments) = (&self.builder, intrinsic_name(call)?, call.arguments());
-        let result_type = |part| like(part, call.ty().scalar());
+        let result_type = |part| vector_like(part, call.ty().scalar());
         let overloaded = |types: &[Type<'c>], arguments: &[Value<'c>]| {
             builder.call(self.module.intrinsic(&name, types), arguments)
         };

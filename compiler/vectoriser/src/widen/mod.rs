@@ -3,6 +3,7 @@
 mod arithmetic;
 mod contiguous;
 mod control;
+mod division;
 mod linear;
 mod mask;
 mod memory;

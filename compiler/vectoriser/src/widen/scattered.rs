@@ -33,6 +33,9 @@ impl<'c> Emitter<'_, 'c> {
     pub(super) fn scattered_compactly(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         if self.has_instruction_for(access) {
             self.gather_or_scatter(access)
+        } else if access.count > 1 && !self.starts_full {
+            // Every vector that fails a guard on entry comes here, which may be all of them.
+            self.unrolled(access)
         } else {
             self.lane_by_lane(access)
         }

@@ -211,9 +211,17 @@ impl<'c> Emitter<'_, 'c> {
         } else {
             self.module.context().void_type()
         };
-        self.for_each_lane(mask, result, |lane| {
-            self.copy_for_lane(instruction, &operands, lane)
-        })
+        let run = |lane| self.copy_for_lane(instruction, &operands, lane);
+        let in_loop = || self.for_each_lane(mask, result, run);
+        if is_used || !instruction.is(LLVMAtomicRMW) || !self.starts_full {
+            return in_loop();
+        }
+        // A loop would take longer than the updates of a histogram do.
+        let unrolled = || {
+            (0..self.lanes).for_each(|lane| _ = run(int64(&self.builder, lane.into())));
+            Vec::new()
+        };
+        self.either(self.all_active(mask), unrolled, in_loop)
     }
 
     /// Makes one atomic update of all lanes' updates to one address. Each lane gets the old value
