@@ -1,0 +1,11 @@
+// Both operands are read along their rows.
+// cpu: 384
+// gpu: 2048
+// global: N,N
+// local: 32,8
+// args: in:f32[N*N] out:f32[N*N] int=N
+kernel void run(global float *a, global float *c, int n) {
+    int j = get_global_id(0), i = get_global_id(1);
+    if (i < n && j < n)
+        for (int k = 0; k < n; k++) c[i * n + j] += 1.5f * a[i * n + k] * a[j * n + k];
+}
