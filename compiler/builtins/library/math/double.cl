@@ -39,10 +39,10 @@ SERIES(atanh_series,
        0x1.0e4a7c4e951cfp-3, 0x1.0f7f17d344633p-3, 0x1.3b1ef4cb53026p-3, 0x1.745ce9b438a73p-3,
        0x1.c71c722debbe7p-3, 0x1.2492492457797p-2, 0x1.9999999999b33p-2)
 
-// With s = f / (2 + f), the result is 2 atanh(s), and 2 s = f - s f.
-HELPER double log_near_one(double f) {
+// With s = f / (2 + f), log(1 + f) is 2 atanh(s), and 2 s = f - s f.
+HELPER double log_beyond_linear(double f, double extra) {
     double s = f / (2 + f), z = s * s;
-    return f - s * (f - z * (atanh_series(z) * z + 2.0 / 3));
+    return extra - s * (f - z * (atanh_series(z) * z + 2.0 / 3));
 }
 
 SERIES(wide_sine_series,

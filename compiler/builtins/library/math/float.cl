@@ -48,7 +48,8 @@ SERIES(log_series,
        -0x1.383b16p-4f, 0x1.085d9ep-3f, -0x1.0f4054p-3f, 0x1.226e7p-3f, -0x1.5425cp-3f,
        0x1.99a416p-3f, -0x1.000432p-2f, 0x1.55555p-2f, -0x1.fffff8p-2f)
 
-HELPER float log_near_one(float f) { return (log_series(f) * f) * f + f; }
+// log(1 + f) - f + extra.
+HELPER float log_beyond_linear(float f, float extra) { return (log_series(f) * f) * f + extra; }
 
 // (sin(r) / r - 1) / z, where z = r^2 and |r| <= pi / 2.
 SERIES(wide_sine_series, 0x1.5d1b44p-19f, -0x1.9f642ep-13f, 0x1.110e9p-7f, -0x1.55554ap-3f)

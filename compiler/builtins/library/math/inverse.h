@@ -1,19 +1,23 @@
 // Inverse sines, cosines and hyperbolic functions of a `real`.
 
 // asin(size) up to 1/2. Beyond that, acos(size) / 2, which is asin(sqrt((1 - size) / 2)).
-HELPER real small_arcsine(real size) {
+HELPER Wide small_arcsine(real size) {
     real z = size > REAL(0.5) ? REAL(0.5) - size / 2 : size * size;
     real s = size > REAL(0.5) ? sqrt(z) : size;
-    return (s * z) * asin_series(z) + s;
+    // The root's rounding matters where it is near 1/2, and there it is about z - s^2.
+    real rounded_off = size > REAL(0.5) ? fma(-s, s, z) : 0;
+    return (Wide){s, (s * z) * asin_series(z) + rounded_off};
 }
 
 BUILTIN real asin(real x) {
-    real angle = small_arcsine(fabs(x));
-    return copysign(fabs(x) > REAL(0.5) ? (HALF_PI_1 - 2 * angle) + HALF_PI_2 : angle, x);
+    Wide angle = small_arcsine(fabs(x));
+    real near_an_end = (HALF_PI_1 - 2 * angle.high) + (HALF_PI_2 - 2 * angle.low);
+    return copysign(fabs(x) > REAL(0.5) ? near_an_end : angle.high + angle.low, x);
 }
 
 BUILTIN real acos(real x) {
-    real angle = flip_sign_by(x, small_arcsine(fabs(x)));
+    Wide parts = small_arcsine(fabs(x));
+    real angle = flip_sign_by(x, parts.high + parts.low);
     real near_an_end = 2 * angle + (x < 0 ? 2 * HALF_PI_1 : 0);
     return fabs(x) > REAL(0.5) ? near_an_end : HALF_PI_1 - (angle - HALF_PI_2);
 }

@@ -16,6 +16,8 @@ HELPER Parts take_apart(real x) {
     return (Parts){(real)(int)exponent - (is_denormal ? FRACTION_BITS : 0), significand - 1};
 }
 
+HELPER real log_near_one(real f) { return log_beyond_linear(f, f); }
+
 // Every logarithm's result where x is not positive and finite, and else `ordinary`.
 HELPER real log_or_special(real x, real ordinary) {
     real special = x == 0 ? -INFINITY : x > 0 ? INFINITY : NAN;
@@ -43,8 +45,9 @@ HELPER real log_of_one_plus(real x, int doublings) {
     bits exponent = (bits)((ulong)AS_BITS(1 + x) - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS;
     real scaled = AS_REAL((bits)((ulong)AS_BITS(x) - (exponent << FRACTION_BITS)));
     real scaled_one = exponent < EXPONENT_BIAS ? two_to_the(-exponent) : 0;
-    real power = (int)exponent + doublings;
-    return power * LN2_HIGH + (power * LN2_LOW + log_near_one(scaled + (scaled_one - 1)));
+    real power = (int)exponent + doublings, f = scaled + (scaled_one - 1);
+    Wide linear = add_smaller((Wide){power * LN2_HIGH, power * LN2_LOW}, widen(f));
+    return linear.high + log_beyond_linear(f, linear.low);
 }
 
 BUILTIN real log1p(real x) { return x == 0 ? x : log_or_special(1 + x, log_of_one_plus(x, 0)); }

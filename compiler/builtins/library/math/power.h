@@ -69,7 +69,9 @@ BUILTIN real cbrt(real x) {
         inverse = refine_inverse_cube_root(size, inverse);
 
     real square = inverse * inverse, root = size * square;
-    root += fma(-root * root, root, size) * (square * (REAL(1.0) / 3));
+    real root_squared = root * root, rounded_off = fma(root, root, -root_squared);
+    real residue = fma(-root_squared, root, size) - rounded_off * root;
+    root += residue * (square * (REAL(1.0) / 3));
     root = is_tiny ? root * two_to_the(-FRACTION_BITS) : root;
     return x != 0 && size < INFINITY ? copysign(root, x) : x;
 }
