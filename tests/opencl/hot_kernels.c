@@ -151,11 +151,28 @@ static void change_the_arguments(void)
     EQUAL(count_in_log("argument 2 = 253, argument 3 = 8589934592, separate buffers"), 1);
 }
 
+/* Nor may a version assume that a lock has nothing to do with the buffer that it guards. */
+static void take_a_ticket(void)
+{
+    cl_kernel kernel = build_kernel("kernel void k(global int *lock, global int *data) {"
+                                    "  data[atomic_inc(lock)] = 1; }", "");
+    cl_int words[256] = {0};
+    cl_mem lock = new_buffer(sizeof words, words), data = new_buffer(sizeof words, words);
+    int before = count_in_log("separate buffers");
+    SET_ARG(kernel, 0, lock);
+    SET_ARG(kernel, 1, data);
+    launch(kernel, COUNT(words), 0);
+    read_buffer(data, sizeof words, words);
+    EQUAL(words[255], 1);
+    EQUAL(count_in_log("separate buffers"), before);
+}
+
 static void compare_forced_versions(void)
 {
     run_until("uses", 1);
     shift_a_pointer();
     change_the_arguments();
+    take_a_ticket();
 }
 
 static void compare_measured_versions(void) { run_until("keeps", 0); }

@@ -3,9 +3,10 @@
 //!
 //! `const` alone is not enough: another argument may be the same buffer.
 
-use gantry_compiler::{ArgumentInfo, ArgumentKind};
-use gantry_llvm::{Context, Module, Opcode, Value};
+use gantry_compiler::{ArgumentInfo, ArgumentKind, KernelInfo};
+use gantry_llvm::{Context, Function, Module, Opcode, Value};
 use gantry_portable::space;
+use gantry_vectoriser::buffers::origin;
 
 /// Metadata on the load that fetches a restricted, unwritten pointer from the argument block.
 const RESTRICTED: &str = "gantry.restricted";
@@ -17,6 +18,18 @@ pub fn is_unchanging(argument: &ArgumentInfo) -> bool {
         ArgumentKind::Global => argument.qualifiers.is_restrict && !argument.may_write,
         _ => false,
     }
+}
+
+/// Whether an entry may load from a buffer that it takes to be unchanging. The program's own
+/// tables do not count.
+pub fn may_read_unchanging_buffer(entry: Function<'_>, kernel: &KernelInfo) -> bool {
+    let is_such_a_load = |each: Value<'_>| {
+        each.metadata("invariant.load").is_some()
+            && each.is(Opcode::LLVMLoad)
+            && !origin(each.operand(0)).is_some_and(Value::is_global_variable)
+    };
+    kernel.arguments.iter().any(is_unchanging)
+        || entry.instructions().into_iter().any(is_such_a_load)
 }
 
 fn mark_loads(module: &Module<'_>, is_unchanging: impl Fn(Value<'_>) -> bool) {

@@ -7,7 +7,7 @@ use gantry_vectoriser::buffers;
 use gantry_vectoriser::ir::{accessed_pointer, has_side_effects};
 
 use super::BARRIER;
-use crate::read_only;
+use crate::{loops, read_only};
 
 pub fn apply<'c>(
     module: &Module<'c>,
@@ -97,7 +97,9 @@ fn separate_buffers<'c>(
         None => barrier.is_some() && write.callee() == barrier || is_hint(write),
     };
     let instructions = entry.instructions().into_iter();
-    if (instructions.filter(|&each| has_side_effects(each))).all(is_accounted_for) {
+    let mut writes = instructions.filter(|&each| has_side_effects(each));
+    // Such loads rule out an early start, which is worth more to straight code.
+    if loops::has_any(entry) && writes.all(is_accounted_for) {
         for &(access, buffer) in &marked {
             if !kernel.arguments[indices[buffer]].may_write {
                 read_only::mark_if_plain_load(module.context(), access);

@@ -11,9 +11,8 @@ pub const FIRST_CAPABILITY: u32 = 90;
 pub fn allow(module: &Module<'_>, kernel: &KernelInfo) {
     // The driver may move a load of unchanging memory above the wait.
     let entry = module.function(&entry::name(kernel));
-    let start = entry.and_then(|entry| entry.entry());
-    let Some(start) = start.filter(|_| !kernel.arguments.iter().any(read_only::is_unchanging))
-    else {
+    let entry = entry.filter(|&entry| !read_only::may_read_unchanging_buffer(entry, kernel));
+    let Some(start) = entry.and_then(|entry| entry.entry()) else {
         return;
     };
     let builder = Builder::new(module.context());

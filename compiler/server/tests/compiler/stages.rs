@@ -86,6 +86,19 @@ fn a_sum_in_a_separate_buffer_stays_in_a_register() {
 }
 
 #[test]
+fn a_version_that_starts_early_reads_nothing_as_unchanging() {
+    let uses = |body| {
+        let text = ptx_knowing(9, body);
+        ["griddepcontrol.wait", "ld.global.nc"].map(|each| text.contains(each))
+    };
+    assert_eq!(uses("to[i] = from[i];"), [true, false]);
+    assert_eq!(
+        uses("for (int k = 0; k < n; k++) to[i] += from[k];"),
+        [false, true]
+    );
+}
+
+#[test]
 fn separate_buffers_are_still_read_again_after_a_barrier() {
     let text = ptx_knowing(
         1,
@@ -97,7 +110,10 @@ fn separate_buffers_are_still_read_again_after_a_barrier() {
 
 #[test]
 fn a_write_through_a_stored_pointer_may_reach_any_buffer() {
-    let text = ptx_knowing(1, "**(global float *global *)to = 1; to[i + 2] = from[i];");
+    let text = ptx_knowing(
+        1,
+        "for (int k = 0; k < i; k++) *((global float *global *)to)[k] = from[k];",
+    );
     assert!(!text.contains("ld.global.nc"), "{text}");
 }
 

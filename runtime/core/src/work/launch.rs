@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gantry_abi::{GANTRY_CAN_STALL, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
+use gantry_compiler::KernelInfo;
 use smallvec::SmallVec;
 
 use crate::device::LaunchPass;
@@ -60,9 +61,9 @@ impl Arguments {
         &self.bytes
     }
 
-    /// Whether, in a prepared launch, each of the pointers at `offsets` is null or bound, and no
-    /// buffer that is written shares memory with another argument.
-    pub(crate) fn are_separate(&self, mut offsets: impl Iterator<Item = u32>) -> bool {
+    /// Whether, in a prepared launch, each of the kernel's pointers is null or bound, and no buffer
+    /// that it may write shares memory with another argument.
+    pub(crate) fn are_separate(&self, kernel: &KernelInfo) -> bool {
         let address = |offset: u32| {
             let bytes = self.bytes.get(offset as usize..)?.first_chunk()?;
             Some(u64::from_ne_bytes(*bytes))
@@ -74,12 +75,18 @@ impl Arguments {
             let start = start.wrapping_sub(region.offset);
             start..start.saturating_add(region.buffer.size())
         };
+        let is_written = |index: usize| {
+            let mut arguments = kernel.arguments.iter();
+            arguments.any(|each| each.offset == self.pointer_offsets[index] && each.may_write)
+        };
         let collide = |first: usize, second: usize| {
-            (self.buffers[first].is_written || self.buffers[second].is_written)
+            (is_written(first) || is_written(second))
                 && extent(first).start < extent(second).end
                 && extent(second).start < extent(first).end
         };
-        offsets.all(|offset| self.pointer_offsets.contains(&offset) || address(offset) == Some(0))
+        let is_known =
+            |offset| self.pointer_offsets.contains(&offset) || address(offset) == Some(0);
+        kernel.pointer_offsets().all(is_known)
             && !(0..self.buffers.len()).any(|first| (0..first).any(|second| collide(first, second)))
     }
 }

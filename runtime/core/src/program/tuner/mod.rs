@@ -157,7 +157,8 @@ impl Tuner {
 
     fn facts_about(&self, arguments: &Arguments) -> Assumptions {
         let mut facts = Assumptions::of_block(&self.info, arguments.bytes());
-        facts.has_separate_buffers = arguments.are_separate(self.info.pointer_offsets());
+        // Many a lock guards another buffer without a fence, and works only while they may overlap.
+        facts.has_separate_buffers = !self.info.may_wait && arguments.are_separate(&self.info);
         // Code for a CPU gains nothing by it.
         facts.has_aligned_pointers &= self.generator.device.info().kind != DeviceKind::Cpu;
         facts
