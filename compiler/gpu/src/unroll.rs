@@ -1,15 +1,44 @@
-//! Asks for the unrolling of short loops that index a small private array.
-//!
-//! Such an array lives in registers only if every index is a constant, and otherwise in memory
-//! that is far slower. LLVM's cost model does not know that.
+//! Asks for unrolling where LLVM's cost model does not know what a GPU gains.
 
 use std::collections::HashSet;
 
-use gantry_llvm::{DataLayout, Module, Opcode, Value};
+use gantry_llvm::{DataLayout, Function, Module, Opcode, Value};
+use gantry_portable::space;
 
 const MAX_ARRAY_BYTES: u64 = 1024;
 const MAX_BOUND: u64 = 256;
 
+const SMALL_BODY: usize = 32;
+const LOADS_IN_FLIGHT: u32 = 4;
+
+/// A small loop that counts in ones and has a single load waits for that in every iteration. LLVM
+/// leaves it alone if its length depends on the work-item.
+pub fn mark_loops_that_wait<'c>(module: &Module<'c>, function: Function<'c>) {
+    for body in function.blocks() {
+        let code = body.instructions();
+        let is_global_load = |each: &&Value<'c>| {
+            each.is(Opcode::LLVMLoad) && each.operand(0).ty().address_space() == Some(space::GLOBAL)
+        };
+        let counts = |each: &Value<'c>| {
+            each.is(Opcode::LLVMAdd)
+                && each.operand(1).as_int() == Some(1)
+                && body.phis().contains(&each.operand(0))
+        };
+        let waits = body.successors().contains(&body)
+            && code.len() <= SMALL_BODY
+            && code.iter().filter(is_global_load).count() == 1
+            && code.iter().any(counts);
+        if let Some(latch) = body
+            .terminator()
+            .filter(|end| waits && !end.has_unroll_hint())
+        {
+            latch.set_metadata("llvm.loop", module.context().unroll_hint(LOADS_IN_FLIGHT));
+        }
+    }
+}
+
+/// A small private array lives in registers only if every index is a constant, and otherwise in
+/// memory that is far slower.
 pub fn mark_loops_over_private_arrays(module: &Module<'_>) {
     let (context, layout) = (module.context(), module.data_layout());
     let mut seen = HashSet::new();

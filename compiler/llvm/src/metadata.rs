@@ -21,10 +21,20 @@ fn kind_id(context: LLVMContextRef, kind: &str) -> u32 {
 impl Context {
     /// A new `llvm.loop` node with one hint, such as `llvm.loop.unroll.enable`.
     pub fn loop_hint(&self, hint: &str) -> Metadata<'_> {
+        self.loop_node(&[self.metadata_string(hint)])
+    }
+
+    /// A new `llvm.loop` node that asks for `count` copies of the body.
+    pub fn unroll_hint(&self, count: u32) -> Metadata<'_> {
+        let count = Metadata::from_constant(self.int_type(32).const_int(count.into()));
+        self.loop_node(&[self.metadata_string("llvm.loop.unroll.count"), count])
+    }
+
+    fn loop_node<'c>(&'c self, hint: &[Metadata<'c>]) -> Metadata<'c> {
         use llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
         // A loop's node starts with itself, which keeps it apart from other loops' nodes.
         let itself = ffi!(LLVMTemporaryMDNode(self.as_raw(), null_mut(), 0));
-        let hint = self.metadata_node(&[self.metadata_string(hint)]);
+        let hint = self.metadata_node(hint);
         let mut operands = [itself, hint.as_raw()];
         let node = ffi!(LLVMMDNodeInContext2(
             self.as_raw(),

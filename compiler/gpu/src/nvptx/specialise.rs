@@ -12,8 +12,8 @@ use gantry_vectoriser::cost_of_varying;
 use gantry_vectoriser::ir::is_division;
 
 use super::{BARRIER, THREAD_LIMIT, approximations, assumptions, register_name};
-use crate::entry;
 use crate::work_item::Register;
+use crate::{entry, unroll};
 
 const WARP: u32 = 32;
 const FIELDS_BY_AXIS: [usize; 4] = [
@@ -26,7 +26,7 @@ const FIELDS_BY_AXIS: [usize; 4] = [
 /// Loops up to a known size can be unrolled, and sums in a buffer of their own kept in registers.
 const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(licm<allowspeculation>),loop(loop-unroll-full),early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-const AFTER: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+const AFTER: &str = "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment";
 
 pub fn apply<'c>(
@@ -54,6 +54,7 @@ pub fn apply<'c>(
     entry.run_passes(BEFORE, Some(machine))?;
     coarsen(module, entry, wanted.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
+    unroll::mark_loops_that_wait(module, entry);
     entry.run_passes(AFTER, Some(machine))?;
     approximations::hide_operands(module, entry, zero);
     Ok(())

@@ -86,6 +86,15 @@ fn a_sum_in_a_separate_buffer_stays_in_a_register() {
 }
 
 #[test]
+fn a_loop_of_the_work_items_own_length_has_several_loads_in_flight() {
+    let text = ptx_knowing(
+        1 << 20,
+        "float sum = 0; for (int k = i + 1; k < n; k++) sum += from[k]; to[i] = sum;",
+    );
+    assert!(text.matches("ld.global").count() >= 4, "{text}");
+}
+
+#[test]
 fn a_version_that_starts_early_reads_nothing_as_unchanging() {
     let uses = |body| {
         let text = ptx_knowing(9, body);
