@@ -45,10 +45,11 @@ const ONCE_WARNINGS: &[&str] = &[
     "-Wno-error=return-mismatch",
 ];
 
-pub fn command_line(options: &Options, language: &Language, fuse_freely: bool) -> Vec<String> {
+pub fn command_line(options: &Options, language: &Language, follows_nvidia: bool) -> Vec<String> {
     let math = &options.math;
     let switches = [
-        (fuse_freely, "-ffp-contract=fast-honor-pragmas"),
+        (follows_nvidia, "-ffp-contract=fast-honor-pragmas"),
+        (follows_nvidia, "-fgnu-keywords"),
         (
             math.single_precision_constants,
             "-cl-single-precision-constant",

@@ -17,8 +17,9 @@ pub struct Input<'a> {
     pub headers: &'a [Header],
     pub options: &'a Options,
     pub language: &'a Language,
-    /// Whether a multiplication may fuse with an addition in another statement.
-    pub fuse_freely: bool,
+    /// As with NVIDIA's compiler, a multiplication may fuse with an addition in another statement,
+    /// and `asm` is a keyword.
+    pub follows_nvidia: bool,
 }
 
 pub struct Compilation<'c> {
@@ -36,7 +37,7 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         log: Vec::new(),
         used_clock: false,
     };
-    let arguments = arguments::command_line(input.options, input.language, input.fuse_freely);
+    let arguments = arguments::command_line(input.options, input.language, input.follows_nvidia);
     let module = shim::run(context, &arguments, &mut session).inspect(keep_inline_definitions);
     let log = String::from_utf8_lossy(&session.log);
     Compilation {

@@ -101,7 +101,7 @@ impl<'c> Work<'_, 'c> {
             headers,
             options: &self.request.options,
             language: &self.request.target.language,
-            fuse_freely: backend.fuses_freely(),
+            follows_nvidia: backend == Backend::Nvptx,
         };
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;

@@ -37,11 +37,6 @@ impl Backend {
         }
     }
 
-    /// Whether the vendor's compiler fuses multiplications and additions across statements.
-    pub fn fuses_freely(self) -> bool {
-        self == Self::Nvptx
-    }
-
     pub fn flavour(self) -> Flavour {
         match self {
             Self::Nvptx => Flavour::Nvptx,
