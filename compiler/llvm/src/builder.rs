@@ -414,19 +414,25 @@ impl<'c> Builder<'c> {
 
     /// Empty assembly, across which the code generator moves no access to memory.
     pub fn pin_memory_accesses(&self) {
-        let (signature, clobbers) = (self.context.void_type().function(&[]), "~{memory}");
+        self.assembly("", "~{memory}", &[]);
+    }
+
+    /// Inline assembly that has side effects and no result.
+    pub fn assembly(&self, text: &str, constraints: &str, inputs: &[Value<'c>]) {
+        let types: Vec<_> = inputs.iter().map(|input| input.ty()).collect();
+        let signature = self.context.void_type().function(&types);
         let assembly = Value::new(ffi!(LLVMGetInlineAsm(
             signature.as_raw(),
-            c"".as_ptr(),
+            text.as_ptr().cast(),
+            text.len(),
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            1,
             0,
-            clobbers.as_ptr().cast(),
-            clobbers.len(),
-            true.into(),
-            false.into(),
             llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
-            false.into()
+            0
         )));
-        self.call_pointer(signature, assembly, &[]);
+        self.call_pointer(signature, assembly, inputs);
     }
 
     pub fn branch(&self, target: Block<'c>) -> Value<'c> {

@@ -1,8 +1,10 @@
 //! Gives atomic instructions the scopes and fences that PTX needs.
 
-use gantry_builtins::GROUP_SCOPE;
+use gantry_builtins::{DEVICE_SCOPE, GROUP_SCOPE};
+use gantry_llvm::AtomicOperation::*;
 use gantry_llvm::AtomicOrdering::*;
 use gantry_llvm::{Builder, Module, Opcode, Value};
+use gantry_portable::space;
 
 /// NVPTX's name for a work-group's scope. Its other scopes are named like ours.
 const BLOCK_SCOPE: &str = "block";
@@ -44,5 +46,54 @@ fn move_order_to_fences<'c>(builder: &Builder<'c>, atomic: Value<'c>) {
     if let Some(next) = atomic.next_instruction().filter(|_| after) {
         builder.position_before(next);
         builder.fence(LLVMAtomicOrderingAcquireRelease, scope);
+    }
+}
+
+/// Uses `red` for global updates whose result is unused, so that no thread waits for them. A fence
+/// would not order it as it does `atom`.
+pub fn drop_unused_results(module: &Module<'_>) {
+    let instructions = module.instructions();
+    if (instructions.iter()).any(|each| each.is(Opcode::LLVMFence) || each.is_assembly_call()) {
+        return;
+    }
+    let (builder, device) = (
+        Builder::new(module.context()),
+        module.context().sync_scope(DEVICE_SCOPE),
+    );
+    for update in instructions {
+        let is_unused = update.is(Opcode::LLVMAtomicRMW) && update.users().is_empty();
+        let is_wanted = is_unused
+            && update.sync_scope() == device
+            && update.operand(0).ty().address_space() == Some(space::GLOBAL);
+        if let Some((operation, register)) = is_wanted.then(|| reduction(update)).flatten() {
+            builder.position_before(update);
+            let text = format!("red.global.{operation} [$0], $1;");
+            builder.assembly(
+                &text,
+                &format!("l,{register},~{{memory}}"),
+                &update.operands(),
+            );
+            update.erase();
+        }
+    }
+}
+
+/// The suffix of `red` for an update, and the constraint of its value.
+fn reduction(update: Value<'_>) -> Option<(String, char)> {
+    let operation = match update.atomic_operation() {
+        LLVMAtomicRMWBinOpAdd => "add.u",
+        LLVMAtomicRMWBinOpAnd => "and.b",
+        LLVMAtomicRMWBinOpOr => "or.b",
+        LLVMAtomicRMWBinOpXor => "xor.b",
+        LLVMAtomicRMWBinOpMax => "max.s",
+        LLVMAtomicRMWBinOpMin => "min.s",
+        LLVMAtomicRMWBinOpUMax => "max.u",
+        LLVMAtomicRMWBinOpUMin => "min.u",
+        _ => return None,
+    };
+    match update.ty().bits()? {
+        32 => Some((format!("{operation}32"), 'r')),
+        64 => Some((format!("{operation}64"), 'l')),
+        _ => None,
     }
 }

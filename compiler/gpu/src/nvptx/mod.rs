@@ -124,6 +124,7 @@ pub fn emit(
             early_start::allow(module, kernel);
         }
     }
+    atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)
 }

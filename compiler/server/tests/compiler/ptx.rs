@@ -94,6 +94,33 @@ fn dividing_by_a_root_is_one_instruction_unless_it_must_be_exact() {
 }
 
 #[test]
+fn only_an_update_that_nothing_waits_for_is_a_reduction() {
+    let reduces = |body| {
+        let source = format!("kernel void k(global int *p, global ulong *q) {{ {body} }}");
+        let text = text(&source, "");
+        let line = text.lines().find(|line| line.contains("red.global"));
+        line.map(|line| line.split_whitespace().next().unwrap().to_owned())
+    };
+    assert_eq!(
+        reduces("atomic_min(p, p[1]);").unwrap(),
+        "red.global.min.s32"
+    );
+    assert_eq!(reduces("atom_max(q, 7);").unwrap(), "red.global.max.u64");
+    assert_eq!(reduces("*q = atomic_inc(p);"), None);
+    assert_eq!(
+        reduces("atomic_inc(p); mem_fence(CLK_GLOBAL_MEM_FENCE); *q = 1;"),
+        None
+    );
+}
+
+#[test]
+fn asm_is_a_keyword() {
+    let source =
+        r#"kernel void k(global int *p) { asm volatile("mov.u32 %0, %%smid;" : "=r"(*p)); }"#;
+    assert!(text(source, "").contains("%smid"));
+}
+
+#[test]
 fn any_and_all_pack_no_bits() {
     let source =
         "kernel void k(global float4 *p) { if (any(p[0] > 1) && !all(p[1] > 2)) p[2] = 0; }";
