@@ -5,8 +5,8 @@ use crate::ir::{inputs, leaf_types};
 use gantry_llvm::{Opcode::*, Value};
 use std::collections::HashMap;
 
-/// About as many vector instructions as a processor starts in two cycles.
-const STARTS_IN_TWO_CYCLES: u64 = 5;
+/// About as many vector instructions as a processor starts in a cycle.
+const STARTS_IN_A_CYCLE: u64 = 3;
 
 /// How many copies of `code` must run side by side to fill the time that its longest chain takes.
 pub fn copies_to_hide_latency<'c>(analysis: &Analysis<'c>, code: &[Value<'c>]) -> u64 {
@@ -29,7 +29,7 @@ pub fn copies_to_hide_latency<'c>(analysis: &Analysis<'c>, code: &[Value<'c>]) -
         work += latency.min(1) * bytes_of(analysis, instruction).div_ceil(4);
     }
     let cycles = ready_at.into_values().max().unwrap_or(0);
-    (cycles * STARTS_IN_TWO_CYCLES).div_ceil(2 * work.max(1))
+    (cycles * STARTS_IN_A_CYCLE).div_ceil(work.max(1))
 }
 
 fn bytes_of<'c>(analysis: &Analysis<'c>, value: Value<'c>) -> u64 {

@@ -180,11 +180,13 @@ fn best_lanes(
 fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     let has_long_chains =
         survey.has_loops || survey.widest_access <= 2 || survey.instructions > LONG_CHAIN;
+    // With more gathers than that, the processor is already busy.
+    let waits_for_gathers =
+        survey.has_loops && survey.row_loads == 0 && (1..=3).contains(&survey.irregular);
     let most = match survey.irregular {
         0 if survey.divides => 1,
         0 => 4,
-        // A loop with one gather waits for it; with more, the processor is already busy.
-        1 if survey.has_loops && survey.row_loads == 0 => 2,
+        _ if waits_for_gathers => 4,
         _ => 1,
     };
     // Spills are cheap in straight code, and in a long loop that would otherwise be waiting.
@@ -195,6 +197,7 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     };
     let budget = |factor| match survey.has_loops {
         true if waits(factor) => processor.registers * 4,
+        true if waits_for_gathers => processor.registers * 2,
         true => processor.registers,
         false => processor.registers * 3 / 2,
     };

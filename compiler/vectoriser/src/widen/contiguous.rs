@@ -1,7 +1,7 @@
 //! Accesses whose lanes lie close together: whole-vector loads and stores, with shuffles.
 
 use super::memory::{Access, PAGE_BYTES};
-use super::transpose::BLOCK_BYTES;
+use super::transpose::Blocks;
 use super::{Emitter, Mask};
 use gantry_llvm::{IntPredicate, Type, Value};
 
@@ -142,11 +142,10 @@ impl<'c> Emitter<'_, 'c> {
         let is_whole = access.mask.is_all() && !span.backwards && span.pitch == access.count;
         if is_whole
             && !self.instruction_set.shuffles_freely
-            && let Some(blocks) = self.blocks_of(access)
+            && let Some(blocks) = Blocks::of(access)
         {
-            let offset = |number| i64::from(number) * BLOCK_BYTES as i64;
-            let address = |number| self.builder.const_offset(span.start, offset(number));
-            return self.move_blocks(access, blocks, address);
+            let record = |lane| (self.builder).const_offset(span.start, i64::from(lane) * stride);
+            return self.move_blocks(access, blocks, record);
         }
         match access.stored {
             Some(parts) => {

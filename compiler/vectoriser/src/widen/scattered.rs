@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::memory::Access;
-use super::transpose::BLOCK_BYTES;
+use super::transpose::Blocks;
 use crate::analysis::Shape;
 use crate::ir::{int32, put_together, take_apart};
 use gantry_llvm::Value;
@@ -91,12 +91,8 @@ impl<'c> Emitter<'_, 'c> {
         addresses: Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
         let builder = &self.builder;
-        let in_record = (u64::from(access.count) * access.element_size / BLOCK_BYTES) as u32;
-        if let Some(blocks) = self.blocks_of(access).filter(|_| in_record > 0) {
-            return self.move_blocks(access, blocks, |number| {
-                let offset = i64::from(number % in_record) * BLOCK_BYTES as i64;
-                builder.const_offset(addresses[(number / in_record) as usize], offset)
-            });
+        if let Some(blocks) = Blocks::of(access).filter(|blocks| blocks.keep_lanes_apart()) {
+            return self.move_blocks(access, blocks, |lane| addresses[lane as usize]);
         }
         let padded = access.count.next_power_of_two();
         if let Some(parts) = access.stored {

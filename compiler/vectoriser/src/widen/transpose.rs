@@ -5,92 +5,113 @@
 
 use super::Emitter;
 use super::memory::Access;
-use gantry_llvm::Value;
+use gantry_llvm::{Type, Value};
 
-pub const BLOCK_BYTES: u64 = 16;
+const BLOCK_BYTES: u64 = 16;
 
-/// How the records of all lanes, end to end, fall into blocks.
+/// How the records of all lanes fall into blocks.
 #[derive(Clone, Copy)]
 pub struct Blocks {
-    /// The elements in a block.
+    /// The elements in a block, and in a record.
     length: u32,
-    /// The fields that share blocks, and the number of such groups in a record.
-    fields: u32,
-    groups: u32,
-    in_vector: u32,
+    count: u32,
 }
 
 impl Blocks {
-    /// The number of the block that belongs at `place` of vector `member` of a group.
-    fn number(self, group: u32, member: u32, place: u32) -> u32 {
-        (place * self.fields + member) * self.groups + group
+    /// `None` unless a record fills a block, or a block is whole records.
+    pub fn of(access: Access<'_, '_>) -> Option<Self> {
+        let (length, count) = ((BLOCK_BYTES / access.element_size) as u32, access.count);
+        let fits = count >= length || length.is_multiple_of(count);
+        (fits && count > 1 && access.element_size >= 4).then_some(Self { length, count })
+    }
+
+    /// Whether no block holds more than one lane's record.
+    pub fn keep_lanes_apart(self) -> bool {
+        self.count >= self.length
+    }
+
+    /// How many fields share blocks.
+    fn fields(self) -> u32 {
+        self.count.min(self.length)
+    }
+
+    /// The first field of each such group. The last group may overlap the one before it.
+    fn groups(self) -> impl Iterator<Item = u32> {
+        let starts = (0..self.count).step_by(self.length as usize);
+        starts.map(move |start| start.min(self.count - self.fields()))
+    }
+
+    /// The first lane in the block at `place` of a group's vector `member`.
+    fn lane(self, member: u32, place: u32) -> u32 {
+        place * self.length + member * (self.length / self.fields())
     }
 }
 
 impl<'c> Emitter<'_, 'c> {
-    /// `None` unless records are whole blocks, or blocks whole records.
-    pub(super) fn blocks_of(&self, access: Access<'_, 'c>) -> Option<Blocks> {
-        let length = (BLOCK_BYTES / access.element_size) as u32;
-        let fields = access.count.min(length);
-        let fits = access.count.is_multiple_of(fields) && length.is_multiple_of(fields);
-        (fits && fields > 1 && access.element_size >= 4).then_some(Blocks {
-            length,
-            fields,
-            groups: access.count / fields,
-            in_vector: self.lanes / length,
-        })
-    }
-
-    /// Does the whole access. `address` finds a block by its number.
+    /// Does the whole access. `record` gives a lane's address.
     pub(super) fn move_blocks(
         &self,
         access: Access<'_, 'c>,
         blocks: Blocks,
-        address: impl Fn(u32) -> Value<'c>,
+        record: impl Fn(u32) -> Value<'c>,
     ) -> Vec<Value<'c>> {
-        let (builder, ty) = (&self.builder, access.element.vector(blocks.length));
-        let Some(fields) = access.stored else {
-            return self.load_blocks(blocks, |number| {
-                builder.load_aligned(ty, address(number), 1)
-            });
+        let address = |lane: u32, field: u32| {
+            let offset = i64::from(field) * access.element_size as i64;
+            self.builder.const_offset(record(lane), offset)
         };
-        self.store_blocks(blocks, fields, |number, block| {
-            builder.store_aligned(block, address(number), 1);
-        });
-        Vec::new()
+        match access.stored {
+            None => self.load_blocks(access.element, blocks, address),
+            Some(fields) => {
+                self.store_blocks(fields, blocks, address);
+                Vec::new()
+            }
+        }
     }
 
-    /// `load` gives a block by its number.
-    fn load_blocks(&self, blocks: Blocks, load: impl Fn(u32) -> Value<'c>) -> Vec<Value<'c>> {
-        let vector = |group, member| {
-            let places = 0..blocks.in_vector;
-            let loaded = places.map(|place| load(blocks.number(group, member, place)));
-            self.concatenate(&loaded.collect::<Vec<_>>())
-        };
-        let fields_of = |group| {
-            let members = (0..blocks.fields).map(|member| vector(group, member));
-            self.separate_fields(&members.collect::<Vec<_>>(), blocks.length)
-        };
-        (0..blocks.groups).flat_map(fields_of).collect()
+    fn load_blocks(
+        &self,
+        element: Type<'c>,
+        blocks: Blocks,
+        address: impl Fn(u32, u32) -> Value<'c>,
+    ) -> Vec<Value<'c>> {
+        let (ty, mut fields) = (element.vector(blocks.length), Vec::new());
+        for group in blocks.groups() {
+            let vector = |member| {
+                let lanes = (0..self.lanes / blocks.length).map(|place| blocks.lane(member, place));
+                let loaded =
+                    lanes.map(|lane| self.builder.load_aligned(ty, address(lane, group), 1));
+                self.concatenate(&loaded.collect::<Vec<_>>())
+            };
+            let members: Vec<_> = (0..blocks.fields()).map(vector).collect();
+            fields.truncate(group as usize);
+            fields.extend(self.separate_fields(&members, blocks.length));
+        }
+        fields
     }
 
-    /// `store` gets each block with its number, in order.
-    fn store_blocks(&self, blocks: Blocks, fields: &[Value<'c>], store: impl Fn(u32, Value<'c>)) {
-        let mut numbered = Vec::new();
-        for (fields, group) in fields.chunks(blocks.fields as usize).zip(0..) {
+    /// Later lanes store later, in case records overlap.
+    fn store_blocks(
+        &self,
+        fields: &[Value<'c>],
+        blocks: Blocks,
+        address: impl Fn(u32, u32) -> Value<'c>,
+    ) {
+        let mut stores = Vec::new();
+        for group in blocks.groups() {
+            let fields = &fields[group as usize..][..blocks.fields() as usize];
             for (vector, member) in self
                 .merge_fields(fields, blocks.length)
                 .into_iter()
                 .zip(0..)
             {
-                let places = 0..blocks.in_vector;
-                numbered.extend(places.map(|at| (blocks.number(group, member, at), vector, at)));
+                let places = 0..self.lanes / blocks.length;
+                stores.extend(places.map(|at| (blocks.lane(member, at), group, vector, at)));
             }
         }
-        numbered.sort_by_key(|&(number, ..)| number);
-        for (number, vector, place) in numbered {
-            let start = place * blocks.length;
-            store(number, self.pick(vector, start..start + blocks.length));
+        stores.sort_by_key(|&(lane, group, ..)| (lane, group));
+        for (lane, group, vector, place) in stores {
+            let block = self.pick(vector, place * blocks.length..(place + 1) * blocks.length);
+            self.builder.store_aligned(block, address(lane, group), 1);
         }
     }
 
