@@ -2,9 +2,11 @@
 
 use crate::analysis::{Analysis, Graph, Loop, Shape};
 use crate::ir::{
-    accessed_pointer, copy_with_parameter, inputs, is_arithmetic, is_division, normalise,
+    accessed_pointer, accessed_type, copy_with_parameter, inputs, is_arithmetic, is_division,
+    normalise,
 };
 use crate::pressure::{copies_to_hide_latency, live_bytes};
+use crate::widen::SPARSEST_LOAD;
 use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
 use std::collections::HashSet;
 
@@ -124,8 +126,12 @@ impl Survey {
             }
             return;
         };
+        let is_dense = |stride| {
+            !instruction.is_atomic()
+                && stride <= SPARSEST_LOAD * analysis.layout.size_of(accessed_type(instruction))
+        };
         match analysis.shape(pointer).stride().map(i64::unsigned_abs) {
-            Some(stride @ ..=NEAR_BYTES) if !instruction.is_atomic() => {
+            Some(stride @ ..=NEAR_BYTES) if is_dense(stride) => {
                 self.widest_access = self.widest_access.max(stride)
             }
             // All lanes' updates become one.

@@ -189,14 +189,14 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
         _ if waits_for_gathers => 4,
         _ => 1,
     };
-    // Spills are cheap in straight code, and in a long loop that would otherwise be waiting.
+    // A few spills are cheap in straight code, and many in code that would otherwise be waiting.
     let waits = |factor: u32| {
         survey.hot_instructions >= LONG_LOOP
             && !survey.has_ragged_loops
             && survey.copies_to_hide_latency > u64::from(factor / 2)
     };
     let budget = |factor| match survey.has_loops {
-        true if waits(factor) => processor.registers * 4,
+        _ if waits(factor) && (survey.has_loops || factor == 2) => processor.registers * 5,
         true if waits_for_gathers => processor.registers * 2,
         true => processor.registers,
         false => processor.registers * 3 / 2,

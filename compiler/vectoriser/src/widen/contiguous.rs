@@ -6,7 +6,7 @@ use super::{Emitter, Mask};
 use gantry_llvm::{IntPredicate, Type, Value};
 
 /// The most elements from one lane to the next at which loading the gaps too beats a gather.
-const SPARSEST_LOAD: u64 = 8;
+pub const SPARSEST_LOAD: u64 = 8;
 const SPARSEST_STORE: u64 = 4;
 
 /// The elements that all lanes span, from the lowest address up.

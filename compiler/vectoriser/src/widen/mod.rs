@@ -14,6 +14,8 @@ mod scattered;
 mod serial;
 mod transpose;
 
+pub(crate) use contiguous::SPARSEST_LOAD;
+
 use crate::analysis::{Analysis, Shape};
 use crate::ir::{self, int64};
 use crate::survey::{Survey, scattering};
