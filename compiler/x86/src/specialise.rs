@@ -143,7 +143,7 @@ fn run_items_together<'c>(
     if must_pay && best_dimension(module, processor, item)? == wanted.axis {
         return Err(Error("its vectors run along that dimension".into()));
     }
-    let size_apart = weighted_size(module, item.function)? * u64::from(wanted.items);
+    let size_of_one = (must_pay.then(|| weighted_size(module, item.function))).transpose()?;
     coarsen(
         module,
         item.function,
@@ -151,7 +151,9 @@ fn run_items_together<'c>(
         module.function(BARRIER),
     )?;
     (item.function).run_passes(AFTER_COARSENING, Some(&processor.machine))?;
-    if must_pay && 100 * weighted_size(module, item.function)? >= WORK_PERCENT * size_apart {
+    if let Some(size_apart) = size_of_one.map(|size| size * u64::from(wanted.items))
+        && 100 * weighted_size(module, item.function)? >= WORK_PERCENT * size_apart
+    {
         return Err(Error("its work-items share too little work".into()));
     }
     module.run_passes("always-inline,globaldce", None)

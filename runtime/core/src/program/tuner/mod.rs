@@ -5,6 +5,7 @@
 
 mod build;
 
+use std::cell::LazyCell;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -127,7 +128,7 @@ impl Tuner {
         let tuner = kernel
             .tuner()
             .filter(|tuner| items >= tuner.large.min(FEWEST_ITEMS))?;
-        let index = tuner.warm_up(kernel, grid, items, &tuner.facts_about(arguments))?;
+        let index = tuner.warm_up(kernel, grid, items, arguments)?;
         let mut tunings = tuner.tunings.lock();
         let tuning = &mut tunings[index];
         let (version, side) = tuning.contest.peek();
@@ -170,7 +171,7 @@ impl Tuner {
         kernel: &Kernel,
         grid: &Grid,
         items: u64,
-        facts: &Assumptions,
+        arguments: &Arguments,
     ) -> Option<usize> {
         let shape = Shape {
             group: self.info.uses_groups.then_some(grid.group),
@@ -178,7 +179,7 @@ impl Tuner {
             magnitude: items.ilog(8),
         };
         let mut tunings = self.tunings.lock();
-        let index = place_launch(&mut tunings, shape, facts)?;
+        let index = place_launch(&mut tunings, shape, || self.facts_about(arguments))?;
         let (device, tuning) = (self.generator.device.info(), &mut tunings[index]);
         if (tuning.warming.take_if(|time| is_hot(*time, device.kind))).is_some() {
             let is_forced = *POLICY == Policy::Always;
@@ -200,8 +201,16 @@ impl Tuner {
 
 /// The index of a tuning whose assumptions hold for a launch. Each that is added for a shape assumes
 /// less than the one before, so an argument that keeps changing is soon left alone.
-fn place_launch(tunings: &mut Vec<Tuning>, shape: Shape, facts: &Assumptions) -> Option<usize> {
-    let fits = |each: &Tuning| each.shape == shape && each.assumptions.follow_from(facts);
+fn place_launch(
+    tunings: &mut Vec<Tuning>,
+    shape: Shape,
+    find_facts: impl FnOnce() -> Assumptions,
+) -> Option<usize> {
+    // Short launches end up in a tuning that assumes nothing, and then need not pay for the facts.
+    let facts = LazyCell::new(find_facts);
+    let holds =
+        |assumed: &Assumptions| *assumed == Assumptions::default() || assumed.follow_from(&facts);
+    let fits = |each: &Tuning| each.shape == shape && holds(&each.assumptions);
     if let Some(index) = tunings.iter().position(fits) {
         return Some(index);
     }
