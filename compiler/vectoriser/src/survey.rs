@@ -36,7 +36,7 @@ pub struct Survey {
     pub copies_to_hide_latency: u64,
     /// Hot accesses whose lanes lie close together, but unevenly.
     pub patterned: usize,
-    /// Those of them by which each work-item walks along memory of its own.
+    /// Hot accesses by which each work-item walks along memory of its own.
     pub row_loads: usize,
     pub row_stores: usize,
     /// The most bytes that one lane loads or stores at once in the hot code.

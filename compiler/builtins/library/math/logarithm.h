@@ -7,12 +7,20 @@ typedef struct {
     real exponent, fraction;
 } Parts;
 
+// The exponent of Parts, for a positive normal x.
+HELPER bits nearest_exponent(real x) { return (bits)((ulong)AS_BITS(x) - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS; }
+
+// x / 2^exponent, where that is normal.
+HELPER real without_exponent(real x, bits exponent) {
+    return AS_REAL((bits)((ulong)AS_BITS(x) - (exponent << FRACTION_BITS)));
+}
+
 // For positive finite x.
 HELPER Parts take_apart(real x) {
     bool is_denormal = x < SMALLEST_NORMAL;
-    bits pattern = AS_BITS(is_denormal ? x * two_to_the(FRACTION_BITS) : x);
-    bits exponent = (bits)((ulong)pattern - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS;
-    real significand = AS_REAL((bits)((ulong)pattern - (exponent << FRACTION_BITS)));
+    real normal = is_denormal ? x * two_to_the(FRACTION_BITS) : x;
+    bits exponent = nearest_exponent(normal);
+    real significand = without_exponent(normal, exponent);
     return (Parts){(real)(int)exponent - (is_denormal ? FRACTION_BITS : 0), significand - 1};
 }
 
@@ -42,8 +50,8 @@ BUILTIN real log10(real x) {
 
 // log(2^doublings (1 + x)), for a finite x above -1. It never forms 1 + x, which would round.
 HELPER real log_of_one_plus(real x, int doublings) {
-    bits exponent = (bits)((ulong)AS_BITS(1 + x) - AS_BITS(ROOT_OF_HALF)) >> FRACTION_BITS;
-    real scaled = AS_REAL((bits)((ulong)AS_BITS(x) - (exponent << FRACTION_BITS)));
+    bits exponent = nearest_exponent(1 + x);
+    real scaled = without_exponent(x, exponent);
     real scaled_one = exponent < EXPONENT_BIAS ? two_to_the(-exponent) : 0;
     real power = (int)exponent + doublings, f = scaled + (scaled_one - 1);
     Wide linear = add_smaller((Wide){power * LN2_HIGH, power * LN2_LOW}, widen(f));

@@ -4,7 +4,7 @@ use gantry_compiler::{Assumptions, KernelInfo};
 use gantry_llvm::{Function, Metadata, Module, Opcode, Value};
 use gantry_portable::space;
 use gantry_vectoriser::buffers;
-use gantry_vectoriser::ir::{accessed_pointer, has_side_effects};
+use gantry_vectoriser::ir::{accessed_pointer, has_side_effects, intrinsic_name};
 
 use super::BARRIER;
 use crate::{loops, read_only};
@@ -109,8 +109,7 @@ fn separate_buffers<'c>(
 }
 
 fn is_hint(call: Value<'_>) -> bool {
-    let name = call.callee().and_then(Function::intrinsic_name);
-    name.is_some_and(|name| {
+    intrinsic_name(call).is_some_and(|name| {
         [
             "llvm.lifetime.",
             "llvm.assume",

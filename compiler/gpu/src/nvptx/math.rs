@@ -1,6 +1,7 @@
 //! Uses the GPU's fast division and square root wherever OpenCL's error bounds allow them.
 
 use gantry_llvm::{Builder, Function, Module, Opcode, Value};
+use gantry_vectoriser::ir::intrinsic_name;
 
 const INVERSE_ROOT: &str = "llvm.nvvm.rsqrt.approx.f";
 /// How far [`is_not_negative`] looks.
@@ -25,14 +26,13 @@ pub fn use_approximations(module: &Module<'_>) {
 
 /// One instruction does `1 / sqrt(x)`, more exactly than the two that it replaces have to.
 fn multiply_by_inverse_roots<'c>(module: &Module<'c>, builder: &Builder<'c>) {
-    let is_tolerant = |each: Value<'c>| each.is_instruction() && each.metadata("fpmath").is_some();
     let mut divisions = module.instructions();
     divisions.retain(|&each| {
         each.is(Opcode::LLVMFDiv) && each.ty() == module.context().float_type() && is_tolerant(each)
     });
     for division in divisions {
         let (top, root) = (division.operand(0), division.operand(1));
-        let name = root.callee().and_then(Function::intrinsic_name);
+        let name = intrinsic_name(root);
         if name.as_deref() != Some("llvm.sqrt") || !is_tolerant(root) || root.users().len() > 1 {
             continue;
         }
@@ -47,13 +47,17 @@ fn multiply_by_inverse_roots<'c>(module: &Module<'c>, builder: &Builder<'c>) {
     }
 }
 
+/// Clang and the library mark an instruction so wherever an error of 2.5 ulp or more is allowed.
+fn is_tolerant(instruction: Value<'_>) -> bool {
+    instruction.metadata("fpmath").is_some()
+}
+
 fn approximation(instruction: Value<'_>) -> Option<(&'static str, Vec<Value<'_>>)> {
-    // Clang and the library attach this wherever an error of 2.5 ulp or more is allowed.
-    let is_tolerant = instruction.metadata("fpmath").is_some();
+    let is_tolerant = is_tolerant(instruction);
     if instruction.is(Opcode::LLVMFDiv) {
         return is_tolerant.then(|| ("llvm.nvvm.div.full", instruction.operands()));
     }
-    let callee = instruction.callee()?.intrinsic_name()?;
+    let callee = intrinsic_name(instruction)?;
     let operands = instruction.arguments();
     // The forms that handle denormals cost three more instructions.
     let is_normal = || is_at_least_normal(operands[0]);
@@ -100,7 +104,7 @@ fn is_not_negative(value: Value<'_>, depth: u32, least: &mut f64) -> bool {
         *least += constant;
         return constant >= 0.0;
     }
-    let intrinsic = value.callee().and_then(Function::intrinsic_name);
+    let intrinsic = intrinsic_name(value);
     let is_square = || value.operand(0) == value.operand(1);
     let mut term = |index| depth > 0 && is_not_negative(value.operand(index), depth - 1, least);
     match intrinsic.as_deref() {

@@ -25,8 +25,11 @@ const FIELDS_BY_AXIS: [usize; 4] = [
 
 /// Loops up to a known size can be unrolled, and sums in a buffer of their own kept in registers.
 const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop-mssa(licm<allowspeculation>),loop(loop-unroll-full),early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-const AFTER: &str = "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+    loop-mssa(licm<allowspeculation>),loop(loop-unroll-full),early-cse,\
+    instcombine<no-verify-fixpoint>,simplifycfg";
+/// This unrolls only the loops that are marked.
+const AFTER: &str = "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>,\
+    early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment";
 
 pub fn apply<'c>(
