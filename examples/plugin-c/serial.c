@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xmmintrin.h>
 
@@ -89,15 +90,20 @@ static GantryStatus release(void *device, GantryMemoryKind kind, uint64_t size, 
 // Images
 
 static GantryStatus open_library(GantryBytes bytes, void **out_library) {
-  // Once loaded, the file stays open: dlopen would take a later one of this number for the same.
   int file = memfd_create("image", MFD_CLOEXEC);
   if (file < 0) return fail(GANTRY_FAILED, "no file can be made for the image");
-  char path[32];
-  snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+  // dlopen would take a later file of this number for the same one. So the path also spells the
+  // inode number, in bits of "./" and "/".
+  struct stat about = {0};
+  fstat(file, &about);
+  char path[192] = "/proc/self/fd/";
+  for (ino_t bits = about.st_ino; bits; bits >>= 1) strcat(path, bits & 1 ? "./" : "/");
+  sprintf(path + strlen(path), "%d", file);
   int is_written = write(file, bytes.data, bytes.size) == (ssize_t)bytes.size;
-  if (is_written && (*out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL))) return GANTRY_OK;
+  if (is_written) *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   close(file);
-  return is_written ? fail(GANTRY_FAILED, dlerror()) : no_memory();
+  if (!is_written) return no_memory();
+  return *out_library ? GANTRY_OK : fail(GANTRY_FAILED, dlerror());
 }
 
 static GantryStatus load_image(void *device, const GantryImage *image, void **out_module) {

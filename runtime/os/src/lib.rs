@@ -1,11 +1,13 @@
 //! Threads, memory, time and our own location, as the core and the plugins both need them.
 
 mod location;
+mod shared_object;
 
 use std::ptr::NonNull;
 use std::thread::JoinHandle;
 
 pub use location::{installation_root, loaded_name, own_file};
+pub use shared_object::open_shared_object;
 
 /// Enough for a kernel, or for an application's callback.
 const STACK_BYTES: usize = 8 << 20;

@@ -1,14 +1,11 @@
 //! Loaded code: the compiler's objects, and other compilers' functions.
 
 use std::ffi::{c_int, c_void};
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::{AsRawFd, FromRawFd};
 
 use crate::abi::*;
 use crate::host::Object;
 use crate::{Error, Global, Image, Result};
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::os::unix::Library;
 
 /// Asks `dladdr1` for the symbol's ELF entry.
 const RTLD_DL_SYMENT: c_int = 1;
@@ -79,22 +76,10 @@ impl Code {
 }
 
 fn load_shared_object(bytes: &[u8]) -> Result<Library> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"gantry-image".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(Error::failed(std::io::Error::last_os_error()));
-    }
-    // SAFETY: the descriptor is new, and ours alone.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(bytes).map_err(Error::failed)?;
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
     // SAFETY: the image is part of the program that asked for it to be run.
-    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
-    let library = library.map_err(Error::failed)?;
-    // The dynamic loader knows a library by its path, even after `dlclose`. If the descriptor were
-    // closed, a later image could get its number and be taken for this one.
-    std::mem::forget(file);
-    Ok(library)
+    let handle = unsafe { gantry_os::open_shared_object(bytes) }.map_err(Error::failed)?;
+    // SAFETY: the handle is from `dlopen`, and ours alone.
+    Ok(unsafe { Library::from_raw(handle.as_ptr()) })
 }
 
 fn shared_symbol(library: &Library, name: &str) -> Option<Global> {

@@ -1,0 +1,45 @@
+//! Loading a shared object from memory.
+
+use std::ffi::{CStr, CString, c_void};
+use std::fs::File;
+use std::io::{Error, Result, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
+use std::ptr::NonNull;
+
+/// Loads `bytes` as a new library with its own variables, and returns its `dlopen` handle.
+///
+/// # Safety
+///
+/// The library's constructors are sound to run.
+pub unsafe fn open_shared_object(bytes: &[u8]) -> Result<NonNull<c_void>> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"gantry-image".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and ours alone.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(bytes)?;
+    let path = unique_path(&file)?;
+    // SAFETY: the caller's promise; after a failure, `dlerror` gives a C string.
+    unsafe {
+        NonNull::new(libc::dlopen(
+            path.as_ptr(),
+            libc::RTLD_NOW | libc::RTLD_LOCAL,
+        ))
+        .ok_or_else(|| {
+            let cause = CStr::from_ptr(libc::dlerror()).to_string_lossy();
+            Error::other(cause.replace(&*path.to_string_lossy(), "the image"))
+        })
+    }
+}
+
+/// `dlopen` takes a path that it has seen for the library that it loaded then, and descriptor
+/// numbers are reused. So the path also spells the file's inode number, in bits of `./` and `/`.
+fn unique_path(file: &File) -> Result<CString> {
+    let inode = format!("{:b}", file.metadata()?.ino());
+    let padding = inode.replace('0', "/").replace('1', "./");
+    let path = format!("/proc/self/fd/{padding}{}", file.as_raw_fd());
+    Ok(CString::new(path)?)
+}
