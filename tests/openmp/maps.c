@@ -13,6 +13,19 @@ static int is_present(const void *pointer) {
     return omp_target_is_present(pointer, omp_get_default_device());
 }
 
+static void device_numbers(void) {
+    int on_host = omp_get_device_num(), in_region = -1, in_threads = -1;
+#pragma omp target map(from : in_region, in_threads)
+    {
+        in_region = omp_get_device_num();
+#pragma omp parallel num_threads(2)
+        if (omp_get_thread_num() == omp_get_num_threads() - 1)
+            in_threads = omp_get_device_num();
+    }
+    CHECK(on_host == omp_get_initial_device());
+    CHECK(in_region == omp_get_default_device() && in_threads == in_region);
+}
+
 static void reference_counts(void) {
     int x[2] = {1, 0}, seen;
 #pragma omp target enter data map(to : x)
@@ -268,6 +281,19 @@ static void extended_address_ranges(void) {
     free(data);
 }
 
+static void update_across_two_mappings(void) {
+    int data[8] = {0};
+#pragma omp target data map(to : data[0 : 4])
+#pragma omp target data map(to : data[4 : 4])
+    {
+        int *low = data, *high = data + 4;
+#pragma omp target
+        low[1] = high[1] = 7;
+#pragma omp target update from(data)
+    }
+    CHECK(data[1] == 7 && data[5] == 7);
+}
+
 static void unmapped_pointers_keep_their_values(void) {
     int *memory = omp_target_alloc(sizeof *memory, omp_get_default_device()), *seen;
 #pragma omp target map(from : seen)
@@ -290,6 +316,7 @@ static void holds(void) {
 
 int main(void) {
     check_that_regions_run_in_device_memory();
+    device_numbers();
     reference_counts();
     repeated_small_results();
     section_of_a_global_pointer();
@@ -310,6 +337,7 @@ int main(void) {
     strided_update_of_a_member();
 #endif
     extended_address_ranges();
+    update_across_two_mappings();
     unmapped_pointers_keep_their_values();
     holds();
 #endif

@@ -23,8 +23,15 @@ expect 0 "on the host" env OMP_DEFAULT_DEVICE=1 $clang none
 expect 1 "there is no device 7" env OMP_DEFAULT_DEVICE=7 $clang none
 expect 1 "mistakes.c:[0-9]* in main: table (400 bytes): it must be present" $clang absent
 expect 1 "table\[5:10\] (40 bytes): it extends 40 bytes .* on cpu:0" $clang overlap
+expect 1 "table (400 bytes): it must be present, and only part" $clang half_present
+expect 1 "table (400 bytes): it must be present, and only part" $clang half_present_at_exit
+expect 1 "map type has the bits 0x8000" $clang future_map_type
 expect 1 "strided section .* a directive of its own" $clang strided_members
 expect 1 "version 4, and Gantry reads version 3" $clang future_abi
+
+# Without PIE, a function's address is also an ordinary integer, so the host stands in.
+fixed=$programs/function_pointers-clang22-fixed
+expect 1 "cpu:0 needs .* -pie" env OMP_TARGET_OFFLOAD=mandatory $fixed
 
 for_gpu=$programs/mistakes-clang19-nvptx
 expect 0 "on the host" $for_gpu none

@@ -33,6 +33,20 @@ int main(int count, char **arguments) {
 #pragma omp target map(present, to : table)
         table[0] = 1;
     }
+    if (strcmp(name, "half_present") == 0) {
+#pragma omp target enter data map(to : table[0 : 50])
+#pragma omp target update from(present : table)
+    }
+    if (strcmp(name, "half_present_at_exit") == 0) {
+#pragma omp target enter data map(to : table[0 : 50])
+#pragma omp target exit data map(present, from : table)
+    }
+    if (strcmp(name, "future_map_type") == 0) {
+        void (*update)(void *, long, int, void **, void **, long *, long *, void *, void *);
+        update = dlsym(RTLD_DEFAULT, "__tgt_target_data_update_mapper");
+        void *address[] = {table};
+        update(NULL, -1, 1, address, address, (long[]){4}, (long[]){0x8002}, NULL, NULL);
+    }
     if (strcmp(name, "strided_members") == 0) {
         struct { int first, row[8]; } holder;
 #pragma omp target update from(holder.first, holder.row[1 : 3 : 2])

@@ -11,12 +11,13 @@ GCC_CPU := -foffload=disable
 GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DKEEPS_TEAM_COUNT
 
 OMP_GCC_TESTS := maps objects openacc fortran_openmp fortran_openacc
+OMP_CLANG_TESTS := maps objects destructors races function_pointers
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
-	maps-clang22 maps-clang19 objects-clang22 objects-clang19)
+	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) \
-	maps-clang19-nvptx objects-clang19-nvptx)
+	maps-clang19-nvptx objects-clang19-nvptx destructors-clang19-nvptx)
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \
-	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc)
+	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc function_pointers-clang22-fixed)
 
 .PHONY: test-openmp openmp-for-nvptx
 test: test-openmp
@@ -24,6 +25,7 @@ test: test-openmp
 test-openmp: fault-plugin $(OMP_CPU_PROGRAMS) $(OMP_HELPERS)
 	GANTRY_DEVICES=cpu OMP_TARGET_OFFLOAD=mandatory \
 		tests/run-programs $(GANTRY) $(OMP_CPU_PROGRAMS) tests/openmp/messages.sh
+	tests/openmp/strided.py $(GANTRY) 'clang-22 $(X86_TARGET)' '$(CLANG_19) $(X86_TARGET)'
 	tests/failure/openmp_matrix.py $(GANTRY) $(FAULT_PLUGIN_PATH) $(OMP_BIN)/cell-clang22 $(OMP_BIN)/cell-gcc
 
 openmp-for-nvptx: $(OMP_NVPTX_PROGRAMS) $(OMP_BIN)/omp_bench-gcc-nvptx $(OMP_BIN)/omp_bench-clang19-nvptx
@@ -51,6 +53,7 @@ endef
 
 gcc_model = $$(if $$(findstring openacc,$$@),-fopenacc,-fopenmp)
 $(eval $(call omp_compiler,clang22,clang-22 $(X86_TARGET) -fopenmp-extensions))
+$(eval $(call omp_compiler,clang22-fixed,clang-22 $(X86_TARGET) -no-pie))
 $(eval $(call omp_compiler,clang19,$(CLANG_19) $(X86_TARGET) -fopenmp-extensions))
 $(eval $(call omp_compiler,clang19-nvptx,$(CLANG_19) $(CLANG_NVPTX) -fopenmp-extensions))
 $(eval $(call omp_compiler,gcc,gcc-12 $(gcc_model) $(GCC_CPU),gfortran-12 $(gcc_model) $(GCC_CPU)))
@@ -62,3 +65,5 @@ $(OMP_BIN)/late.so: tests/openmp/mistakes.c | test-packages
 $(OMP_BIN)/mixed: tests/openmp/mixed.c tests/openmp/device.h | test-packages
 	gcc-12 -fopenacc $(GCC_CPU) -shared -fPIC $< -o $@.so
 	clang-22 $(X86_TARGET) $< $(abspath $@.so) -lOpenCL -o $@
+
+$(OMP_BIN)/descriptors-clang22: OMP_FLAGS += -Wl,--wrap=__tgt_target_kernel

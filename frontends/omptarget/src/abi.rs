@@ -82,9 +82,11 @@ pub struct KernelArguments {
 /// One dimension of a strided `target update`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Stride {
+pub(crate) struct Dimension {
+    /// In rows, which are the elements of this dimension.
     pub(crate) offset: u64,
     pub(crate) count: u64,
+    /// In bytes.
     pub(crate) stride: u64,
 }
 

@@ -2,11 +2,14 @@
 
 use std::sync::OnceLock;
 
-use gantry_core::abi::{GANTRY_CAN_KEEP_ADDRESSES, GANTRY_CAN_USE_HOST_MEMORY};
+use gantry_core::abi::{
+    GANTRY_CAN_KEEP_ADDRESSES, GANTRY_CAN_USE_HOST_MEMORY, GANTRY_IMAGE_SHARED_OBJECT,
+};
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, ErrorKind, Result};
 
 use crate::failure::refusal;
+use crate::function_pointers::FunctionPointers;
 use crate::image::Format;
 use crate::libomp;
 use crate::registry::{self, REQUIRES_REVERSE_OFFLOAD, REQUIRES_SHARED_MEMORY};
@@ -66,6 +69,8 @@ fn number_devices() -> Result<Numbering> {
     let inventory = gantry_core::devices()?;
 
     let mut reasons = vec![format!("the program has code for {}", names.join(" and "))];
+    let has_untranslatable_functions =
+        !(libraries.iter()).all(|it| FunctionPointers::can_translate(it));
     let mut is_near_miss = false;
     for device in &inventory.devices {
         let info = device.info();
@@ -74,6 +79,11 @@ fn number_devices() -> Result<Numbering> {
             reasons.push(format!("{device} is {}", info.architecture));
         } else if let Some(requirement) = unmet_requirement(*device) {
             reasons.push(format!("{device} lacks {requirement}, which it requires"));
+        } else if info.accepts(GANTRY_IMAGE_SHARED_OBJECT) && has_untranslatable_functions {
+            is_near_miss = true;
+            reasons.push(format!(
+                "{device} needs a program with `declare target indirect` to be linked with -pie"
+            ));
         } else {
             let number = numbering.targets.len();
             numbering.targets.push(Target::new(*device, number));

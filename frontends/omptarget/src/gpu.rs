@@ -9,10 +9,11 @@ use gantry_core::{
 
 use crate::failure::refusal;
 use crate::image::identifiers;
-use crate::registry::{Entry, EntryKind};
+use crate::loaded_image::pointer_in;
 
 const MODE_GENERIC: u8 = 1;
 const MODE_SPMD: u8 = 2;
+const MODE_GENERIC_MADE_SPMD: u8 = 3;
 const DEFAULT_WARPS: u32 = 4;
 /// Enough teams to fill the GPU. Each loops over what is left.
 const TEAMS_PER_UNIT: u64 = 16;
@@ -53,9 +54,17 @@ impl KernelEnvironment {
                 .device()
                 .read(global.ok_or_else(missing)?.address, &mut bytes)
         }?;
+        let mode = bytes[2];
+        // Other modes, such as that of kernels without a loop, have other rules for their grid.
+        if ![MODE_GENERIC, MODE_SPMD, MODE_GENERIC_MADE_SPMD].contains(&mode) {
+            return Err(refusal(format_args!(
+                "{kernel} has execution mode {mode}, and Gantry launches modes 1 to 3; \
+                 -fopenmp-assume-teams-oversubscription is one cause"
+            )));
+        }
         let field = |index: usize| i32::from_le_bytes(bytes.as_chunks().0[index]).max(0) as u32;
         Ok(Self {
-            mode: bytes[2],
+            mode,
             min_threads: field(1),
             max_threads: field(2),
             reduction_bytes: u64::from(field(5)) * u64::from(field(6)),
@@ -128,33 +137,14 @@ fn upload(device: Device, words: &[u64]) -> Result<Allocation> {
     Ok(memory)
 }
 
-/// The address that a variable of the image holds.
-fn pointer_in(module: &Module, variable: &str) -> Result<Option<u64>> {
-    let mut bytes = [0; 8];
-    let Some(global) = module.global(variable)?.filter(|global| global.size >= 8) else {
-        return Ok(None);
-    };
-    // SAFETY: the variable is large enough, and the module keeps it.
-    unsafe { module.device().read(global.address, &mut bytes) }?;
-    Ok(Some(u64::from_ne_bytes(bytes)))
-}
-
-/// Fills in a new image's device environment and runs its constructors. Returns the memory that
-/// must live as long as the image.
+/// Fills in a new image's device environment. `indirect` has the host's and the device's address
+/// of each indirect function. Returns the memory that must live as long as the image.
 pub(crate) fn initialise(
     module: &Module,
-    image: &[u8],
-    entries: &[Entry],
+    mut indirect: Vec<[u64; 2]>,
     device_number: usize,
-) -> Result<Vec<Allocation>> {
+) -> Result<Option<Allocation>> {
     let device = module.device();
-    let mut indirect = Vec::new();
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.kind == EntryKind::IndirectFunction)
-    {
-        indirect.extend(pointer_in(module, &entry.name)?.map(|function| [entry.address, function]));
-    }
     // The device searches it by host address.
     indirect.sort_unstable();
     let table = (!indirect.is_empty()).then(|| upload(device, indirect.as_flattened()));
@@ -170,33 +160,47 @@ pub(crate) fn initialise(
         u64::from(info.compute_units) * TEAMS_PER_UNIT * u64::from(DEFAULT_WARPS),
     ];
     module.set_global("__omp_rtl_device_environment", &to_bytes(&environment))?;
-    run_constructors(module, image)?;
-    Ok(Vec::from_iter(table))
+    Ok(table)
 }
 
-fn run_constructors(module: &Module, image: &[u8]) -> Result<()> {
-    // NVIDIA's linker makes no init array, so the compiler leaves one variable for each entry.
-    let mut names = identifiers(image, "__init_array_object_");
-    names.sort_by_key(|name| name.rsplit('_').next()?.parse::<u32>().ok());
-    let functions = names
-        .iter()
-        .filter_map(|name| pointer_in(module, name).transpose());
-    let functions = functions.collect::<Result<Vec<u64>>>()?;
-    let array = (!functions.is_empty()).then(|| upload(module.device(), &functions));
-    let array = array.transpose()?;
-    let mut runner = "amdgcn.device.init";
-    if let Some(start) = array.as_ref().map(Allocation::address) {
-        let end = start + size_of_val(&functions[..]) as u64;
-        module.set_global("__init_array_start", &start.to_ne_bytes())?;
-        module.set_global("__init_array_end", &end.to_ne_bytes())?;
-        runner = "nvptx$device$init";
-    }
-    match module.kernel(runner) {
-        Ok(kernel) => {
-            let launch = Launch::new(kernel, Grid::linear(1, 1), Arguments::default());
-            module.device().execute(&mut [Operation::Launch(launch)])
+/// The kernel that runs the constructors, or the destructors, of an image's global objects.
+pub(crate) struct InitKernel {
+    kernel: Kernel,
+    _functions: Option<Allocation>,
+}
+
+impl InitKernel {
+    /// `stage` is `init` or `fini`.
+    pub(crate) fn find(module: &Module, image: &[u8], stage: &str) -> Result<Option<Self>> {
+        // NVIDIA's linker makes no init array, so the compiler leaves one variable for each entry.
+        let mut names = identifiers(image, &format!("__{stage}_array_object_"));
+        names.sort_by_key(|name| name.rsplit('_').next()?.parse::<u32>().ok());
+        let functions = names
+            .iter()
+            .filter_map(|name| pointer_in(module, name).transpose());
+        let functions = functions.collect::<Result<Vec<u64>>>()?;
+        let array = (!functions.is_empty()).then(|| upload(module.device(), &functions));
+        let array = array.transpose()?;
+        let mut name = format!("amdgcn.device.{stage}");
+        if let Some(start) = array.as_ref().map(Allocation::address) {
+            let end = start + size_of_val(&functions[..]) as u64;
+            module.set_global(&format!("__{stage}_array_start"), &start.to_ne_bytes())?;
+            module.set_global(&format!("__{stage}_array_end"), &end.to_ne_bytes())?;
+            name = format!("nvptx$device${stage}");
         }
-        Err(error) if error.kind() == ErrorKind::NotFound && array.is_none() => Ok(()),
-        Err(error) => Err(error),
+        match module.kernel(&name) {
+            Ok(kernel) => Ok(Some(Self {
+                kernel,
+                _functions: array,
+            })),
+            Err(error) if error.kind() == ErrorKind::NotFound && array.is_none() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn run(self) -> Result<()> {
+        let device = self.kernel.device();
+        let launch = Launch::new(self.kernel, Grid::linear(1, 1), Arguments::default());
+        device.execute(&mut [Operation::Launch(launch)])
     }
 }

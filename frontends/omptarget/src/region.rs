@@ -1,6 +1,5 @@
 //! Running a target region: map, launch, unmap.
 
-use gantry_core::abi::GANTRY_COPY_TO_DEVICE;
 use gantry_core::{Allocation, Arguments, Grid, Launch, MemoryKind, Operation, Result};
 
 use crate::abi::KernelArguments;
@@ -40,6 +39,7 @@ pub(crate) unsafe fn run(
     }
     add_parameters(target, items.written(), &mut words, &mut private)?;
 
+    let _running = region.image.running();
     let mut launch = Launch::new(region.kernel.clone(), grid, Arguments::from_words(&words));
     launch.dynamic_local_bytes = arguments.dynamic_group_bytes.into();
     device.execute(&mut [Operation::Launch(launch)])?;
@@ -56,17 +56,17 @@ fn add_parameters(
         if !item.has(flag::PARAMETER) {
             continue;
         }
+        let functions = &target.mappings.functions;
         let value = if item.has(flag::LITERAL) {
-            item.base
+            functions.on_device(item.base)
         } else if item.has(flag::PRIVATE) {
-            let copy = copy_private(target, item).map_err(|error| item.blame(error))?;
-            let base = item.base_for(copy.address());
+            let (copy, base) = copy_private(target, item).map_err(|error| item.blame(error))?;
             private.push(copy);
             base
         } else {
             // Since OpenMP 5.1, a pointer to nothing that is mapped keeps its value.
             let base = target.mappings.translate_base(item);
-            base.unwrap_or_else(|| item.base_address())
+            functions.on_device(base.unwrap_or_else(|| item.base_address()))
         };
         words.push(value);
         let captures = items[index..].iter().filter(|it| it.is_capture_of(index));
@@ -77,15 +77,25 @@ fn add_parameters(
     Ok(())
 }
 
-fn copy_private(target: &Target, item: &Item) -> Result<Allocation> {
+/// The region's own copy of an item, and the base address that the kernel is given for it.
+fn copy_private(target: &Target, item: &Item) -> Result<(Allocation, u64)> {
     let copy = Allocation::new(target.device, MemoryKind::Device, item.size)?;
+    let (address, functions) = (copy.address(), &target.mappings.functions);
+    if item.has(flag::ATTACH) {
+        let object = target.mappings.translate(item.begin, 0);
+        let pointer = item.base_for(object.unwrap_or(item.begin));
+        // SAFETY: `base` is the program's pointer or descriptor, and the copy is as large.
+        unsafe {
+            functions.upload(item.base, address, item.size)?;
+            (target.device).write(address, &pointer.to_ne_bytes())?;
+        }
+        return Ok((copy, address));
+    }
     if item.has(flag::TO) {
         // SAFETY: the item is the program's own, and the copy is as large.
-        unsafe {
-            (target.device).copy(GANTRY_COPY_TO_DEVICE, item.begin, copy.address(), item.size)
-        }?;
+        unsafe { functions.upload(item.begin, address, item.size) }?;
     }
-    Ok(copy)
+    Ok((copy, item.base_for(address)))
 }
 
 /// Makes a lambda's copy on the device refer to the device's copy of what it captured.

@@ -16,7 +16,8 @@ pub(crate) const REQUIRES_SHARED_MEMORY: u64 = 8;
 
 const FLAG_INDIRECT: u32 = 0x8;
 const FLAG_REQUIRES: u32 = 0x10;
-const FLAG_VTABLE: u32 = 0x20;
+/// Those of clang 19 to 22. The next one, 0x20, marks a virtual table.
+const KNOWN_FLAGS: u32 = 0x1f;
 const ENTRY_VERSION: u16 = 1;
 const LANGUAGE_OPENMP: u16 = 1;
 
@@ -42,6 +43,12 @@ pub(crate) struct Library {
     /// The bytes are valid until the library is unregistered.
     pub(crate) images: Vec<(Format, &'static [u8])>,
     pub(crate) entries: Vec<Entry>,
+}
+
+impl Library {
+    pub(crate) fn entries_of(&self, kind: EntryKind) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.kind == kind)
+    }
 }
 
 static LIBRARIES: Mutex<Vec<Arc<Library>>> = Mutex::new(Vec::new());
@@ -94,9 +101,17 @@ pub(crate) fn unregister(id: usize) -> Option<Arc<Library>> {
 unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     let mut add = |address: u64, name: *const c_char, size: u64, flags: u32, data: u64| {
+        if flags & !KNOWN_FLAGS != 0 {
+            return Err(refusal(format_args!(
+                "the program has an offload entry with the flags {flags:#x}, which Gantry does not know"
+            )));
+        }
+        if flags & FLAG_REQUIRES != 0 {
+            require(data);
+            return Ok(());
+        }
         let kind = match size {
-            _ if flags & FLAG_REQUIRES != 0 => return require(data),
-            _ if flags & FLAG_VTABLE != 0 || address == 0 => return,
+            _ if address == 0 => return Ok(()),
             _ if flags & FLAG_INDIRECT != 0 => EntryKind::IndirectFunction,
             0 => EntryKind::Kernel,
             _ => EntryKind::Variable,
@@ -111,6 +126,7 @@ unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
             name,
             size,
         });
+        Ok(())
     };
     let bytes = end as usize - begin as usize;
     // SAFETY: the table holds whole entries of one layout, and each has at least four words.
@@ -123,7 +139,7 @@ unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
                     entry.size,
                     entry.flags,
                     entry.data.into(),
-                );
+                )?;
             }
             return Ok(entries);
         }
@@ -145,7 +161,7 @@ unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
                     entry.size,
                     entry.flags,
                     entry.data,
-                );
+                )?;
             }
         }
     }

@@ -5,15 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use gantry_core::abi::GANTRY_COPY_TO_DEVICE;
-use gantry_core::{Allocation, Device, Error, Image, Kernel, Module, Result};
+use gantry_core::{Allocation, Device, Error, Kernel, Result};
 
 use crate::failure::refusal;
-use crate::gpu::{self, KernelEnvironment};
-use crate::image::Format;
+use crate::gpu::KernelEnvironment;
+use crate::loaded_image::LoadedImage;
 use crate::lock;
 use crate::mapping::Mappings;
-use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
+use crate::registry::{self, EntryKind, Library};
 
 /// How often a thread that waits for another checks that the device is still there.
 pub(crate) const RECHECK: Duration = Duration::from_millis(50);
@@ -38,18 +37,12 @@ struct Code {
     regions: HashMap<u64, Arc<Region>>,
 }
 
-struct LoadedImage {
-    module: Module,
-    is_gpu: bool,
-    _tables: Vec<Allocation>,
-}
-
 /// A target region's kernel.
 pub(crate) struct Region {
     pub(crate) kernel: Kernel,
     /// `None` on a device that runs host code.
     pub(crate) environment: Option<KernelEnvironment>,
-    _image: Arc<LoadedImage>,
+    pub(crate) image: Arc<LoadedImage>,
 }
 
 impl Target {
@@ -85,7 +78,7 @@ impl Target {
         drop(code);
 
         let outcome = libraries.iter().try_for_each(|library| {
-            let image = self.load(library)?;
+            let image = LoadedImage::load(self, library)?;
             lock(&self.code).images.insert(library.id, image);
             Ok::<(), Error>(())
         });
@@ -97,58 +90,13 @@ impl Target {
         outcome
     }
 
-    fn load(&self, library: &Library) -> Result<Option<Arc<LoadedImage>>> {
-        let info = self.device.info();
-        let fitting = library
+    pub(crate) fn images(&self) -> Vec<Arc<LoadedImage>> {
+        lock(&self.code)
             .images
-            .iter()
-            .filter(|(format, _)| format.runs_on(info));
-        let Some((format, bytes)) =
-            fitting.min_by_key(|(format, _)| *format == Format::NvptxBitcode)
-        else {
-            return Ok(None);
-        };
-        let lowered = format.lower(bytes, info)?;
-        let bytes = lowered.as_deref().unwrap_or(bytes);
-        // SAFETY: the image is part of the program.
-        let module =
-            unsafe { Module::load(self.device, &Image::foreign(format.kind(), vec![bytes])) }?;
-
-        for entry in library
-            .entries
-            .iter()
-            .filter(|entry| entry.kind == EntryKind::Variable)
-        {
-            // The optimiser may have dropped a variable that the device never uses.
-            let Some(global) = module.global(&entry.name)? else {
-                continue;
-            };
-            self.mappings
-                .associate(entry.address, entry.size, global.address)?;
-            if registry::requires(REQUIRES_SHARED_MEMORY)
-                && entry.name.ends_with("_decl_tgt_ref_ptr")
-            {
-                // SAFETY: both are the pointer through which device code reaches a host variable.
-                unsafe {
-                    self.device.copy(
-                        GANTRY_COPY_TO_DEVICE,
-                        entry.address,
-                        global.address,
-                        entry.size,
-                    )
-                }?;
-            }
-        }
-        let is_gpu = *format != Format::X86SharedObject;
-        let tables = match is_gpu {
-            true => gpu::initialise(&module, bytes, &library.entries, self.number)?,
-            false => Vec::new(),
-        };
-        Ok(Some(Arc::new(LoadedImage {
-            module,
-            is_gpu,
-            _tables: tables,
-        })))
+            .values()
+            .flatten()
+            .cloned()
+            .collect()
     }
 
     /// Forgets a library that is being unloaded.
@@ -160,13 +108,13 @@ impl Target {
         let ids = library.entries.iter().map(|entry| entry.address);
         let regions: Vec<_> = ids.filter_map(|id| code.regions.remove(&id)).collect();
         drop(code);
-        for entry in library
-            .entries
-            .iter()
-            .filter(|entry| entry.kind == EntryKind::Variable)
-        {
+        if let Some(image) = &image {
+            image.run_destructors();
+        }
+        for entry in library.entries_of(EntryKind::Variable) {
             self.mappings.disassociate(entry.address);
         }
+        self.mappings.functions.forget(library);
         drop((regions, image));
     }
 
@@ -195,12 +143,12 @@ impl Target {
             ))
         })?;
         let environment = image
-            .is_gpu
+            .is_gpu()
             .then(|| KernelEnvironment::read(&image.module, name));
         let region = Arc::new(Region {
             kernel: image.module.kernel(name)?,
             environment: environment.transpose()?,
-            _image: image,
+            image,
         });
         let earlier = lock(&self.code).regions.insert(id, Arc::clone(&region));
         drop(earlier);

@@ -4,13 +4,14 @@
 use std::ffi::c_int;
 
 use gantry_core::abi::*;
-use gantry_core::{Device, Operation, Place, Result};
+use gantry_core::{Operation, Place, Result};
 
 use super::routines::{reported, status};
 use crate::abi::slice;
 use crate::devices;
 use crate::failure::refusal;
 use crate::libomp::{self, Dependence};
+use crate::target::Target;
 
 /// How much of a copy between two devices is on the host at once.
 const RELAY_BYTES: u64 = 64 << 20;
@@ -18,7 +19,7 @@ const RELAY_BYTES: u64 = 64 << 20;
 /// An address on a device, or on the host.
 #[derive(Clone, Copy)]
 struct Side {
-    device: Option<Device>,
+    target: Option<&'static Target>,
     address: u64,
 }
 
@@ -27,8 +28,8 @@ impl Side {
         if address == 0 {
             return Err(refusal("a pointer is null"));
         }
-        let device = devices::for_routine(device.into())?.map(|target| target.device);
-        Ok(Self { device, address })
+        let target = devices::for_routine(device.into())?;
+        Ok(Self { target, address })
     }
 
     fn at(self, offset: u64) -> Self {
@@ -41,19 +42,20 @@ unsafe fn copy(target: Side, source: Side, size: u64) -> Result<()> {
     let (from, to) = (source.address, target.address);
     // SAFETY: see the parent module.
     unsafe {
-        match (source.device, target.device) {
+        match (source.target, target.target) {
             (None, None) => std::ptr::copy(from as *const u8, to as *mut u8, size as usize),
-            (None, Some(device)) => device.copy(GANTRY_COPY_TO_DEVICE, from, to, size)?,
-            (Some(device), None) => device.copy(GANTRY_COPY_TO_HOST, from, to, size)?,
-            (Some(one), Some(other)) if one == other => {
-                one.copy(GANTRY_COPY_ON_DEVICE, from, to, size)?
+            (None, Some(writer)) => writer.mappings.functions.upload(from, to, size)?,
+            (Some(reader), None) => reader.mappings.functions.download(from, to, size)?,
+            (Some(one), Some(other)) if one.device == other.device => {
+                one.device.copy(GANTRY_COPY_ON_DEVICE, from, to, size)?
             }
             (Some(reader), Some(writer)) => {
-                let mut relay = vec![0; size.min(RELAY_BYTES) as usize];
+                let mut relay = vec![0u8; size.min(RELAY_BYTES) as usize];
+                let host = relay.as_mut_ptr() as u64;
                 for offset in (0..size).step_by(RELAY_BYTES as usize) {
-                    let piece = &mut relay[..(size - offset).min(RELAY_BYTES) as usize];
-                    reader.read(from + offset, piece)?;
-                    writer.write(to + offset, piece)?;
+                    let size = (size - offset).min(RELAY_BYTES);
+                    (reader.mappings.functions).download(from + offset, host, size)?;
+                    (writer.mappings.functions).upload(host, to + offset, size)?;
                 }
             }
         }
@@ -107,7 +109,7 @@ unsafe fn copy_block(
 unsafe fn set(target: Side, value: u8, size: u64) -> Result<()> {
     // SAFETY: see the parent module.
     unsafe {
-        let Some(device) = target.device else {
+        let Some(Target { device, .. }) = target.target else {
             (target.address as *mut u8).write_bytes(value, size as usize);
             return Ok(());
         };

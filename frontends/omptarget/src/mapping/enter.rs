@@ -1,9 +1,12 @@
 //! The start of a construct: count, allocate, copy in, attach.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use gantry_core::{Allocation, MemoryKind, Result};
 
+use super::items::POINTER_BYTES;
 use super::table::{Entry, Table};
 use super::transfer::Transfers;
 use super::{Item, Items, Mappings, flag, not_present, pointer_range, shares_memory};
@@ -24,6 +27,8 @@ struct Entering<'a> {
     mappings: &'a Mappings,
     construct: u64,
     fresh: Vec<Fresh<'a>>,
+    /// The starts of older entries in which it attaches a pointer. They are busy until it has.
+    attaching: BTreeSet<u64>,
 }
 
 impl Mappings {
@@ -37,12 +42,14 @@ impl Mappings {
             mappings: self,
             construct: table.begin_construct(),
             fresh: Vec::new(),
+            attaching: BTreeSet::new(),
         };
         let counted = entering.count_all(&mut table, items);
         drop(table);
         let outcome = counted.and_then(|()| entering.fill(items));
         let starts: Vec<u64> = entering.fresh.iter().map(|it| it.host.start).collect();
         self.settle(&starts, outcome.is_ok());
+        self.settle(&Vec::from_iter(entering.attaching), true);
         outcome
     }
 }
@@ -126,7 +133,7 @@ impl<'a> Entering<'a> {
         Ok(())
     }
 
-    fn fill(&self, items: &'a [Item]) -> Result<()> {
+    fn fill(&mut self, items: &'a [Item]) -> Result<()> {
         let device = self.mappings.device;
         let allocate = |fresh: &Fresh<'_>| {
             let size = (fresh.host.end - fresh.host.start).saturating_add(fresh.padding);
@@ -143,7 +150,7 @@ impl<'a> Entering<'a> {
         for (fresh, storage) in self.fresh.iter().zip(storage) {
             if let Some(entry) = table.get(fresh.host.start) {
                 entry.device_begin = storage.address() + fresh.padding;
-                entry.storage = Some(storage);
+                entry.storage = Some(Arc::new(storage));
             }
         }
         let mut transfers = Transfers::default();
@@ -166,22 +173,22 @@ impl<'a> Entering<'a> {
             }
         }
         drop(table);
-        transfers.run(device)
+        transfers.run(self.mappings)
     }
 
     fn is_fresh(&self, entry: &Entry) -> bool {
-        entry.busy_with == Some(self.construct)
+        entry.busy_with == Some(self.construct) && !self.attaching.contains(&entry.host.start)
     }
 
     /// Makes the device's copy of the pointer at `item.base` point at the device's copy of the item.
-    fn attach(&self, table: &mut Table, item: &'a Item, transfers: &mut Transfers<'a>) {
+    fn attach(&mut self, table: &mut Table, item: &'a Item, transfers: &mut Transfers<'a>) {
         let object = table.find_object(&(item.begin..item.begin));
         let is_object_fresh = object.as_ref().is_some_and(|entry| self.is_fresh(entry));
         let begin = object.map(|entry| entry.translate(item.begin));
         let Some(begin) = begin.or_else(|| shares_memory().then_some(item.begin)) else {
             return;
         };
-        let Some(holder) = table.find(&pointer_range(item)) else {
+        let Some(holder) = table.find_object(&pointer_range(item)) else {
             return;
         };
         let is_new = is_object_fresh || self.is_fresh(holder);
@@ -189,8 +196,18 @@ impl<'a> Entering<'a> {
             return;
         }
         let value = item.base_for(begin);
-        if holder.attached.insert(item.base, value) != Some(value) || is_new {
-            transfers.set_pointer(item, holder.translate(item.base), value);
+        let is_changed = holder.attached.insert(item.base, value) != Some(value);
+        // Another construct may be about to write the same value, and a descriptor's bounds may
+        // have changed where its pointer has not.
+        let is_current = holder.busy_with.is_none() && item.pointer_bytes() == POINTER_BYTES;
+        if !is_changed && !is_new && is_current {
+            return;
+        }
+        transfers.attach(item, holder, value);
+        // Another construct would find the pointer attached, and launch before it is written.
+        if holder.busy_with.is_none() {
+            holder.busy_with = Some(self.construct);
+            self.attaching.insert(holder.host.start);
         }
     }
 }

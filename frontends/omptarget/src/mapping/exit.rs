@@ -6,7 +6,7 @@ use gantry_core::Result;
 
 use super::table::Table;
 use super::transfer::Transfers;
-use super::{Item, Items, Mappings, flag, not_present, pointer_range, shares_memory};
+use super::{Item, Items, Mappings, flag, pointer_range};
 
 impl Mappings {
     pub(crate) fn exit(&self, items: &Items) -> Result<()> {
@@ -16,10 +16,8 @@ impl Mappings {
             return Ok(());
         }
         let mut table = self.lock_for(items)?;
-        for item in storage().filter(|item| item.has(flag::PRESENT) && !shares_memory()) {
-            table
-                .find(&item.range())
-                .ok_or_else(|| not_present(item, self.device))?;
+        for item in storage() {
+            self.check_presence(&mut table, item)?;
         }
 
         let construct = table.begin_construct();
@@ -48,7 +46,7 @@ impl Mappings {
             }
         }
         drop(table);
-        let outcome = transfers.run(self.device);
+        let outcome = transfers.run(self);
         self.settle(&leaving, false);
         outcome
     }

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use gantry_core::{Error, Result};
 
-use crate::abi::{Clauses, Mapper, Stride, fields, slice};
+use super::strided;
+use crate::abi::{Clauses, Mapper, fields, slice};
 use crate::failure::refusal;
 
-const MAX_DIMENSIONS: u64 = 16;
+pub(crate) const POINTER_BYTES: u64 = 8;
 
 /// The bits of a map type.
 pub(crate) mod flag {
@@ -27,11 +28,14 @@ pub(crate) mod flag {
     pub(crate) const CLOSE: u64 = 0x400;
     pub(crate) const PRESENT: u64 = 0x1000;
     pub(crate) const HOLD: u64 = 0x2000;
-    /// Maps nothing, but attaches the pointer at `base` to the object at `begin`.
+    /// Maps nothing, but attaches the pointer at `base` to the object at `begin`. With
+    /// [`PRIVATE`], the region gets an attached copy of that pointer.
     pub(crate) const ATTACH: u64 = 0x4000;
     pub(crate) const STRIDED: u64 = 1 << 44;
     /// The bits from here up are one more than the index of the struct that the item is part of.
     pub(crate) const PARENT_SHIFT: u32 = 48;
+    /// The bits that clang 19 to 22 never set.
+    pub(super) const UNKNOWN: u64 = (1 << PARENT_SHIFT) - (ATTACH << 1) - STRIDED;
 }
 
 /// One list item. Its addresses are the program's own, valid for as long as its construct's call.
@@ -88,13 +92,29 @@ impl Item {
         device_begin.wrapping_sub(self.begin.wrapping_sub(self.base_address()))
     }
 
-    /// Adds the item to an error's message, by name if the program was built with `-g`.
-    pub(crate) fn blame(&self, error: Error) -> Error {
+    /// The size of the pointer at `base`. In Fortran, that is the first field of a descriptor.
+    pub(crate) fn pointer_bytes(&self) -> u64 {
+        if self.has(flag::ATTACH) {
+            self.size.max(POINTER_BYTES)
+        } else {
+            POINTER_BYTES
+        }
+    }
+
+    /// The item as the source writes it, if the program was built with `-g`.
+    pub(super) fn source_text(&self) -> Option<String> {
         // SAFETY: the name is null or clang's.
         let name = unsafe { fields(self.name) }.into_iter().next();
-        let what = match name.filter(|name| name != "unknown") {
-            Some(name) => format!("{name} ({} bytes)", self.size),
-            None => format!("{} bytes at {:#x}", self.size, self.begin),
+        name.filter(|name| name != "unknown")
+    }
+
+    /// Adds the item to an error's message.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        let what = match (self.source_text(), self.has(flag::STRIDED)) {
+            (Some(name), false) => format!("{name} ({} bytes)", self.size),
+            (Some(name), true) => name,
+            (None, false) => format!("{} bytes at {:#x}", self.size, self.begin),
+            (None, true) => format!("a section of the array at {:#x}", self.base),
         };
         Error::new(error.kind(), format!("{what}: {error}"))
     }
@@ -124,6 +144,12 @@ impl Items {
                 name: names.get(index).copied().unwrap_or(std::ptr::null()),
             };
             let written: Vec<Item> = (0..count).map(item).collect();
+            if let Some(item) = written.iter().find(|item| item.has(flag::UNKNOWN)) {
+                return Err(item.blame(refusal(format_args!(
+                    "its map type has the bits {:#x}, which Gantry does not know",
+                    item.flags & flag::UNKNOWN
+                ))));
+            }
             let is_plain = mappers.iter().all(Option::is_none)
                 && !written.iter().any(|item| item.has(flag::STRIDED));
             let expanded = (!is_plain).then(|| expand(&written, mappers)).transpose()?;
@@ -152,7 +178,7 @@ unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>]) -> Result<Vec<Ite
         let pieces = if item.has(flag::STRIDED) {
             let parent = item.parent().and_then(|parent| written.get(parent));
             // SAFETY: the caller's promise.
-            unsafe { unstride(item, parent) }?
+            unsafe { strided::pieces(item, parent) }.map_err(|error| item.blame(error))?
         } else {
             vec![*item]
         };
@@ -170,60 +196,4 @@ unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>]) -> Result<Vec<Ite
         }
     }
     Ok(expanded)
-}
-
-/// The contiguous pieces of a strided section, whose `begin` and `size` describe its dimensions.
-unsafe fn unstride(item: &Item, parent: Option<&Item>) -> Result<Vec<Item>> {
-    // Where it should pass the number of dimensions, clang 22 then passes that of the bytes.
-    if item.size > MAX_DIMENSIONS {
-        let cause = "clang cannot describe a strided section whose length is not a constant";
-        return Err(refusal(cause));
-    }
-    // SAFETY: clang passes `size` dimensions, outermost first; the last is the element itself.
-    let dimensions = unsafe { slice(item.begin as *const Stride, item.size) };
-    let Some((element, dimensions)) = dimensions.split_last() else {
-        return Ok(Vec::new());
-    };
-    let mut starts = vec![item.base];
-    for (depth, dimension) in dimensions.iter().enumerate() {
-        // The offset counts rows, but clang passes only the stride times a row's size. That size is
-        // known for the innermost dimension; elsewhere a stride of one is assumed.
-        let is_innermost = depth + 1 == dimensions.len();
-        let row_bytes = if is_innermost {
-            element.stride
-        } else {
-            dimension.stride
-        };
-        let first = dimension.offset * row_bytes;
-        let rows = |start: u64| {
-            (0..dimension.count).map(move |row| start + first + row * dimension.stride)
-        };
-        starts = starts.into_iter().flat_map(rows).collect();
-    }
-    let size = element.count * element.stride;
-    // A member's base is that of its struct, and not of its array. The struct's own item tells
-    // where the section starts, but only if it stands for that first element alone.
-    let shift = match (parent, starts.first()) {
-        (Some(parent), Some(first)) if parent.size == size => parent.begin.wrapping_sub(*first),
-        (Some(_), Some(_)) => {
-            return Err(refusal(
-                "clang does not say where a strided section lies among other members of its \
-                 struct; update it in a directive of its own",
-            ));
-        }
-        _ => 0,
-    };
-    let mut pieces: Vec<Item> = Vec::new();
-    for begin in starts.into_iter().map(|start| start.wrapping_add(shift)) {
-        match pieces.last_mut() {
-            Some(last) if last.range().end == begin => last.size += size,
-            _ => pieces.push(Item {
-                begin,
-                size,
-                flags: item.flags & !flag::STRIDED,
-                ..*item
-            }),
-        }
-    }
-    Ok(pieces)
 }

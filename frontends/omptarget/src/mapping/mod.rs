@@ -7,6 +7,8 @@
 mod enter;
 mod exit;
 mod items;
+mod notation;
+mod strided;
 mod table;
 mod transfer;
 
@@ -17,15 +19,17 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use gantry_core::{Device, Error, Result};
 
 use crate::failure::refusal;
+use crate::function_pointers::FunctionPointers;
 use crate::lock;
 use crate::registry::{self, REQUIRES_SHARED_MEMORY};
 use crate::target::RECHECK;
-pub(crate) use items::{Item, Items, flag};
+pub(crate) use items::{Item, Items, POINTER_BYTES, flag};
 use table::{Entry, Table};
 use transfer::Transfers;
 
 pub(crate) struct Mappings {
     device: Device,
+    pub(crate) functions: FunctionPointers,
     table: Mutex<Table>,
     /// Changed only with the table locked.
     waiters: AtomicUsize,
@@ -34,7 +38,7 @@ pub(crate) struct Mappings {
 
 /// The host range of the pointer that an item is reached through.
 fn pointer_range(item: &Item) -> Range<u64> {
-    item.base..item.base + 8
+    item.base..item.base + POINTER_BYTES
 }
 
 fn not_present(item: &Item, device: Device) -> Error {
@@ -52,6 +56,7 @@ impl Mappings {
     pub(crate) fn new(device: Device) -> Self {
         Self {
             device,
+            functions: FunctionPointers::new(device),
             table: Mutex::default(),
             waiters: AtomicUsize::new(0),
             settled: Condvar::new(),
@@ -62,8 +67,10 @@ impl Mappings {
     fn lock_for(&self, items: &[Item]) -> Result<MutexGuard<'_, Table>> {
         let mut table = lock(&self.table);
         loop {
-            let mut is_busy =
-                |range: Range<u64>| table.find(&range).is_some_and(|it| it.busy_with.is_some());
+            let is_busy = |range: Range<u64>| {
+                let end = range.end.max(range.start.saturating_add(1));
+                (table.overlapping(range.start..end)).any(|it| it.busy_with.is_some())
+            };
             let is_held_up = items
                 .iter()
                 .filter(|it| !it.has(flag::LITERAL))
@@ -125,21 +132,36 @@ impl Mappings {
 
     /// `target update`.
     pub(crate) fn update(&self, items: &Items) -> Result<()> {
+        for item in items.written() {
+            strided::check_description(item).map_err(|error| item.blame(error))?;
+        }
         let mut transfers = Transfers::default();
         let mut table = self.lock_for(items.expanded())?;
         for item in items.expanded().iter().filter(|item| item.is_storage()) {
-            match table.find(&item.range()) {
-                Some(entry) if item.has(flag::TO | flag::FROM) => {
+            self.check_presence(&mut table, item)?;
+            if item.has(flag::TO | flag::FROM) {
+                for entry in table.overlapping(item.range()) {
                     transfers.copy(item, entry, item.has(flag::TO));
                 }
-                None if item.has(flag::PRESENT) && !shares_memory() => {
-                    return Err(not_present(item, self.device));
-                }
-                _ => {}
             }
         }
         drop(table);
-        transfers.run(self.device)
+        transfers.run(self)
+    }
+
+    /// With the `present` modifier, all of an item must be mapped.
+    fn check_presence(&self, table: &mut Table, item: &Item) -> Result<()> {
+        if !item.has(flag::PRESENT) || shares_memory() {
+            return Ok(());
+        }
+        match table.find(&item.range()) {
+            Some(entry) if entry.contains(&item.range()) || item.has(flag::IMPLICIT) => Ok(()),
+            Some(_) => Err(item.blame(refusal(format_args!(
+                "it must be present, and only part of it is mapped on {}",
+                self.device
+            )))),
+            None => Err(not_present(item, self.device)),
+        }
     }
 
     /// Makes device memory that someone else owns the lasting copy of a host range.

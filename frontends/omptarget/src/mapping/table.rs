@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use gantry_core::Allocation;
 
@@ -12,7 +13,8 @@ pub(super) struct Entry {
     /// The base address of the item that created it, as `p` is that of `p[100:10]`.
     pub(super) base: Option<u64>,
     pub(super) device_begin: u64,
-    pub(super) storage: Option<Allocation>,
+    /// Copies that are under way share it, since another thread may remove the entry meanwhile.
+    pub(super) storage: Option<Arc<Allocation>>,
     /// A declared variable or an associated pointer, which no construct unmaps.
     pub(super) is_permanent: bool,
     pub(super) references: u64,
@@ -67,17 +69,23 @@ impl Table {
         (entry.host.end > range.start).then_some(entry)
     }
 
+    /// Every entry that overlaps `range`, from the last to the first.
+    pub(super) fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = &Entry> {
+        let below = self.entries.range(..range.end).rev();
+        (below.map(|(_, entry)| entry)).take_while(move |entry| entry.host.end > range.start)
+    }
+
     /// As [`Self::find`], but an empty range is a pointer, which may lie outside the section that
-    /// was mapped through it.
+    /// was mapped through it. An entry that another thread has yet to allocate is not found.
     pub(super) fn find_object(&mut self, range: &Range<u64>) -> Option<&mut Entry> {
         if !range.is_empty() {
-            return self.find(range);
+            return self.find(range).filter(|entry| entry.device_begin != 0);
         }
         let below = self.entries.range(..=range.start).next_back();
         let above = self.entries.range(range.start..).next();
         let mut neighbours = below.into_iter().chain(above);
         let (&start, _) = neighbours.find(|(_, entry)| entry.extends_to(range.start))?;
-        self.get(start)
+        self.get(start).filter(|entry| entry.device_begin != 0)
     }
 
     pub(super) fn insert(&mut self, entry: Entry) {

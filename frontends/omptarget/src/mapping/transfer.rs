@@ -1,14 +1,13 @@
 //! The copies that a construct has decided on. They run with the table unlocked.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use gantry_core::abi::{GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST};
-use gantry_core::{Device, Result};
+use gantry_core::{Allocation, Result};
 
-use super::items::Item;
+use super::Mappings;
+use super::items::{Item, POINTER_BYTES};
 use super::table::Entry;
-
-const POINTER_BYTES: u64 = 8;
 
 enum Step {
     Copy {
@@ -26,8 +25,10 @@ enum Step {
 #[derive(Default)]
 pub(super) struct Transfers<'a> {
     steps: Vec<(Step, &'a Item)>,
-    /// The start of the entry that the last copy belongs to.
+    /// The start of the entry that the last step belongs to.
     last_entry: u64,
+    /// Keeps the device's side of each step from being freed and used for other data.
+    pinned: Vec<Arc<Allocation>>,
 }
 
 impl<'a> Transfers<'a> {
@@ -58,8 +59,7 @@ impl<'a> Transfers<'a> {
         );
         // A mapper lists an array element by element; neighbours become one copy. Two entries may
         // be neighbours too, but no copy may span two allocations.
-        let is_same_entry =
-            std::mem::replace(&mut self.last_entry, entry.host.start) == entry.host.start;
+        let is_same_entry = self.enter(entry);
         if let Some((
             Step::Copy {
                 is_to_device: was_to_device,
@@ -85,14 +85,30 @@ impl<'a> Transfers<'a> {
         self.steps.push((step, item));
     }
 
-    pub(super) fn set_pointer(&mut self, item: &'a Item, device: u64, value: u64) {
-        self.steps.push((Step::SetPointer { device, value }, item));
+    /// Notes that the next step is within `entry`, and returns whether the last one was too.
+    fn enter(&mut self, entry: &Entry) -> bool {
+        let is_same = std::mem::replace(&mut self.last_entry, entry.host.start) == entry.host.start;
+        if !is_same {
+            self.pinned.extend(entry.storage.clone());
+        }
+        is_same
     }
 
-    pub(super) fn run(self, target: Device) -> Result<()> {
+    /// Sets the device's copy of the item's pointer, and of the rest of a Fortran descriptor.
+    pub(super) fn attach(&mut self, item: &'a Item, holder: &Entry, value: u64) {
+        self.enter(holder);
+        let device = holder.translate(item.base);
+        self.steps.push((Step::SetPointer { device, value }, item));
+        let rest = item.base + POINTER_BYTES..holder.host.end.min(item.base + item.pointer_bytes());
+        if !rest.is_empty() {
+            self.add_copy(item, holder, true, rest);
+        }
+    }
+
+    pub(super) fn run(self, mappings: &Mappings) -> Result<()> {
         for (step, item) in self.steps {
-            // SAFETY: the host side is the program's own item, and the device side lies inside
-            // an entry that the program keeps mapped.
+            // SAFETY: the host side is the program's own item, and the device side is pinned, or
+            // belongs to an image or to the program.
             let outcome = unsafe {
                 match step {
                     Step::Copy {
@@ -100,12 +116,12 @@ impl<'a> Transfers<'a> {
                         host,
                         device,
                         size,
-                    } => target.copy(GANTRY_COPY_TO_DEVICE, host, device, size),
+                    } => mappings.functions.upload(host, device, size),
                     Step::Copy {
                         host, device, size, ..
-                    } => target.copy(GANTRY_COPY_TO_HOST, device, host, size),
+                    } => mappings.functions.download(device, host, size),
                     Step::SetPointer { device, value } => {
-                        target.write(device, &value.to_ne_bytes())
+                        mappings.device.write(device, &value.to_ne_bytes())
                     }
                 }
             };

@@ -1,0 +1,152 @@
+//! One library's image on one device, from its constructors to its destructors.
+
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+
+use gantry_core::abi::GANTRY_COPY_TO_DEVICE;
+use gantry_core::{Allocation, Image, Module, Result, log};
+
+use crate::gpu::{self, InitKernel};
+use crate::image::Format;
+use crate::imports::{self, Exports};
+use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
+use crate::target::Target;
+use crate::{devices, lock};
+
+pub(crate) struct LoadedImage {
+    pub(crate) library: Arc<Library>,
+    pub(crate) module: Module,
+    format: Format,
+    pub(crate) exports: Exports,
+    _indirect_table: Option<Allocation>,
+    destructors: Mutex<Option<InitKernel>>,
+    /// Each running region holds it for reading.
+    in_use: RwLock<()>,
+}
+
+impl LoadedImage {
+    /// `None` if the library has no image for the device.
+    pub(crate) fn load(target: &Target, library: &Arc<Library>) -> Result<Option<Arc<Self>>> {
+        let info = target.device.info();
+        let fitting = (library.images.iter()).filter(|(format, _)| format.runs_on(info));
+        let Some((format, bytes)) =
+            fitting.min_by_key(|(format, _)| *format == Format::NvptxBitcode)
+        else {
+            return Ok(None);
+        };
+        let (rewritten, exports) = if *format == Format::X86SharedObject {
+            (imports::bind(bytes, target)?, Exports::read(bytes)?)
+        } else {
+            (format.lower(bytes, info)?, Exports::default())
+        };
+        let bytes = rewritten.as_deref().unwrap_or(bytes);
+        // SAFETY: the image is part of the program.
+        let module =
+            unsafe { Module::load(target.device, &Image::foreign(format.kind(), vec![bytes])) }?;
+        map_variables(target, library, &module)?;
+
+        let indirect = indirect_functions(library, &module)?;
+        let mut image = Self {
+            library: Arc::clone(library),
+            module,
+            format: format.clone(),
+            exports,
+            _indirect_table: None,
+            destructors: Mutex::default(),
+            in_use: RwLock::default(),
+        };
+        if image.is_gpu() {
+            image._indirect_table = gpu::initialise(&image.module, indirect, target.number)?;
+            image.run_constructors(bytes)?;
+        } else {
+            target.mappings.functions.add(&indirect);
+        }
+        Ok(Some(Arc::new(image)))
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.format != Format::X86SharedObject
+    }
+
+    fn is_nvidia(&self) -> bool {
+        matches!(self.format, Format::Cubin(_) | Format::NvptxBitcode)
+    }
+
+    /// Marks a region as running, for as long as the result lives.
+    pub(crate) fn running(&self) -> Option<RwLockReadGuard<'_, ()>> {
+        self.in_use.read().ok()
+    }
+
+    fn run_constructors(&self, bytes: &[u8]) -> Result<()> {
+        InitKernel::find(&self.module, bytes, "init")?.map_or(Ok(()), InitKernel::run)?;
+        let destructors = InitKernel::find(&self.module, bytes, "fini")?;
+        if destructors.is_some() && self.is_nvidia() {
+            // SAFETY: this library is never unloaded, so the handler stays valid.
+            unsafe { libc::atexit(destruct_before_nvidia_driver) };
+        }
+        *lock(&self.destructors) = destructors;
+        Ok(())
+    }
+
+    /// Runs those of a GPU image, once. Exit must not wait for a region, so one that is still
+    /// running keeps its objects.
+    pub(crate) fn run_destructors(&self) {
+        let destructors = lock(&self.destructors).take();
+        let device = self.module.device();
+        let is_idle = self.in_use.try_write().is_ok();
+        if let Some(destructors) = destructors.filter(|_| is_idle && device.check().is_ok())
+            && let Err(error) = destructors.run()
+        {
+            log::always(format_args!("destructors of global objects: {error}"));
+        }
+    }
+}
+
+/// NVIDIA's driver starts after a library has registered, and so its exit handler would run before
+/// the one that unregisters the library.
+extern "C" fn destruct_before_nvidia_driver() {
+    if gantry_core::forked() {
+        return;
+    }
+    crate::failure::guard("destructors", || {
+        let images = devices::numbered().iter().flat_map(Target::images);
+        for image in images.filter(|image| image.is_nvidia()) {
+            image.run_destructors();
+        }
+    });
+}
+
+fn map_variables(target: &Target, library: &Library, module: &Module) -> Result<()> {
+    for entry in library.entries_of(EntryKind::Variable) {
+        // The optimiser may have dropped a variable that the device never uses.
+        let Some(global) = module.global(&entry.name)? else {
+            continue;
+        };
+        (target.mappings).associate(entry.address, entry.size, global.address)?;
+        if registry::requires(REQUIRES_SHARED_MEMORY) && entry.name.ends_with("_decl_tgt_ref_ptr") {
+            let (from, to) = (entry.address, global.address);
+            // SAFETY: both are the pointer through which device code reaches a host variable.
+            unsafe { (target.device).copy(GANTRY_COPY_TO_DEVICE, from, to, entry.size) }?;
+        }
+    }
+    Ok(())
+}
+
+/// The host's and the device's address of each `declare target indirect` function.
+fn indirect_functions(library: &Library, module: &Module) -> Result<Vec<[u64; 2]>> {
+    let mut pairs = Vec::new();
+    for entry in library.entries_of(EntryKind::IndirectFunction) {
+        pairs.extend(pointer_in(module, &entry.name)?.map(|function| [entry.address, function]));
+    }
+    Ok(pairs)
+}
+
+/// The address that a variable of the image holds.
+pub(crate) fn pointer_in(module: &Module, variable: &str) -> Result<Option<u64>> {
+    let mut bytes = [0; 8];
+    let Some(global) = module.global(variable)?.filter(|global| global.size >= 8) else {
+        return Ok(None);
+    };
+    // SAFETY: the variable is large enough, and the module keeps it.
+    unsafe { module.device().read(global.address, &mut bytes) }?;
+    Ok(Some(u64::from_ne_bytes(bytes)))
+}
