@@ -1,6 +1,8 @@
 //! `gantry compile`.
 
+use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,7 +11,7 @@ use gantry_core::compiler::{self, BinaryError, Output, ProgramBinary, Stage, Tar
 
 use crate::devices;
 
-const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,7 +30,7 @@ pub struct Options {
         allow_hyphen_values = true,
         hide_default_value = true
     )]
-    options: String,
+    options: OsString,
     /// What to write [default: binary with --output; otherwise the build only fills the cache]
     #[arg(long, value_enum, value_name = "WHAT")]
     emit: Option<Product>,
@@ -53,7 +55,7 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     let mut target = options.target()?;
     let product = (options.emit).or(options.output.as_ref().map(|_| Product::Binary));
     target.as_assembly = product == Some(Product::Assembly);
-    let build_options = compiler::Options::parse(&options.options, Stage::Build)?;
+    let build_options = compiler::Options::parse(options.options.as_bytes(), Stage::Build)?;
     let built = match build(&source, &build_options, &target) {
         Ok(built) => built,
         Err(error) => bail!("{file} does not build:\n{}", error.to_string().trim_end()),
@@ -100,7 +102,8 @@ impl Options {
 }
 
 fn build(source: &[u8], options: &compiler::Options, target: &Target) -> anyhow::Result<Output> {
-    if source.starts_with(&SPIRV_MAGIC) {
+    let spirv_magic = [SPIRV_MAGIC.to_le_bytes(), SPIRV_MAGIC.to_be_bytes()];
+    if spirv_magic.iter().any(|magic| source.starts_with(magic)) {
         let object = compiler::translate_spirv(source, &[], options, target)?;
         return Ok(compiler::link(&[&object.binary], options, target)?);
     }

@@ -40,6 +40,8 @@ pub struct Found {
     pub kind: String,
     pub vendor: String,
     pub architecture: String,
+    /// The plugin's comma-separated refinements of the architecture.
+    pub features: String,
     pub driver_version: String,
     pub compute_units: u32,
     pub memory_bytes: u64,
@@ -137,6 +139,7 @@ impl Found {
             kind: kind.to_owned(),
             vendor: info.vendor.clone(),
             architecture: info.architecture.clone(),
+            features: info.features.clone(),
             driver_version: info.driver_version.clone(),
             compute_units: info.compute_units,
             memory_bytes: info.memory_bytes,

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 
 fn main() {
-    println!("cargo:rerun-if-changed=src/shim.cpp");
+    for file in ["shim.cpp", "leniency.h", "target.h"] {
+        println!("cargo:rerun-if-changed=src/{file}");
+    }
     println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
     let prefix = std::env::var_os(PREFIX_VARIABLE).unwrap_or_else(|| "/usr/lib/llvm-22".into());
     let prefix = PathBuf::from(prefix);

@@ -16,6 +16,9 @@ static const struct {
     {"__opencl_c_generic_address_space", "",
      "local int shared; local int *none = one ? NULL : &shared; int *wide = none; atomic_add(out, wide == NULL);",
      2 * ITEMS},
+    {"__opencl_c_generic_address_space", "",
+     "local int shared[2]; local int *all[] = {NULL, shared}; int *wide = all[one];"
+     "atomic_add(out, all[one] != NULL && wide != NULL && (size_t)all[one] != 0);", 2 * ITEMS},
     {"__opencl_c_program_scope_global_variables", "global int calls = 5; global int *global tally = &calls;",
      "if (get_global_id(0) == 0) *out += ++*tally;", 6 + 7},
     {"__opencl_c_work_group_collective_functions", "",

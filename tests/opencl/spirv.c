@@ -1,9 +1,6 @@
 /* A program from SPIR-V builds, takes specialisation constants, and survives as a binary. */
 #include "support.h"
 
-#define OP(code, ...) (code) | (1 + COUNT(((cl_uint[]){__VA_ARGS__}))) << 16, __VA_ARGS__
-#define BARE_OP(code) (code) | 1 << 16
-
 enum { K = 1, VOID, UINT, POINTER, SIGNATURE, ANSWER, OUT, ENTRY, BOUND };
 enum { SPEC_ID = 101, DEFAULT = 7 };
 

@@ -1,4 +1,4 @@
-/* The sub-group queries agree with what a kernel sees. */
+/* The sub-group queries agree with what a kernel sees, and a required size is given or refused. */
 #include "support.h"
 
 static cl_kernel kernel;
@@ -8,16 +8,8 @@ static size_t query(cl_kernel_sub_group_info name, size_t count, const size_t *i
     return INFO(size_t, clGetKernelSubGroupInfo, kernel, device, name, count * sizeof *input, input);
 }
 
-int main(void)
+static void queries_agree_with_kernel(void)
 {
-    watchdog();
-    open_device();
-    if (INFO(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_NUM_SUB_GROUPS) == 0) {
-        kernel = build_kernel("kernel void k(void) {}", NULL);
-        EXPECT(CL_INVALID_OPERATION,
-               clGetKernelSubGroupInfo(kernel, device, CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, NULL, 0, NULL, NULL));
-        SKIP("the device has no sub-groups");
-    }
     kernel = build_kernel(
         "kernel void k(global uint *out) {\n"
         "    uint members = sub_group_reduce_add(1);\n"
@@ -47,5 +39,44 @@ int main(void)
     }
     size_t too_many = query(CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, NULL) + 1;
     EQUAL(query(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 1, &too_many), 0);
+}
+
+static cl_program requiring(size_t size, const char *value)
+{
+    char *source;
+    CHECK(asprintf(&source, "__attribute__((intel_reqd_sub_group_size(%zu)))\n"
+                            "kernel void k(global int *out) { *out = %s; }\n", size, value) > 0, "out of memory");
+    return NEW(clCreateProgramWithSource(context, 1, (const char **)&source, NULL, &err));
+}
+
+static cl_int build_and_run(cl_program program)
+{
+    CL(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    kernel = NEW(clCreateKernel(program, "k", &err));
+    return run_for_int(kernel);
+}
+
+static void required_size(void)
+{
+    size_t group = 64, own = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other = 16;
+    EQUAL(build_and_run(requiring(own, "get_max_sub_group_size()")), own);
+
+    cl_program program = requiring(other, "sub_group_reduce_add(1)");
+    EXPECT(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    CONTAINS(INFO_TEXT(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG),
+             "kernel 'k' requires sub-groups of 16");
+
+    /* A kernel that cannot see its sub-groups has any size. */
+    EQUAL(build_and_run(requiring(other, "7")), 7);
+    EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other);
+    CONTAINS(INFO_TEXT(clGetKernelInfo, kernel, CL_KERNEL_ATTRIBUTES), "intel_reqd_sub_group_size(16)");
+}
+
+int main(void)
+{
+    watchdog();
+    open_device();
+    queries_agree_with_kernel();
+    required_size();
     return 0;
 }

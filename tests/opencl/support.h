@@ -47,6 +47,10 @@
 #define REFUSED(want, call) \
     (CHECK((call) == NULL, "%s made an object", #call), expect_status(#call, err, want))
 
+/* The words of a SPIR-V instruction. */
+#define OP(code, ...) (code) | (1 + COUNT(((cl_uint[]){__VA_ARGS__}))) << 16, __VA_ARGS__
+#define BARE_OP(code) (code) | 1 << 16
+
 /* For absent hardware only. */
 #define SKIP(why) (puts(why), exit(77))
 

@@ -33,8 +33,10 @@ says "cut short"
 ends 1 gantry compile --device cpu "$kernel" -o "$scratch/scale.bin"
 says ":1:[0-9]+: error: .*FACTOR"
 test -s "$scratch/scale.bin"
-ends 1 gantry compile --target z80 "$kernel"
-says "no target z80"
+for target in z80 sm_999 sm_91 sm_90x sm_ gfx999 x86-64-v9 skylark spirv9; do
+  ends 1 gantry compile --target $target --options -DFACTOR=3 "$kernel"
+  says "(no target|processor|architecture) '?$target"
+done
 ends 1 gantry compile "$scratch/none.cl"
 says "cannot read .*none.cl"
 

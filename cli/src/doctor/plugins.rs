@@ -5,7 +5,7 @@ use std::time::Duration;
 use gantry_core::PluginFile;
 
 use super::Finding;
-use crate::devices::Listing;
+use crate::devices::{Found, Listing};
 
 /// The hardware behind one of the bundled plugins.
 struct Family {
@@ -77,9 +77,24 @@ fn examine_plugin(file: &PluginFile, limit: Duration) -> Vec<Finding> {
     let mut findings: Vec<_> = found
         .map(|device| Finding::fine(format_args!("{device}, from {path}")))
         .collect();
+    findings.extend(listing.devices.iter().filter_map(watchdog));
     let missing = listing.unavailable.iter();
     findings.extend(missing.map(|missing| explain(file, &missing.reason)));
     findings
+}
+
+fn watchdog(device: &Found) -> Option<Finding> {
+    let has_one = device.features.split(',').any(|it| it == "watchdog");
+    has_one.then(|| {
+        Finding::note(
+            format_args!(
+                "{} has a time limit for kernels, as GPUs with a display do",
+                device.id()
+            ),
+            "A kernel that runs for over a few seconds loses the device. Use shorter launches, \
+             or another GPU.",
+        )
+    })
 }
 
 fn explain(file: &PluginFile, reason: &str) -> Finding {

@@ -1,7 +1,10 @@
 //! Clang's command line for one compilation.
 
-use gantry_compiler::{Language, Options, Standard};
+use std::ffi::{OsStr, OsString};
 
+use gantry_compiler::Standard;
+
+use crate::Input;
 use crate::files::{PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
 
 const FIXED: &[&str] = &[
@@ -28,6 +31,10 @@ const FIXED: &[&str] = &[
     "2048",
     "-fno-spell-checking",
     "-Wno-invalid-source-encoding",
+    // Infinities and NaNs keep their meaning under relaxed math; see the portable stage.
+    "-Wno-nan-infinity-disabled",
+    // The full rules for complex products and quotients call a C library.
+    "-complex-range=improved",
     "-D__OPENCL_VERSION__=300",
     "-D__GANTRY__=1",
     // Programs take these to mean a consumer of SPIR, with other extensions than ours.
@@ -45,11 +52,19 @@ const ONCE_WARNINGS: &[&str] = &[
     "-Wno-error=return-mismatch",
 ];
 
-pub fn command_line(options: &Options, language: &Language, follows_nvidia: bool) -> Vec<String> {
-    let math = &options.math;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Standard,
+    /// `asm` and `typeof` are keywords, as they are for NVIDIA's compiler.
+    Gnu,
+}
+
+pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
+    let (options, language, math) = (input.options, input.language, &input.options.math);
+    let has_sub_groups = language.has("__opencl_c_subgroups");
     let switches = [
-        (follows_nvidia, "-ffp-contract=fast-honor-pragmas"),
-        (follows_nvidia, "-fgnu-keywords"),
+        (input.fuses_freely, "-ffp-contract=fast-honor-pragmas"),
+        (dialect == Dialect::Gnu, "-fgnu-keywords"),
         (
             math.single_precision_constants,
             "-cl-single-precision-constant",
@@ -68,9 +83,11 @@ pub fn command_line(options: &Options, language: &Language, follows_nvidia: bool
         (options.warnings_are_errors, "-Werror"),
         // Clang defines this only for OpenCL C 3.0, and hides the functions without it.
         (
-            options.standard == Standard::Cl20 && language.has("__opencl_c_subgroups"),
+            options.standard == Standard::Cl20 && has_sub_groups,
             "-D__opencl_c_subgroups=1",
         ),
+        // The sub-group extensions need the basic functions in earlier versions too.
+        (has_sub_groups, "-D__opencl_subgroup_builtins=1"),
         (!language.has("__opencl_c_images"), "-U__IMAGE_SUPPORT__"),
     ];
     let mut words = FIXED.to_vec();
@@ -84,13 +101,17 @@ pub fn command_line(options: &Options, language: &Language, follows_nvidia: bool
     let enabled: String = language.names().map(|name| format!(",+{name}")).collect();
     words.push(format!("-cl-ext=-all{enabled}"));
     words.push(format!("-fmacro-prefix-map={PROGRAM_FOLDER}/="));
+    // Clang defines only the extensions that it knows, and some only from OpenCL C 2.0.
+    words.extend(language.extensions.iter().map(|name| format!("-D{name}=1")));
     words.extend(options.diagnostics.iter().cloned());
-    words.extend(options.macros.iter().cloned());
 
-    let given = options.include_directories.iter().map(String::as_str);
-    for directory in [PROGRAM_FOLDER].into_iter().chain(given).chain(["."]) {
-        words.extend(["-I", directory].map(str::to_owned));
+    let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    words.extend(options.macros.iter().cloned());
+    let given = options.include_directories.iter().map(OsString::as_os_str);
+    let (first, last) = (OsStr::new(PROGRAM_FOLDER), OsStr::new("."));
+    for directory in [first].into_iter().chain(given).chain([last]) {
+        words.extend(["-I".into(), directory.to_owned()]);
     }
-    words.extend(["-x", "cl", SOURCE].map(str::to_owned));
+    words.extend(["-x", "cl", SOURCE].map(OsString::from));
     words
 }

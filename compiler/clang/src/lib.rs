@@ -3,12 +3,14 @@
 mod arguments;
 mod encoding;
 mod files;
+mod inline;
 mod shim;
 
 use gantry_compiler::dependency::Dependency;
 use gantry_compiler::{Header, Language, Options};
-use gantry_llvm::{Context, Linkage, Module};
+use gantry_llvm::{Context, Module};
 
+use arguments::Dialect;
 use files::{Files, PROGRAM_FOLDER};
 use shim::Session;
 
@@ -17,9 +19,8 @@ pub struct Input<'a> {
     pub headers: &'a [Header],
     pub options: &'a Options,
     pub language: &'a Language,
-    /// As with NVIDIA's compiler, a multiplication may fuse with an addition in another statement,
-    /// and `asm` is a keyword.
-    pub follows_nvidia: bool,
+    /// As with NVIDIA's compiler, a multiplication may fuse with an addition in another statement.
+    pub fuses_freely: bool,
 }
 
 pub struct Compilation<'c> {
@@ -37,21 +38,25 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         log: Vec::new(),
         used_clock: false,
     };
-    let arguments = arguments::command_line(input.options, input.language, input.follows_nvidia);
-    let module = shim::run(context, &arguments, &mut session).inspect(keep_inline_definitions);
-    let log = String::from_utf8_lossy(&session.log);
-    Compilation {
-        module,
-        log: log.replace(&format!("{PROGRAM_FOLDER}/"), ""),
-        dependencies: (!session.used_clock).then(|| session.files.into_dependencies()),
-    }
-}
-
-/// In C99 a plain `inline` function needs a second definition elsewhere. No kernel has one.
-fn keep_inline_definitions(module: &Module<'_>) {
-    for function in module.functions() {
-        if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
-            function.set_linkage(Linkage::LLVMInternalLinkage);
+    let mut attempt = |dialect| {
+        let module = shim::run(
+            context,
+            &arguments::command_line(input, dialect),
+            &mut session,
+        );
+        (module, std::mem::take(&mut session.log))
+    };
+    let (mut module, mut log) = attempt(Dialect::Gnu);
+    if module.is_none() {
+        // The program may use `asm` or `typeof` as a name. If both fail, fewer errors are nearer.
+        let (plain_module, plain_log) = attempt(Dialect::Standard);
+        if plain_module.is_some() || plain_log.len() < log.len() {
+            (module, log) = (plain_module, plain_log);
         }
+    }
+    Compilation {
+        module: module.inspect(inline::share_definitions),
+        log: String::from_utf8_lossy(&log).replace(&format!("{PROGRAM_FOLDER}/"), ""),
+        dependencies: (!session.used_clock).then(|| session.files.into_dependencies()),
     }
 }

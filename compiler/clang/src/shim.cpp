@@ -1,9 +1,13 @@
-// Runs Clang's front end, which has no C API. All policy lives on the Rust side: the arguments,
-// and every file that Clang sees.
+// Runs Clang's front end, which has no C API. The Rust side chooses the arguments, and every file
+// that Clang sees.
+
+#include "leniency.h"
+#include "target.h"
 
 #include "clang/CodeGen/CodeGenAction.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/CompilerInvocation.h"
+#include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
 #include "clang/Lex/Preprocessor.h"
 #include "llvm/IR/Module.h"
@@ -103,9 +107,24 @@ class Action : public clang::EmitLLVMOnlyAction {
 public:
   Action(llvm::LLVMContext *context, const Host &host) : EmitLLVMOnlyAction(context), host(host) {}
 
+  bool BeginInvocation(clang::CompilerInstance &compiler) override {
+    compiler.setTarget(new PortableTarget(compiler.getTarget()));
+    return true;
+  }
+
   bool BeginSourceFileAction(clang::CompilerInstance &compiler) override {
-    compiler.getPreprocessor().addPPCallbacks(std::make_unique<ClockWatcher>(host));
+    clang::Preprocessor &preprocessor = compiler.getPreprocessor();
+    preprocessor.addPPCallbacks(std::make_unique<ClockWatcher>(host));
+    preprocessor.addPPCallbacks(std::make_unique<ExtensionPragmas>(preprocessor));
     return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
+
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler,
+                                                        llvm::StringRef file) override {
+    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<InlineKeeper>());
+    consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(compiler, file));
+    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
 
 private:

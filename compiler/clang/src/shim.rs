@@ -1,6 +1,6 @@
 //! The Rust side of `shim.cpp`.
 
-use std::ffi::{CString, OsStr, c_char};
+use std::ffi::{CString, OsStr, OsString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -53,12 +53,12 @@ unsafe extern "C" {
 /// Runs `clang -cc1` with `arguments`. There is no module if the source has errors.
 pub fn run<'c>(
     context: &'c Context,
-    arguments: &[String],
+    arguments: &[OsString],
     session: &mut Session,
 ) -> Option<Module<'c>> {
     let arguments: Vec<CString> = arguments
         .iter()
-        .filter_map(|argument| CString::new(argument.as_str()).ok())
+        .filter_map(|argument| CString::new(argument.as_bytes()).ok())
         .collect();
     let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
     let mut host = Host {

@@ -16,7 +16,7 @@
 //! | Tag | Contents |
 //! |---|---|
 //! | `KIND` | one byte: 1 object, 2 library, 3 executable |
-//! | `OPTS` | the options as given, in UTF-8 |
+//! | `OPTS` | the bytes of the options, as given |
 //! | `LLVM` | `spir64` bitcode in which built-in functions are still only declared |
 
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ const HEADER_BYTES: usize = 20;
 pub struct ProgramBinary {
     pub kind: BinaryKind,
     /// The options of the step that made it.
-    pub options: String,
+    pub options: Vec<u8>,
     #[serde(with = "serde_bytes")]
     pub bitcode: Vec<u8>,
 }
@@ -62,7 +62,7 @@ impl ProgramBinary {
     pub fn encode(&self) -> Vec<u8> {
         seal(&[
             (b"KIND", &[self.kind as u8]),
-            (b"OPTS", self.options.as_bytes()),
+            (b"OPTS", &self.options),
             (b"LLVM", &self.bitcode),
         ])
     }
@@ -77,7 +77,7 @@ impl ProgramBinary {
             let contents = take(&mut sections, length)?;
             match &tag {
                 b"KIND" => kind = decode_kind(contents),
-                b"OPTS" => options = String::from_utf8(contents.to_vec()).ok(),
+                b"OPTS" => options = Some(contents.to_vec()),
                 b"LLVM" => bitcode = Some(contents.to_vec()),
                 [b'A'..=b'Z', ..] => {
                     return Err(BinaryError::NewerSection(tag.escape_ascii().to_string()));

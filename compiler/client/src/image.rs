@@ -1,6 +1,9 @@
 //! How images and samplers are passed to a kernel. An image is an ordinary buffer of pixels in
 //! OpenCL's host layout, which the built-in library reads and writes, so it works on any device.
 
+/// What an image takes of the argument block.
+pub const ARGUMENT_BYTES: usize = size_of::<u64>() + ImageDescriptor::SIZE;
+
 /// The shape and format of an image. In the argument block it follows the address of the pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ImageDescriptor {

@@ -32,6 +32,10 @@ pub struct KernelInfo {
     pub attributes: String,
     pub required_group_size: Option<[u32; 3]>,
     pub group_size_hint: Option<[u32; 3]>,
+    /// It differs from the device's size only if the kernel uses no sub-group function.
+    pub required_sub_group_size: Option<u32>,
+    /// How many sub-groups each work-group must have.
+    pub required_sub_group_count: Option<u32>,
     /// Local memory that the kernel declares itself, apart from its local arguments.
     pub static_local_bytes: u64,
     /// Private memory of one work-item that did not become registers.

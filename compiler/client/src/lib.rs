@@ -33,7 +33,7 @@ pub use kernel::{
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
 pub use specialisation::Specialisation;
-pub use target::{Language, Target};
+pub use target::{Language, SMALL_PTX_ARGUMENT_BYTES, Target};
 
 use gantry_trace::{Kind, Span};
 use protocol::{Job, Request};
@@ -58,7 +58,7 @@ pub fn compile(
 ) -> Result<Output, Error> {
     check_size("the source", source)?;
     for header in headers {
-        check_size(&header.name, &header.text)?;
+        check_size(&header.name.to_string_lossy(), &header.text)?;
     }
     let (source, headers) = (source.to_vec(), headers.to_vec());
     run(Job::Compile { source, headers }, options, target)

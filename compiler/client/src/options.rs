@@ -1,4 +1,9 @@
 //! The option strings of OpenCL's compile, link and build calls.
+//!
+//! They are bytes: a macro's value or a path need not be UTF-8.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Compile,
+    /// Options for the compiler have no effect here. Programs give one string to both calls.
     Link,
     Build,
     /// Every option is allowed: for strings that were accepted once and then stored.
@@ -40,10 +46,10 @@ pub struct MathOptions {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     /// The string as given.
-    pub text: String,
+    pub text: Vec<u8>,
     /// `-DNAME`, `-DNAME=VALUE` and `-UNAME`, in order.
-    pub macros: Vec<String>,
-    pub include_directories: Vec<String>,
+    pub macros: Vec<OsString>,
+    pub include_directories: Vec<OsString>,
     pub standard: Standard,
     pub math: MathOptions,
     pub disable_optimisation: bool,
@@ -76,8 +82,6 @@ pub enum OptionsError {
     Nul,
     #[error("option '{0}' is only for linking")]
     OnlyForLinking(String),
-    #[error("option '{0}' is not for linking")]
-    NotForLinking(String),
     #[error("option '-enable-link-options' needs '-create-library'")]
     LinkOptionsWithoutLibrary,
 }
@@ -99,20 +103,22 @@ const FOREIGN_PREFIXES: &[&str] = &[
 ];
 
 impl Options {
-    pub fn parse(text: &str, stage: Stage) -> Result<Self, OptionsError> {
+    pub fn parse(text: impl AsRef<[u8]>, stage: Stage) -> Result<Self, OptionsError> {
         let mut options = Self {
-            text: text.to_owned(),
+            text: text.as_ref().to_owned(),
             ..Self::default()
         };
-        let mut words = split(text)?.into_iter();
+        let mut words = split(text.as_ref())?.into_iter();
         while let Some(word) = words.next() {
-            if options.take_link_option(&word) {
+            if options.take_preprocessor_option(&word, &mut words)? {
+                continue;
+            }
+            let word = String::from_utf8_lossy(&word).into_owned();
+            if let Some(version) = word.strip_prefix("-cl-std=") {
+                options.standard = Standard::parse(version)?;
+            } else if options.take_link_option(&word) {
                 if matches!(stage, Stage::Compile | Stage::Build) {
                     return Err(OptionsError::OnlyForLinking(word));
-                }
-            } else if options.take_source_option(&word, &mut words)? {
-                if stage == Stage::Link {
-                    return Err(OptionsError::NotForLinking(word));
                 }
             } else if !options.take_common_option(&word) {
                 return Err(OptionsError::Unknown(word));
@@ -134,29 +140,27 @@ impl Options {
         true
     }
 
-    fn take_source_option(
+    fn take_preprocessor_option(
         &mut self,
-        word: &str,
-        following: &mut impl Iterator<Item = String>,
+        word: &[u8],
+        following: &mut impl Iterator<Item = Vec<u8>>,
     ) -> Result<bool, OptionsError> {
-        if let Some(version) = word.strip_prefix("-cl-std=") {
-            self.standard = Standard::parse(version)?;
-            return Ok(true);
-        }
-        let Some((flag @ ("-D" | "-U" | "-I"), joined)) = word.split_at_checked(2) else {
+        let Some((flag @ (b"-D" | b"-U" | b"-I"), joined)) = word.split_at_checked(2) else {
             return Ok(false);
         };
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let value = match joined {
-            "" => following.next(),
+            [] => following.next(),
             _ => Some(joined.to_owned()),
         };
-        let value = value.ok_or_else(|| OptionsError::MissingValue(flag.to_owned()))?;
-        if flag == "-I" {
-            self.include_directories.push(value);
-        } else if value.starts_with(|first: char| first.is_alphabetic() || "_$".contains(first)) {
-            self.macros.push(format!("{flag}{value}"));
+        let value = value.ok_or_else(|| OptionsError::MissingValue(text(flag)))?;
+        if flag == b"-I" {
+            self.include_directories.push(OsString::from_vec(value));
+        } else if let [b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'$' | 0x80.., ..] = value[..] {
+            let definition = [flag, &value].concat();
+            self.macros.push(OsString::from_vec(definition));
         } else {
-            return Err(OptionsError::BadMacro(value));
+            return Err(OptionsError::BadMacro(text(&value)));
         }
         Ok(true)
     }
@@ -231,24 +235,24 @@ impl Standard {
 
 /// Splits at white space outside double quotes, and drops the quotes. A backslash escapes a quote
 /// or a space; any other backslash stands for itself.
-fn split(text: &str) -> Result<Vec<String>, OptionsError> {
+fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, OptionsError> {
     let mut words = Vec::new();
-    let mut word: Option<String> = None;
+    let mut word: Option<Vec<u8>> = None;
     let mut quoted = false;
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '\0' => return Err(OptionsError::Nul),
-            '"' => {
+    let mut bytes = text.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            0 => return Err(OptionsError::Nul),
+            b'"' => {
                 quoted = !quoted;
                 word.get_or_insert_default();
             }
-            '\\' => {
-                let escaped = characters.next_if(|&next| next == '"' || (next == ' ' && !quoted));
-                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+            b'\\' => {
+                let escaped = bytes.next_if(|&next| next == b'"' || (next == b' ' && !quoted));
+                word.get_or_insert_default().push(escaped.unwrap_or(b'\\'));
             }
-            _ if character.is_ascii_whitespace() && !quoted => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(character),
+            _ if byte.is_ascii_whitespace() && !quoted => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(byte),
         }
     }
     if quoted {

@@ -7,35 +7,38 @@
 //! |---|---|---|
 //! | 0 | `u32` | bytes of records so far |
 //! | 4 | `u32` | room for records, in bytes |
+//! | 8 | `u32` | calls that found no room; it stops at about 2³¹ |
+//! | 12 | `u32` | zero |
 //!
 //! Records follow, with no gaps. Each has a `u32` size (a multiple of 8 that counts the whole
-//! record), a `u32` index into the program's table of [`Format`]s, and the arguments, each padded
+//! record), a `u32` index into the program's table of [`Format`]s, the format as a *text* if the
+//! table lacks it, and the arguments. A text is a `u64` length, then its bytes. Each part is padded
 //! to a multiple of 8 bytes. A call whose record does not fit writes nothing and returns -1.
 
 use serde::{Deserialize, Serialize};
 
-pub const HEADER_BYTES: usize = 8;
+pub const HEADER_BYTES: usize = 16;
 
 /// One `printf` call in the source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Format {
-    /// The format string, without its terminator. It need not be UTF-8.
-    pub text: Vec<u8>,
-    /// What the call passes, which need not be what `text` asks for.
+    /// The format string, without its terminator, if it is a literal. It need not be UTF-8.
+    pub text: Option<Vec<u8>>,
+    /// What the call passes, which need not be what the format asks for.
     pub arguments: Vec<Argument>,
 }
 
 /// How one argument is stored in a record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Argument {
-    /// `lanes` integers of `bytes` bytes each. A pointer is an 8-byte integer.
+    /// `lanes` integers of `bytes` bytes each.
     Integer { bytes: u8, lanes: u8 },
     /// `lanes` floats of 2, 4 or 8 bytes each.
     Float { bytes: u8, lanes: u8 },
-    /// A string known when compiling. It takes no room in the record.
+    /// The 8-byte address of this string, which is known when compiling.
     Literal(Vec<u8>),
-    /// A string chosen at run time: a `u64` length, then its bytes.
-    Text,
+    /// Any other pointer: its 8-byte address, then a text, which is empty unless it is for `%s`.
+    Pointer,
 }
 
 /// One argument, read from a record.
@@ -44,12 +47,15 @@ pub enum Value<'a> {
     /// Each lane is zero-extended from `bytes` bytes.
     Integer {
         bytes: u8,
-        lanes: Vec<u64>,
+        lanes: Vec<u128>,
     },
     Float {
         lanes: Vec<f64>,
     },
-    Text(&'a [u8]),
+    Pointer {
+        address: u64,
+        text: &'a [u8],
+    },
 }
 
 /// One executed `printf` call.
@@ -62,14 +68,18 @@ pub struct Record<'a> {
 /// The header of an empty buffer of `buffer_bytes` bytes in all.
 pub fn empty_header(buffer_bytes: u32) -> [u8; HEADER_BYTES] {
     let room = buffer_bytes.saturating_sub(HEADER_BYTES as u32);
-    (u64::from(room) << 32).to_le_bytes()
+    (u128::from(room) << 32).to_le_bytes()
 }
 
 /// How many bytes of the buffer are in use, the header included.
 pub fn used_bytes(header: [u8; HEADER_BYTES]) -> usize {
-    let fields = u64::from_le_bytes(header);
-    let (used, room) = (fields as u32, (fields >> 32) as u32);
+    let (used, room) = (integer(&header[..4]), integer(&header[4..8]));
     HEADER_BYTES + used.min(room) as usize
+}
+
+/// How many calls found the buffer full.
+pub fn lost_calls(header: [u8; HEADER_BYTES]) -> u32 {
+    integer(&header[8..12]) as u32
 }
 
 /// The records in `buffer`, which starts with the header. They end at the first damaged one.
@@ -81,13 +91,10 @@ pub fn records<'a>(buffer: &'a [u8], formats: &'a [Format]) -> impl Iterator<Ite
         let head = take(&mut rest, 8)?;
         let (size, index) = (integer(&head[..4]) as usize, integer(&head[4..]) as usize);
         let mut body = take(&mut rest, size.checked_sub(8)?)?;
-        let format = formats.get(index)?;
-        let values = format
-            .arguments
-            .iter()
-            .map(|argument| read_value(argument, &mut body))
-            .collect::<Option<_>>()?;
-        let format = &format.text;
+        let Format { text, arguments } = formats.get(index)?;
+        let format = text.as_deref().or_else(|| read_text(&mut body))?;
+        let values = arguments.iter().map(|each| read_value(each, &mut body));
+        let values = values.collect::<Option<_>>()?;
         Some(Record { format, values })
     })
     .fuse()
@@ -105,15 +112,23 @@ fn read_value<'a>(argument: &'a Argument, body: &mut &'a [u8]) -> Option<Value<'
         },
         Argument::Float { bytes, lanes } => Value::Float {
             lanes: read_lanes(bytes, lanes)?
-                .map(|bits| float(bits, bytes))
+                .map(|bits| float(bits as u64, bytes))
                 .collect(),
         },
-        Argument::Literal(ref text) => Value::Text(text),
-        Argument::Text => {
-            let length = integer(take(body, 8)?);
-            Value::Text(take(body, usize::try_from(length).ok()?)?)
-        }
+        Argument::Literal(ref text) => Value::Pointer {
+            address: integer(take(body, 8)?) as u64,
+            text,
+        },
+        Argument::Pointer => Value::Pointer {
+            address: integer(take(body, 8)?) as u64,
+            text: read_text(body)?,
+        },
     })
+}
+
+fn read_text<'a>(body: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = integer(take(body, 8)?);
+    take(body, usize::try_from(length).ok()?)
 }
 
 /// Splits off `count` bytes and drops their padding.
@@ -122,30 +137,15 @@ fn take<'a>(bytes: &mut &'a [u8], count: usize) -> Option<&'a [u8]> {
     Some(&padded[..count])
 }
 
-fn integer(bytes: &[u8]) -> u64 {
+fn integer(bytes: &[u8]) -> u128 {
     let from_the_top = bytes.iter().rev();
-    from_the_top.fold(0, |value, &byte| value << 8 | u64::from(byte))
+    from_the_top.fold(0, |value, &byte| value << 8 | u128::from(byte))
 }
 
 fn float(bits: u64, bytes: u8) -> f64 {
     match bytes {
-        2 => half(bits as u16),
+        2 => half::f16::from_bits(bits as u16).to_f64(),
         4 => f64::from(f32::from_bits(bits as u32)),
         _ => f64::from_bits(bits),
-    }
-}
-
-fn half(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
-    let magnitude = match exponent {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 0 {
-        magnitude
-    } else {
-        -magnitude
     }
 }

@@ -4,6 +4,7 @@
 //! The client sends two frames, a [`Setting`] and a [`Request`]. The compiler answers with an
 //! empty frame once it has taken the job, then with a [`Reply`].
 
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -15,7 +16,7 @@ use crate::dependency::Dependency;
 use crate::{Error, Executable, KernelInfo, Options, ProgramBinary, Specialisation, Target};
 
 /// Opens each frame. Change the digits when the messages change.
-const FRAME_MAGIC: [u8; 4] = *b"GC02";
+const FRAME_MAGIC: [u8; 4] = *b"GC03";
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
 /// The circumstances of a request, which are no part of its cache key.
@@ -69,7 +70,7 @@ pub enum Job {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     /// What `#include` calls it.
-    pub name: String,
+    pub name: OsString,
     #[serde(with = "serde_bytes")]
     pub text: Vec<u8>,
 }

@@ -3,7 +3,7 @@
 use gantry_abi::{
     GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_CAN_KEEP_ADDRESSES, GANTRY_IMAGE_AMDGPU,
     GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV, GANTRY_IMAGE_X86_OBJECT,
-    GANTRY_IMAGE_ZEBIN, GantryCapabilities, GantryImageKind,
+    GANTRY_IMAGE_ZEBIN, GantryCapabilities, GantryGrid, GantryImageKind,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,16 +17,26 @@ const IMAGE_KINDS: [GantryImageKind; 6] = [
     GANTRY_IMAGE_BITCODE,
 ];
 
-/// How the names of each kind's architectures begin.
-const ARCHITECTURES: &[(&str, GantryImageKind)] = &[
-    ("x86-64", GANTRY_IMAGE_X86_OBJECT),
-    ("sm_", GANTRY_IMAGE_PTX),
-    ("gfx", GANTRY_IMAGE_AMDGPU),
-    ("skl", GANTRY_IMAGE_ZEBIN),
-    ("icllp", GANTRY_IMAGE_ZEBIN),
-    ("tgllp", GANTRY_IMAGE_ZEBIN),
-    ("spirv", GANTRY_IMAGE_SPIRV),
-    ("bitcode", GANTRY_IMAGE_BITCODE),
+/// The compute capabilities of NVIDIA's GPUs since Maxwell. A device may report a later one.
+const NVIDIA_CAPABILITIES: &[&str] = &[
+    "50", "52", "53", "60", "61", "62", "70", "72", "75", "80", "86", "87", "88", "89", "90",
+    "100", "101", "103", "107", "110", "120", "121",
+];
+
+/// The argument block that fits beside the grid in the 4 KiB of parameters that all of NVIDIA's
+/// GPUs and drivers take.
+pub const SMALL_PTX_ARGUMENT_BYTES: u32 = 4096 - size_of::<GantryGrid>() as u32;
+/// From `sm_70` on, unless the plugin gives the feature `small-parameters` for an old driver.
+const LARGE_PTX_ARGUMENT_BYTES: u32 = 32764 - size_of::<GantryGrid>() as u32;
+
+/// Extensions of the OpenCL API. They are listed here because each also defines a macro.
+const FOR_THE_HOST: &[&str] = &[
+    "cl_khr_create_command_queue",
+    "cl_khr_extended_versioning",
+    "cl_khr_icd",
+    "cl_khr_il_program",
+    "cl_khr_image2d_from_buffer",
+    "cl_khr_suggested_local_work_size",
 ];
 
 /// What the built-in library provides on any device.
@@ -107,10 +117,29 @@ impl Target {
 
     /// A device with every capability, known only by its architecture's name.
     pub fn for_architecture(name: &str) -> Option<Self> {
-        let (_, image) = ARCHITECTURES
-            .iter()
-            .find(|(prefix, _)| name.starts_with(prefix))?;
-        Self::for_device(*image, GantryCapabilities::MAX, name, "")
+        let is_nvidia = |capability| NVIDIA_CAPABILITIES.contains(&capability);
+        let image = match name {
+            "skl" | "icllp" | "tgllp" => GANTRY_IMAGE_ZEBIN,
+            "spirv" => GANTRY_IMAGE_SPIRV,
+            "bitcode" => GANTRY_IMAGE_BITCODE,
+            _ if name.strip_prefix("sm_").is_some_and(is_nvidia) => GANTRY_IMAGE_PTX,
+            // These two back ends refuse a processor that they do not know.
+            _ if name.starts_with("x86-64") => GANTRY_IMAGE_X86_OBJECT,
+            _ if name.starts_with("gfx") => GANTRY_IMAGE_AMDGPU,
+            _ => return None,
+        };
+        Self::for_device(image, GantryCapabilities::MAX, name, "")
+    }
+
+    /// The largest argument block that a kernel may have, where the target limits that.
+    pub fn max_argument_bytes(&self) -> Option<u32> {
+        let capability: u32 = self.architecture.strip_prefix("sm_")?.parse().ok()?;
+        let has_old_driver = self.features.split(',').any(|it| it == "small-parameters");
+        Some(if capability < 70 || has_old_driver {
+            SMALL_PTX_ARGUMENT_BYTES
+        } else {
+            LARGE_PTX_ARGUMENT_BYTES
+        })
     }
 }
 
@@ -123,6 +152,7 @@ impl Language {
             ..Self::default()
         };
         language.add(EVERYWHERE);
+        language.add(FOR_THE_HOST);
         if capabilities & GANTRY_CAN_FP64 != 0 {
             language.add(&["cl_khr_fp64", "__opencl_c_fp64"]);
         }

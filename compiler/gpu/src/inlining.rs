@@ -1,9 +1,8 @@
 //! Decides which calls stay calls.
 
-use std::collections::HashSet;
-
 use gantry_llvm::calling_convention::C;
-use gantry_llvm::{AttributePlace, Function, Linkage, Module, Value};
+use gantry_llvm::{AttributePlace, Linkage, Module, Value};
+use gantry_portable::inlining::{force, transitive_users};
 
 /// Makes every function an internal one, and marks for inlining the kernels and all that lead to
 /// a use of `entry_only` symbols. If `eagerly`, so is every other function that is not `noinline`.
@@ -36,30 +35,4 @@ pub fn everything(module: &Module<'_>) {
     for function in functions.filter(|function| !function.is_declaration()) {
         force(module, function);
     }
-}
-
-/// Marks a function to be inlined, and then dropped.
-pub fn force<'c>(module: &Module<'c>, function: Function<'c>) {
-    let place = AttributePlace::Function;
-    for call in function.users().into_iter().filter(|user| user.is_call()) {
-        call.remove_attribute(place, "noinline");
-    }
-    function.set_linkage(Linkage::LLVMInternalLinkage);
-    function.remove_attribute(place, "optnone");
-    function.remove_attribute(place, "noinline");
-    function.add_attribute(place, module.context().attribute("alwaysinline", 0));
-}
-
-fn transitive_users(mut pending: Vec<Value<'_>>) -> HashSet<Function<'_>> {
-    let mut found = HashSet::new();
-    while let Some(used) = pending.pop() {
-        for user in used.users() {
-            if user.is_constant_expression() {
-                pending.push(user);
-            } else if user.is_instruction() && found.insert(user.block().function()) {
-                pending.push(*user.block().function());
-            }
-        }
-    }
-    found
 }

@@ -473,6 +473,10 @@ impl<'c> Builder<'c> {
             None => ffi!(LLVMBuildRetVoid(self.raw)),
         })
     }
+
+    pub fn unreachable(&self) -> Value<'c> {
+        Value::new(ffi!(LLVMBuildUnreachable(self.raw)))
+    }
 }
 
 impl Drop for Builder<'_> {

@@ -2,6 +2,7 @@
 
 use crate::text::c_string;
 use crate::{Linkage, Module, Type, Value, ValueKind, Visibility};
+use llvm_sys::comdat::LLVMSetComdat;
 use llvm_sys::core::*;
 use std::iter::successors;
 
@@ -28,6 +29,19 @@ impl<'c> Module<'c> {
             ty.as_raw(),
             name.as_ptr(),
             address_space
+        )))
+    }
+
+    /// Gives a function or a global variable another name.
+    pub fn add_alias(&self, name: &str, global: Value<'c>) -> Value<'c> {
+        let (name, ty) = (c_string(name), global.value_type());
+        let space = global.ty().address_space().unwrap_or_default();
+        Value::new(ffi!(LLVMAddAlias2(
+            self.as_raw(),
+            ty.as_raw(),
+            space,
+            global.as_raw(),
+            name.as_ptr()
         )))
     }
 
@@ -69,6 +83,12 @@ impl<'c> Value<'c> {
     pub fn set_linkage(self, linkage: Linkage) {
         assert!(self.is_global());
         ffi!(LLVMSetLinkage(self.as_raw(), linkage));
+    }
+
+    /// Takes a definition out of the group that a linker would keep or drop together.
+    pub fn leave_comdat(self) {
+        assert!(self.is_global());
+        ffi!(LLVMSetComdat(self.as_raw(), std::ptr::null_mut()));
     }
 
     pub fn set_visibility(self, visibility: Visibility) {

@@ -80,6 +80,15 @@ impl<'c> Value<'c> {
         conditional.then(|| Self::new(ffi!(LLVMGetCondition(self.as_raw()))))
     }
 
+    /// Where a `switch` goes if its selector is this constant.
+    pub fn switch_target(self, selector: Self) -> Block<'c> {
+        assert!(self.is(LLVMSwitch));
+        let targets = self.block().successors();
+        let case = |index: usize| ffi!(LLVMGetSwitchCaseValue(self.as_raw(), index as u32));
+        let found = (1..targets.len()).find(|&index| Self::new(case(index)) == selector);
+        targets[found.unwrap_or(0)]
+    }
+
     pub fn incoming(self) -> Vec<(Self, Block<'c>)> {
         assert!(self.is(LLVMPHI));
         let edge = |index| {

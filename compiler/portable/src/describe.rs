@@ -6,6 +6,8 @@ use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, 
 
 use crate::{arguments, reach, space};
 
+const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
+
 pub fn global_variable_bytes(module: &Module<'_>) -> u64 {
     let mut globals = module.globals();
     globals.retain(|global| !global.is_declaration());
@@ -32,6 +34,8 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         attributes: attributes(kernel),
         required_group_size: group_size(kernel, "reqd_work_group_size"),
         group_size_hint: group_size(kernel, "work_group_size_hint"),
+        required_sub_group_size: required_sub_group_size(kernel),
+        required_sub_group_count: number(kernel, "required_num_sub_groups"),
         static_local_bytes,
         private_bytes: private_bytes(&layout, &symbols),
         uses_barriers: uses(BARRIER),
@@ -76,13 +80,23 @@ pub fn group_size(kernel: Function<'_>, attribute: &str) -> Option<[u32; 3]> {
     sizes.collect::<Vec<_>>().try_into().ok()
 }
 
+pub fn required_sub_group_size(kernel: Function<'_>) -> Option<u32> {
+    number(kernel, SUB_GROUP_SIZE)
+}
+
+fn number(kernel: Function<'_>, attribute: &str) -> Option<u32> {
+    let operands = kernel.metadata(attribute)?.operands();
+    Some(operands.first()?.as_constant()?.as_unsigned()? as u32)
+}
+
 fn attributes(kernel: Function<'_>) -> String {
     let sizes = ["reqd_work_group_size", "work_group_size_hint"].map(|name| {
         let [x, y, z] = group_size(kernel, name)?;
         Some(format!("{name}({x},{y},{z})"))
     });
     let hint = vector_hint(kernel).map(|name| format!("vec_type_hint({name})"));
-    let all: Vec<String> = sizes.into_iter().chain([hint]).flatten().collect();
+    let lanes = required_sub_group_size(kernel).map(|size| format!("{SUB_GROUP_SIZE}({size})"));
+    let all: Vec<String> = sizes.into_iter().chain([hint, lanes]).flatten().collect();
     all.join(" ")
 }
 

@@ -5,16 +5,21 @@
 
 mod arguments;
 mod check;
+mod demands;
 mod describe;
 mod generic;
+pub mod inlining;
+mod libcalls;
+mod non_finite;
 mod printf;
 mod reach;
 pub mod rounding;
+mod stop;
 
 use gantry_builtins::Flavour;
 use gantry_compiler::Executable;
 use gantry_llvm::calling_convention::SPIR_KERNEL;
-use gantry_llvm::{Function, Linkage, Module, Opcode, Result, Value};
+use gantry_llvm::{Builder, Function, Linkage, Module, Opcode, Result, Type, Value};
 
 /// `spir64`'s address spaces.
 pub mod space {
@@ -23,6 +28,18 @@ pub mod space {
     pub const CONSTANT: u32 = 2;
     pub const LOCAL: u32 = 3;
     pub const GENERIC: u32 = 4;
+}
+
+/// Begins the name of an undefined function that stands for something which no device has. The rest
+/// of the name says what. The build fails only if a kernel can reach a call of it.
+pub const UNSUPPORTED_PREFIX: &str = "gantry.unsupported.";
+
+/// What this stage needs to know about the code generator that follows it.
+pub struct Backend {
+    pub flavour: Flavour,
+    pub sub_group_size: u32,
+    /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
+    pub intrinsic_prefix: Option<&'static str>,
 }
 
 /// Named metadata of a program whose square roots must be correctly rounded.
@@ -34,26 +51,29 @@ pub fn require_exact_sqrt(module: &Module<'_>) {
 }
 
 /// Returns the module for a target, and its description, which still lacks the image.
-pub fn prepare(module: Module<'_>, flavour: Flavour) -> Result<(Module<'_>, Executable)> {
+pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>, Executable)> {
     let global_variable_bytes = describe::global_variable_bytes(&module);
     resolve_aliases(&module);
+    demands::can_be_met(&module, backend)?;
     internalise(&module);
-    fold_null_casts(&module);
     forget_block_addresses(&module);
-    module.run_passes("globaldce,function(sroa)", None)?;
+    module.run_passes("globaldce", None)?;
+    stop::mark(&module);
+    let module = non_finite::allow(module)?;
+    module.run_passes("function(sroa)", None)?;
     let module = gantry_builtins::without_opaque_types(module)?;
     kernels(&module)
         .into_iter()
         .for_each(|kernel| arguments::pass_images_by_value(&module, kernel));
-    if flavour != Flavour::Nvptx {
-        check::no_assembly(&module)?;
-    }
-    check::no_recursion(&module)?;
 
     let printf_formats = printf::lower(&module)?;
-    gantry_builtins::link(&module, flavour)?;
+    libcalls::replace(&module);
+    gantry_builtins::link(&module, backend.flavour)?;
+    fold_null_casts(&module);
     generic::lower_questions(&module)?;
-    check::all_defined(&module)?;
+    check::runs_on(&module, backend)?;
+    stop::lower(&module)?;
+    erase_unused_declarations(&module);
     if !module.named_metadata(EXACT_SQRT).is_empty() {
         drop_sqrt_tolerance(&module);
     }
@@ -81,6 +101,18 @@ pub fn is_kernel(function: Function<'_>) -> bool {
     function.calling_convention() == SPIR_KERNEL && !function.is_declaration()
 }
 
+/// Calls a function that is declared first if need be.
+fn call_named<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    name: &str,
+    result: Type<'c>,
+    arguments: &[Value<'c>],
+) -> Value<'c> {
+    let types: Vec<Type<'c>> = arguments.iter().map(|value| value.ty()).collect();
+    builder.call(module.declare(name, result.function(&types)), arguments)
+}
+
 /// Every later step expects a call to name its function.
 fn resolve_aliases(module: &Module<'_>) {
     for alias in module.aliases() {
@@ -90,6 +122,9 @@ fn resolve_aliases(module: &Module<'_>) {
 }
 
 fn internalise(module: &Module<'_>) {
+    for kernel in kernels(module) {
+        kernel.set_linkage(Linkage::LLVMExternalLinkage);
+    }
     let helpers = module
         .functions()
         .into_iter()
@@ -108,7 +143,7 @@ fn internalise(module: &Module<'_>) {
 /// Clang spells `NULL` as a cast between address spaces, which no pass would fold.
 fn fold_null_casts(module: &Module<'_>) {
     let context = module.context();
-    let builder = gantry_llvm::Builder::new(context);
+    let builder = Builder::new(context);
     let generic = context.pointer_type(space::GENERIC);
     for space in [space::PRIVATE, space::GLOBAL, space::CONSTANT, space::LOCAL] {
         let named = context.pointer_type(space);
@@ -133,6 +168,14 @@ fn forget_block_addresses(module: &Module<'_>) {
         });
         for cast in casts {
             cast.replace_all_uses_with(cast.ty().zero());
+        }
+    }
+}
+
+fn erase_unused_declarations(module: &Module<'_>) {
+    for function in module.functions() {
+        if function.is_declaration() && function.users().is_empty() {
+            function.erase();
         }
     }
 }

@@ -9,18 +9,12 @@ use gantry_llvm::{
 };
 
 use crate::check::source_name;
-use crate::space;
+use crate::{call_named, space};
 
 const RECORD_HEADER_BYTES: i64 = 8;
 
 /// Returns the table that the records index.
 pub fn lower(module: &Module<'_>) -> Result<Vec<Format>> {
-    if calls(module)
-        .iter()
-        .any(|call| literal(call.operand(0)).is_none())
-    {
-        inline_everything(module)?;
-    }
     let mut formats = Vec::new();
     for call in calls(module) {
         let format = describe(call)?;
@@ -35,20 +29,10 @@ fn calls<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
         .function("printf")
         .filter(|printf| printf.is_declaration());
     let mut calls = printf.map(|printf| printf.users()).unwrap_or_default();
-    calls.retain(|call| call.callee() == printf && !call.arguments().is_empty());
+    let has_format = |call: &Value<'_>| call.operand(0).ty().is_pointer();
     calls
-}
-
-/// Brings formats that are passed down through functions or variables to their calls.
-fn inline_everything(module: &Module<'_>) -> Result<()> {
-    for function in module.functions() {
-        if function.linkage() == Linkage::LLVMInternalLinkage {
-            function.remove_attribute(AttributePlace::Function, "noinline");
-            let always = module.context().attribute("alwaysinline", 0);
-            function.add_attribute(AttributePlace::Function, always);
-        }
-    }
-    module.run_passes("always-inline,globaldce,function(sroa,instsimplify)", None)
+        .retain(|call| call.callee() == printf && !call.arguments().is_empty() && has_format(call));
+    calls
 }
 
 /// The string that a pointer certainly points to.
@@ -65,160 +49,163 @@ fn literal(pointer: Value<'_>) -> Option<Vec<u8>> {
     Some(bytes.into_iter().take_while(|&byte| byte != 0).collect())
 }
 
-/// The letter of each conversion that takes an argument.
-fn conversions(format: &[u8]) -> Vec<u8> {
-    let mut letters = Vec::new();
-    let mut rest = format.iter();
-    while rest.any(|&byte| byte == b'%') {
-        for &byte in rest.by_ref() {
-            if b"*diouxXfFeEgGaAcsp".contains(&byte) {
-                letters.push(byte);
-            }
-            if b"%diouxXfFeEgGaAcsp".contains(&byte) {
-                break;
-            }
-        }
-    }
-    letters
-}
-
 fn describe(call: Value<'_>) -> Result<Format> {
-    let fault = |what: &str| {
-        let caller = source_name(*call.block().function());
-        Error(format!("a printf call in '{caller}' has {what}"))
-    };
-    let text = literal(call.operand(0)).ok_or_else(|| fault("a format that is no literal"))?;
-    let letters = conversions(&text);
-    let describe_argument = |(index, value): (usize, &Value<'_>)| {
-        let ty = value.ty();
-        let lanes = if ty.is_vector() {
-            ty.element_count() as u8
-        } else {
-            1
-        };
-        let is_string = letters.get(index) == Some(&b's');
-        match (ty.address_space(), ty.scalar().bits()) {
-            (Some(space::CONSTANT), _) if is_string => {
-                Ok(literal(*value).map_or(Argument::Text, Argument::Literal))
-            }
-            (Some(_), _) => Ok(Argument::Integer { bytes: 8, lanes }),
-            (None, Some(bits @ (8 | 16 | 32 | 64))) => {
-                let bytes = (bits / 8) as u8;
-                Ok(match ty.scalar().is_float() {
-                    true => Argument::Float { bytes, lanes },
-                    false => Argument::Integer { bytes, lanes },
-                })
-            }
-            _ => Err(fault("an argument that is no number, vector or pointer")),
-        }
-    };
     let values = call.arguments();
-    let arguments = values[1..].iter().enumerate().map(describe_argument);
-    let arguments = arguments.collect::<Result<_>>()?;
+    let arguments: Option<_> = values[1..].iter().copied().map(argument).collect();
+    let arguments = arguments.ok_or_else(|| {
+        let caller = source_name(*call.block().function());
+        Error(format!(
+            "a printf call in '{caller}' has an argument that is no number, vector or pointer"
+        ))
+    })?;
+    let text = literal(values[0]);
     Ok(Format { text, arguments })
 }
 
+fn argument(value: Value<'_>) -> Option<Argument> {
+    let ty = value.ty();
+    if ty.is_pointer() {
+        return Some(literal(value).map_or(Argument::Pointer, Argument::Literal));
+    }
+    let bits = ty.scalar().bits();
+    let bytes = (bits.filter(|bits| matches!(bits, 8 | 16 | 32 | 64 | 128))? / 8) as u8;
+    let lanes = if ty.is_vector() {
+        u8::try_from(ty.element_count()).ok()?
+    } else {
+        1
+    };
+    Some(if ty.scalar().is_float() {
+        Argument::Float { bytes, lanes }
+    } else {
+        Argument::Integer { bytes, lanes }
+    })
+}
+
+/// Each call gets a function of its own, which takes the buffer and the call's arguments.
 fn replace<'c>(module: &Module<'c>, call: Value<'c>, format: &Format, index: usize) {
     let context = module.context();
     let builder = Builder::new(context);
     builder.position_before(call);
     let buffer = context.pointer_type(space::GLOBAL);
     let mut values = vec![call_named(module, &builder, PRINTF_BUFFER, buffer, &[])];
-    let mut stored = Vec::new();
-    for (argument, &value) in format.arguments.iter().zip(&call.arguments()[1..]) {
-        match argument {
-            Argument::Literal(_) => continue,
-            Argument::Integer { .. } if value.ty().is_pointer() => {
-                values.push(builder.cast(Opcode::LLVMPtrToInt, value, context.int_type(64)));
-            }
-            _ => values.push(value),
-        }
-        stored.push(argument);
-    }
+    values.extend(call.arguments());
 
     let types: Vec<Type<'c>> = values.iter().map(|value| value.ty()).collect();
-    let writer = module.add_function("__gantry_printf", call.ty().function(&types));
-    writer.set_linkage(Linkage::LLVMInternalLinkage);
+    let function = module.add_function("__gantry_printf", call.ty().function(&types));
+    function.set_linkage(Linkage::LLVMInternalLinkage);
     for attribute in ["noinline", "cold", "nounwind"] {
-        writer.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
+        function.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
     }
-    define_writer(module, writer, &stored, index);
-    call.replace_all_uses_with(builder.call(writer, &values));
+    let writer = Writer {
+        module,
+        builder: Builder::new(context),
+        long: context.int_type(64),
+    };
+    writer.define(function, format, index);
+    call.replace_all_uses_with(builder.call(function, &values));
     call.erase();
 }
 
-/// `writer` takes the buffer and the `stored` arguments, and returns what `printf` does.
-fn define_writer<'c>(
-    module: &Module<'c>,
-    writer: Function<'c>,
-    stored: &[&Argument],
-    index: usize,
-) {
-    let context = module.context();
-    let (int, long) = (context.int_type(32), context.int_type(64));
-    let builder = Builder::new(context);
-    let [entry, fits, full] = [(); 3].map(|()| writer.append_block());
-    let parameters = writer.parameters();
-    let (buffer, values) = (parameters[0], &parameters[1..]);
-
-    builder.position_at_end(entry);
-    let size_of = |(argument, &value): (&&Argument, &Value<'c>)| match **argument {
-        Argument::Integer { bytes, lanes } | Argument::Float { bytes, lanes } => {
-            long.const_int((u64::from(bytes) * u64::from(lanes)).next_multiple_of(8) as i64)
-        }
-        _ => call_named(
-            module,
-            &builder,
-            "__gantry_printf_text_size",
-            long,
-            &[value],
-        ),
-    };
-    let sizes: Vec<Value<'c>> = stored.iter().zip(values).map(size_of).collect();
-    let header = long.const_int(RECORD_HEADER_BYTES);
-    let total = sizes
-        .iter()
-        .fold(header, |sum, &size| builder.add(sum, size));
-    let start = [buffer, total, int.const_int(index as i64)];
-    let mut slot = call_named(
-        module,
-        &builder,
-        "__gantry_printf_start",
-        buffer.ty(),
-        &start,
-    );
-    let has_room = builder.icmp(IntPredicate::LLVMIntNE, slot, slot.ty().zero());
-    builder.branch_if(has_room, fits, full);
-
-    builder.position_at_end(fits);
-    for (&value, size) in values.iter().zip(sizes) {
-        if value.ty().is_pointer() {
-            let void = context.void_type();
-            call_named(
-                module,
-                &builder,
-                "__gantry_printf_put_text",
-                void,
-                &[slot, value],
-            );
-        } else {
-            builder.store_aligned(value, slot, 8);
-        }
-        slot = builder.offset(slot, size);
-    }
-    builder.ret(Some(int.zero()));
-
-    builder.position_at_end(full);
-    builder.ret(Some(int.const_int(-1)));
+/// A part of a record.
+enum Field<'c> {
+    Number { value: Value<'c>, bytes: u64 },
+    Text { start: Value<'c>, length: Value<'c> },
 }
 
-fn call_named<'c>(
-    module: &Module<'c>,
-    builder: &Builder<'c>,
-    name: &str,
-    result: Type<'c>,
-    arguments: &[Value<'c>],
-) -> Value<'c> {
-    let types: Vec<Type<'c>> = arguments.iter().map(|value| value.ty()).collect();
-    builder.call(module.declare(name, result.function(&types)), arguments)
+struct Writer<'m, 'c> {
+    module: &'m Module<'c>,
+    builder: Builder<'c>,
+    long: Type<'c>,
+}
+
+impl<'c> Writer<'_, 'c> {
+    fn define(&self, function: Function<'c>, format: &Format, index: usize) {
+        let (builder, int) = (&self.builder, self.module.context().int_type(32));
+        let [entry, fits, full] = [(); 3].map(|()| function.append_block());
+        let parameters = function.parameters();
+        let buffer = parameters[0];
+
+        builder.position_at_end(entry);
+        let fields = self.fields(format, parameters[1], &parameters[2..]);
+        let sizes: Vec<Value<'c>> = fields.iter().map(|field| self.size_of(field)).collect();
+        let header = self.long.const_int(RECORD_HEADER_BYTES);
+        let total = sizes
+            .iter()
+            .fold(header, |sum, &size| builder.add(sum, size));
+        let start = [buffer, total, int.const_int(index as i64)];
+        let name = "__gantry_printf_start";
+        let mut slot = call_named(self.module, builder, name, buffer.ty(), &start);
+        let has_room = builder.icmp(IntPredicate::LLVMIntNE, slot, slot.ty().zero());
+        builder.branch_if(has_room, fits, full);
+
+        builder.position_at_end(fits);
+        for (field, size) in fields.into_iter().zip(sizes) {
+            match field {
+                Field::Number { value, .. } => builder.store_aligned(value, slot, 8),
+                Field::Text { start, length } => {
+                    let void = self.module.context().void_type();
+                    self.call_for_text("put", void, &[start, length, slot])
+                }
+            };
+            slot = builder.offset(slot, size);
+        }
+        builder.ret(Some(int.zero()));
+
+        builder.position_at_end(full);
+        builder.ret(Some(int.const_int(-1)));
+    }
+
+    fn fields(&self, format: &Format, text: Value<'c>, values: &[Value<'c>]) -> Vec<Field<'c>> {
+        let mut fields = Vec::new();
+        if format.text.is_none() {
+            fields.push(self.text(text, self.long.const_int(-1)));
+        }
+        for (index, (argument, &value)) in format.arguments.iter().zip(values).enumerate() {
+            fields.push(match *argument {
+                Argument::Integer { bytes, lanes } | Argument::Float { bytes, lanes } => {
+                    let bytes = u64::from(bytes) * u64::from(lanes);
+                    Field::Number { value, bytes }
+                }
+                Argument::Literal(_) | Argument::Pointer => {
+                    let value = self.builder.pointer_cast(value, self.long);
+                    Field::Number { value, bytes: 8 }
+                }
+            });
+            if *argument == Argument::Pointer {
+                fields.push(self.text(value, self.text_limit(text, values, index)));
+            }
+        }
+        fields
+    }
+
+    /// How many bytes the format asks for behind the pointer `values[index]`.
+    fn text_limit(&self, format: Value<'c>, values: &[Value<'c>], index: usize) -> Value<'c> {
+        let int = self.module.context().int_type(32);
+        let previous = values[..index].last().filter(|value| value.ty().is_int());
+        let previous = previous.map_or(int.zero(), |&it| self.builder.int_cast(it, int, true));
+        let arguments = [format, int.const_int(index as i64), previous];
+        self.call_for_text("limit", self.long, &arguments)
+    }
+
+    fn text(&self, start: Value<'c>, limit: Value<'c>) -> Field<'c> {
+        let length = self.call_for_text("length", self.long, &[start, limit]);
+        Field::Text { start, length }
+    }
+
+    fn size_of(&self, field: &Field<'c>) -> Value<'c> {
+        match *field {
+            Field::Number { bytes, .. } => self.long.const_int(bytes.next_multiple_of(8) as i64),
+            Field::Text { length, .. } => {
+                let unaligned = self.builder.add(length, self.long.const_int(8 + 7));
+                self.builder.and(unaligned, self.long.const_int(-8))
+            }
+        }
+    }
+
+    /// Calls the function of `library/printf.cl` for the address space of its first argument.
+    fn call_for_text(&self, name: &str, result: Type<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let space = arguments[0].ty().address_space().unwrap_or_default();
+        let name = format!("__gantry_printf_{name}_{space}");
+        call_named(self.module, &self.builder, &name, result, arguments)
+    }
 }

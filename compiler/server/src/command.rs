@@ -157,7 +157,7 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
         Context::new(),
         Options::parse(&arguments.options, Stage::Build)?,
     );
-    let flavour = Backend::of(&target)?.flavour();
+    let backend = Backend::of(&target)?;
     let run = |job| {
         let (options, target) = (options.clone(), target.clone());
         job::run(
@@ -178,10 +178,7 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let built = || run(Job::Link { inputs });
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
-        "linked" => gantry_portable::prepare(portable()?, flavour)?
-            .0
-            .to_string()
-            .into(),
+        "linked" => backend.prepare(portable()?, &target)?.0.to_string().into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
         "image" if arguments.specialisation.is_some() => {

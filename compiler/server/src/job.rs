@@ -101,7 +101,7 @@ impl<'c> Work<'_, 'c> {
             headers,
             options: &self.request.options,
             language: &self.request.target.language,
-            follows_nvidia: backend == Backend::Nvptx,
+            fuses_freely: backend == Backend::Nvptx,
         };
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;
@@ -121,7 +121,7 @@ fn only_image(image: Vec<u8>) -> Output {
         log: String::new(),
         binary: ProgramBinary {
             kind: BinaryKind::Executable,
-            options: String::new(),
+            options: Vec::new(),
             bitcode: Vec::new(),
         },
         executable: Some(Executable {

@@ -5,6 +5,7 @@ use gantry_abi::{
     GANTRY_IMAGE_X86_OBJECT, GANTRY_IMAGE_ZEBIN,
 };
 use gantry_builtins::Flavour;
+use gantry_compiler::image::ARGUMENT_BYTES;
 use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Target};
 use gantry_gpu::{amdgpu, intel, nvptx, spirv};
 use gantry_llvm::{Error, Module, Result};
@@ -37,11 +38,24 @@ impl Backend {
         }
     }
 
-    pub fn flavour(self) -> Flavour {
-        match self {
-            Self::Nvptx => Flavour::Nvptx,
-            _ => Flavour::Portable,
-        }
+    /// Runs the stage that all targets share.
+    pub fn prepare<'c>(
+        self,
+        module: Module<'c>,
+        target: &Target,
+    ) -> Result<(Module<'c>, Executable)> {
+        let (flavour, intrinsic_prefix) = match self {
+            Self::X86 => (Flavour::Portable, Some("llvm.x86.")),
+            Self::Nvptx => (Flavour::Nvptx, Some("llvm.nvvm.")),
+            Self::Amdgpu => (Flavour::Portable, Some("llvm.amdgcn.")),
+            Self::Intel | Self::Spirv | Self::Bitcode => (Flavour::Portable, None),
+        };
+        let backend = gantry_portable::Backend {
+            flavour,
+            sub_group_size: target.language.sub_group_size,
+            intrinsic_prefix,
+        };
+        gantry_portable::prepare(module, &backend)
     }
 
     pub fn lower_foreign(self, module: &Module<'_>, target: &Target) -> Result<Vec<u8>> {
@@ -60,7 +74,8 @@ impl Backend {
         options: &Options,
         target: &Target,
     ) -> Result<Executable> {
-        let (module, mut executable) = gantry_portable::prepare(module, self.flavour())?;
+        let (module, mut executable) = self.prepare(module, target)?;
+        check_argument_sizes(&executable.kernels, target)?;
         let optimise = !options.disable_optimisation;
         // Images that are generated apart would each have their own variables.
         let in_stages = target.in_stages && optimise && executable.global_variable_bytes == 0;
@@ -129,6 +144,18 @@ impl Backend {
             Self::Nvptx => nvptx::emit(&module, kernels, &target.architecture, specialisation),
             _ => Err(Error("this device's code is generated all at once".into())),
         }
+    }
+}
+
+fn check_argument_sizes(kernels: &[KernelInfo], target: &Target) -> Result<()> {
+    let limit = target.max_argument_bytes().unwrap_or(u32::MAX);
+    match kernels.iter().find(|it| it.argument_block_size > limit) {
+        Some(kernel) => Err(Error(format!(
+            "the arguments of kernel '{}' take {} bytes, and this device and its driver take {limit}; \
+             an image counts {ARGUMENT_BYTES}",
+            kernel.name, kernel.argument_block_size
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -8,6 +8,7 @@ use rspirv::spirv::{
     LinkageType, MemoryModel, Op,
 };
 
+use crate::demands;
 use crate::instruction::{Id, Instruction, string};
 
 #[derive(Default)]
@@ -40,6 +41,7 @@ impl<'m> Annotations<'m> {
             }
             Op::EntryPoint => self.entry_points.push((word(1)?, string(rest(2)))),
             Op::ExecutionMode | Op::ExecutionModeId => {
+                demands::check_mode(word(1)?)?;
                 self.modes.insert((word(0)?, word(1)?), rest(2));
             }
             Op::Name => drop(self.names.insert(word(0)?, string(rest(1)))),
@@ -48,7 +50,8 @@ impl<'m> Annotations<'m> {
                     .insert(instruction.id, string(rest(0))),
             ),
             Op::Decorate | Op::DecorateId => {
-                self.decorations.entry(word(0)?).or_default().push(rest(1))
+                demands::check_decoration(rest(1))?;
+                self.decorations.entry(word(0)?).or_default().push(rest(1));
             }
             Op::GroupDecorate => {
                 let group = self.decorations.get(&word(0)?).cloned().unwrap_or_default();
@@ -65,6 +68,10 @@ impl<'m> Annotations<'m> {
             Op::Source | Op::SourceContinued | Op::SourceExtension | Op::MemberName => {}
             Op::DecorationGroup | Op::DecorateString => {}
             Op::MemberDecorate | Op::MemberDecorateString | Op::GroupMemberDecorate => {}
+            // These only say which accesses do not alias.
+            Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
+            // Assembly matters only where a kernel reaches a call of it.
+            Op::AsmTargetINTEL | Op::AsmINTEL => {}
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => return Ok(self.is_debug_set(word(0)?)),
             _ => return Ok(false),
         }

@@ -23,7 +23,8 @@ pub fn spell_parameter(program: &Program<'_>, parameter: &Instruction<'_>) -> Re
         .annotations
         .has_attribute(id, FunctionParameterAttribute::ByVal)
     {
-        format!("byval({})", program.pointee(&ty)?)
+        let alignment = program.alignment(id).replace(',', "");
+        format!("byval({}){alignment}", program.pointee(&ty)?)
     } else if ty.is_pointer() && is_restricted(program, id) {
         "noalias".into()
     } else {
@@ -59,35 +60,7 @@ pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -
             .map(|row| format!("!{}", quoted(&row[column])));
         metadata += &format!(" !kernel_arg_{kind} !{{{}}}", list(entries));
     }
-    let sizes = [
-        (
-            "reqd_work_group_size",
-            ExecutionMode::LocalSize,
-            ExecutionMode::LocalSizeId,
-        ),
-        (
-            "work_group_size_hint",
-            ExecutionMode::LocalSizeHint,
-            ExecutionMode::LocalSizeHintId,
-        ),
-    ];
-    for (kind, literal, by_id) in sizes {
-        let size: Vec<u64> = match (
-            program.annotations.mode(id, literal),
-            program.annotations.mode(id, by_id),
-        ) {
-            (Some(size), _) => size.iter().map(|&extent| extent.into()).collect(),
-            (_, Some(size)) => size
-                .iter()
-                .map(|&extent| program.integer(extent))
-                .collect::<Result<_>>()?,
-            _ => continue,
-        };
-        metadata += &format!(
-            " !{kind} !{{{}}}",
-            list(size.iter().map(|extent| format!("i32 {extent}")))
-        );
-    }
+    metadata += &describe_modes(program, id)?;
 
     let (name, spelled, body) = (quoted(name), list(spelled), program.symbol(id));
     let uniform = program.options.uniform_groups;
@@ -96,6 +69,33 @@ pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -
          \"uniform-work-group-size\"=\"{uniform}\"{metadata} {{\n\
          call spir_func void {body}({spelled})\nret void\n}}"
     ))
+}
+
+/// The metadata for the execution modes that give sizes.
+fn describe_modes(program: &Program<'_>, function: Id) -> Result<String> {
+    use ExecutionMode::*;
+    let modes = [
+        ("reqd_work_group_size", LocalSize, Some(LocalSizeId)),
+        ("work_group_size_hint", LocalSizeHint, Some(LocalSizeHintId)),
+        ("intel_reqd_sub_group_size", SubgroupSize, None),
+        (
+            "required_num_sub_groups",
+            SubgroupsPerWorkgroup,
+            Some(SubgroupsPerWorkgroupId),
+        ),
+    ];
+    let operands = |mode| program.annotations.mode(function, mode);
+    let mut metadata = String::new();
+    for (kind, literal, by_id) in modes {
+        let numbers: Result<Vec<u64>> = match (operands(literal), by_id.and_then(operands)) {
+            (Some(numbers), _) => Ok(numbers.iter().map(|&number| number.into()).collect()),
+            (_, Some(ids)) => ids.iter().map(|&id| program.integer(id)).collect(),
+            _ => continue,
+        };
+        let numbers = list(numbers?.iter().map(|number| format!("i32 {number}")));
+        metadata += &format!(" !{kind} !{{{numbers}}}");
+    }
+    Ok(metadata)
 }
 
 /// An argument's name, type, underlying type, access and qualifiers.

@@ -13,6 +13,7 @@ macro_rules! refuse {
 mod annotations;
 mod body;
 mod constants;
+mod demands;
 mod instruction;
 mod kernel;
 mod program;

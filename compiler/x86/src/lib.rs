@@ -16,7 +16,7 @@ mod specialise;
 mod variants;
 
 use gantry_compiler::{KernelInfo, Specialisation};
-use gantry_llvm::{FileKind, Module, Result};
+use gantry_llvm::{AttributePlace, FileKind, Module, Result};
 use processor::Processor;
 
 pub struct Options<'a> {
@@ -102,5 +102,12 @@ fn lower(
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
     kernel::finish(module, processor)?;
+    // Under relaxed math LLVM would refine an estimate of `1 / sqrt(x)`, which is NaN for 0 and infinity.
+    let exact = (module.context()).string_attribute("reciprocal-estimates", "none");
+    for function in module.functions() {
+        if !function.is_declaration() {
+            function.add_attribute(AttributePlace::Function, exact);
+        }
+    }
     Ok(remarks)
 }

@@ -47,7 +47,11 @@ impl CudaDevice {
         Ok(Self {
             context,
             stager: Stager::new(move || PinnedChannel::open(context)),
-            mailboxes: Mailboxes::allocate(context),
+            mailboxes: if crate::probe::has_stream_writes(driver, index) {
+                Mailboxes::allocate(context)
+            } else {
+                Mailboxes::default()
+            },
             identity: format!("cuda {} {}", info.driver_version, info.architecture),
             janitor,
             unfinished_frees: Arc::default(),

@@ -18,10 +18,23 @@ const SHUT_DOWN: Status = 4;
 pub(crate) const NO_DEVICE: Status = 100;
 pub(crate) const NOT_FOUND: Status = 500;
 pub(crate) const NOT_READY: Status = 600;
-/// After one of these, every call on the context fails.
-const STICKY: [Status; 14] = [
-    214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999,
-];
+const ECC_UNCORRECTABLE: Status = 214;
+const NVLINK_UNCORRECTABLE: Status = 220;
+const CONTAINED: Status = 226;
+const ILLEGAL_ADDRESS: Status = 700;
+const LAUNCH_TIMEOUT: Status = 702;
+const CONTEXT_IS_DESTROYED: Status = 709;
+const ASSERT: Status = 710;
+const HARDWARE_STACK_ERROR: Status = 714;
+const ILLEGAL_INSTRUCTION: Status = 715;
+const MISALIGNED_ADDRESS: Status = 716;
+const INVALID_ADDRESS_SPACE: Status = 717;
+const INVALID_PC: Status = 718;
+const LAUNCH_FAILED: Status = 719;
+const TENSOR_MEMORY_LEAK: Status = 721;
+const MPS_CLIENT_TERMINATED: Status = 810;
+const EXTERNAL_DEVICE: Status = 911;
+const UNKNOWN: Status = 999;
 
 /// A context, stream, event, module, function or linker. Any thread may use one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -183,11 +196,34 @@ impl Driver {
         };
         let text = text.unwrap_or(c"unknown error").to_string_lossy();
         let cause = format!("{text} (CUDA error {status})");
-        Err(match status {
-            OUT_OF_MEMORY => Error::out_of_memory(cause),
-            SHUT_DOWN => Error::lost(cause),
-            _ if STICKY.contains(&status) => Error::lost(cause),
-            _ => Error::failed(cause),
-        })
+        Err(classify(status, cause))
+    }
+}
+
+fn classify(status: Status, cause: String) -> Error {
+    match status {
+        OUT_OF_MEMORY => Error::out_of_memory(cause),
+        LAUNCH_TIMEOUT => Error::lost(format!(
+            "{cause}; a GPU that drives a display limits each kernel to a few seconds"
+        )),
+        // After one of these, every call on the context fails.
+        SHUT_DOWN
+        | ECC_UNCORRECTABLE
+        | NVLINK_UNCORRECTABLE
+        | CONTAINED
+        | ILLEGAL_ADDRESS
+        | CONTEXT_IS_DESTROYED
+        | ASSERT
+        | HARDWARE_STACK_ERROR
+        | ILLEGAL_INSTRUCTION
+        | MISALIGNED_ADDRESS
+        | INVALID_ADDRESS_SPACE
+        | INVALID_PC
+        | LAUNCH_FAILED
+        | TENSOR_MEMORY_LEAK
+        | MPS_CLIENT_TERMINATED
+        | EXTERNAL_DEVICE
+        | UNKNOWN => Error::lost(cause),
+        _ => Error::failed(cause),
     }
 }

@@ -20,6 +20,7 @@ const MAILBOXES: u64 = 64;
 const PATIENCE: Duration = Duration::from_micros(50);
 
 /// The mailboxes of one device that no queue has. Their memory is never freed.
+#[derive(Default)]
 pub(crate) struct Mailboxes(Arc<Mutex<Vec<u64>>>);
 
 impl Mailboxes {
@@ -74,7 +75,6 @@ impl Mailbox {
             .call(|cuda, stream| unsafe { (cuda.stream_write)(stream, self.address, number, 0) });
         drop(requests);
         let start = Instant::now();
-        // Some virtual GPUs refuse the request.
         while requested.is_ok() && start.elapsed() < PATIENCE {
             if self.count().load(Ordering::Acquire) >= number {
                 return true;

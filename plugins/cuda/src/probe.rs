@@ -10,6 +10,9 @@ use crate::driver::{Driver, NO_DEVICE, version_text};
 /// The first generation whose atomics have a scope, and that adds doubles atomically.
 const OLDEST_ARCHITECTURE: u32 = 60;
 
+/// CUDA 12.1, the first to take more than 4 KiB of parameters.
+const FIRST_WITH_LARGE_PARAMETERS: c_int = 12010;
+
 /// Values of `CUdevice_attribute`.
 #[derive(Clone, Copy)]
 enum Attribute {
@@ -21,9 +24,11 @@ enum Attribute {
     WarpSize = 10,
     ClockKhz = 13,
     Multiprocessors = 16,
+    KernelTimeLimit = 17,
     L2Bytes = 38,
     Major = 75,
     Minor = 76,
+    StreamWrites64 = 122,
 }
 
 pub(crate) fn count_devices(driver: &Driver) -> Result<u32> {
@@ -52,14 +57,33 @@ pub(crate) fn device_at(driver: &Driver, index: u32) -> Result<c_int> {
     Ok(device)
 }
 
+fn attribute(driver: &Driver, device: c_int, which: Attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the output is a valid place.
+    driver.check(unsafe { (driver.device_attribute)(&mut value, which as c_int, device) })?;
+    Ok(value as u32)
+}
+
+/// Whether a stream can write a 64-bit word, as some virtual GPUs' cannot.
+pub(crate) fn has_stream_writes(driver: &Driver, index: u32) -> bool {
+    let answer = device_at(driver, index)
+        .and_then(|device| attribute(driver, device, Attribute::StreamWrites64));
+    answer.is_ok_and(|value| value != 0)
+}
+
+/// `gantry doctor` reads the first, and the compiler the second.
+fn features(driver: &Driver, device: c_int) -> Result<String> {
+    let has_time_limit = attribute(driver, device, Attribute::KernelTimeLimit)? != 0;
+    let features = [
+        has_time_limit.then_some("watchdog"),
+        (driver.version < FIRST_WITH_LARGE_PARAMETERS).then_some("small-parameters"),
+    ];
+    Ok(features.into_iter().flatten().collect::<Vec<_>>().join(","))
+}
+
 pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
     let device = device_at(driver, index)?;
-    let attribute = |which: Attribute| -> Result<u32> {
-        let mut value = 0;
-        // SAFETY: the output is a valid place.
-        driver.check(unsafe { (driver.device_attribute)(&mut value, which as c_int, device) })?;
-        Ok(value as u32)
-    };
+    let attribute = |which| attribute(driver, device, which);
     let (mut info, mut name) = (DeviceInfo::default(), [0; 256]);
     // SAFETY: the outputs are valid places, and the name's length is given.
     unsafe {
@@ -81,6 +105,7 @@ pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
         )));
     }
     info.architecture = format!("sm_{architecture}");
+    info.features = features(driver, device)?;
     info.vendor = "NVIDIA Corporation".into();
     info.vendor_id = 0x10de;
     info.driver_version = version_text(driver.version);

@@ -31,7 +31,7 @@ fn binaries() -> impl Strategy<Value = ProgramBinary> {
             BinaryKind::Executable,
         ][..],
     );
-    (kinds, ".{0,20}", bytes(200)).prop_map(|(kind, options, bitcode)| ProgramBinary {
+    (kinds, bytes(20), bytes(200)).prop_map(|(kind, options, bitcode)| ProgramBinary {
         kind,
         options,
         bitcode,

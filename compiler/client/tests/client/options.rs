@@ -1,5 +1,9 @@
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
 use gantry_compiler::{Options, OptionsError, Stage, Standard};
 use proptest::prelude::*;
+use proptest::string::bytes_regex;
 
 use crate::seeded;
 
@@ -54,10 +58,6 @@ fn each_fault_is_named() {
         Err(OnlyForLinking("-create-library".into()))
     );
     assert_eq!(
-        Options::parse("-DA", Stage::Link),
-        Err(NotForLinking("-DA".into()))
-    );
-    assert_eq!(
         Options::parse("-enable-link-options", Stage::Link),
         Err(LinkOptionsWithoutLibrary)
     );
@@ -67,9 +67,10 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_quoted_path_is_one_path(path in "[^\"\\\\\0]{1,30}") {
-        let options = build(&format!("-DA -I \"{path}\" -DB")).unwrap();
-        prop_assert_eq!(options.include_directories, [path]);
+    fn a_quoted_path_is_one_path(path in bytes_regex(r#"(?-u)[^"\\\x00]{1,30}"#).unwrap()) {
+        let text = [b"-DA -I \"", &path[..], b"\" -DB"].concat();
+        let options = Options::parse(text, Stage::Build).unwrap();
+        prop_assert_eq!(options.include_directories, [OsString::from_vec(path)]);
         prop_assert_eq!(options.macros, ["-DA", "-DB"]);
     }
 

@@ -7,15 +7,21 @@ fn formats() -> Vec<Format> {
     let arguments = vec![
         Argument::Integer { bytes: 2, lanes: 3 },
         Argument::Literal(b"fixed".to_vec()),
-        Argument::Text,
+        Argument::Pointer,
         Argument::Float { bytes: 2, lanes: 1 },
     ];
-    let text = b"%v3hd %s %s %f".to_vec();
-    vec![Format { text, arguments }]
+    vec![Format {
+        text: None,
+        arguments,
+    }]
 }
 
-const RECORD: &[u8; 40] =
-    b"\x28\0\0\0\0\0\0\0\x01\0\x02\0\xff\xff..\x02\0\0\0\0\0\0\0hi......\0\xbe......";
+const RECORD: &[u8; 80] = b"\x50\0\0\0\0\0\0\0\
+    \x0e\0\0\0\0\0\0\0%v3hd %s %s %f..\
+    \x01\0\x02\0\xff\xff..\
+    \x07\0\0\0\0\0\0\0\
+    \x09\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0hi......\
+    \0\xbe......";
 
 fn buffer(records: &[u8]) -> Vec<u8> {
     let mut header = printf::empty_header(1000);
@@ -32,11 +38,18 @@ fn a_record_is_as_documented() {
             bytes: 2,
             lanes: vec![1, 2, 0xffff],
         },
-        Value::Text(b"fixed"),
-        Value::Text(b"hi"),
+        Value::Pointer {
+            address: 7,
+            text: b"fixed",
+        },
+        Value::Pointer {
+            address: 9,
+            text: b"hi",
+        },
         Value::Float { lanes: vec![-1.5] },
     ];
     assert_eq!(records.len(), 1);
+    assert_eq!(records[0].format, b"%v3hd %s %s %f");
     assert_eq!(records[0].values, expected);
 }
 
@@ -44,7 +57,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn records_end_at_the_first_damaged_one(size in 0..64u64, noise in bytes(64)) {
+    fn records_end_at_the_first_damaged_one(size in 0..40u64, noise in bytes(64)) {
         let buffer = buffer(&[RECORD, &size.to_le_bytes()[..], &noise, RECORD].concat());
         prop_assert_eq!(printf::records(&buffer, &formats()).count(), 1);
     }

@@ -6,12 +6,12 @@ mod approximations;
 mod assumptions;
 mod atomics;
 mod early_start;
+mod local_null;
 mod math;
 mod predicates;
 mod specialise;
 
-use gantry_abi::GantryGrid;
-use gantry_compiler::{KernelInfo, Specialisation};
+use gantry_compiler::{KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation};
 use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
@@ -45,13 +45,8 @@ const CAPABILITIES: [(u32, u32); 7] = [
     (90, 78),
 ];
 
-/// The most bytes of parameters that every GPU and driver takes.
-const SMALL_PARAMETER_BYTES: usize = 4096;
-/// From this version of PTX on, `sm_70` and later take nearly 32 KiB. It needs CUDA 12.1's driver.
+/// The version of PTX that lets a kernel have more than 4 KiB of parameters.
 const LARGE_PARAMETER_VERSION: u32 = 81;
-
-/// From this capability on, the driver keeps the start of local memory, so no variable is at 0.
-const FIRST_WITH_LOCAL_NULL: u32 = 80;
 
 /// Makes the form that [`emit`] takes, in which all rounding is decided.
 ///
@@ -70,9 +65,7 @@ pub fn optimise<'c>(
     let machine = machine(architecture, None)?;
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
-    if capability(architecture) >= Some(FIRST_WITH_LOCAL_NULL) {
-        spaces::keep_null_across_casts(&module);
-    }
+    spaces::keep_null_across_casts(&module);
     machine.adopt(&module);
 
     // Only the entry can reach the grid, which is one of its parameters.
@@ -95,6 +88,7 @@ pub fn optimise<'c>(
     module.run_passes("always-inline,globaldce", Some(&machine))?;
     work_item::lower(&module, kernels, &Nvptx);
     atomics::lower(&module);
+    local_null::fold_tests(&module);
     align_local_arrays(&module);
     rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
@@ -113,7 +107,7 @@ pub fn emit(
 ) -> Result<Vec<u8>> {
     let version = kernels
         .iter()
-        .any(has_large_parameters)
+        .any(|kernel| kernel.argument_block_size > SMALL_PTX_ARGUMENT_BYTES)
         .then_some(LARGE_PARAMETER_VERSION);
     let machine = machine(architecture, version)?;
     for kernel in kernels {
@@ -123,6 +117,9 @@ pub fn emit(
         if capability(architecture) >= Some(early_start::FIRST_CAPABILITY) {
             early_start::allow(module, kernel);
         }
+    }
+    if capability(architecture) < Some(local_null::FIRST_WITH_RESERVED_START) {
+        local_null::reserve(module);
     }
     atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
@@ -141,12 +138,6 @@ fn align_local_arrays(module: &Module<'_>) {
             variable.set_alignment(variable.alignment().max(widest));
         }
     }
-}
-
-/// Images get there first: each takes six times the pointer's size that OpenCL counts for it.
-fn has_large_parameters(kernel: &KernelInfo) -> bool {
-    let grid = size_of::<GantryGrid>().next_multiple_of(entry::PARAMETER_ALIGNMENT as usize);
-    grid + kernel.argument_block_size as usize > SMALL_PARAMETER_BYTES
 }
 
 /// Lowers a module that another compiler made for `nvptx64`, keeping its entry points.

@@ -187,7 +187,7 @@ fn define_memory_loop<'c>(
 ) -> Function<'c> {
     let context = module.context();
     let function = module.add_function("", context.void_type().function(&parameters));
-    crate::inlining::force(module, function);
+    gantry_portable::inlining::force(module, function);
     let [destination, source, count] = [0, 1, 2].map(|index| function.parameters()[index]);
     let [start, test, step, end] = [(); 4].map(|()| function.append_block());
     let (builder, long) = (Builder::new(context), count.ty());

@@ -5,6 +5,7 @@
 //! SPIR-V 1.0. Optimising it is left to the device's compiler.
 
 mod expand;
+mod wide;
 mod write;
 
 use gantry_abi::GantryGrid;
@@ -55,6 +56,7 @@ pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> R
     }
     expand::intrinsics(module)?;
     module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
+    wide::split(module)?;
     crate::loops::make_natural(module)?;
     module.verify()?;
     write::module(module)
@@ -65,7 +67,7 @@ fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     let context = module.context();
     let unpacker = entry::define(module, info, &CONVENTION)?;
     unpacker.set_name("");
-    inlining::force(module, unpacker);
+    gantry_portable::inlining::force(module, unpacker);
 
     let parameters = [CONSTANT, LOCAL].map(|space| context.pointer_type(space));
     let signature = context.void_type().function(&parameters);

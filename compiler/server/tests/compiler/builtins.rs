@@ -101,7 +101,15 @@ fn caller(index: usize, function: &Prototype) -> String {
 }
 
 fn build_callers(target: &Target, standard: &str, keep: impl Fn(&Prototype) -> bool) -> Executable {
-    let mut functions = prototypes(target, standard);
+    build_callers_of(prototypes(target, standard), target, standard, keep)
+}
+
+fn build_callers_of(
+    mut functions: Vec<Prototype>,
+    target: &Target,
+    standard: &str,
+    keep: impl Fn(&Prototype) -> bool,
+) -> Executable {
     // The header declares these even without `cl_khr_depth_images`.
     let takes_depth_image =
         |function: &Prototype| function.parameters.iter().any(|ty| ty.contains("depth"));
@@ -135,6 +143,23 @@ fn all_of_opencl_c_3_0_links() {
             .len()
             > 11_000
     );
+}
+
+/// Clang's header has them only from OpenCL C 2.0 on.
+#[test]
+fn the_sub_group_extensions_link_in_every_version() {
+    // These two belong to features of 2.0 itself.
+    let is_for_any_version = |function: &Prototype| {
+        function.name.contains("sub_group")
+            && function.name != "get_enqueued_num_sub_groups"
+            && !function.parameters.contains(&"memory_scope".to_owned())
+    };
+    for version in ["1.0", "1.1", "1.2", "2.0"] {
+        let functions = prototypes(&bitcode(), "-cl-std=CL3.0");
+        let standard = format!("-cl-std=CL{version}");
+        let built = build_callers_of(functions, &bitcode(), &standard, is_for_any_version);
+        assert!(built.kernels.len() > 300);
+    }
 }
 
 fn is_scalar(function: &Prototype) -> bool {

@@ -94,15 +94,17 @@ fn partial_groups_need_a_later_language() {
 
 #[test]
 fn printf_calls_are_tabled() {
-    let source = r#"void say(constant char *format, int n) { printf(format, n, "a", n ? "b" : "cc", (float2)1); }
-                    kernel void k(int n) { say("%d%% %s %s %v2hlf", n); }"#;
+    let source = r#"kernel void k(int n) {
+        printf("%d%% %s %s %v2hlf", n, "a", n ? "b" : "cc", (float2)1);
+    }"#;
     let built = executable(source, "", &bitcode());
     assert!(built.kernels[0].uses_printf);
-    assert_eq!(built.printf_formats[0].text, b"%d%% %s %s %v2hlf");
+    let text = built.printf_formats[0].text.as_ref();
+    assert_eq!(text.unwrap(), b"%d%% %s %s %v2hlf");
     let expected = [
         Argument::Integer { bytes: 4, lanes: 1 },
         Argument::Literal(b"a".to_vec()),
-        Argument::Text,
+        Argument::Pointer,
         Argument::Float { bytes: 4, lanes: 2 },
     ];
     assert_eq!(built.printf_formats[0].arguments, expected);

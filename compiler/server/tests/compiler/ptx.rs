@@ -1,5 +1,7 @@
 //! The PTX target, as far as it can be checked with no GPU.
 
+use gantry_compiler::Target;
+
 use crate::support::{build, executable, ptx, repository};
 
 fn text(source: &str, options: &str) -> String {
@@ -67,6 +69,27 @@ fn only_large_parameters_need_a_recent_driver() {
 }
 
 #[test]
+fn parameters_that_the_gpu_or_its_driver_cannot_take_are_refused() {
+    let old_driver = Target {
+        features: "watchdog,small-parameters".into(),
+        ..ptx("sm_86")
+    };
+    for (target, limit) in [
+        (ptx("sm_61"), 3968),
+        (old_driver, 3968),
+        (ptx("sm_70"), 32636),
+    ] {
+        let kernel = |bytes| {
+            let source = format!("struct S {{ char c[{bytes}]; }}; kernel void k(struct S s) {{}}");
+            build(source, "", &target)
+        };
+        assert!(kernel(limit).is_ok());
+        let log = kernel(limit + 1).unwrap_err().log;
+        assert!(log.contains(&format!("its driver take {limit}")), "{log}");
+    }
+}
+
+#[test]
 fn division_is_fast_unless_it_must_be_exact() {
     let source = "kernel void k(global float *p) { p[0] = sqrt(p[1]) / p[2]; }";
     let fast = text(source, "");
@@ -118,6 +141,69 @@ fn asm_is_a_keyword() {
     let source =
         r#"kernel void k(global int *p) { asm volatile("mov.u32 %0, %%smid;" : "=r"(*p)); }"#;
     assert!(text(source, "").contains("%smid"));
+}
+
+#[test]
+fn every_register_constraint_works_for_outputs() {
+    for (ty, suffix, letter) in [
+        ("ushort", "b16", 'h'),
+        ("uint", "b32", 'r'),
+        ("ulong", "b64", 'l'),
+        ("float", "f32", 'f'),
+        ("double", "f64", 'd'),
+        ("bool", "pred", 'b'),
+    ] {
+        let source = format!(
+            r#"kernel void k(global int *p) {{
+                {ty} copy, both = p[1];
+                asm("{{ mov.{suffix} %0, %2; mov.{suffix} %1, %2; }} // %3"
+                    : "=&{letter}"(copy), "+{letter}"(both) : "{letter}"(({ty})p[2]), "n"(77));
+                *p = copy + both;
+            }}"#
+        );
+        let text = text(&source, "");
+        assert!(text.contains(&format!("{{ mov.{suffix} %")), "{text}");
+        assert!(text.contains("} // 77"), "{text}");
+    }
+}
+
+#[test]
+fn another_vendors_constraint_or_intrinsic_is_refused_if_reached() {
+    let refusal = |source| build(source, "", &ptx("sm_90")).unwrap_err().log;
+    let assembly =
+        refusal(r#"kernel void k(global int *p) { asm("v_mov_b32 %0, 1" : "=v"(*p)); }"#);
+    assert!(assembly.contains("constraint 'v'"), "{assembly}");
+    let intrinsic = refusal(
+        r#"int id(void) __asm("llvm.amdgcn.workitem.id.x"); kernel void k(global int *p) { *p = id(); }"#,
+    );
+    assert!(
+        intrinsic.contains("undefined function 'llvm.amdgcn."),
+        "{intrinsic}"
+    );
+}
+
+#[test]
+fn only_a_kernel_that_could_see_address_zero_gives_up_local_memory() {
+    let declares = |body, architecture| {
+        let source = format!("kernel void k(global int *out, local int *cells) {{ {body} }}");
+        let image = executable(source, "-cl-std=CL3.0", &ptx(architecture)).image;
+        String::from_utf8(image).unwrap().contains("gantry_local")
+    };
+    let count =
+        "*out = atomic_fetch_add_explicit((local atomic_int *)cells, 1, memory_order_relaxed);";
+    let test = "local int *all[] = {cells, NULL}; *out = all[*out] == NULL;";
+    assert!(!declares(count, "sm_80"));
+    assert!(declares(test, "sm_80"));
+    assert!(!declares(test, "sm_90"));
+}
+
+#[test]
+fn a_trap_does_not_lose_the_gpu() {
+    let text = text(
+        "kernel void k(global int *p) { if (*p) __builtin_trap(); *p = 7; }",
+        "",
+    );
+    assert!(!text.contains("trap") && text.contains("bra"), "{text}");
 }
 
 #[test]

@@ -62,6 +62,40 @@ fn recursion_and_assembly_are_refused() {
 }
 
 #[test]
+fn a_constructor_that_would_not_run_is_refused() {
+    let source = "__attribute__((constructor)) void start(void) {} kernel void k() {}";
+    assert_refused(source, "has a constructor function");
+}
+
+#[test]
+fn leaving_a_scope_is_no_stop() {
+    let source = "int find(global int *p) {
+        for (int i = 0; i < 9; i++) { int a[2] = {p[i], 0}; if (a[i & 1]) return i; if (*a > 1) break; }
+        return 0;
+    }
+    kernel void k(global int *p) { *p = find(p); }";
+    let keeps_function = |source: &str| {
+        let image = executable(source, "", &bitcode()).image;
+        image.windows(4).any(|word| word == b"find")
+    };
+    // A function that may stop is inlined.
+    assert!(keeps_function(source));
+    assert!(!keeps_function(
+        &source.replace("return 0", "__builtin_unreachable()")
+    ));
+}
+
+#[test]
+fn only_an_extension_that_is_absent_warns_at_its_pragma() {
+    let log = |name| {
+        let source = format!("#pragma OPENCL EXTENSION {name} : enable\nkernel void k() {{}}");
+        build(source, "", &x86()).unwrap().log
+    };
+    assert_eq!(log("cl_khr_subgroup_ballot"), "");
+    assert!(log("cl_khr_gl_msaa_sharing").contains("unsupported OpenCL extension"));
+}
+
+#[test]
 fn deep_nesting_does_not_exhaust_the_stack() {
     let source = format!(
         "kernel void k(global int *p) {{ *p = {}1; }}",

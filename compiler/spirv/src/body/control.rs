@@ -27,7 +27,7 @@ impl<'m> Body<'_, 'm> {
             Op::Switch => self.switch(instruction)?,
             Op::Return => "ret void".into(),
             Op::ReturnValue => format!("ret {}", self.operand(instruction, 0)?),
-            Op::Unreachable => "unreachable".into(),
+            Op::Unreachable | Op::Kill | Op::TerminateInvocation => "unreachable".into(),
             Op::Phi => {
                 self.phis.push((self.lines.len(), self.block, *instruction));
                 format!("phi {ty} ")
@@ -40,8 +40,13 @@ impl<'m> Body<'_, 'm> {
                 format!("call spir_func {ty} {callee}({})", list(arguments))
             }
             // Only hints.
-            Op::LoopMerge | Op::SelectionMerge | Op::AssumeTrueKHR => return Ok(Some(nothing())),
-            Op::ExpectKHR => return self.operand(instruction, 0).map(Some),
+            Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL | Op::AssumeTrueKHR => {
+                return Ok(Some(nothing()));
+            }
+            // Nothing that is read here is reassociated, so a fence has nothing to prevent.
+            Op::ExpectKHR | Op::FPGARegALTERA | Op::ArithmeticFenceEXT => {
+                return self.operand(instruction, 0).map(Some);
+            }
             _ => return Ok(None),
         };
         Ok(Some(self.emit(ty, code)))

@@ -48,6 +48,23 @@ impl<'m> Body<'_, 'm> {
         Ok(Some(self.cast(name, value, ty)))
     }
 
+    /// Only a conversion can round otherwise than to the nearest.
+    pub(super) fn check_rounding(&self, instruction: &Instruction<'_>) -> Result<()> {
+        use Op::{
+            ConvertFToS, ConvertFToU, ConvertSToF, ConvertUToF, FConvert, SConvert, UConvert,
+        };
+        let annotations = &self.program.annotations;
+        match (
+            instruction.op,
+            annotations.value(instruction.id, Decoration::FPRoundingMode),
+        ) {
+            (ConvertFToS | ConvertFToU | ConvertSToF | ConvertUToF | FConvert, _)
+            | (SConvert | UConvert | Op::SatConvertSToU | Op::SatConvertUToS, _)
+            | (_, None | Some(0)) => Ok(()),
+            _ => refuse!("the device has FPRoundingMode only for conversions"),
+        }
+    }
+
     pub(super) fn cast(&mut self, name: &str, value: Value, to: &Type) -> Value {
         self.emit(to, format!("{name} {value} to {to}"))
     }

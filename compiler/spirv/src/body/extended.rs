@@ -29,7 +29,9 @@ impl<'m> Body<'_, 'm> {
             .instruction_sets
             .get(&instruction.word(0)?);
         if set.is_none_or(|name| name != "OpenCL.std") {
-            refuse!("its instruction set is not OpenCL.std");
+            return Ok(Some(
+                self.unsupported("instruction sets other than OpenCL.std", ty),
+            ));
         }
         let number = instruction.word(1)?;
         let Some(rule) = OPENCL_STD_100_INSTRUCTION_TABLE.lookup_opcode(number) else {
@@ -93,14 +95,12 @@ impl<'m> Body<'_, 'm> {
     }
 
     fn printf(&mut self, call: &Instruction<'_>, ty: &Type) -> Result<Value> {
-        let declaration = "declare spir_func i32 @printf(ptr addrspace(2), ...) convergent\n";
+        let declaration = "declare spir_func i32 @printf(...) convergent\n";
         self.program
             .imports
             .insert("@\"printf\"".into(), declaration.into());
+        // The format may be in any address space.
         let arguments = list(self.operands(call, 0)?);
-        Ok(self.emit(
-            ty,
-            format!("call spir_func i32 (ptr addrspace(2), ...) @printf({arguments})"),
-        ))
+        Ok(self.emit(ty, format!("call spir_func i32 (...) @printf({arguments})")))
     }
 }

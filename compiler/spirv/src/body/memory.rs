@@ -1,7 +1,7 @@
 //! Variables, loads, stores, copies and addresses.
 
 use gantry_llvm::Result;
-use rspirv::spirv::{MemoryAccess, Op};
+use rspirv::spirv::{Decoration, MemoryAccess, Op};
 
 use super::{Body, Outcome, nothing};
 use crate::instruction::Instruction;
@@ -21,9 +21,18 @@ impl Access {
         let alignment = mask
             .contains(MemoryAccess::ALIGNED)
             .then(|| words.split_off_first());
+        let alignment = alignment.flatten().copied().filter(|&bytes| bytes > 0);
+        // Each of these has one operand.
+        let skipped = MemoryAccess::MAKE_POINTER_AVAILABLE
+            | MemoryAccess::MAKE_POINTER_VISIBLE
+            | MemoryAccess::ALIAS_SCOPE_INTEL_MASK
+            | MemoryAccess::NO_ALIAS_INTEL_MASK;
+        *words = words
+            .get((mask & skipped).iter().count()..)
+            .unwrap_or_default();
         Self {
             is_volatile: mask.contains(MemoryAccess::VOLATILE),
-            alignment: alignment.flatten().copied().filter(|&bytes| bytes > 0),
+            alignment,
         }
     }
 
@@ -48,7 +57,12 @@ fn size_of(ty: &Type) -> Value {
 
 impl<'m> Body<'_, 'm> {
     pub(super) fn memory(&mut self, instruction: &Instruction<'m>, ty: &Type) -> Outcome {
-        let access = |index| Access::take(&mut instruction.words_from(index));
+        let is_volatile = self.is_volatile(instruction, 0);
+        let access = |index| {
+            let mut access = Access::take(&mut instruction.words_from(index));
+            access.is_volatile |= is_volatile;
+            access
+        };
         let code = match instruction.op {
             Op::Variable => return self.variable(instruction, ty).map(Some),
             Op::Load => access(1).spell("load", format!("{ty}, {}", self.operand(instruction, 0)?)),
@@ -73,10 +87,39 @@ impl<'m> Body<'_, 'm> {
                     false,
                 )));
             }
-            Op::LifetimeStart | Op::LifetimeStop => return Ok(Some(nothing())),
+            // Only hints.
+            Op::LifetimeStart
+            | Op::LifetimeStop
+            | Op::UntypedPrefetchKHR
+            | Op::SubgroupBlockPrefetchINTEL => return Ok(Some(nothing())),
             _ => return Ok(None),
         };
         Ok(Some(self.emit(ty, code)))
+    }
+
+    /// Whether an operand points into a variable or a parameter that is decorated `Volatile`.
+    fn is_volatile(&self, instruction: &Instruction<'_>, operand: usize) -> bool {
+        instruction.operands.get(operand).is_some_and(|id| {
+            self.volatile_pointers.contains(id)
+                || self.program.annotations.has(*id, Decoration::Volatile)
+        })
+    }
+
+    pub(super) fn note_volatile_pointer(&mut self, instruction: &Instruction<'_>) {
+        let derives_pointer = matches!(
+            instruction.op,
+            Op::AccessChain
+                | Op::InBoundsAccessChain
+                | Op::PtrAccessChain
+                | Op::InBoundsPtrAccessChain
+                | Op::Bitcast
+                | Op::CopyObject
+                | Op::PtrCastToGeneric
+                | Op::GenericCastToPtr
+        );
+        if derives_pointer && self.is_volatile(instruction, 0) {
+            self.volatile_pointers.insert(instruction.id);
+        }
     }
 
     fn variable(&mut self, instruction: &Instruction<'_>, ty: &Type) -> Result<Value> {
@@ -113,7 +156,8 @@ impl<'m> Body<'_, 'm> {
         };
         let size = self.resize(size, &LONG, false);
         let (writing, reading) = (Access::take(&mut rest), Access::take(&mut rest));
-        let volatile = writing.is_volatile || reading.is_volatile;
+        let is_decorated = (0..2).any(|operand| self.is_volatile(instruction, operand));
+        let volatile = writing.is_volatile || reading.is_volatile || is_decorated;
         // The parser declares an intrinsic for the types that it is called with.
         Ok(format!(
             "call void @llvm.memcpy({to}, {from}, {size}, i1 {volatile})"

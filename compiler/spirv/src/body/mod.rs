@@ -11,11 +11,12 @@ mod images;
 mod memory;
 mod work_item;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
 use gantry_builtins::signature::{Parameter, Signature};
 use gantry_llvm::Result;
+use gantry_portable::UNSUPPORTED_PREFIX;
 use rspirv::spirv::{FunctionControl, Op};
 
 use crate::instruction::{Id, Instruction};
@@ -36,6 +37,8 @@ struct Body<'a, 'm> {
     values: HashMap<Id, Value>,
     /// The image and the sampler of each `OpSampledImage`.
     sampled_images: HashMap<Id, (Value, Value)>,
+    /// The pointers that are made from one with the `Volatile` decoration.
+    volatile_pointers: HashSet<Id>,
     /// Code that runs before the first block: variables and [`Deferred`] values.
     prologue: Vec<String>,
     lines: Vec<String>,
@@ -66,6 +69,7 @@ pub fn translate<'m>(program: &mut Program<'m>, function: &[Instruction<'m>]) ->
         program,
         values: HashMap::new(),
         sampled_images: HashMap::new(),
+        volatile_pointers: HashSet::new(),
         prologue: Vec::new(),
         lines: Vec::new(),
         block: 0,
@@ -118,16 +122,23 @@ impl<'m> Body<'_, 'm> {
             0 => Type::Void,
             id => self.program.ty(id)?,
         };
+        self.check_rounding(instruction)?;
+        self.note_volatile_pointer(instruction);
         for family in families {
             if let Some(value) = family(self, instruction, &ty)? {
                 // Pointers to different types look alike to LLVM, so the declared type counts.
                 return Ok(Value::new(ty, value.text));
             }
         }
-        match instruction.op {
-            Op::Undef => Ok(Value::new(ty, "undef")),
-            _ => refuse!("the device does not support this instruction"),
-        }
+        Ok(match instruction.op {
+            Op::Undef => Value::new(ty, "undef"),
+            op => self.unsupported(&format!("the SPIR-V instruction Op{op:?}"), &ty),
+        })
+    }
+
+    /// Stands for an instruction that fails the build, unless a constant turns its code off.
+    fn unsupported(&mut self, what: &str, ty: &Type) -> Value {
+        self.call(&format!("{UNSUPPORTED_PREFIX}{what}"), ty, &[], "")
     }
 
     fn value(&mut self, id: Id) -> Result<Value> {

@@ -1,7 +1,8 @@
 //! Building, compiling and linking. Each call does its work, and calls back, before it returns.
 
 use std::collections::BTreeSet;
-use std::ffi::c_char;
+use std::ffi::{OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use gantry_compiler::{BinaryKind, Header, Options, Output, ProgramBinary, Stage, Target};
@@ -22,7 +23,7 @@ struct Step<'a> {
     program: &'a Object<Program>,
     indices: Vec<usize>,
     stage: Stage,
-    options: String,
+    options: &'a [u8],
     pfn_notify: Option<ObjectNotify>,
     user_data: UserPointer,
 }
@@ -35,7 +36,7 @@ impl Step<'_> {
             Stage::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
             _ => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
         };
-        let (program, text) = (self.program, &self.options);
+        let (program, text) = (self.program, self.options);
         let options = Options::parse(text, self.stage);
         let mut outcome = options
             .as_ref()
@@ -73,10 +74,6 @@ fn first_error(log: &str) -> &str {
     error
         .or(log.lines().next())
         .unwrap_or("the build log is empty")
-}
-
-fn text_of(options: &Text) -> String {
-    String::from_utf8_lossy(options.optional().unwrap_or_default()).into_owned()
 }
 
 /// Where the listed devices and their parts are among the program's. An empty list means all.
@@ -138,7 +135,7 @@ fn build(
         program,
         indices,
         stage: Stage::Build,
-        options: text_of(&options),
+        options: options.optional().unwrap_or_default(),
         pfn_notify,
         user_data,
     };
@@ -177,7 +174,7 @@ fn compile(
         program,
         indices,
         stage: Stage::Compile,
-        options: text_of(&options),
+        options: options.optional().unwrap_or_default(),
         pfn_notify,
         user_data,
     };
@@ -196,11 +193,12 @@ fn headers_of(programs: &Handles<Program>, names: &Array<*const c_char>) -> Resu
     }
     let mut headers = Vec::new();
     for (program, name) in programs.iter().zip(names.strings(programs.len(), None)?) {
-        let name = String::from_utf8_lossy(name).into_owned();
+        let name = OsStr::from_bytes(name).to_owned();
         let Origin::Source(text) = &program.origin else {
             refuse!(
                 CL_INVALID_OPERATION,
-                "the program for the header {name} has no source"
+                "the program for the header {} has no source",
+                name.display()
             );
         };
         headers.push(Header {
@@ -246,8 +244,8 @@ fn link(
         CL_INVALID_OPERATION,
         "input_programs holds no compiled object or library"
     );
-    let options = text_of(&options);
-    Options::parse(&options, Stage::Link)
+    let options = options.optional().unwrap_or_default();
+    Options::parse(options, Stage::Link)
         .map_err(|cause| error!(CL_INVALID_LINKER_OPTIONS, "options: {cause}"))?;
 
     let program = &Program::create(context, devices, Origin::Link);

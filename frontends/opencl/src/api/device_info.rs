@@ -1,5 +1,6 @@
 //! `clGetDeviceInfo`. Each function answers one group of queries and passes the rest to the next.
 
+use gantry_compiler::image;
 use gantry_core::DeviceKind;
 use gantry_core::abi::{
     GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
@@ -84,7 +85,7 @@ fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_EXECUTION_CAPABILITIES => info.value::<cl_bitfield>(CL_EXEC_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value::<cl_bitfield>(Queue::SUPPORTED_FLAGS),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => info.value::<usize>(1),
-        CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(printf::BUFFER_BYTES as usize),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(printf::LEAST_BUFFER_BYTES as usize),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => info.boolean(true),
         _ => memory(device, name, info),
     }
@@ -128,13 +129,14 @@ fn memory(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
 fn images(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
     let size = |limit: usize| if device.has_images() { limit } else { 0 };
     let count = |limit: usize| size(limit) as cl_uint;
+    let (most_read, most_written) = image_argument_limits(device);
     match name {
         CL_DEVICE_IMAGE_SUPPORT => info.boolean(device.has_images()),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS => info.value(count(128)),
-        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info.value(count(64)),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => info.value(count(most_read)),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info.value(count(most_written)),
         CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
             info.value(if device.has("__opencl_c_read_write_images") {
-                count(64)
+                count(most_written)
             } else {
                 0
             })
@@ -152,6 +154,17 @@ fn images(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
             info.value(count(1))
         }
         _ => arithmetic(device, name, info),
+    }
+}
+
+/// How many images a kernel can read, and how many more it can write. OpenCL asks for 128 and 64,
+/// but they do not fit in the parameters of an older NVIDIA GPU or driver.
+fn image_argument_limits(device: &Device) -> (usize, usize) {
+    let room = device.target.max_argument_bytes().unwrap_or(u32::MAX);
+    if room as usize >= MAX_PARAMETER_BYTES + (128 + 64) * image::ARGUMENT_BYTES {
+        (128, 64)
+    } else {
+        (64, 16)
     }
 }
 

@@ -108,7 +108,7 @@ fn get_sub_group_info(
     info: Info,
 ) -> Result<Answered> {
     let variant = variant_of(kernel.get()?, &device)?;
-    let Some(width) = variant.device.sub_group_size() else {
+    let Some(width) = variant.sub_group_size() else {
         refuse!(
             CL_INVALID_OPERATION,
             "{} does not support sub-groups",
@@ -136,7 +136,9 @@ fn get_sub_group_info(
             info.array(&group.unwrap_or_default()[..dimensions])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => info.value(variant.max_group_size().div_ceil(width)),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info.value::<usize>(0),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
+            info.value(variant.info().required_sub_group_count.unwrap_or(0) as usize)
+        }
         _ => info.unknown(param_name),
     }
 }

@@ -70,7 +70,7 @@ fn suggest_local_size(
         "suggested_local_work_size is NULL"
     );
     let mut grid = grid(variant, global_work_offset.optional(count), size, None)?;
-    if !grid_is_uniform(grid.size, grid.group) && variant.info().required_group_size.is_none() {
+    if !grid_is_uniform(grid.size, grid.group) && variant.group_for_requirements().is_none() {
         // The application must be able to pass the suggestion back.
         grid.group = variant.core.choose_group(grid.size, false);
     }
@@ -140,14 +140,15 @@ fn grid(
     );
     let info = variant.info();
     let may_be_partial = !info.requires_uniform_groups && variant.device.runs_partial_groups();
-    let group = match (local, info.required_group_size) {
+    let required = variant.group_for_requirements();
+    let group = match (local, required) {
         _ if size.contains(&0) => [1; 3],
         (Some(local), _) => checked_group(variant, padded(local, 1))?,
-        (None, Some(required)) => checked_group(variant, required.map(u64::from))?,
+        (None, Some(required)) => checked_group(variant, required)?,
         // A kernel that cannot see its groups cannot see that the last is smaller.
         (None, None) => variant.core.choose_group(size, !info.uses_groups),
     };
-    let was_chosen = local.is_none() && info.required_group_size.is_none();
+    let was_chosen = local.is_none() && required.is_none();
     require!(
         may_be_partial || was_chosen || grid_is_uniform(size, group),
         CL_INVALID_WORK_GROUP_SIZE,
@@ -185,6 +186,15 @@ fn checked_group(variant: &Variant, group: [u64; 3]) -> Result<[u32; 3]> {
         CL_INVALID_WORK_GROUP_SIZE,
         "local_work_size {group:?} has {items} work-items, and kernel {name} takes from 1 to {limit}"
     );
+    let counts = (variant.info().required_sub_group_count).zip(variant.sub_group_size());
+    if let Some((required, size)) = counts {
+        let count = items.div_ceil(size as u64);
+        require!(
+            count == required.into(),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "local_work_size {group:?} gives {count} sub-groups, but kernel {name} requires {required}"
+        );
+    }
     let extents = variant.device.info().max_group_extent;
     require!(
         (0..3).all(|axis| group[axis] <= extents[axis].into()),

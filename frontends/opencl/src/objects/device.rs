@@ -177,22 +177,15 @@ impl Device {
         }
     }
 
-    /// The language's extensions, and those of the API.
+    /// In alphabetical order.
     pub fn extensions(&self) -> Vec<&str> {
-        let language = self.target.language.extensions.iter().map(String::as_str);
-        let mut extensions: Vec<&str> = language.chain(Self::API_EXTENSIONS).collect();
-        if self.reads_spirv() {
-            extensions.push("cl_khr_il_program");
-        }
-        if self.has_images() {
-            extensions.push("cl_khr_image2d_from_buffer");
-        }
+        let listed = &self.target.language.extensions;
+        let mut extensions: Vec<&str> = listed.iter().map(String::as_str).collect();
         extensions.sort_unstable();
-        extensions.dedup();
         extensions
     }
 
-    /// Every device has these.
+    /// Those that the platform lists, which every device has too.
     pub const API_EXTENSIONS: [&str; 4] = [
         "cl_khr_create_command_queue",
         "cl_khr_extended_versioning",

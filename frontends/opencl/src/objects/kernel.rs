@@ -36,6 +36,25 @@ impl Variant {
             size.into_iter().fold(1, u32::saturating_mul).min(limit)
         }) as usize
     }
+
+    /// `None` if the device has no sub-groups.
+    pub fn sub_group_size(&self) -> Option<usize> {
+        let (usual, required) = (
+            self.device.sub_group_size()?,
+            self.info().required_sub_group_size,
+        );
+        Some(required.map_or(usual, |size| size.max(1) as usize))
+    }
+
+    /// A group size with the extents or the number of sub-groups that the kernel requires, if any.
+    pub fn group_for_requirements(&self) -> Option<[u64; 3]> {
+        let by_count = || {
+            let count = self.info().required_sub_group_count?;
+            Some([u64::from(count) * self.sub_group_size()? as u64, 1, 1])
+        };
+        let extents = self.info().required_group_size;
+        extents.map(|size| size.map(u64::from)).or_else(by_count)
+    }
 }
 
 /// What an argument needs beyond its bytes in the block. The references are weak because OpenCL

@@ -1,6 +1,7 @@
 //! Programs, and what has been built from them for each device.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use gantry_compiler::printf::Format;
@@ -29,6 +30,8 @@ pub(crate) enum Origin {
 pub(crate) struct Executable {
     pub core: gantry_core::Program,
     pub printf_formats: Vec<Format>,
+    /// How many of its launches hold a buffer for `printf`.
+    pub printf_buffers: AtomicU64,
     pub global_variable_bytes: u64,
 }
 
@@ -36,14 +39,14 @@ pub(crate) struct Executable {
 #[derive(Clone)]
 pub(crate) struct Build {
     pub status: cl_build_status,
-    pub options: String,
+    pub options: Vec<u8>,
     pub log: String,
     pub binary: Option<Arc<ProgramBinary>>,
     pub executable: Option<Arc<Executable>>,
 }
 
 impl Build {
-    fn empty(status: cl_build_status, options: &str, log: String) -> Self {
+    fn empty(status: cl_build_status, options: &[u8], log: String) -> Self {
         let options = options.to_owned();
         Self {
             status,
@@ -54,12 +57,12 @@ impl Build {
         }
     }
 
-    pub fn failed(options: &str, log: String) -> Self {
+    pub fn failed(options: &[u8], log: String) -> Self {
         Self::empty(CL_BUILD_ERROR, options, log)
     }
 
     /// Loads the compiler's output on the device, if it is an executable.
-    pub fn load(device: &Device, options: &str, output: Output) -> Self {
+    pub fn load(device: &Device, options: &[u8], output: Output) -> Self {
         let mut build = Self::empty(CL_BUILD_SUCCESS, options, output.log);
         if let Some(mut executable) = output.executable {
             let printf_formats = std::mem::take(&mut executable.printf_formats);
@@ -76,6 +79,7 @@ impl Build {
             build.executable = Some(Arc::new(Executable {
                 core,
                 printf_formats,
+                printf_buffers: AtomicU64::new(0),
                 global_variable_bytes,
             }));
         }
@@ -103,7 +107,7 @@ impl Program {
         devices: Vec<Ref<Device>>,
         origin: Origin,
     ) -> Ref<Self> {
-        let mut builds = vec![Build::empty(CL_BUILD_NONE, "", String::new()); devices.len()];
+        let mut builds = vec![Build::empty(CL_BUILD_NONE, b"", String::new()); devices.len()];
         if let Origin::Binaries(binaries) = &origin {
             for (build, binary) in builds.iter_mut().zip(binaries) {
                 build.binary = Some(Arc::clone(binary));

@@ -6,7 +6,7 @@ use super::float;
 
 type Arguments<'a> = std::slice::Iter<'a, Value<'a>>;
 
-/// Keeps a mistaken width or precision from exhausting memory.
+/// Keeps a mistaken width, or precision of a number, from exhausting memory.
 const LARGEST_FIELD: usize = 1 << 15;
 
 #[derive(Default)]
@@ -24,13 +24,15 @@ pub(super) struct Conversion {
     pub letter: u8,
 }
 
-/// Appends the formatted text. A conversion that is malformed, or has no fitting argument, is copied.
+/// Appends the formatted text. A conversion is copied if it is malformed, is too wide or has no
+/// fitting argument.
 pub(super) fn render(mut format: &[u8], arguments: &[Value], out: &mut Vec<u8>) {
     let arguments = &mut arguments.iter();
     while let Some(percent) = format.iter().position(|&byte| byte == b'%') {
         out.extend_from_slice(&format[..percent]);
         let mut rest = &format[percent + 1..];
-        let written = Conversion::parse(&mut rest).and_then(|parsed| parsed.write(arguments, out));
+        let parsed = Conversion::parse(&mut rest, arguments);
+        let written = parsed.and_then(|parsed| parsed.write(arguments, out));
         if written.is_none() {
             out.extend_from_slice(&format[percent..format.len() - rest.len()]);
         }
@@ -44,16 +46,27 @@ fn take_prefix(text: &mut &[u8], prefix: &[u8]) -> bool {
 }
 
 fn take_number(text: &mut &[u8]) -> usize {
-    let mut number = 0;
+    let mut number: usize = 0;
     while let [digit @ b'0'..=b'9', rest @ ..] = *text {
-        number = (number * 10 + usize::from(digit - b'0')).min(LARGEST_FIELD);
+        number = (number.saturating_mul(10)).saturating_add(usize::from(digit - b'0'));
         *text = rest;
     }
     number
 }
 
+/// A width or a precision: digits, or `*` for the next argument.
+fn take_amount(text: &mut &[u8], arguments: &mut Arguments) -> Option<i32> {
+    if !take_prefix(text, b"*") {
+        return Some(take_number(text).try_into().unwrap_or(i32::MAX));
+    }
+    match arguments.next()? {
+        Value::Integer { lanes, .. } => Some(*lanes.first()? as i32),
+        _ => None,
+    }
+}
+
 impl Conversion {
-    fn parse(text: &mut &[u8]) -> Option<Self> {
+    fn parse(text: &mut &[u8], arguments: &mut Arguments) -> Option<Self> {
         let mut conversion = Self::default();
         loop {
             match text.first()? {
@@ -66,17 +79,24 @@ impl Conversion {
             }
             *text = &text[1..];
         }
-        conversion.width = take_number(text);
-        conversion.precision = take_prefix(text, b".").then(|| take_number(text));
+        let width = take_amount(text, arguments)?;
+        conversion.left_justify |= width < 0;
+        conversion.width = width.unsigned_abs() as usize;
+        if take_prefix(text, b".") {
+            conversion.precision = take_amount(text, arguments)?.try_into().ok();
+        }
         conversion.lanes = take_prefix(text, b"v").then(|| take_number(text));
-        // `ll` and `z` are not OpenCL C, but kernels in the wild use them.
+        // Only `hh`, `hl`, `h` and `l` are OpenCL C, but kernels in the wild use the rest.
         let modifiers = [
             ("hh", 1),
             ("hl", 4),
             ("h", 2),
-            ("ll", 8),
+            ("ll", 16),
             ("l", 8),
+            ("j", 16),
             ("z", 8),
+            ("t", 8),
+            ("L", 8),
         ];
         conversion.element_size = modifiers
             .into_iter()
@@ -91,10 +111,30 @@ impl Conversion {
             out.push(b'%');
             return Some(());
         }
-        match (self.letter, arguments.next()?) {
-            (b's', Value::Text(text)) => {
+        let argument = arguments.next()?;
+        let digits = self.precision.filter(|_| self.letter != b's');
+        if self.width.max(digits.unwrap_or(0)) > LARGEST_FIELD {
+            return None;
+        }
+        match (self.letter, argument) {
+            (
+                b's',
+                Value::Pointer {
+                    address: 0,
+                    text: [],
+                },
+            ) => {
+                self.pad("", b"(null)", false, out);
+            }
+            (b's', Value::Pointer { text, .. }) => {
                 let length = text.len().min(self.precision.unwrap_or(usize::MAX));
                 self.pad("", &text[..length], false, out);
+            }
+            (b'p', Value::Pointer { address, .. }) => {
+                self.pad("0x", format!("{address:x}").as_bytes(), false, out);
+            }
+            (b'd' | b'i' | b'o' | b'u' | b'x' | b'X', Value::Pointer { address, .. }) => {
+                self.write_integer(u128::from(*address), 8, out);
             }
             (b'c', Value::Integer { lanes, .. }) => {
                 self.pad("", &[*lanes.first()? as u8], false, out)
@@ -130,12 +170,12 @@ impl Conversion {
         Some(())
     }
 
-    fn write_integer(&self, bits: u64, stored_size: usize, out: &mut Vec<u8>) {
-        let unused = 64 - 8 * stored_size.clamp(1, self.element_size.unwrap_or(4));
+    fn write_integer(&self, bits: u128, stored_size: usize, out: &mut Vec<u8>) {
+        let unused = 128 - 8 * stored_size.clamp(1, self.element_size.unwrap_or(4));
         let bits = bits << unused >> unused;
         let (prefix, mut digits) = match self.letter {
             b'd' | b'i' => {
-                let value = (bits << unused) as i64 >> unused;
+                let value = (bits << unused) as i128 >> unused;
                 (self.sign(value < 0), value.unsigned_abs().to_string())
             }
             b'o' => ("", format!("{bits:o}")),
@@ -212,7 +252,7 @@ mod tests {
     fn integers(bytes: u8, lanes: &[u64]) -> Value<'static> {
         Value::Integer {
             bytes,
-            lanes: lanes.to_vec(),
+            lanes: lanes.iter().copied().map(u128::from).collect(),
         }
     }
 
@@ -229,12 +269,12 @@ mod tests {
     }
 
     macro_rules! c_library {
-        ($format:expr, $value:expr) => {{
+        ($format:expr, $($value:expr),+) => {{
             let format = CString::new($format.as_str()).unwrap();
             let mut text = vec![0u8; 1024];
             let (target, format) = (text.as_mut_ptr().cast(), format.as_ptr());
-            // SAFETY: the format takes one argument of this type, and the size is the buffer's.
-            let length = unsafe { libc::snprintf(target, 1024, format, $value) };
+            // SAFETY: the format takes arguments of these types, and the size is the buffer's.
+            let length = unsafe { libc::snprintf(target, 1024, format, $($value),+) };
             text.truncate(length as usize);
             String::from_utf8(text).unwrap()
         }};
@@ -248,9 +288,20 @@ mod tests {
         assert_eq!(ours("%v8hlg", &vector), "%v8hlg");
         assert_eq!(ours("%#v2hhx", &[integers(1, &[0xfa, 0xfb])]), "0xfa,0xfb");
         assert_eq!(ours("%v2hd", &[integers(2, &[0xffff, 2])]), "-1,2");
-        let text = [Value::Text(b"abc"), integers(4, &[b'x'.into()])];
+        let text = [
+            Value::Pointer {
+                address: 8,
+                text: b"abc",
+            },
+            integers(4, &[b'x'.into()]),
+        ];
         assert_eq!(ours("[%-4.2s|%3c] 5%%", &text), "[ab  |  x] 5%");
         assert_eq!(ours("%d and %q and %", &[]), "%d and %q and %");
+        let numbers = [integers(4, &[1]), integers(4, &[2])];
+        assert_eq!(
+            ours("%99999999999999999999d %d", &numbers),
+            "%99999999999999999999d 2"
+        );
     }
 
     proptest! {
@@ -270,6 +321,16 @@ mod tests {
         }
 
         #[test]
+        fn widths_and_precisions_from_arguments_match_the_c_library(
+            format in "%[-+ #0]{0,3}\\*\\.\\*[dx]",
+            numbers in [-20..20, -20..20, -999..999],
+        ) {
+            let [width, precision, value]: [i32; 3] = numbers;
+            let arguments = numbers.map(|number| integers(4, &[u64::from(number as u32)]));
+            prop_assert_eq!(ours(&format, &arguments), c_library!(format, width, precision, value));
+        }
+
+        #[test]
         fn floats_match_the_c_library(
             format in "%[-+ #0]{0,3}([1-9][0-9]?)?(\\.[0-9]{0,2})?[fFeEgGaA]",
             value in prop_oneof![
@@ -282,7 +343,7 @@ mod tests {
 
         #[test]
         fn any_format_and_arguments_render(
-            format in "[%v0-9.hlsdfac#-]{0,12}",
+            format in "[%v0-9.hlsdfac#*-]{0,12}",
             bytes in any::<u8>(),
             lanes in proptest::collection::vec(any::<u64>(), 0..5),
         ) {

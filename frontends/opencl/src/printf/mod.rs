@@ -2,17 +2,21 @@
 
 mod float;
 mod format;
+mod storage;
 
 use std::sync::Arc;
 
-use gantry_compiler::printf::{empty_header, records};
-use gantry_core::{Buffer, Command, Extent, Launch, Operation, Place};
+use gantry_compiler::printf::{empty_header, lost_calls, records, used_bytes};
+use gantry_core::{Buffer, Command, Device, Extent, Launch, Operation, Place, log};
 
 use crate::error::Result;
 use crate::objects::Executable;
+use storage::Storage;
 
-/// The room for the records of one launch.
-pub(crate) const BUFFER_BYTES: u32 = 1 << 20;
+pub(crate) use storage::LEAST_BUFFER_BYTES;
+
+/// Formatted text is written once there is this much.
+const WRITE_BYTES: usize = 1 << 20;
 
 unsafe extern "C" {
     static mut stdout: *mut libc::FILE;
@@ -20,41 +24,79 @@ unsafe extern "C" {
 
 /// A command that runs `launch` and writes what it printed before its event completes.
 pub(crate) fn printing_command(mut launch: Launch, executable: Arc<Executable>) -> Result<Command> {
-    let buffer = Buffer::new(BUFFER_BYTES.into())?;
+    let kernel = launch.kernel.clone();
+    let storage = Storage::take(kernel.device(), executable)?;
+    let buffer = &storage.buffer;
     launch.printf_buffer = Some(buffer.clone());
-    let header = empty_header(BUFFER_BYTES);
+    let header = empty_header(buffer.size() as u32);
     let operations = vec![
         Operation::Fill {
-            destination: Place::buffer(&buffer, 0),
+            destination: Place::buffer(buffer, 0),
             size: header.len() as u64,
             pattern: header.to_vec(),
         },
         Operation::Launch(launch),
-        Operation::Copy {
-            source: Place::buffer(&buffer, 0),
-            // SAFETY: the command owns the buffer, and so its host copy.
-            destination: unsafe { Place::host(buffer.host_pointer()) },
-            extent: Extent::bytes(buffer.size()),
-        },
+        // Few launches print more, so the rest is fetched only when the header says so.
+        download(buffer, 0, LEAST_BUFFER_BYTES),
     ];
-    let print = move || {
-        // SAFETY: the copy above has ended, and nothing else refers to this buffer.
-        let bytes =
-            unsafe { std::slice::from_raw_parts(buffer.host_pointer(), BUFFER_BYTES as usize) };
-        let mut text = Vec::new();
-        for record in records(bytes, &executable.printf_formats) {
-            format::render(record.format, &record.values, &mut text);
-            if text.len() >= BUFFER_BYTES as usize {
-                write_out(&std::mem::take(&mut text));
-            }
+    let epilogue = move || {
+        if let Err(loss) = print(kernel.device(), &storage) {
+            let (name, device) = (kernel.name(), kernel.device());
+            log::always(format_args!("kernel {name} on {device}: {loss}"));
         }
-        write_out(&text);
     };
     Ok(Command {
         operations,
-        epilogue: Some(Box::new(print)),
+        epilogue: Some(Box::new(epilogue)),
         ..Command::default()
     })
+}
+
+/// Brings a range of a buffer to its host copy.
+fn download(buffer: &Buffer, start: u64, end: u64) -> Operation {
+    Operation::Copy {
+        source: Place::buffer(buffer, start),
+        // SAFETY: the operation owns the buffer, and so its host copy, in which the range lies.
+        destination: unsafe { Place::host(buffer.host_pointer().add(start as usize)) },
+        extent: Extent::bytes(end - start),
+    }
+}
+
+/// Writes the output of a launch that has ended. The error says what is missing from it.
+fn print(device: Device, storage: &Storage) -> Result<(), String> {
+    let buffer = &storage.buffer;
+    // SAFETY: the command has brought the header to the host, and nothing else uses this buffer.
+    let header = unsafe { *buffer.host_pointer().cast() };
+    let used = buffer.size().min(used_bytes(header) as u64);
+    let mut fetched = Ok(());
+    if used > LEAST_BUFFER_BYTES {
+        fetched = device.execute(&mut [download(buffer, LEAST_BUFFER_BYTES, used)]);
+    }
+    let length = if fetched.is_ok() {
+        used
+    } else {
+        LEAST_BUFFER_BYTES
+    };
+    // SAFETY: this much is on the host now.
+    let bytes = unsafe { std::slice::from_raw_parts(buffer.host_pointer(), length as usize) };
+    let mut text = Vec::new();
+    for record in records(bytes, &storage.executable.printf_formats) {
+        format::render(record.format, &record.values, &mut text);
+        if text.len() >= WRITE_BYTES {
+            write_out(&std::mem::take(&mut text));
+        }
+    }
+    write_out(&text);
+
+    let missing = used - length;
+    fetched.map_err(|error| format!("{missing} bytes of printf records were lost: {error}"))?;
+    match lost_calls(header) {
+        0 => Ok(()),
+        lost => Err(format!(
+            "the output of {lost} printf calls was lost, because the launch had filled its {} MiB",
+            buffer.size() >> 20
+        )),
+    }
 }
 
 /// Goes through the C library's stream, to keep its order with what the application prints.

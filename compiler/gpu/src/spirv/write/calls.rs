@@ -10,7 +10,7 @@ use super::part::{Part, Scalar};
 use super::{Writer, unsupported};
 use crate::spirv::{BARRIER, GROUP_ID, LOCAL_ID, LOCAL_SIZE};
 
-/// Intrinsics that only inform the optimiser. A trap is followed by `unreachable`.
+/// Intrinsics that only inform the optimiser.
 const HINTS: &[&str] = &[
     "assume",
     "experimental.noalias.scope.decl",
@@ -19,7 +19,6 @@ const HINTS: &[&str] = &[
     "prefetch",
     "sideeffect",
     "stackrestore",
-    "trap",
 ];
 
 /// The name in `OpenCL.std` of an intrinsic. For most, it is the same.

@@ -5,6 +5,7 @@ use rspirv::spirv::Op;
 
 use super::binary::{Id, put};
 use super::{Writer, unsupported};
+use crate::spirv::wide;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Scalar {
@@ -66,8 +67,13 @@ pub struct Part {
 }
 
 impl<'c> Writer<'_, 'c> {
-    /// The fields or elements of an aggregate or a vector, each with its offset.
+    /// The fields or elements of an aggregate or a vector, or the halves of a 128-bit integer,
+    /// each with its offset.
     pub fn members(&self, ty: Type<'c>) -> Option<Vec<(u64, Type<'c>)>> {
+        if wide::is_wide(ty) {
+            let long = self.module.context().int_type(64);
+            return Some(vec![(0, long), (8, long)]);
+        }
         if ty.is_struct() {
             let place = |(index, field)| (self.layout.field_offset(ty, index), field);
             return Some(ty.fields().into_iter().enumerate().map(place).collect());
@@ -133,10 +139,19 @@ impl<'c> Writer<'_, 'c> {
         };
         let mut parts = Vec::new();
         for index in 0..members.len() {
-            let element = value.const_element(index);
-            parts.extend(self.parts(element.ok_or_else(|| unsupported(value))?)?);
+            parts.extend(self.parts(self.constant_member(value, index)?)?);
         }
         Ok(parts)
+    }
+
+    /// One of the [`Self::members`] of a constant.
+    pub fn constant_member(&self, constant: Value<'c>, index: usize) -> Result<Value<'c>> {
+        if wide::is_wide(constant.ty()) {
+            return Ok(wide::halves(&Builder::new(self.module.context()), constant)[index]);
+        }
+        constant
+            .const_element(index)
+            .ok_or_else(|| unsupported(constant))
     }
 
     /// The bits of a constant number.

@@ -149,9 +149,7 @@ impl<'c> Writer<'_, 'c> {
         }
         if let Some(members) = self.members(constant.ty()) {
             for (index, (start, _)) in members.into_iter().enumerate() {
-                let member = constant
-                    .const_element(index)
-                    .ok_or_else(|| unsupported(constant))?;
+                let member = self.constant_member(constant, index)?;
                 self.lay_out(member, offset + start as usize, contents)?;
             }
             return Ok(());

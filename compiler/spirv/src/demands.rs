@@ -1,0 +1,49 @@
+//! Refuses the execution modes and decorations that ask for other behaviour than every device has.
+//! Running such a module anyway would compute something else in silence.
+
+use gantry_llvm::Result;
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode};
+
+/// Modes that are not named here are honoured, are hints, or ask for what always holds.
+pub fn check_mode(number: u32) -> Result<()> {
+    use ExecutionMode::*;
+    match ExecutionMode::from_u32(number) {
+        None => refuse!("the execution mode {number} is unknown"),
+        Some(
+            mode @ (Initializer
+            | Finalizer
+            | DenormFlushToZero
+            | RoundingModeRTZ
+            | RoundingModeRTPINTEL
+            | RoundingModeRTNINTEL
+            | FloatingPointModeALTINTEL
+            | SharedLocalMemorySizeINTEL),
+        ) => refuse!("the device does not support the execution mode {mode:?}"),
+        Some(_) => Ok(()),
+    }
+}
+
+/// `words` are a decoration's number and its operands.
+pub fn check_decoration(words: &[u32]) -> Result<()> {
+    use Decoration::{
+        ConditionalINTEL, FPMaxErrorDecorationINTEL, FunctionDenormModeINTEL,
+        FunctionFloatingPointModeINTEL, FunctionRoundingModeINTEL,
+    };
+    let Some(decoration) = words.first().copied().and_then(Decoration::from_u32) else {
+        return Ok(());
+    };
+    match (decoration, &words[1..]) {
+        (Decoration::BuiltIn, &[number, ..]) if BuiltIn::from_u32(number).is_none() => {
+            refuse!("the built-in variable {number} is unknown")
+        }
+        // After the width, zero stands for IEEE 754's default.
+        (
+            FunctionRoundingModeINTEL | FunctionDenormModeINTEL | FunctionFloatingPointModeINTEL,
+            [_, 1..=u32::MAX],
+        )
+        | (FPMaxErrorDecorationINTEL | ConditionalINTEL, _) => {
+            refuse!("the device does not support the decoration {decoration:?}")
+        }
+        _ => Ok(()),
+    }
+}
