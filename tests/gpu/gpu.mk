@@ -2,6 +2,8 @@
 
 GPU_PROGRAMS := $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard tests/gpu/*.c))
 SAVE_BINARIES := $(TEST_BIN)/ptx/save_binaries.so
+NVIDIA_TOOLS := $(TOOLS)/nvidia
+NVIDIA_PACKAGES := nvidia-cuda-nvcc-cu11==11.8.89 nvidia-cuda-nvcc==13.5.37 nvidia-cuda-nvdisasm==13.5.37
 GPU_TOOLS := target/gpu-tools
 GPU_ARCHIVE := target/gantry-gpu.tar.xz
 SYSTEM_LIB := /usr/lib/x86_64-linux-gnu
@@ -11,9 +13,15 @@ GPU_LIBRARIES := libOpenCL.so.1 libclFFT.so.2 libomp.so.5 libgomp.so.1 libgomp-p
 .PHONY: test-gpu gpu-archive gpu-files
 test: test-gpu
 
-test-gpu: dist $(GPU_PROGRAMS) $(OPENCL_PROGRAMS) $(SAVE_BINARIES)
-	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/*.sh
-	tests/gpu/ptx/run $(GANTRY) $(SAVE_BINARIES) $(OPENCL_PROGRAMS)
+test-gpu: dist $(GPU_PROGRAMS) $(OPENCL_PROGRAMS) $(SAVE_BINARIES) $(NVIDIA_TOOLS)
+	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/stub/run
+	tests/gpu/ptx/run $(GANTRY) $(NVIDIA_TOOLS) $(SAVE_BINARIES) $(OPENCL_PROGRAMS)
+
+# NVIDIA's assemblers and disassembler, which need no GPU.
+$(NVIDIA_TOOLS): | $(TOOLS)/bin/ruff
+	rm -rf $@.part
+	$(TOOLS)/bin/pip install --quiet --no-deps --target $@.part $(NVIDIA_PACKAGES)
+	mv $@.part $@
 
 $(SAVE_BINARIES): tests/gpu/ptx/save_binaries.c | test-packages
 	@mkdir -p $(@D)
