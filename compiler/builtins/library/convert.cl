@@ -47,13 +47,10 @@ typedef long bits_double;
     BETWEEN_INTEGERS_IN_MODE(from, to, _rtn)
 FOR_INTEGERS(TO_INTEGERS, BETWEEN_INTEGERS)
 
-#define FLOAT_TO_INTEGER_IN_MODE(from, to, mode, round)                     \
+// The compiler makes every such cast saturate.
+#define FLOAT_TO_INTEGER_IN_MODE(from, to, mode, round)                      \
     BUILTIN to convert_##to##mode(from x) { return round((roomy_##from)x); } \
-    BUILTIN to convert_##to##_sat##mode(from x) {                           \
-        roomy_##from whole = round((roomy_##from)x);                        \
-        to inside = whole > LOWEST_##to ? (to)whole : LOWEST_##to;          \
-        return whole >= BEYOND(to) ? HIGHEST(to) : whole == whole ? inside : 0; \
-    }
+    BUILTIN to convert_##to##_sat##mode(from x) { return convert_##to##mode(x); }
 #define FLOAT_TO_INTEGER(from, to)                 \
     FLOAT_TO_INTEGER_IN_MODE(from, to, , )         \
     FLOAT_TO_INTEGER_IN_MODE(from, to, _rtz, )     \

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod check;
+pub mod definite;
 mod demands;
 mod describe;
 mod generic;
@@ -70,6 +71,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     libcalls::replace(&module);
     gantry_builtins::link(&module, backend.flavour)?;
     fold_null_casts(&module);
+    definite::saturate_conversions(&module);
     generic::lower_questions(&module)?;
     check::runs_on(&module, backend)?;
     stop::lower(&module)?;

@@ -9,22 +9,20 @@ use gantry_llvm::{Builder, Function, Module, Opcode::*, Result, Value};
 /// Fuses within statements. The optimiser would first share their products with other statements,
 /// or move them out of reach.
 pub fn fuse_expressions(module: &Module<'_>) -> Result<()> {
-    fuse(module, |product| {
+    fuse(module, module.instructions(), |product| {
         product.users().len() == 1 && product.fast_math_flags() & LLVMFastMathAllowReassoc == 0
     });
     // The products that remain are shared now, before a negation moves into one of them.
     module.run_passes("function(simplifycfg,early-cse)", None)
 }
 
-/// Fuses wherever the flags allow it.
-pub fn fuse_all(module: &Module<'_>) {
-    fuse(module, |_| true);
-}
-
-/// Afterwards, no optimisation can change a result.
-pub fn remove_freedom(module: &Module<'_>) {
+/// Fuses wherever the flags allow it. Afterwards, no optimisation can change a result.
+pub fn decide<'c>(module: &Module<'c>, function: Function<'c>, has_fma: bool) {
+    if has_fma {
+        fuse(module, function.instructions(), |_| true);
+    }
     let builder = Builder::new(module.context());
-    for instruction in module.instructions() {
+    for instruction in function.instructions() {
         let is_intrinsic = || {
             instruction
                 .callee()
@@ -39,10 +37,9 @@ pub fn remove_freedom(module: &Module<'_>) {
     }
 }
 
-fn fuse(module: &Module<'_>, is_wanted: impl Fn(Value<'_>) -> bool) {
+fn fuse<'c>(module: &Module<'c>, mut sums: Vec<Value<'c>>, is_wanted: impl Fn(Value<'_>) -> bool) {
     let builder = Builder::new(module.context());
     let may_fuse = |each: Value<'_>| each.fast_math_flags() & LLVMFastMathAllowContract != 0;
-    let mut sums = module.instructions();
     sums.retain(|&each| each.is_any(&[LLVMFAdd, LLVMFSub]) && may_fuse(each));
     for sum in sums {
         let is_product = |side: &usize| {

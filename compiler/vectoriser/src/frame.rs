@@ -113,10 +113,8 @@ impl<'b, 'c> FrameAccess<'b, 'c> {
             builder.mul(narrow(self.lane), int32(builder, granule as i64)),
             within,
         );
-        builder.offset(
-            self.slot(offset),
-            builder.int_cast(builder.add(row, column), self.lane.ty(), true),
-        )
+        let index = builder.int_cast(builder.add(row, column), self.lane.ty(), true);
+        builder.gep_in_bounds(builder.context().int_type(8), self.slot(offset), &[index])
     }
 }
 

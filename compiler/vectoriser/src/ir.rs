@@ -7,6 +7,10 @@ use gantry_llvm::{
 };
 use std::collections::HashMap;
 
+/// Address spaces of the portable form.
+pub const PRIVATE_SPACE: u32 = 0;
+pub const LOCAL_SPACE: u32 = 3;
+
 /// A scalar inside a value of any type.
 #[derive(Clone, Copy)]
 pub struct Leaf<'c> {
@@ -378,9 +382,9 @@ pub fn accessed_type(access: Value<'_>) -> Type<'_> {
 /// second name for a buffer.
 pub fn may_alias<'c>(instruction: Value<'c>, access: Value<'c>) -> bool {
     let memory = |each: Value<'c>| match accessed_pointer(each)?.ty().address_space()? {
-        0 => Some("private"),
+        PRIVATE_SPACE => Some("private"),
         1 | 2 => Some("global"),
-        3 => Some("local"),
+        LOCAL_SPACE => Some("local"),
         _ => None,
     };
     let orders_others = instruction.is_atomic()

@@ -9,11 +9,13 @@ pub mod buffers;
 mod coalesce;
 pub mod coarsen;
 pub mod frame;
+mod indices;
 pub mod ir;
 mod pressure;
 pub mod regions;
 mod survey;
 pub mod unroll;
+pub mod waiting;
 mod widen;
 
 pub use analysis::Shape;

@@ -1,14 +1,12 @@
 //! What a function's work looks like, which decides whether and how widely it is vectorised.
 
-use crate::analysis::{Analysis, Graph, Loop, Shape};
+use crate::analysis::{Analysis, Graph, Loop, Schedule, Shape};
 use crate::ir::{
-    accessed_pointer, accessed_type, copy_with_parameter, inputs, is_arithmetic, is_division,
-    normalise,
+    accessed_pointer, accessed_type, copy_with_parameter, is_arithmetic, is_division, normalise,
 };
 use crate::pressure::{copies_to_hide_latency, live_bytes};
 use crate::widen::SPARSEST_LOAD;
 use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
-use std::collections::HashSet;
 
 /// The greatest distance between lanes at which an access still counts as contiguous.
 const NEAR_BYTES: u64 = 64;
@@ -46,13 +44,8 @@ pub struct Survey {
 impl Survey {
     pub(crate) fn of(analysis: &Analysis<'_>) -> Result<Self> {
         let graph = &analysis.graph;
-        for each in &graph.loops {
-            if each.exits.is_empty() {
-                return Err(Error("a loop never ends".into()));
-            }
-            if waits_for_others(analysis, each) {
-                return Err(Error("a loop may wait for another work-item".into()));
-            }
+        if graph.loops.iter().any(|each| each.exits.is_empty()) {
+            return Err(Error("a loop never ends".into()));
         }
         let is_innermost = |outer: &&Loop| {
             !graph
@@ -173,7 +166,8 @@ pub fn cost_of_scattering<'c>(
     shapes: &[Shape],
     lanes: u32,
 ) -> Result<u64> {
-    Analysis::new(module, function, shapes, lanes, true).map(|analysis| scattering(&analysis))
+    Analysis::new(module, function, shapes, lanes, Schedule::Fast)
+        .map(|analysis| scattering(&analysis))
 }
 
 pub(crate) fn scattering(analysis: &Analysis<'_>) -> u64 {
@@ -197,7 +191,7 @@ impl Burden {
         lanes: u32,
     ) -> Result<Self> {
         normalise(module, function)?;
-        let analysis = Analysis::new(module, function, shapes, lanes, true)?;
+        let analysis = Analysis::new(module, function, shapes, lanes, Schedule::Fast)?;
         let graph = &analysis.graph;
         let has_varying_address =
             |each| accessed_pointer(each).is_some_and(|at| analysis.shape(at) == Shape::Varying);
@@ -254,35 +248,4 @@ pub fn cost_of_varying<'c>(
     let cost = cost_of_scattering(module, copy, &shapes, lanes);
     copy.erase();
     cost
-}
-
-/// Whether the loop looks like a lock or a wait for a flag. Lanes in lockstep would wait for ever
-/// for one another. A loop that retries a compare-and-swap with what it last read is safe.
-fn waits_for_others<'c>(analysis: &Analysis<'c>, candidate: &Loop) -> bool {
-    let graph = &analysis.graph;
-    let blocks = &graph.blocks[candidate.header..=candidate.last];
-    let is_inside = |value: Value<'c>| {
-        value.is_instruction() && candidate.contains(graph.number[&value.block()])
-    };
-    let mut pending: Vec<_> = blocks
-        .iter()
-        .filter_map(|block| block.terminator()?.branch_condition())
-        .collect();
-    let mut deciding = HashSet::new();
-    while let Some(value) = pending.pop() {
-        if is_inside(value) && deciding.insert(value) {
-            pending.extend(inputs(value));
-        }
-    }
-    let is_retry = |value: &Value<'c>| value.is(LLVMAtomicCmpXchg) && is_inside(value.operand(1));
-    let takes_a_ticket = |value: &Value<'c>| {
-        value.is(LLVMAtomicRMW)
-            && value.atomic_operation() == gantry_llvm::AtomicOperation::LLVMAtomicRMWBinOpAdd
-            && !value.operand(1).is_zero()
-    };
-    let polls = |value: &Value<'c>| {
-        let stays_put = accessed_pointer(*value).is_some_and(|pointer| !is_inside(pointer));
-        (value.is_atomic() || (value.is_volatile() && stays_put)) && !takes_a_ticket(value)
-    };
-    deciding.iter().any(polls) && !deciding.iter().any(is_retry)
 }

@@ -7,6 +7,7 @@ use gantry_builtins::BARRIER;
 use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
+use gantry_portable::definite::wrap_signed_arithmetic;
 use std::collections::HashMap;
 
 /// A function whose copies would add more instructions than this stays a call, if it can.
@@ -61,8 +62,10 @@ pub fn flatten(module: &Module<'_>, processor: &Processor) -> Result<()> {
     let helpers: Vec<_> = module.functions().into_iter().filter(is_helper).collect();
     if processor.optimise && !helpers.is_empty() {
         for helper in helpers {
+            helper.run_passes("sroa<modify-cfg>", machine)?;
+            wrap_signed_arithmetic(helper);
             helper.run_passes(
-                "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg",
+                "early-cse,instcombine<no-verify-fixpoint>,simplifycfg",
                 machine,
             )?;
         }

@@ -1,6 +1,7 @@
 //! Takes one kernel from its item function to its `GantryObjectKernel`.
 
 use crate::Remark;
+use crate::descriptor::Descriptor;
 use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{Input, Item, Query};
 use crate::local;
@@ -13,11 +14,12 @@ use gantry_abi::{
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
 };
 use gantry_builtins::BARRIER;
-use gantry_llvm::{Function, Linkage, Module, Result};
+use gantry_llvm::{Linkage, Module, Result};
 use gantry_vectoriser::cost_of_scattering;
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::ir::normalise;
 use gantry_vectoriser::regions::{self, Request};
+use gantry_vectoriser::waiting::synchronises;
 
 /// Blocks are merged first, or `instcombine` would sink a loop's counter into its back edge.
 /// `indvars` widens `int` counters, which saves an extension for each address.
@@ -29,7 +31,11 @@ const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
 /// The alignment that the caller gives the workspace.
 const WORKSPACE_ALIGNMENT: u64 = 128;
 
-pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> Result<Remark> {
+pub fn build<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: Item<'c>,
+) -> Result<(Descriptor<'c>, Remark)> {
     let (context, function) = (module.context(), item.function);
     item.answer_queries(context);
     match &processor.specialisation {
@@ -76,6 +82,8 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
     let known_group = specialised.or(item.required_group_size);
     let along = match known_group {
         _ if obstacle.is_some() => 0,
+        // A work-item may wait for those with lower ids, so their order must stay.
+        _ if ignores_groups && function.instructions().into_iter().any(synchronises) => 0,
         _ if ignores_groups => best_dimension(module, processor, &item)?,
         Some([1, height, _]) if height > 1 => 1,
         _ => 0,
@@ -143,7 +151,7 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         (GANTRY_KERNEL_HAS_RIVAL_ENTRIES, variants.are_rivals),
         (GANTRY_KERNEL_HAS_NO_LOOPS, variants.has_no_loops),
     ];
-    let descriptor = GantryObjectKernel {
+    let numbers = GantryObjectKernel {
         struct_size: size_of::<GantryObjectKernel>(),
         entry: None,
         group_bytes: (alignment - WORKSPACE_ALIGNMENT + workspace.frames_offset)
@@ -168,16 +176,19 @@ pub fn build<'c>(module: &Module<'c>, processor: &Processor, item: Item<'c>) -> 
         };
         entry::build(module, &plan)
     };
-    let (entry, scalar_entry) = (
-        build_entry(&variants.main),
-        variants.scalar.as_deref().map(build_entry),
-    );
-    describe(module, &item.name, &descriptor, entry, scalar_entry);
-    Ok(Remark {
+    let descriptor = Descriptor {
+        kernel: item.name.clone(),
+        numbers,
+        entry: build_entry(&variants.main),
+        scalar_entry: variants.scalar.as_deref().map(build_entry),
+    };
+    descriptor.write(module);
+    let remark = Remark {
         kernel: item.name,
         lanes,
         obstacle,
-    })
+    };
+    Ok((descriptor, remark))
 }
 
 /// The dimension for vectors to run along. Many programs let the first one pick the row.
@@ -205,34 +216,6 @@ pub fn best_dimension<'c>(
     Ok(usize::from(
         matches!((cost(0), cost(1)), (Ok(first), Ok(second)) if 2 * second < first),
     ))
-}
-
-/// Defines the symbol that the plugin looks up.
-fn describe<'c>(
-    module: &Module<'c>,
-    name: &str,
-    kernel: &GantryObjectKernel,
-    entry: Function<'c>,
-    scalar_entry: Option<Function<'c>>,
-) {
-    let context = module.context();
-    let long = |value: u64| context.int_type(64).const_int(value as i64);
-    let int = |value: u32| context.int_type(32).const_int(value.into());
-    let fields = [
-        long(kernel.struct_size as u64),
-        *entry,
-        long(kernel.group_bytes),
-        long(kernel.item_bytes),
-        long(kernel.static_local_bytes),
-        int(kernel.lanes),
-        int(kernel.flags),
-        scalar_entry.map_or(entry.ty().zero(), |function| *function),
-    ];
-    let ty = context.struct_type(&fields.map(|field| field.ty()), false);
-    assert_eq!(module.data_layout().size_of(ty), kernel.struct_size as u64);
-    let symbol = module.add_global(&format!("__gantry_kernel_{name}"), ty, 0);
-    symbol.set_initialiser(ty.const_aggregate(&fields));
-    symbol.set_read_only(true);
 }
 
 /// Inlines the regions into the entry functions, and tidies up.

@@ -4,6 +4,7 @@
 //! vectorised. An entry function then loops over the work-items of whole groups, and a
 //! `GantryObjectKernel` describes it. `docs/vectoriser.md` explains the method.
 
+mod descriptor;
 mod entry;
 mod inline;
 mod item;
@@ -13,8 +14,10 @@ mod optimise;
 mod portable;
 mod processor;
 mod specialise;
+mod stack;
 mod variants;
 
+use descriptor::Descriptor;
 use gantry_compiler::{KernelInfo, Specialisation};
 use gantry_llvm::{AttributePlace, FileKind, Module, Result};
 use processor::Processor;
@@ -81,23 +84,27 @@ pub fn compile(
     options: &Options<'_>,
 ) -> Result<Compiled> {
     let processor = Processor::new(options)?;
-    let remarks = lower(&module, kernels, &processor)?;
+    let (mut descriptors, remarks) = lower(&module, kernels, &processor)?;
     let kind = match options.as_assembly {
         true => FileKind::LLVMAssemblyFile,
         false => FileKind::LLVMObjectFile,
     };
-    let object = processor.machine.emit(&module, kind)?;
+    stack::measure(&module);
+    let mut object = processor.machine.emit(&module, kind)?;
+    if stack::move_large(&module, &mut descriptors) {
+        object = processor.machine.emit(&module, kind)?;
+    }
     Ok(Compiled { object, remarks })
 }
 
-fn lower(
-    module: &Module<'_>,
+fn lower<'c>(
+    module: &Module<'c>,
     kernels: &[KernelInfo],
     processor: &Processor,
-) -> Result<Vec<Remark>> {
+) -> Result<(Vec<Descriptor<'c>>, Vec<Remark>)> {
     let items = portable::adopt(module, kernels, processor)?;
     inline::flatten(module, processor)?;
-    let remarks = items
+    let built = items
         .into_iter()
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
@@ -109,5 +116,5 @@ fn lower(
             function.add_attribute(AttributePlace::Function, exact);
         }
     }
-    Ok(remarks)
+    Ok(built)
 }

@@ -2,12 +2,13 @@
 
 use crate::processor::Processor;
 use gantry_llvm::{Function, Module, Result};
+use gantry_portable::definite::wrap_signed_arithmetic;
 use gantry_vectoriser::ir::intrinsic_name;
 use gantry_vectoriser::unroll;
 
 /// Short, because code generation already takes most of a build, and free of passes that would
 /// turn index arithmetic into forms that the vectoriser cannot follow.
-const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+const BEFORE_UNROLLING: &str = "early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     loop-mssa(loop-rotate,licm<allowspeculation>),simplifycfg,loop-simplify";
 /// Unrolled blocks are merged first. Otherwise `instcombine` sinks all arithmetic below all loads,
 /// whose results then fill the registers.
@@ -20,12 +21,14 @@ pub fn optimise<'c>(
     function: Function<'c>,
 ) -> Result<()> {
     let machine = Some(&processor.machine);
+    function.run_passes("sroa<modify-cfg>", machine)?;
+    wrap_signed_arithmetic(function);
     if processor.optimise {
         function.run_passes(BEFORE_UNROLLING, machine)?;
         unroll::mark_loops_over_private_arrays(module, function);
         function.run_passes(UNROLLING_AND_AFTER, machine)?;
     } else {
-        function.run_passes("sroa<modify-cfg>,simplifycfg", machine)?;
+        function.run_passes("simplifycfg", machine)?;
     }
     forget_single_thread_facts(function);
     Ok(())

@@ -96,13 +96,13 @@ fn decide_fusion(module: &Module<'_>, processor: &Processor) {
         call.replace_all_uses_with(result);
         call.erase();
     }
-    // libclc allows fusion across statements, even in a program that is not relaxed.
+    // libclc allows fusion across statements, even in a program that is not relaxed. Each function
+    // is judged alone, since the kernels of a program may be compiled together or apart.
     let is_relaxed = |each: Value<'_>| each.fast_math_flags() & !LLVMFastMathAllowContract != 0;
-    if !module.instructions().into_iter().any(is_relaxed) {
-        if processor.has_fma {
-            rounding::fuse_all(module);
+    for function in module.functions() {
+        if !function.instructions().into_iter().any(is_relaxed) {
+            rounding::decide(module, function, processor.has_fma);
         }
-        rounding::remove_freedom(module);
     }
 }
 

@@ -1,7 +1,7 @@
-//! Uses the GPU's fast division and square root wherever OpenCL's error bounds allow them.
+//! Uses the GPU's fast division, square root and conversion wherever their results are allowed.
 
 use gantry_llvm::{Builder, Function, Module, Opcode, Value};
-use gantry_vectoriser::ir::intrinsic_name;
+use gantry_vectoriser::ir::{intrinsic_name, put_together, take_apart};
 
 const INVERSE_ROOT: &str = "llvm.nvvm.rsqrt.approx.f";
 /// How far [`is_not_negative`] looks.
@@ -17,10 +17,34 @@ pub fn use_approximations(module: &Module<'_>) {
         let Some((name, operands)) = approximation(instruction) else {
             continue;
         };
-        builder.position_before(instruction);
-        let result = call_for_each_lane(&builder, module.intrinsic(name, &[]), &operands);
-        instruction.replace_all_uses_with(result);
-        instruction.erase();
+        replace_for_each_lane(
+            &builder,
+            instruction,
+            module.intrinsic(name, &[]),
+            &operands,
+        );
+    }
+}
+
+/// `cvt` from float to a 32-bit integer saturates by itself, which LLVM's back end does not know.
+pub fn convert_directly(module: &Module<'_>) {
+    let (builder, context) = (Builder::new(module.context()), module.context());
+    for call in module.instructions() {
+        let name = match intrinsic_name(call).as_deref() {
+            Some("llvm.fptosi.sat") => "llvm.nvvm.f2i.rz",
+            Some("llvm.fptoui.sat") => "llvm.nvvm.f2ui.rz",
+            _ => continue,
+        };
+        if call.ty().scalar() == context.int_type(32)
+            && call.operand(0).ty().scalar() == context.float_type()
+        {
+            replace_for_each_lane(
+                &builder,
+                call,
+                module.intrinsic(name, &[]),
+                &call.arguments(),
+            );
+        }
     }
 }
 
@@ -70,26 +94,24 @@ fn approximation(instruction: Value<'_>) -> Option<(&'static str, Vec<Value<'_>>
     Some((name, operands))
 }
 
-fn call_for_each_lane<'c>(
+/// Replaces `old` by a call of `function` for each of its elements.
+fn replace_for_each_lane<'c>(
     builder: &Builder<'c>,
+    old: Value<'c>,
     function: Function<'c>,
     operands: &[Value<'c>],
-) -> Value<'c> {
-    let ty = operands[0].ty();
-    if !ty.is_vector() {
-        return builder.call(function, operands);
-    }
-    (0..ty.element_count()).fold(ty.poison(), |result, lane| {
-        let lane = builder.context().int_type(32).const_int(lane as i64);
-        let elements = operands
-            .iter()
-            .map(|&operand| builder.extract_element(operand, lane));
-        builder.insert_element(
-            result,
-            builder.call(function, &elements.collect::<Vec<_>>()),
-            lane,
-        )
-    })
+) {
+    builder.position_before(old);
+    let elements: Vec<_> = operands
+        .iter()
+        .map(|&each| take_apart(builder, each))
+        .collect();
+    let mut results = (0..elements[0].len()).map(|lane| {
+        let arguments: Vec<_> = elements.iter().map(|each| each[lane]).collect();
+        builder.call(function, &arguments)
+    });
+    old.replace_all_uses_with(put_together(builder, old.ty(), &mut results));
+    old.erase();
 }
 
 /// Whether `value` is a positive normal constant plus terms that are not negative.

@@ -17,7 +17,7 @@ use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
     TargetMachine, Value,
 };
-use gantry_portable::{rounding, space};
+use gantry_portable::{definite, rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
 use crate::{entry, inlining, read_only, spaces};
@@ -93,8 +93,11 @@ pub fn optimise<'c>(
     rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
     math::use_approximations(&module);
-    rounding::fuse_all(&module);
-    rounding::remove_freedom(&module);
+    math::convert_directly(&module);
+    for function in module.functions() {
+        rounding::decide(&module, function, true);
+        definite::wrap_signed_arithmetic(function);
+    }
     Ok(module)
 }
 

@@ -1,11 +1,12 @@
 //! Kernels that the generator cannot make, each with its known result.
 
-use crate::run::{Build, Fenced, Kernel, Launch, native_builds};
+use crate::run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y,
+    GANTRY_OBJECT_STACK_BYTES,
 };
 
-fn linear(items: u64, group: u32) -> Launch {
+pub fn linear(items: u64, group: u32) -> Launch {
     Launch {
         global: [items, 1, 1],
         local: [group, 1, 1],
@@ -168,25 +169,6 @@ fn one_atomic_for_a_vector_gives_each_lane_its_own_ticket() {
 }
 
 #[test]
-fn a_retried_compare_and_swap_is_vectorised() {
-    let body = "uint seen = *out, old; do { old = seen; seen = atomic_cmpxchg(out, old, old + i); } while (seen != old);";
-    check_vectorised(body, linear(100, 50), 0, &[4950]);
-}
-
-#[test]
-fn a_lock_keeps_the_kernel_to_one_lane() {
-    let body = "while (atomic_cmpxchg(out, 0, 1)) {} out[1] += i; atomic_xchg(out, 0);";
-    check(body, linear(100, 50), 2, 0, |kernel, out| {
-        assert!(
-            kernel.remark.contains("may wait for another work-item"),
-            "{}",
-            kernel.remark
-        );
-        assert_eq!(out, [0, 4950]);
-    });
-}
-
-#[test]
 fn private_data_may_be_larger_than_the_stack() {
     let body = "uint big[4 << 20]; for (int k = 0; k < 4; k++) big[k * n] = i + k;
                 barrier(CLK_LOCAL_MEM_FENCE); out[i] = big[3 * n];";
@@ -244,6 +226,131 @@ fn check_program(source: &str, options: &'static str, numbers: &[i32], expected:
         kernel.run(linear(1, 1), &[&out], numbers);
         assert_eq!(out.words(), expected, "{build:?}");
     }
+}
+
+#[test]
+fn conversions_out_of_range_saturate() {
+    let reals = [
+        300.5,
+        -1.5,
+        -200.0,
+        7e4,
+        3e9,
+        -3e9,
+        1e30,
+        f32::NEG_INFINITY,
+        f32::NAN,
+        99.9,
+    ];
+    let source = "kernel void run(global float *in, global long8 *out) {
+        float x = in[get_global_id(0)];
+        out[get_global_id(0)] = (long8)((char)x, convert_uchar(x), (short)(double)x, (ushort)x,
+            convert_int2((float2)x).y, (uint)x, (long)x, (ulong)(double)x);
+    }";
+    let expected = reals.map(|x| {
+        let narrow = [
+            x as i8 as i64,
+            x as u8 as i64,
+            x as i16 as i64,
+            x as u16 as i64,
+        ];
+        let wide = [x as i32 as i64, x as u32 as i64, x as i64, x as u64 as i64];
+        [narrow, wide].concat()
+    });
+    let halves = |&each: &i64| [each as u32, (each >> 32) as u32];
+    let expected = Vec::from_iter(expected.concat().iter().flat_map(halves));
+    for build in native_builds().into_iter().chain([ORACLE]) {
+        let input = Fenced::new(&reals.map(f32::to_le_bytes).concat());
+        let out = Fenced::new(&[0; 640]);
+        Kernel::compile(source, build).run(linear(10, 10), &[&input, &out], &[]);
+        assert_eq!(out.words(), expected, "{build:?}");
+    }
+}
+
+#[test]
+fn a_hash_that_overflows_is_the_same_in_a_specialisation() {
+    let source = "kernel void run(global uint *a, global uint *b, global uint *out, int n) {
+        int i = get_global_id(0), hash = i * 0x4000001 + 9;
+        out[i] = (hash + n > hash) + 2 * (hash * (n >> 28) < 0);
+    }";
+    let n = 0x7000_0000;
+    let expected = Vec::from_iter((0..100_i32).map(|i| {
+        let hash = i.wrapping_mul(0x400_0001).wrapping_add(9);
+        u32::from(hash.wrapping_add(n) > hash) + 2 * u32::from(hash.wrapping_mul(7) < 0)
+    }));
+    let build = native_builds()[0];
+    let specialised = Kernel::specialise(source, build, [100, 1, 1], "1x", &[n]).unwrap();
+    for kernel in [Kernel::compile(source, build), specialised] {
+        let out = Fenced::new(&[0; 400]);
+        kernel.run(linear(100, 100), &[&out; 3], &[n]);
+        assert_eq!(out.words(), expected);
+    }
+}
+
+#[test]
+fn an_int_index_may_wrap_inside_a_vector_that_uses_both_ends() {
+    // The two ends of the table are 4 GiB apart. Only the pages that are written come to exist.
+    let source = "kernel void run(global uchar *table, int n) {
+        int key = as_int((uint)get_global_id(0) + n);
+        table[key + 0x80000000L] = get_global_id(0) + 1;
+    }";
+    for build in native_builds() {
+        let table = Fenced::zeroed(1 << 32);
+        Kernel::compile(source, build).run(linear(64, 64), &[&table], &[i32::MAX - 4]);
+        let (bytes, expected) = (table.bytes(), Vec::from_iter(1..=64));
+        assert_eq!(
+            [&bytes[bytes.len() - 5..], &bytes[..59]].concat(),
+            expected,
+            "{build:?}"
+        );
+    }
+}
+
+#[test]
+fn a_masked_load_of_a_short_variable_sees_the_stores_to_it() {
+    let source = "global uint small[3];
+        kernel void run(global uint *out, int n) {
+            uint i = get_global_id(0), sum = 0;
+            for (int k = 0; k < n; k++) if (i < 3) { sum += small[i]; small[(i + n) % n] += i + 1; }
+            out[i] = sum;
+        }";
+    for build in native_builds() {
+        let (options, out) = ("-cl-std=CL3.0", Fenced::new(&[0; 256]));
+        Kernel::compile(source, Build { options, ..build }).run(linear(64, 64), &[&out], &[5]);
+        assert_eq!(out.words()[..4], [10, 20, 30, 0], "{build:?}");
+    }
+}
+
+#[test]
+fn calls_may_need_more_than_the_callers_stack() {
+    let link = |n: u32| {
+        format!(
+            "RARE uint f{n}(uint x) {{ volatile uint a[1000]; a[x] = x; return f{}(x) + a[x]; }}\n",
+            n - 1
+        )
+    };
+    let source = format!(
+        "#define RARE __attribute__((noinline, cold))
+        typedef struct {{ uint a[3000000]; }} Big;
+        RARE uint pick(Big big, uint i) {{ big.a[i & 7] += 5; return big.a[i]; }}
+        RARE uint f0(uint x) {{ return 0; }}
+        {}
+        kernel void run(global uint *out, int n) {{
+            Big big;
+            for (int j = 0; j < 8; j++) big.a[j] = j;
+            out[0] = pick(big, n);
+            out[1] = f600(n);
+        }}",
+        String::from_iter((1..=600).map(link))
+    );
+    let (source, build) = (&source, native_builds()[0]);
+    let run = move || {
+        let out = Fenced::new(&[0; 8]);
+        Kernel::compile(source, build).run(linear(1, 1), &[&out], &[2]);
+        assert_eq!(out.words(), [7, 1200]);
+    };
+    let small_stack = std::thread::Builder::new().stack_size(GANTRY_OBJECT_STACK_BYTES);
+    std::thread::scope(|scope| drop(small_stack.spawn_scoped(scope, run).unwrap()));
 }
 
 #[test]

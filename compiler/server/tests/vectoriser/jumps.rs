@@ -71,7 +71,7 @@ fn assert_matches_one_lane(blocks: &str) {
 
 #[test]
 fn random_jumps_match_one_lane() {
-    for seed in crate::seeds() {
+    for seed in crate::seeds(32) {
         assert_source_matches_one_lane(&random_source(seed));
     }
 }

@@ -2,12 +2,16 @@
 //!
 //! `VECTORISER_SEEDS=FIRST..END` tries other generated kernels than the usual ones.
 
+mod boundaries;
 mod cases;
+mod floats;
 mod generate;
 mod jumps;
 mod run;
 mod specialised;
 mod vector_types;
+mod versions;
+mod waiting;
 
 use generate::{INPUT_BYTES, ITEMS, Program, Random, WORDS_PER_STORE};
 use run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
@@ -64,9 +68,10 @@ fn results_of(
     (0..6).map(launch).collect()
 }
 
-fn seeds() -> std::ops::Range<u64> {
+/// The first `usual` seeds, unless others are asked for.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
     let Ok(text) = std::env::var("VECTORISER_SEEDS") else {
-        return 0..32;
+        return 0..usual;
     };
     let (first, end) = text
         .split_once("..")
@@ -77,7 +82,7 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn generated_kernels_match_one_lane() {
     let builds = native_builds();
-    for seed in seeds() {
+    for seed in seeds(32) {
         let program = generate::program(seed);
         let expected = results(&Kernel::compile(&program.source, ORACLE), &program, seed);
         let widest = builds[builds.len() - 1];

@@ -14,40 +14,42 @@ pub struct Fenced {
 }
 
 impl Fenced {
-    pub fn new(contents: &[u8]) -> Self {
-        let usable = contents.len().next_multiple_of(PAGE);
+    pub fn zeroed(size: usize) -> Self {
+        let usable = size.next_multiple_of(PAGE);
         let mapped = usable + 2 * PAGE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: the mapping is new, and the copy stays within its writable middle.
-        unsafe {
-            let mapping: *mut u8 =
-                libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0).cast();
-            assert_eq!(
-                libc::mprotect(
-                    mapping.add(PAGE).cast(),
-                    usable,
-                    libc::PROT_READ | libc::PROT_WRITE
-                ),
-                0
-            );
-            let fenced = Self {
-                mapping,
-                mapped,
-                size: contents.len(),
-            };
-            fenced.start().copy_from(contents.as_ptr(), contents.len());
-            fenced
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the mapping is new.
+        let mapping = unsafe {
+            let mapping = libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0);
+            assert_eq!(libc::mprotect(mapping.add(PAGE), usable, access), 0);
+            mapping.cast()
+        };
+        Self {
+            mapping,
+            mapped,
+            size,
         }
+    }
+
+    pub fn new(contents: &[u8]) -> Self {
+        let fenced = Self::zeroed(contents.len());
+        // SAFETY: the memory is new, and of this size.
+        unsafe { fenced.start().copy_from(contents.as_ptr(), contents.len()) };
+        fenced
     }
 
     pub fn start(&self) -> *mut u8 {
         self.mapping.wrapping_add(self.mapped - PAGE - self.size)
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: these bytes are mapped, and no test runs a kernel while it looks at them.
+        unsafe { std::slice::from_raw_parts(self.start(), self.size) }
+    }
+
     pub fn words(&self) -> Vec<u32> {
-        // SAFETY: these bytes are mapped, and no kernel is running.
-        let bytes = unsafe { std::slice::from_raw_parts(self.start(), self.size) };
-        bytes
+        self.bytes()
             .chunks(4)
             .map(|word| u32::from_le_bytes(word.try_into().unwrap()))
             .collect()
@@ -129,42 +131,26 @@ impl Kernel {
         built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
     }
 
+    /// With `numbers`, it assumes separate buffers, and these values of the `int`s that follow the
+    /// first three arguments.
     pub fn specialise(
         source: &str,
         build: Build,
         [x, y, z]: [u32; 3],
         way: &'static str,
-    ) -> Result<Self, String> {
-        let kernel = Self::build(
-            source,
-            build,
-            &["--specialise", &format!("{x},{y},{z},{way}")],
-        )?;
-        Ok(Self { way, ..kernel })
-    }
-
-    /// For separate buffers, and these values of the `int`s that follow the first three arguments.
-    pub fn for_arguments(
-        source: &str,
-        build: Build,
-        [x, y, z]: [u32; 3],
         numbers: &[i32],
     ) -> Result<Self, String> {
-        let known = numbers
-            .iter()
-            .zip(3..)
-            .map(|(value, index)| format!(",{index}={value}"));
-        let assumed = format!("separate{}", String::from_iter(known));
-        Self::build(
-            source,
-            build,
-            &[
-                "--specialise",
-                &format!("{x},{y},{z}"),
-                "--assume",
-                &assumed,
-            ],
-        )
+        let known = (numbers.iter().zip(3..)).map(|(value, index)| format!(",{index}={value}"));
+        let (shape, assumed) = (
+            format!("{x},{y},{z},{way}"),
+            format!("separate{}", String::from_iter(known)),
+        );
+        let mut arguments = vec!["--specialise", &shape];
+        if !numbers.is_empty() {
+            arguments.extend(["--assume", &assumed]);
+        }
+        let kernel = Self::build(source, build, &arguments)?;
+        Ok(Self { way, ..kernel })
     }
 
     fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {

@@ -2,6 +2,7 @@
 
 use crate::generate::{self, Random};
 use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
+use crate::versions::OBSTACLES;
 use crate::{jumps, random_numbers, results_of};
 
 /// A grid, and the ways to specialise for it.
@@ -13,14 +14,11 @@ const SHAPES: [([u64; 3], [u32; 3], &[&str]); 5] = [
     ([5, 40, 1], [1, 20, 1], &["swap", "4y", "1x", "1x"]),
 ];
 
-/// Only these may keep a kernel of the tests from being specialised.
-const OBSTACLES: [&str; 2] = ["it is too large", "a barrier depends on the work-item"];
-
 #[test]
 fn generated_kernels_keep_their_results() {
     let widest = native_builds().pop().unwrap();
     let mut refused = 0;
-    for seed in crate::seeds() {
+    for seed in crate::seeds(32) {
         let (program, mut random) = (generate::program(seed), Random(seed << 8));
         let (global, local, ways) = random.pick(&SHAPES);
         let (way, offset) = (random.pick(ways), random.pick(&[0, 3]));
@@ -31,7 +29,7 @@ fn generated_kernels_keep_their_results() {
         };
         let results =
             |kernel: &Kernel| results_of(kernel, &program, seed, |_| launch, random_numbers);
-        match Kernel::specialise(&program.source, widest, local, way) {
+        match Kernel::specialise(&program.source, widest, local, way, &[]) {
             Ok(kernel) => {
                 let (got, wanted) = (
                     results(&kernel),
@@ -52,13 +50,13 @@ fn generated_kernels_keep_their_results() {
             }
         }
     }
-    assert!(4 * refused <= crate::seeds().count(), "{refused} refused");
+    assert!(4 * refused <= crate::seeds(32).count(), "{refused} refused");
 }
 
 #[test]
 fn known_arguments_keep_the_results() {
     let builds = native_builds();
-    for seed in crate::seeds() {
+    for seed in crate::seeds(32) {
         let (program, mut random) = (generate::program(seed), Random(seed << 9));
         let (global, local, _) = random.pick(&SHAPES);
         let (numbers, build) = (random_numbers(&mut random), random.pick(&builds));
@@ -68,7 +66,7 @@ fn known_arguments_keep_the_results() {
             offset: [0; 3],
         };
         let results = |kernel| results_of(&kernel, &program, seed, |_| launch, |_| numbers);
-        let kernel = Kernel::for_arguments(&program.source, build, local, &numbers).unwrap();
+        let kernel = Kernel::specialise(&program.source, build, local, "1x", &numbers).unwrap();
         assert!(
             results(kernel) == results(Kernel::compile(&program.source, ORACLE)),
             "{}\nseed {seed}, {build:?}, {launch:?}, {numbers:?}",
@@ -83,10 +81,10 @@ fn random_jumps_keep_their_results() {
         features: "lanes=1",
         ..native_builds()[0]
     };
-    for seed in crate::seeds() {
+    for seed in crate::seeds(32) {
         let source = jumps::random_source(seed);
         let way = ["2x", "4x", "5x"][seed as usize % 3];
-        let kernel = Kernel::specialise(&source, build, jumps::GROUP, way).unwrap();
+        let kernel = Kernel::specialise(&source, build, jumps::GROUP, way, &[]).unwrap();
         let wanted = jumps::results(&Kernel::compile(&source, ORACLE));
         assert!(jumps::results(&kernel) == wanted, "{way}\n{source}");
     }
@@ -97,7 +95,7 @@ fn kernels_that_could_tell_are_refused() {
     let build = native_builds()[0];
     let refusal = |body: &str, options| {
         let source = format!("kernel void run(global int *p, global float *f) {{ {body} }}");
-        Kernel::specialise(&source, Build { options, ..build }, [8, 1, 1], "2x").err()
+        Kernel::specialise(&source, Build { options, ..build }, [8, 1, 1], "2x", &[]).err()
     };
     assert_eq!(refusal("atomic_inc(p);", ""), None);
     assert_eq!(refusal("f[get_global_id(0)] = rsqrt(acosh(*f));", ""), None);
@@ -132,7 +130,7 @@ fn a_known_group_size_does_not_change_rounding() {
             kernel.run(jumps::LAUNCH, &[&out], &[]);
             out.words()
         };
-        let specialised = Kernel::specialise(source, build, jumps::GROUP, "1x").unwrap();
+        let specialised = Kernel::specialise(source, build, jumps::GROUP, "1x", &[]).unwrap();
         assert_eq!(
             results(specialised),
             results(Kernel::compile(source, build))

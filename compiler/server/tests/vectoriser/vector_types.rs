@@ -113,7 +113,7 @@ fn whole_vector_types_are_not_taken_apart() {
 #[test]
 fn kernels_on_vector_types_match_one_lane() {
     let builds = native_builds();
-    for seed in crate::seeds() {
+    for seed in crate::seeds(32) {
         let (program, build) = (program(seed), builds[seed as usize % builds.len()]);
         // The fourth element of a three-element type is padding.
         let is_padding = |at: usize| program.source.starts_with("typedef uint3") && at % 4 == 3;

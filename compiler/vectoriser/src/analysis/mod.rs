@@ -13,6 +13,7 @@ pub use rows::Row;
 pub use rules::{Guard, Rule};
 
 use crate::ir::{accessed_pointer, has_side_effects, inputs, is_arithmetic, is_division};
+use crate::waiting::after_synchronising;
 use gantry_llvm::{DataLayout, Function, Module, Opcode::*, Result, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -38,12 +39,27 @@ impl Shape {
     }
 }
 
+/// How the work-items that are compared run, which decides what may be taken for granted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schedule<'c> {
+    /// In lockstep, and every guard that can be tested on entry holds.
+    Fast,
+    /// In lockstep, and no `int` that can be tested on entry wraps between them.
+    Masked,
+    /// Each at its own pace from one call of `barrier` to the next. A linear value is then exact
+    /// in all of them, even in those that never use it.
+    Independent { barrier: Option<Function<'c>> },
+}
+
 pub struct Analysis<'c> {
     pub graph: Graph<'c>,
     pub divergence: Divergence,
     pub layout: DataLayout,
     pub lanes: u32,
+    schedule: Schedule<'c>,
     shapes: HashMap<Value<'c>, Shape>,
+    /// Instructions before which another work-item may have changed memory.
+    after_synchronising: HashSet<Value<'c>>,
     /// Values worth a guard: those that lead to an address, or to a branch and can be assumed.
     worth_guarding: HashSet<Value<'c>>,
     /// Instructions that can run, guards and all, before the function has done anything.
@@ -51,14 +67,13 @@ pub struct Analysis<'c> {
 }
 
 impl<'c> Analysis<'c> {
-    /// Analyses a normalised function. If `assume` is set, every guard that can be tested on entry
-    /// is taken to hold.
+    /// Analyses a normalised function. Parameters beyond those given are uniform.
     pub fn new(
         module: &Module<'c>,
         function: Function<'c>,
         parameters: &[Shape],
         lanes: u32,
-        assume: bool,
+        schedule: Schedule<'c>,
     ) -> Result<Self> {
         let graph = Graph::new(function)?;
         let code: Vec<Vec<Value<'c>>> = graph
@@ -71,6 +86,8 @@ impl<'c> Analysis<'c> {
             graph,
             layout: module.data_layout(),
             lanes,
+            schedule,
+            after_synchronising: HashSet::new(),
             shapes: function
                 .parameters()
                 .into_iter()
@@ -85,8 +102,11 @@ impl<'c> Analysis<'c> {
                 .filter_map(|&each| accessed_pointer(each))
                 .collect(),
         );
-        if assume {
-            analysis.find_early(&code);
+        match schedule {
+            Schedule::Fast | Schedule::Masked => analysis.find_early(&code),
+            Schedule::Independent { barrier } => {
+                analysis.after_synchronising = after_synchronising(function, barrier);
+            }
         }
         while analysis.update(&code) {}
         Ok(analysis)
@@ -115,33 +135,34 @@ impl<'c> Analysis<'c> {
     /// Finds the early instructions and gives them their shapes.
     fn find_early(&mut self, code: &[Vec<Value<'c>>]) {
         let addresses = self.worth_guarding.clone();
-        let conditions = code
-            .iter()
-            .flatten()
-            .filter_map(|each| each.branch_condition());
-        let divisions = code
-            .iter()
-            .flatten()
-            .copied()
-            .filter(|&each| is_division(each));
-        self.mark_sources(conditions.chain(divisions).collect());
+        let instructions = || code.iter().flatten().copied();
+        if self.schedule == Schedule::Fast {
+            let conditions = instructions().filter_map(Value::branch_condition);
+            let divisions = instructions().filter(|&each| is_division(each));
+            self.mark_sources(conditions.chain(divisions).collect());
+        }
 
         let mut untouched = true;
-        for &instruction in code.iter().flatten() {
+        for instruction in instructions() {
             untouched &= !has_side_effects(instruction) && !instruction.is_terminator();
             let ready =
                 |operand: &Value<'c>| !operand.is_instruction() || self.early.contains(operand);
-            let can_move = is_arithmetic(instruction) || (untouched && instruction.is(LLVMLoad));
-            if !can_move
-                || !self.worth_guarding.contains(&instruction)
-                || !inputs(instruction).iter().all(ready)
-            {
+            let is_wanted = (untouched && instruction.is(LLVMLoad))
+                || (is_arithmetic(instruction) && self.worth_guarding.contains(&instruction));
+            if !is_wanted || !inputs(instruction).iter().all(ready) {
                 continue;
             }
-            if let Some(stride) = self.derive(instruction).stride() {
-                self.shapes.insert(instruction, Shape::Linear(stride));
-                self.early.insert(instruction);
-            }
+            let stride = match self.derive(instruction) {
+                Shape::Linear(stride) => stride,
+                Shape::Guarded(stride)
+                    if self.schedule == Schedule::Fast || self.extends_an_int(instruction) =>
+                {
+                    stride
+                }
+                _ => continue,
+            };
+            self.shapes.insert(instruction, Shape::Linear(stride));
+            self.early.insert(instruction);
         }
         self.worth_guarding = addresses;
     }
@@ -192,7 +213,9 @@ impl<'c> Analysis<'c> {
     }
 
     fn derive(&self, instruction: Value<'c>) -> Shape {
-        if instruction.is(LLVMAlloca) || has_side_effects(instruction) {
+        let may_see_others = self.after_synchronising.contains(&instruction)
+            && (instruction.is(LLVMLoad) || (instruction.is_call() && !is_arithmetic(instruction)));
+        if instruction.is(LLVMAlloca) || has_side_effects(instruction) || may_see_others {
             return Shape::Varying;
         }
         let operands = inputs(instruction);

@@ -27,10 +27,9 @@ impl<'c> Analysis<'c> {
             .bits()
             .filter(|bits| matches!(bits, 8 | 16 | 32 | 64))?
             / 8;
-        match self.shape(pointer) {
-            Shape::Varying => {}
-            Shape::Linear(stride) if stride.unsigned_abs() >= NEAREST_ROWS => {}
-            _ => return None,
+        let is_near = |stride: i64| stride.unsigned_abs() < NEAREST_ROWS;
+        if self.shape(pointer).stride().is_some_and(is_near) {
+            return None;
         }
         let block = self.graph.number[&access.block()];
         let walk = self.graph.loops.iter().rfind(|each| each.contains(block))?;
@@ -41,7 +40,10 @@ impl<'c> Analysis<'c> {
         };
         let is_straight = self.graph.is_ancestor(block, walk.latch)
             && self.step(pointer, walk, &mut row, 16)? == i64::from(size);
-        is_straight.then_some(row)
+        // An unsigned index of constant stride is better served by wider vectors.
+        let is_unsigned = matches!(self.shape(pointer), Shape::Guarded(_))
+            && (row.extensions.iter()).any(|(extension, _)| extension.is(LLVMZExt));
+        (is_straight && !is_unsigned).then_some(row)
     }
 
     /// The row of a load that may be read ahead, because nothing in the loop can write to it.

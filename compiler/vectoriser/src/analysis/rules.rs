@@ -1,7 +1,7 @@
 //! How an instruction's result steps from lane to lane, given how its operands do.
 
-use super::{Analysis, Shape};
-use crate::ir::{inputs, intrinsic_name, is_arithmetic};
+use super::{Analysis, Schedule, Shape};
+use crate::ir::{LOCAL_SPACE, PRIVATE_SPACE, inputs, intrinsic_name, is_arithmetic};
 use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
 
 /// What must hold of a vector's first and last lanes for a result to be linear.
@@ -9,9 +9,9 @@ use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
 pub enum Guard {
     /// Nothing: the result is linear whenever the operands are.
     Always,
-    /// A sign extension that only forms addresses. It is linear unless an active lane's index is
-    /// within one vector of -2^31 and has wrapped to get there.
-    Index,
+    /// Nothing either, for an extension whose operand cannot be near -2^31 in a lane that uses the
+    /// result. Extending the lowest lane is then right for all of those.
+    FarFromWrap,
     /// No operand wraps between the first lane and the last.
     NoWrap { signed: bool },
     /// As `NoWrap`, and the ends of the result are the right distance apart. For monotonic
@@ -34,7 +34,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn needs_test(self) -> bool {
-        !matches!(self.guard, Guard::Always | Guard::Index)
+        !matches!(self.guard, Guard::Always | Guard::FarFromWrap)
     }
 }
 
@@ -42,16 +42,15 @@ fn rule(stride: i64, guard: Guard) -> Option<Rule> {
     Some(Rule { stride, guard })
 }
 
-/// Whether `value` only ever becomes part of an address.
-fn only_forms_addresses(value: Value<'_>, depth: u32) -> bool {
+/// Whether `value` is only ever an index that must stay inside a private or local object. None
+/// of those has 2^30 bytes.
+fn only_indexes_small_objects(value: Value<'_>) -> bool {
     value.users().into_iter().all(|user| {
-        let is_linear = user.is_any(&[LLVMAdd, LLVMSub, LLVMMul, LLVMShl]) || user.is_disjoint();
         user.is(LLVMGetElementPtr)
-            || (is_linear && depth > 0 && only_forms_addresses(user, depth - 1))
+            && user.is_in_bounds()
+            && matches!(user.ty().address_space(), Some(PRIVATE_SPACE | LOCAL_SPACE))
     })
 }
-
-const ADDRESS_DEPTH: u32 = 4;
 
 /// Whether `mask` is written like `-n`, `-1 << k` or `~(n - 1)`. A wrong guess only fails a guard.
 fn looks_like_high_mask(mask: Value<'_>) -> bool {
@@ -136,20 +135,11 @@ impl<'c> Analysis<'c> {
         let opcode = instruction.opcode()?;
         match opcode {
             LLVMSExt | LLVMZExt => {
-                let signed = opcode == LLVMSExt || instruction.is_non_negative();
-                let is_index = signed
-                    && instruction.operand(0).ty().bits() == Some(32)
-                    && only_forms_addresses(instruction, ADDRESS_DEPTH);
-                rule(
-                    strides[0],
-                    if is_index {
-                        Guard::Index
-                    } else {
-                        Guard::NoWrap {
-                            signed: opcode == LLVMSExt,
-                        }
-                    },
-                )
+                let signed = opcode == LLVMSExt;
+                let is_far = instruction.is_non_negative()
+                    || (self.extends_an_int(instruction)
+                        && only_indexes_small_objects(instruction));
+                rule(strides[0], self.guard_of_extension(is_far, signed))
             }
             LLVMAShr | LLVMLShr if strides[1] == 0 => self.shift_rule(instruction, strides[0]),
             LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem if strides[1] == 0 => {
@@ -202,25 +192,35 @@ impl<'c> Analysis<'c> {
         }
     }
 
+    /// Whether `instruction` is the sign extension of a linear `int`, or a multiple of that.
+    pub fn extends_an_int(&self, instruction: Value<'c>) -> bool {
+        if instruction.is(LLVMSExt) {
+            return instruction.operand(0).ty().bits() == Some(32);
+        }
+        // LLVM writes `(long)(int)x` as two shifts by 32.
+        instruction.is(LLVMAShr)
+            && instruction.ty().bits() == Some(64)
+            && (instruction.operand(1).as_unsigned()).is_some_and(|amount| amount <= 32)
+            && (self.shape(instruction.operand(0)).stride())
+                .is_some_and(|stride| stride.trailing_zeros() >= 32)
+    }
+
+    fn guard_of_extension(&self, is_far_from_wrap: bool, signed: bool) -> Guard {
+        if is_far_from_wrap && !matches!(self.schedule, Schedule::Independent { .. }) {
+            Guard::FarFromWrap
+        } else {
+            Guard::NoWrap { signed }
+        }
+    }
+
     fn shift_rule(&self, shift: Value<'c>, stride: i64) -> Option<Rule> {
         let signed = shift.is(LLVMAShr);
         let Some(amount) = shift.operand(1).as_unsigned() else {
             return rule(0, Guard::Ends { signed });
         };
         if amount <= u64::from(stride.trailing_zeros()) {
-            // LLVM writes `(long)(int)x` as two shifts by 32.
-            let is_index = signed
-                && amount <= 32
-                && stride.trailing_zeros() >= 32
-                && only_forms_addresses(shift, ADDRESS_DEPTH);
-            return rule(
-                stride >> amount,
-                if is_index {
-                    Guard::Index
-                } else {
-                    Guard::NoWrap { signed }
-                },
-            );
+            let is_far = self.extends_an_int(shift) && only_indexes_small_objects(shift);
+            return rule(stride >> amount, self.guard_of_extension(is_far, signed));
         }
         (amount < 64 && self.span(stride) < 1 << amount).then_some(Rule {
             stride: 0,

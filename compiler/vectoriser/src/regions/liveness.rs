@@ -7,7 +7,7 @@ use gantry_llvm::{Block, Function, Opcode::*, Value};
 use std::collections::{HashMap, HashSet};
 
 pub enum Keeping {
-    /// Computed again from parameters and shared values.
+    /// Computed again from parameters and from values that need no slot for each work-item.
     Recomputed,
     /// The same in the whole group: this entry of the shared values.
     Shared(usize),
@@ -113,7 +113,7 @@ impl<'a, 'c> Planner<'a, 'c> {
         ordered.push(value);
     }
 
-    /// How deep the computation of `value` from parameters and shared values is, if it is cheap.
+    /// How many instructions deep it is to compute `value` again, if that is cheap.
     fn depth(&mut self, value: Value<'c>) -> Option<u32> {
         if !value.is_instruction() || self.group.is_uniform(value) {
             return Some(0);
@@ -126,11 +126,20 @@ impl<'a, 'c> Planner<'a, 'c> {
         let mut depth =
             (is_index && is_arithmetic(value) && !is_slow && !value.is(LLVMFreeze)).then_some(1);
         for operand in inputs(value) {
-            depth = depth.and_then(|depth| Some(depth.max(self.depth(operand)? + 1)));
+            let is_kept_cheaply = self.stride_in_vector(operand).is_some().then_some(0);
+            let below = depth.and_then(|_| self.depth(operand).or(is_kept_cheaply));
+            depth = depth.zip(below).map(|(depth, below)| depth.max(below + 1));
         }
         let depth = depth.filter(|&depth| depth <= RECOMPUTED_DEPTH);
         self.depths.insert(value, depth);
         depth
+    }
+
+    fn stride_in_vector(&self, value: Value<'c>) -> Option<i64> {
+        match self.vector?.shape(value) {
+            Shape::Linear(stride) => Some(stride),
+            _ => None,
+        }
     }
 
     fn choose(&mut self, value: Value<'c>) -> Keeping {
@@ -141,17 +150,17 @@ impl<'a, 'c> Planner<'a, 'c> {
         if self.depth(value).is_some() {
             return Keeping::Recomputed;
         }
-        let layout = &self.group.layout;
+        let (layout, stride) = (&self.group.layout, self.stride_in_vector(value));
         let mut reserve = |ty| {
             self.frame
                 .reserve(layout.size_of(ty), layout.align_of(ty).into())
         };
-        match self.vector.map(|vector| vector.shape(value)) {
-            Some(Shape::Linear(stride)) => Keeping::PerVector {
+        match stride {
+            Some(stride) => Keeping::PerVector {
                 offset: reserve(value.ty()),
                 stride,
             },
-            _ => Keeping::PerItem(leaf_types(value.ty()).into_iter().map(reserve).collect()),
+            None => Keeping::PerItem(leaf_types(value.ty()).into_iter().map(reserve).collect()),
         }
     }
 }

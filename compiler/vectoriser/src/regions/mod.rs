@@ -7,7 +7,7 @@
 
 mod liveness;
 
-use crate::analysis::{Analysis, Shape};
+use crate::analysis::{Analysis, Schedule, Shape};
 use crate::frame::{Frame, FrameAccess, FrameParameters};
 use crate::ir::{self, int32, int64};
 use gantry_llvm::{
@@ -109,7 +109,12 @@ impl<'c> Cutter<'_, 'c> {
         barriers: &[Value<'c>],
         frame: &mut Frame,
     ) -> Result<()> {
-        let group = Analysis::new(self.module, self.function, request.group_shapes, 2, false)?;
+        let schedule = Schedule::Independent {
+            barrier: request.barrier,
+        };
+        let analyse =
+            |(shapes, lanes)| Analysis::new(self.module, self.function, shapes, lanes, schedule);
+        let group = analyse((request.group_shapes, 2))?;
         let is_reached_by_all = |barrier: &Value<'c>| {
             group
                 .divergence
@@ -118,19 +123,10 @@ impl<'c> Cutter<'_, 'c> {
         if !barriers.iter().all(is_reached_by_all) {
             self.waiting_slot = Some(frame.reserve(4, 4));
         }
-        let vector = match request
+        let vector_shapes = request
             .vector_shapes
-            .filter(|_| self.waiting_slot.is_none())
-        {
-            Some((shapes, lanes)) => Some(Analysis::new(
-                self.module,
-                self.function,
-                shapes,
-                lanes,
-                false,
-            )?),
-            None => None,
-        };
+            .filter(|_| self.waiting_slot.is_none());
+        let vector = vector_shapes.map(analyse).transpose()?;
         // Splitting hands the earlier instructions to a new block, so go backwards.
         for &barrier in barriers.iter().rev() {
             let start = barrier.block();

@@ -134,6 +134,10 @@ impl<'c> Emitter<'_, 'c> {
         };
         match opcode {
             _ if is_division(instruction) => each(&|v| self.divide(instruction, v[0], v[1], mask)),
+            // As in a linear value, so that lanes whose bits do overlap agree in both forms.
+            LLVMOr if instruction.is_disjoint() && instruction.ty().bits() > Some(1) => {
+                each(&|v| builder.add(v[0], v[1]))
+            }
             _ if BINARY.contains(&opcode) => each(&|v| builder.binary(opcode, v[0], v[1])),
             LLVMFNeg => each(&|v| builder.fneg(v[0])),
             LLVMFreeze => each(&|v| builder.freeze(v[0])),
@@ -373,14 +377,27 @@ impl<'c> Emitter<'_, 'c> {
                 to.element_count() as u32,
             )
         };
-        let plain = builder.cast(if signed { LLVMFPToSI } else { LLVMFPToUI }, real, to);
-        let too_high = builder.fcmp(LLVMRealOGE, real, bound(2_f64.powi(magnitude as i32)));
-        let too_low = builder.fcmp(LLVMRealOLE, real, bound(lowest as f64));
-        let clamped = builder.select(
-            too_high,
-            to.const_int(highest),
-            builder.select(too_low, to.const_int(lowest), plain),
-        );
+        let keep_if = |predicate, value, limit| {
+            builder.select(builder.fcmp(predicate, value, limit), value, limit)
+        };
+        let convert = |value| builder.cast(if signed { LLVMFPToSI } else { LLVMFPToUI }, value, to);
+        // This also raises a NaN, which is all that an unsigned type needs.
+        let raised = keep_if(LLVMRealOGT, real, bound(lowest as f64));
+        let is_float = real.ty().element().bits() == Some(32);
+        let precision = if is_float {
+            f32::MANTISSA_DIGITS
+        } else {
+            f64::MANTISSA_DIGITS
+        };
+        let clamped = if magnitude <= precision {
+            convert(keep_if(LLVMRealOLT, raised, bound(highest as f64)))
+        } else {
+            let too_high = builder.fcmp(LLVMRealOGE, real, bound(2_f64.powi(magnitude as i32)));
+            builder.select(too_high, to.const_int(highest), convert(raised))
+        };
+        if !signed {
+            return clamped;
+        }
         builder.select(builder.fcmp(LLVMRealUNO, real, real), to.zero(), clamped)
     }
 }

@@ -3,6 +3,7 @@
 use super::memory::{Access, PAGE_BYTES};
 use super::transpose::Blocks;
 use super::{Emitter, Mask};
+use crate::ir::LOCAL_SPACE;
 use gantry_llvm::{IntPredicate, Type, Value};
 
 /// The most elements from one lane to the next at which loading the gaps too beats a gather.
@@ -109,11 +110,19 @@ impl<'c> Emitter<'_, 'c> {
             };
             let needs_no_mask = match access.stored {
                 Some(_) => self.all_active(access.mask),
+                None if !self.may_read_past_ends() => self.all_active(access.mask),
                 None => self.is_in_one_page(self.span_of(access, stride), access.element_size),
             };
             return self.either(needs_no_mask, unmasked, masked);
         }
         self.over_span(access, stride)
+    }
+
+    /// LLVM knows the size of a program's variables. It would take a longer load for one of other
+    /// memory, and move it past stores to the variable.
+    fn may_read_past_ends(&self) -> bool {
+        let is_local = |variable: Value<'c>| variable.ty().address_space() == Some(LOCAL_SPACE);
+        (self.module.globals().into_iter()).all(|each| each.is_read_only() || is_local(each))
     }
 
     /// If so, all of it can be read, since some lane is active.

@@ -2,17 +2,15 @@
 
 use super::Emitter;
 use crate::analysis::{Guard, Rule};
-use crate::ir::{advance, divide_safely, inputs, int64, is_division};
-use gantry_llvm::{IntPredicate::*, Opcode::*, Value};
+use crate::ir::{advance, divide_safely, inputs, int64, is_arithmetic, is_division};
+use gantry_llvm::{Function, IntPredicate::*, Opcode::*, Value};
 
 impl<'c> Emitter<'_, 'c> {
-    /// Emits the first lane of `instruction`, and its own guard if it has one. `first_is_active`
-    /// says that the source program computes that lane too.
-    pub(super) fn emit_linear(
-        &self,
-        instruction: Value<'c>,
-        first_is_active: bool,
-    ) -> (Value<'c>, Option<Value<'c>>) {
+    /// Emits the first lane of `instruction`, and its own guard if it has one.
+    ///
+    /// The other lanes are derived from the first. So it must not be poison even where the source's
+    /// first lane is, which LLVM allows in any lane that does not go on to use the value.
+    pub(super) fn emit_linear(&self, instruction: Value<'c>) -> (Value<'c>, Option<Value<'c>>) {
         let operands = inputs(instruction);
         let firsts: Vec<_> = operands
             .iter()
@@ -29,10 +27,12 @@ impl<'c> Emitter<'_, 'c> {
             .analysis
             .rule(instruction)
             .expect("a linear instruction has a rule");
-        if rule.guard == Guard::Index {
-            return (self.extend_index(instruction, rule.stride), None);
+        if rule.guard == Guard::FarFromWrap {
+            let lowest = if rule.stride < 0 { self.lanes - 1 } else { 0 };
+            let lowest = int64(&self.builder, lowest.into());
+            return (self.extend_from(instruction, lowest), None);
         }
-        let first = self.apply(instruction, &firsts, first_is_active);
+        let first = self.apply(instruction, &firsts, false);
         // Inactive lanes may hold anything, and a branch on poison would be undefined.
         (
             first,
@@ -65,6 +65,9 @@ impl<'c> Emitter<'_, 'c> {
                 .builder
                 .icmp(instruction.int_predicate(), operands[0], operands[1]);
         }
+        if let Some(intrinsic) = instruction.callee().filter(|_| is_arithmetic(instruction)) {
+            return self.call_without_promises(instruction, intrinsic, operands);
+        }
         let copy = self.builder.copy(instruction);
         for (index, &operand) in operands.iter().enumerate() {
             copy.set_operand(index, operand);
@@ -73,6 +76,22 @@ impl<'c> Emitter<'_, 'c> {
             copy.drop_poison_flags();
         }
         copy
+    }
+
+    /// A copy of `call` would keep attributes such as `noundef`, and the flag by which `abs` is
+    /// poison for the lowest integer.
+    fn call_without_promises(
+        &self,
+        call: Value<'c>,
+        intrinsic: Function<'c>,
+        operands: &[Value<'c>],
+    ) -> Value<'c> {
+        let result = self.builder.call(intrinsic, operands);
+        result.add_fast_math_flags(call.fast_math_flags());
+        if intrinsic.intrinsic_name().as_deref() == Some("llvm.abs") {
+            result.set_operand(1, self.boolean(false));
+        }
+        result
     }
 
     fn stride(&self, value: Value<'c>) -> i64 {
@@ -97,24 +116,17 @@ impl<'c> Emitter<'_, 'c> {
         }
     }
 
-    /// Extends the lowest lane, so that a wrap past 2^31 can only affect lanes that wrapped.
-    fn extend_index(&self, instruction: Value<'c>, stride: i64) -> Value<'c> {
-        let (builder, narrow) = (&self.builder, instruction.operand(0));
-        let lowest = if stride < 0 {
-            self.last(narrow)
+    /// The first lane of an extension, such that `lane` is right even if a lane between them wraps.
+    pub(super) fn extend_from(&self, extension: Value<'c>, lane: Value<'c>) -> Value<'c> {
+        let (builder, narrow) = (&self.builder, extension.operand(0));
+        let steps = |stride: i64| builder.mul(lane, int64(builder, stride));
+        let own = advance(builder, self.first(narrow), steps(self.stride(narrow)));
+        let wide = if extension.is(LLVMAShr) {
+            builder.ashr(own, extension.operand(1))
         } else {
-            self.first(narrow)
+            builder.int_cast(own, extension.ty(), true)
         };
-        let wide = if instruction.is(LLVMAShr) {
-            builder.ashr(lowest, instruction.operand(1))
-        } else {
-            builder.int_cast(lowest, instruction.ty(), true)
-        };
-        if stride < 0 {
-            builder.sub(wide, wide.ty().const_int(self.span(stride)))
-        } else {
-            wide
-        }
+        advance(builder, wide, steps(-self.stride(extension)))
     }
 
     fn none_wraps(&self, instruction: Value<'c>, signed: bool) -> Value<'c> {
@@ -136,7 +148,7 @@ impl<'c> Emitter<'_, 'c> {
     fn test(&self, instruction: Value<'c>, rule: Rule, first: Value<'c>) -> Value<'c> {
         let builder = &self.builder;
         match rule.guard {
-            Guard::Always | Guard::Index => self.boolean(true),
+            Guard::Always | Guard::FarFromWrap => self.boolean(true),
             Guard::NoWrap { signed } => self.none_wraps(instruction, signed),
             Guard::Ends { signed } => {
                 let lasts: Vec<_> = inputs(instruction)

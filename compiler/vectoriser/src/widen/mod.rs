@@ -13,14 +13,16 @@ mod read_ahead;
 mod scattered;
 mod serial;
 mod transpose;
+mod variants;
 
 pub(crate) use contiguous::SPARSEST_LOAD;
 
-use crate::analysis::{Analysis, Shape};
-use crate::ir::{self, int64};
+use crate::analysis::{Analysis, Schedule, Shape};
+use crate::ir;
 use crate::survey::{Survey, scattering};
 use gantry_llvm::{
-    Block, Builder, Function, IntPredicate, Module, Opcode::*, Result, TargetMachine, Type, Value,
+    AtomicOrdering::*, Block, Builder, Function, Module, Opcode::*, Result, TargetMachine, Type,
+    Value,
 };
 use mask::Mask;
 use std::collections::HashMap;
@@ -66,7 +68,8 @@ impl<'a, 'c> Widener<'a, 'c> {
             let copy = ir::copy_function(module, function);
             copy.run_passes(passes, Some(machine))?;
             ir::normalise(module, copy)?;
-            let analysis = Analysis::new(module, copy, shapes, instruction_set.lanes, true)?;
+            let analysis =
+                Analysis::new(module, copy, shapes, instruction_set.lanes, Schedule::Fast)?;
             Ok((copy, analysis))
         };
         let (mut source, mut analysis) = prepare("mem2reg,scalarizer,early-cse,simplifycfg,adce")?;
@@ -84,7 +87,19 @@ impl<'a, 'c> Widener<'a, 'c> {
             }
             other.erase();
         }
-        crate::coalesce::join_neighbours(&Builder::new(module.context()), &analysis);
+        let builder = Builder::new(module.context());
+        if crate::indices::extend_early(&builder, &analysis, source) {
+            source.run_passes("early-cse,adce", Some(machine))?;
+            ir::normalise(module, source)?;
+            analysis = Analysis::new(
+                module,
+                source,
+                shapes,
+                instruction_set.lanes,
+                Schedule::Fast,
+            )?;
+        }
+        crate::coalesce::join_neighbours(&builder, &analysis);
         Ok(Self {
             module,
             source,
@@ -101,58 +116,12 @@ impl<'a, 'c> Widener<'a, 'c> {
 
     /// Describes the work, or fails with the reason why it must not be vectorised.
     pub fn survey(&self, lanes: u32) -> Result<Survey> {
-        Survey::of(&Analysis::new(
-            self.module,
-            self.source,
-            &self.shapes,
-            lanes,
-            true,
-        )?)
+        crate::waiting::refuse_waits(self.module, self.source)?;
+        Survey::of(&self.analyse(lanes, Schedule::Fast)?)
     }
 
-    /// A function with the same parameters, those of the first lane, that runs a full vector. It
-    /// returns false, having done nothing, for a vector that fails a guard which it can test on entry.
-    pub fn fast(&self, lanes: u32) -> Result<Function<'c>> {
-        let context = self.module.context();
-        let signature = context
-            .int_type(1)
-            .function(&self.source.signature().parameter_types());
-        let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, true)?;
-        let mut emitter = Emitter::new(self, &analysis, signature);
-        let (body, refuse) = (emitter.new_block(), emitter.new_block());
-        emitter.starts_full = true;
-        emitter.plan_reading_ahead();
-        let guard = emitter.emit_early();
-        emitter.branch_likely(guard, body, refuse);
-        emitter.builder.position_at_end(refuse);
-        emitter.builder.ret(Some(context.int_type(1).zero()));
-        emitter.builder.position_at_end(body);
-        emitter.emit_body(Mask::ALL);
-        emitter.builder.ret(Some(context.int_type(1).const_int(1)));
-        Ok(emitter.function)
-    }
-
-    /// A function that runs any vector. It takes one more `i64`: how many work-items remain.
-    pub fn masked(&self, lanes: u32) -> Result<Function<'c>> {
-        let context = self.module.context();
-        let mut types = self.source.signature().parameter_types();
-        types.push(context.int_type(64));
-        let analysis = Analysis::new(self.module, self.source, &self.shapes, lanes, false)?;
-        let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types));
-        let (builder, remaining) = (
-            &emitter.builder,
-            emitter.function.parameters()[types.len() - 1],
-        );
-        let count = emitter.call_intrinsic("llvm.umin", &[remaining, int64(builder, lanes.into())]);
-        let count = emitter.splat(builder.int_cast(count, context.int_type(32), false));
-        let mask = builder.icmp(
-            IntPredicate::LLVMIntSLT,
-            emitter.ramp(context.int_type(32), 1),
-            count,
-        );
-        emitter.emit_body(Mask::of(mask));
-        emitter.builder.ret(None);
-        Ok(emitter.function)
+    fn analyse(&self, lanes: u32, schedule: Schedule<'c>) -> Result<Analysis<'c>> {
+        Analysis::new(self.module, self.source, &self.shapes, lanes, schedule)
     }
 }
 
@@ -242,21 +211,6 @@ impl<'a, 'c> Emitter<'a, 'c> {
         }
     }
 
-    /// Emits the early instructions, and returns whether all their guards hold.
-    fn emit_early(&mut self) -> Value<'c> {
-        let mut guards = Vec::new();
-        for block in &self.analysis.graph.blocks {
-            for instruction in block.instructions() {
-                if self.analysis.early.contains(&instruction) {
-                    let (first, guard) = self.emit_linear(instruction, false);
-                    self.values.insert(instruction, Wide::linear(first));
-                    guards.extend(guard);
-                }
-            }
-        }
-        self.all_of(guards)
-    }
-
     fn emit_instruction(&mut self, instruction: Value<'c>, mask: Mask<'c>) {
         if self.analysis.early.contains(&instruction) {
             return;
@@ -264,9 +218,9 @@ impl<'a, 'c> Emitter<'a, 'c> {
         let wide = match self.analysis.shape(instruction) {
             _ if instruction.ty().is_void() => self.emit_varying(instruction, mask),
             Shape::Varying => self.emit_varying(instruction, mask),
-            Shape::Linear(_) => Wide::linear(self.emit_linear(instruction, mask.is_all()).0),
+            Shape::Linear(_) => Wide::linear(self.emit_linear(instruction).0),
             Shape::Guarded(_) => {
-                let (first, own) = self.emit_linear(instruction, false);
+                let (first, own) = self.emit_linear(instruction);
                 let inherited = ir::inputs(instruction)
                     .into_iter()
                     .filter_map(|operand| self.guard(operand));
@@ -282,6 +236,15 @@ impl<'a, 'c> Emitter<'a, 'c> {
     }
 
     fn emit_varying(&self, instruction: Value<'c>, mask: Mask<'c>) -> Wide<'c> {
+        // A vector access is not volatile. This keeps it from merging with others or leaving a loop.
+        let is_shared = |at: Value<'c>| at.ty().address_space() != Some(ir::PRIVATE_SPACE);
+        if !instruction.is_atomic()
+            && instruction.is_volatile()
+            && ir::accessed_pointer(instruction).is_some_and(is_shared)
+        {
+            let scope = self.module.context().sync_scope("singlethread");
+            self.builder.fence(LLVMAtomicOrderingAcquireRelease, scope);
+        }
         if self.packs(instruction) && arithmetic::is_elementwise(instruction) {
             let packed = self.emit_arithmetic(instruction, mask);
             return Wide::packed(packed.expect("it has a vector form")[0]);

@@ -3,7 +3,7 @@
 use gantry_llvm::sys::LLVMFastMathApproxFunc;
 use gantry_llvm::{Result, Value};
 use rspirv::grammar::OPENCL_STD_100_INSTRUCTION_TABLE;
-use rspirv::spirv::{BuiltIn, Op};
+use rspirv::spirv::{BuiltIn, Decoration, Op};
 
 use super::binary::OPENCL_STD;
 use super::part::{Part, Scalar};
@@ -85,6 +85,8 @@ impl<'c> Writer<'_, 'c> {
         match name {
             _ if HINTS.contains(&name) => return Ok(Vec::new()),
             "memcpy" | "memcpy.inline" => return self.copy_memory(call).map(|()| Vec::new()),
+            "fptosi.sat" => return self.saturate(call, Op::ConvertFToS),
+            "fptoui.sat" => return self.saturate(call, Op::ConvertFToU),
             // Private variables are all made at the start, so the stack never moves.
             "stacksave" => return Ok(vec![self.zero(Scalar::of(call.ty())?)]),
             _ => {}
@@ -107,6 +109,17 @@ impl<'c> Writer<'_, 'c> {
                 true => Err(unsupported(call)),
                 false => Ok(writer.standard(number, scalar, operands)),
             }
+        })
+    }
+
+    fn saturate(&mut self, call: Value<'c>, conversion: Op) -> Result<Vec<Part>> {
+        self.each_element(call, &call.arguments(), |writer, scalar, operands| {
+            if scalar.has_odd_width() {
+                return Err(unsupported(call));
+            }
+            let result = writer.emit(conversion, scalar, &[operands[0].id]);
+            (writer.binary).decorate(result.id, Decoration::SaturatedConversion, &[]);
+            Ok(result)
         })
     }
 
