@@ -8,6 +8,9 @@ fn main() {
         "-Bsymbolic-functions",
         // Threads and exit handlers outlive a dlclose.
         "-z,nodelete",
+        // Each Rust thread calls this as it starts, and it takes the lock that `dlopen` holds while
+        // a constructor runs. With the symbol absent, Rust uses `pthread_key_create` instead.
+        "--wrap=__cxa_thread_atexit_impl",
     ] {
         println!("cargo::rustc-link-arg-cdylib=-Wl,{argument}");
     }

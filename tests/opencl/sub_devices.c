@@ -34,6 +34,7 @@ static void take_turns(cl_uint count, const cl_device_id *parts)
 int main(void)
 {
     watchdog();
+    setenv("GANTRY_CPU_THREADS", "5", 1); /* whatever cores the machine has */
     open_device();
     cl_uint count, units = units_of(device);
     cl_device_id parts[MAX_PARTS];
@@ -48,6 +49,15 @@ int main(void)
     CL(clCreateSubDevices(device, singles, MAX_PARTS, parts, &count));
     EQUAL(count, units);
     take_turns(count, parts); /* in the parent's context */
+
+    /* As many equal parts as fit, so the whole device makes one. */
+    for (cl_uint each = 2; each <= units; each++) {
+        cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, each, 0};
+        CL(clCreateSubDevices(device, equally, MAX_PARTS, parts, &count));
+        EQUAL(count, units / each);
+        EQUAL(units_of(parts[count - 1]), each);
+        take_turns(count, parts);
+    }
 
     cl_device_partition_property got[5], uneven[] = {CL_DEVICE_PARTITION_BY_COUNTS, units - 1, 1, 0, 0};
     CL(clCreateSubDevices(device, uneven, MAX_PARTS, parts, &count));

@@ -51,8 +51,9 @@
 #define OP(code, ...) (code) | (1 + COUNT(((cl_uint[]){__VA_ARGS__}))) << 16, __VA_ARGS__
 #define BARE_OP(code) (code) | 1 << 16
 
-/* For absent hardware only. */
-#define SKIP(why) (puts(why), exit(77))
+/* Only for a feature that a GPU lacks, or a right that the system withholds. */
+enum { SKIPPED = 77 };
+#define SKIP(why) (puts(why), exit(SKIPPED))
 
 /* A seeded number below bound; the sequence is the same in every run. */
 static inline size_t random_below(size_t bound)

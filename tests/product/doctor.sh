@@ -13,7 +13,10 @@ library() {
 }
 
 cp "$root/etc/OpenCL/vendors/gantry.icd" "$vendors/a.icd"
+library idle.so 'int list(void) { return -6; } void *clGetExtensionFunctionAddress(void) { return list; }'
+echo "$scratch/idle.so" >"$vendors/idle.icd"
 gantry doctor >"$scratch/output" || true # This machine's own GPUs may have problems.
+says "note .*idle.icd: .* offers no platform, and answers with error -6"
 says "ok +cpu:0 " "ok .*built a kernel" "ok .*/gantry/kernels: " "ok .*a.icd: .* offers Gantry"
 
 library crashes.so '__attribute__((constructor)) void start(void) { *(volatile int *)0 = 1; }'

@@ -25,7 +25,7 @@ static cl_int attempt(cl_command_queue on, size_t items, size_t bytes)
     if (!status)
         status = clEnqueueReadBuffer(on, buffer, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL);
     CHECK(status || value == 5, "a launch that succeeded gave %d", value);
-    CL(clReleaseMemObject(buffer));
+    /* The buffer is kept: with memory in its pool, the core would free that and launch again. */
     return status;
 }
 

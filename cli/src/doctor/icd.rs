@@ -96,6 +96,13 @@ fn judge(file: &Path, driver: &Driver, own: &Path, seen: &[(PathBuf, Driver)]) -
             "Programs may see the platform twice, or pick the older. Remove one of the files.",
         );
     }
+    if let Some(error) = driver.error {
+        // Intel's driver answers `CL_OUT_OF_HOST_MEMORY` on a machine without an Intel GPU.
+        return Finding::note(
+            format_args!("{file}: {library} offers no platform, and answers with error {error}"),
+            "Programs do not see it. Some drivers answer so when their hardware is absent.",
+        );
+    }
     match driver.platforms.join(", ").as_str() {
         "" => Finding::fine(format_args!("{file}: {library} finds no device")),
         names => Finding::fine(format_args!("{file}: {library} offers {names}")),

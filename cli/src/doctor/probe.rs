@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
+const CL_SUCCESS: i32 = 0;
 const CL_PLATFORM_NAME: u32 = 0x0902;
 const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;
 const MAX_PLATFORMS: usize = 16;
@@ -32,6 +33,8 @@ pub(super) struct Driver {
     /// With links resolved.
     pub library: PathBuf,
     pub platforms: Vec<String>,
+    /// The error with which it declined to list them, unless that means that it has none.
+    pub error: Option<i32>,
 }
 
 pub(super) fn main(library: &str) -> anyhow::Result<ExitCode> {
@@ -53,16 +56,14 @@ fn open(name: &str) -> anyhow::Result<Driver> {
     let (mut platforms, mut count) = ([std::ptr::null(); MAX_PLATFORMS], 0);
     // SAFETY: both outputs are as large as the call is told.
     let status = unsafe { list(MAX_PLATFORMS as u32, platforms.as_mut_ptr(), &mut count) };
-    ensure!(
-        matches!(status, 0 | CL_PLATFORM_NOT_FOUND_KHR),
-        "{name} fails to list its platforms, with error {status}"
-    );
+    let count = if status == CL_SUCCESS { count } else { 0 };
     let path = gantry_os::loaded_name(find as usize).unwrap_or_else(|| name.into());
     let listed = platforms.into_iter().take(count as usize);
     Ok(Driver {
         library: path.canonicalize().unwrap_or(path),
         // SAFETY: the driver has just listed them.
         platforms: listed.filter_map(|at| unsafe { name_of(at) }).collect(),
+        error: (!matches!(status, CL_SUCCESS | CL_PLATFORM_NOT_FOUND_KHR)).then_some(status),
     })
 }
 

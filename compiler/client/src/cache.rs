@@ -8,8 +8,11 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
+
+use gantry_os::above_standard_streams;
+use rustix::process::{Resource, getrlimit};
+use tempfile::NamedTempFile;
 
 use crate::dependency::Dependency;
 use crate::{Output, protocol};
@@ -124,7 +127,7 @@ impl Cache {
 
     /// What [`store_bytes`](Self::store_bytes) was given, if it is still there and whole.
     pub fn load_bytes(&self, key: &Key) -> Option<Vec<u8>> {
-        let mut file = File::open(self.path(key)).ok()?;
+        let mut file = above_standard_streams(|| File::open(self.path(key))).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.len() > self.shard_limit() {
             return None;
@@ -159,8 +162,8 @@ impl Cache {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
-            .create(shard)?;
-        publish(&self.path(key), entry)
+            .create(&shard)?;
+        above_standard_streams(|| publish(&shard, &self.path(key), entry))
     }
 
     fn trim(&self, shard: &Path) {
@@ -195,14 +198,11 @@ impl Cache {
 }
 
 /// Makes `path` hold all of `bytes` or stay as it was.
-fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-    let draft = path.with_extension(format!("{}-{serial}", std::process::id()));
-    let mut file = File::create_new(&draft)?;
-    file.write_all(bytes)
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
+fn publish(shard: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut draft = NamedTempFile::new_in(shard)?;
+    draft.write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
 }
 
 fn files_in(shard: &Path) -> impl Iterator<Item = StoredFile> + use<> {
@@ -219,11 +219,5 @@ fn files_in(shard: &Path) -> impl Iterator<Item = StoredFile> + use<> {
 
 /// Writing past this limit would kill the application with `SIGXFSZ`.
 fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
+    getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }

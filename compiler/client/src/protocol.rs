@@ -16,7 +16,7 @@ use crate::dependency::Dependency;
 use crate::{Error, Executable, KernelInfo, Options, ProgramBinary, Specialisation, Target};
 
 /// Opens each frame. Change the digits when the messages change.
-const FRAME_MAGIC: [u8; 4] = *b"GC03";
+pub(crate) const FRAME_MAGIC: [u8; 4] = *b"GC03";
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
 /// The circumstances of a request, which are no part of its cache key.

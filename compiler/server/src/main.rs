@@ -3,22 +3,38 @@
 //! The runtime starts it with `--serve`. Run by hand, it compiles one file, for debugging.
 
 mod command;
+mod fatal;
 mod job;
 mod serve;
 mod target;
 
 use std::process::ExitCode;
 
-/// Clang recurses as deeply as the source nests. Untouched stack costs nothing.
-const STACK_BYTES: usize = 512 << 20;
+/// Clang recurses as deeply as the source nests. Untouched stack costs nothing, unless a limit
+/// on address space counts it.
+fn stack_bytes() -> usize {
+    const AMPLE: u64 = 512 << 20;
+    let limit = gantry_os::limits::address_space_bytes();
+    limit.map_or(AMPLE, |bytes| AMPLE.min(bytes / 8)) as usize
+}
 
 fn main() -> ExitCode {
     tune_allocator();
     let serves = std::env::args_os()
         .nth(1)
         .is_some_and(|first| first == "--serve");
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES);
-    let worker = match worker.spawn(if serves { serve::run } else { command::run }) {
+    let stack_bytes = stack_bytes();
+    let work = move || {
+        if !serves {
+            return command::run();
+        }
+        fatal::report_causes(stack_bytes);
+        serve::run()
+    };
+    let worker = match std::thread::Builder::new()
+        .stack_size(stack_bytes)
+        .spawn(work)
+    {
         Ok(worker) => worker,
         Err(error) => {
             eprintln!("gantry-compiler: cannot start a thread: {error}");

@@ -1,4 +1,4 @@
-//! Answers one client's requests on the socket that is standard input.
+//! Answers one client's requests on the socket that is standard input and standard error.
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::io;
@@ -26,10 +26,15 @@ static SOCKET: LazyLock<UnixStream> = LazyLock::new(|| unsafe { UnixStream::from
 
 pub fn run() -> ExitCode {
     isolate();
-    // Any error means that the client has gone or has been silent for too long.
-    let _ = SOCKET
+    let outcome = SOCKET
         .set_read_timeout(Some(IDLE_LIMIT))
         .and_then(|()| (0..MAX_REQUESTS).try_for_each(|_| answer()));
+    // Any other error means that the client has gone or has been silent for too long.
+    if let Err(error) = outcome
+        && error.kind() == io::ErrorKind::InvalidData
+    {
+        eprintln!("{error}");
+    }
     leave()
 }
 

@@ -80,11 +80,11 @@ impl Device for WorkerDevice {
     }
 
     fn find_kernel(&self, module: &Code, name: &str) -> Result<(Function, KernelInfo)> {
-        let (function, mut info) = (module.function(name)?, KernelInfo::default());
-        if let Function::Compiled(kernel) = function {
-            info.static_local_bytes = kernel.static_local_bytes;
-            info.group_multiple = kernel.lanes;
-        }
+        let function = module.function(name)?;
+        let info = match &function {
+            Function::Compiled(description) => native::kernel_info(description),
+            Function::Foreign { .. } => KernelInfo::default(),
+        };
         Ok((function, info))
     }
 

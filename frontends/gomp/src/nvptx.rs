@@ -109,7 +109,8 @@ impl Flavour for Nvptx {
                 table.push([global.address, global.address + global.size]);
             }
             table.push(settings_pair(&module)?);
-            let tick = 1e-6 / f64::from(target.device.info().clock_mhz);
+            let tick = || 1e-6 / f64::from(target.device.info().clock_mhz);
+            let tick = gantry_core::with_default_float_mode(tick);
             module.set_global("__nvptx_clocktick", &tick.to_ne_bytes())?;
             let _owner = Box::new((functions, module));
             Ok(LoadedImage { table, _owner })

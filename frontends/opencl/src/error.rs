@@ -7,25 +7,46 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Boxed, so that a `Result` stays small on the paths that succeed.
 #[derive(Debug, Clone)]
-pub(crate) struct Error(Box<(cl_int, String)>);
+pub(crate) struct Error(Box<Details>);
+
+#[derive(Debug, Clone)]
+struct Details {
+    code: cl_int,
+    sentence: String,
+    query: Option<cl_uint>,
+}
 
 impl Error {
     #[cold]
     pub fn new(code: cl_int, sentence: String) -> Self {
-        Self(Box::new((code, sentence)))
+        Self(Box::new(Details {
+            code,
+            sentence,
+            query: None,
+        }))
     }
 
     pub fn code(&self) -> cl_int {
-        self.0.0
+        self.0.code
     }
 
     pub fn sentence(&self) -> &str {
-        &self.0.1
+        &self.0.sentence
+    }
+
+    /// The `param_name`, if the error is only that Gantry does not answer it.
+    pub fn query(&self) -> Option<cl_uint> {
+        self.0.query
+    }
+
+    pub fn with_query(mut self, query: cl_uint) -> Self {
+        self.0.query = Some(query);
+        self
     }
 
     /// The same sentence under another code, for calls that name a fault differently.
     pub fn with_code(mut self, code: cl_int) -> Self {
-        self.0.0 = code;
+        self.0.code = code;
         self
     }
 

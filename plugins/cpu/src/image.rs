@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use gantry_sdk::KernelInfo;
-use gantry_sdk::native::Function;
+use gantry_sdk::native::{self, Function};
 
 use crate::history::History;
-
-const PREFERRED_GROUP_SIZE: u32 = 1024;
 
 pub(crate) struct Kernel {
     pub(crate) function: Function,
@@ -21,13 +19,9 @@ impl Kernel {
     }
 
     pub(crate) fn info(&self) -> KernelInfo {
-        let mut info = KernelInfo::default();
-        if let Function::Compiled(description) = self.function {
-            info.static_local_bytes = description.static_local_bytes;
-            info.private_bytes = description.item_bytes;
-            info.group_multiple = description.lanes;
-            info.preferred_group_size = PREFERRED_GROUP_SIZE;
+        match &self.function {
+            Function::Compiled(description) => native::kernel_info(description),
+            Function::Foreign { .. } => KernelInfo::default(),
         }
-        info
     }
 }

@@ -47,7 +47,7 @@ pub(crate) struct Job {
 impl Job {
     pub(crate) fn new(lane: Arc<Lane>, work: Work, threads: usize) -> Self {
         let pieces = work.pieces();
-        let count = pieces.min(threads as u64);
+        let count = pieces.min(threads.min(work.max_threads()) as u64);
         let boundary =
             |index: u64| (u128::from(pieces) * u128::from(index) / u128::from(count)) as u64;
         let shares = (0..count).map(|index| Share {

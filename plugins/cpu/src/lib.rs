@@ -15,9 +15,13 @@ mod transfer;
 mod work;
 
 use gantry_sdk::host::LossReporter;
+use gantry_sdk::os::ReserveAllocator;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
 use device::CpuDevice;
+
+#[global_allocator]
+static ALLOCATOR: ReserveAllocator = ReserveAllocator;
 
 struct CpuPlugin {
     info: DeviceInfo,

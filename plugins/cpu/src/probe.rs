@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use gantry_sdk::abi::*;
+use gantry_sdk::os::limits;
 use gantry_sdk::{DeviceInfo, Error, Result};
 
 /// Each level of the instruction set, with its 32-bit lanes.
@@ -23,7 +24,7 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
         let found = processor.iter().find(|(key, _)| key == name);
         found.map(|(_, value)| value.as_str())
     };
-    let threads = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+    let threads = limits::threads() as u32;
 
     let mut info = DeviceInfo::default();
     info.name = field("model name").unwrap_or("x86-64 processor").into();
@@ -53,7 +54,7 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
         | GANTRY_CAN_INT64_ATOMICS;
     info.image_kinds =
         GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
-    info.memory_bytes = memory_bytes();
+    info.memory_bytes = limits::memory_bytes();
     info.max_allocation_bytes = info.memory_bytes / 2;
     info.local_memory_bytes = LOCAL_MEMORY_BYTES;
     info.cache_bytes = system_value(libc::_SC_LEVEL2_CACHE_SIZE).max(256 << 10);
@@ -139,12 +140,6 @@ fn first_processor() -> Vec<(String, String)> {
         Some((key.trim().to_owned(), value.trim().to_owned()))
     });
     fields.collect()
-}
-
-fn memory_bytes() -> u64 {
-    let installed = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
-    let cgroup = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
-    installed.min(cgroup.trim().parse().unwrap_or(u64::MAX))
 }
 
 fn system_value(name: libc::c_int) -> u64 {

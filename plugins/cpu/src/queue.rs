@@ -205,6 +205,9 @@ impl CpuQueue {
         let job = Job::new(Arc::clone(lane), work, lane.threads.load(Ordering::Relaxed));
         let is_for_the_waiter = job.is_for_the_waiter;
         let mut state = lock(&lane.state);
+        if !os::has_reserve() || state.jobs.try_reserve(1).is_err() {
+            return Err(Error::out_of_memory("the host is out of memory"));
+        }
         state.jobs.push_back(Arc::new(job));
         if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
             let first = Arc::clone(&state.jobs[0]);

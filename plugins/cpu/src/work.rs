@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use gantry_sdk::Result;
 use gantry_sdk::abi::{GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES};
 use gantry_sdk::native::{self, GroupLaunch};
+use gantry_sdk::{Result, os};
 
 use crate::history::{Entry, History};
 use crate::queue::Lane;
@@ -76,6 +76,13 @@ impl Work {
         }
     }
 
+    pub(crate) fn max_threads(&self) -> usize {
+        match self {
+            Self::Groups(groups) => groups.launch.max_threads(),
+            _ => usize::MAX,
+        }
+    }
+
     /// Whether the thread that adds it may run it. That thread is not waiting, so this must be
     /// work that cannot turn out to be long.
     pub(crate) fn is_instant(&self) -> bool {
@@ -126,7 +133,10 @@ impl Work {
                     Entry::Scalar => groups.launch.run_scalar(pieces)?,
                 },
                 Self::Transfer(transfer) => transfer.run(pieces),
-                Self::Call { address, words, .. } => native::call_with_words(*address, words),
+                // A region may change the mode, and the next one on this thread must not see that.
+                Self::Call { address, words, .. } => {
+                    os::with_default_float_mode(|| native::call_with_words(*address, words))
+                }
                 Self::Await(..) => {}
             }
         }

@@ -141,7 +141,7 @@ fn examine_gpu(
     let allocator = Box::leak(Box::new(Allocator::new(
         node,
         shares_cache,
-        host_memory_bytes() / 2,
+        gantry_sdk::os::limits::memory_bytes() / 2,
     )));
     Ok(Gpu {
         name: name_of(pci_id),
@@ -154,13 +154,6 @@ fn examine_gpu(
         allocator,
         addressing: choose_addressing(allocator, design.generation)?,
     })
-}
-
-fn host_memory_bytes() -> u64 {
-    // SAFETY: `sysconf` takes plain numbers.
-    let [pages, size] =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    pages.max(0) as u64 * size.max(0) as u64
 }
 
 fn clock_mhz(minor: u32) -> Option<u32> {

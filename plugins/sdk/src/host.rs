@@ -105,14 +105,29 @@ impl Object {
     pub fn kernel(&self, name: &str) -> Result<GantryObjectKernel> {
         let symbol = self.symbol(&format!("__gantry_kernel_{name}"));
         let symbol = symbol.ok_or_else(|| Error::not_found(name))?;
-        if symbol.size < size_of::<GantryObjectKernel>() as u64 {
-            return Err(Error::failed(format!(
-                "the description of {name} is cut off"
-            )));
-        }
         // SAFETY: the loader has checked that the symbol lies inside the object.
-        Ok(unsafe { (symbol.address as *const GantryObjectKernel).read_unaligned() })
+        let bytes =
+            unsafe { std::slice::from_raw_parts(symbol.address as _, symbol.size as usize) };
+        let description = read_description(bytes);
+        description.ok_or_else(|| Error::failed(format!("the description of {name} is cut off")))
     }
+}
+
+/// Reads a description of any minor version, unless it is shorter than it says or has no entry.
+fn read_description(bytes: &[u8]) -> Option<GantryObjectKernel> {
+    let size = usize::from_ne_bytes(*bytes.first_chunk()?);
+    if size > bytes.len() {
+        return None;
+    }
+    let mut description = GantryObjectKernel::empty();
+    let shared = size.min(size_of_val(&description));
+    // SAFETY: both sides have that many bytes, and any bytes make a valid description.
+    unsafe {
+        bytes
+            .as_ptr()
+            .copy_to((&raw mut description).cast(), shared)
+    };
+    description.entry.is_some().then_some(description)
 }
 
 impl Drop for Object {
@@ -121,5 +136,34 @@ impl Drop for Object {
             // SAFETY: the handle came from `object_load`, and is given back once.
             unsafe { unload(self.handle as _) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read_description;
+
+    /// A description that claims `size` bytes, in `words` words that are all 7 apart from that.
+    fn description(size: u64, words: usize) -> Vec<u8> {
+        let words = std::iter::once(size).chain([7].repeat(words - 1));
+        words.flat_map(u64::to_ne_bytes).collect()
+    }
+
+    #[test]
+    fn fields_beyond_the_size_of_a_description_are_zero() {
+        for words in [6, 7, 20] {
+            let older = read_description(&description(48, words)).unwrap();
+            assert_eq!((older.item_bytes, older.lanes), (7, 7));
+            assert!(older.scalar_entry.is_none());
+        }
+        let newer = read_description(&description(160, 20)).unwrap();
+        assert!(newer.scalar_entry.is_some());
+    }
+
+    #[test]
+    fn a_description_that_is_cut_off_is_refused() {
+        assert!(read_description(&description(56, 6)).is_none());
+        assert!(read_description(&description(8, 7)).is_none());
+        assert!(read_description(&[1, 2]).is_none());
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! A driver's exit handlers run before the runtime shuts down, and may free what such work uses.
 
+use std::ffi::c_void;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use libloading::os::unix::Library;
 
 use crate::process;
 use crate::sync::{Condvar, Mutex};
@@ -35,30 +38,39 @@ pub(crate) fn unless_closed<T>(work: impl FnOnce() -> T) -> Option<T> {
     Some(result)
 }
 
-struct MainThreadWatch;
-
-impl Drop for MainThreadWatch {
-    fn drop(&mut self) {
-        close();
-    }
-}
-
 /// Called by the application's thread before it hands over such work.
 ///
 /// An exit handler runs only after those that a driver registers later. The main thread's
 /// destructors run before them all.
 pub(crate) fn watch() {
-    thread_local! {
-        static WATCH: MainThreadWatch = const { MainThreadWatch };
-    }
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
         // SAFETY: the library is never unloaded, so the handler stays valid.
         unsafe { libc::atexit(close) };
     });
     if process::is_main_thread() {
-        // It fails only if the destructor has run already.
-        let _ = WATCH.try_with(|_| ());
+        static WATCHING_MAIN: Once = Once::new();
+        WATCHING_MAIN.call_once(close_with_this_thread);
+    }
+}
+
+/// Registers a thread-local destructor. Rust's own do not run at `exit` in `libgantry`, whose link
+/// hides this function from them.
+fn close_with_this_thread() {
+    type Register = unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void, *const c_void);
+    extern "C" fn destructor(_: *mut c_void) {
+        close();
+    }
+
+    // SAFETY: that is the type of glibc's function, which takes any address in the destructor's library.
+    unsafe {
+        if let Ok(register) = Library::this().get::<Register>(b"__cxa_thread_atexit_impl\0") {
+            register(
+                destructor,
+                std::ptr::null_mut(),
+                destructor as *const c_void,
+            );
+        }
     }
 }
 

@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use gantry_abi::*;
 use gantry_trace::{Kind, Span};
 
+use crate::device::stream::WAIT_SLICE;
 use crate::plugin::{Handle, required};
 use crate::program::Tuner;
-use crate::sync::Mutex;
+use crate::sync::{Condvar, Mutex};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Device code to load. [`GantryImageKind`] says how each kind is called.
@@ -48,7 +49,9 @@ pub struct Module(Arc<Loaded>);
 struct Loaded {
     device: Device,
     handle: Handle,
-    kernels: Mutex<HashMap<String, Arc<Entry>>>,
+    /// `None` while some thread asks the plugin, which is promised one call for each name.
+    kernels: Mutex<HashMap<String, Option<Arc<Entry>>>>,
+    kernel_found: Condvar,
 }
 
 struct Entry {
@@ -120,13 +123,14 @@ impl Module {
         };
         let mut handle = Handle::NULL;
         // SAFETY: the image's memory outlives the call, and the output is a valid place.
-        device.call("loading an image", |state| unsafe {
+        device.call_opening("loading an image", |state| unsafe {
             required(device.hooks().load_image)(state, &raw, &mut handle.0)
         })?;
         Ok(Self(Arc::new(Loaded {
             device,
             handle,
             kernels: Mutex::default(),
+            kernel_found: Condvar::new(),
         })))
     }
 
@@ -148,15 +152,7 @@ impl Module {
         tuner: Option<Arc<Tuner>>,
     ) -> Result<Kernel> {
         crate::process::check_usable()?;
-        let known = self.0.kernels.lock().get(name).cloned();
-        let entry = match known {
-            Some(entry) => entry,
-            None => {
-                let found = Arc::new(self.find_kernel(name)?);
-                let mut kernels = self.0.kernels.lock();
-                Arc::clone(kernels.entry(name.to_owned()).or_insert(found))
-            }
-        };
+        let entry = self.entry(name)?;
         let module = self.clone();
         Ok(Kernel(Arc::new(Found {
             module,
@@ -164,6 +160,30 @@ impl Module {
             tuner,
             may_wait,
         })))
+    }
+
+    fn entry(&self, name: &str) -> Result<Arc<Entry>> {
+        let mut kernels = self.0.kernels.lock();
+        while let Some(known) = kernels.get(name) {
+            if let Some(entry) = known {
+                return Ok(Arc::clone(entry));
+            }
+            drop(self.0.kernel_found.wait_for(kernels, WAIT_SLICE));
+            // The other thread's hook may never return.
+            self.device().check()?;
+            kernels = self.0.kernels.lock();
+        }
+        kernels.insert(name.to_owned(), None);
+        drop(kernels);
+
+        let found = self.find_kernel(name).map(Arc::new);
+        let mut kernels = self.0.kernels.lock();
+        match &found {
+            Ok(entry) => kernels.insert(name.to_owned(), Some(Arc::clone(entry))),
+            Err(_) => kernels.remove(name),
+        };
+        self.0.kernel_found.notify_all();
+        found
     }
 
     fn find_kernel(&self, name: &str) -> Result<Entry> {

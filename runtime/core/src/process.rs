@@ -42,12 +42,6 @@ pub(crate) fn check_usable() -> Result<()> {
     Ok(())
 }
 
-/// How many cores the process may use.
-pub(crate) fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
-}
-
 pub(crate) fn is_main_thread() -> bool {
     // SAFETY: neither call has preconditions.
     unsafe { libc::gettid() == libc::getpid() }
@@ -58,8 +52,7 @@ pub(crate) fn time_limit() -> Option<Duration> {
     static LIMIT: OnceLock<Option<Duration>> = OnceLock::new();
     *LIMIT.get_or_init(|| {
         let setting = std::env::var("GANTRY_TIME_LIMIT").ok()?;
-        let seconds = setting.parse().ok().filter(|seconds| *seconds > 0.0);
-        let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let limit = gantry_os::parse_seconds(&setting);
         if limit.is_none() {
             crate::log::write(
                 crate::log::Level::Warning,

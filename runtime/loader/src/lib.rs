@@ -2,9 +2,10 @@
 //!
 //! Nothing in an object is trusted until it runs: a malformed one gives an error, not a crash.
 
+mod arena;
+mod chunk;
 mod imports;
 mod layout;
-mod mapping;
 mod perf_map;
 mod relocate;
 mod shared;
@@ -15,8 +16,8 @@ use object::elf::{EM_X86_64, ET_REL};
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
+use arena::Pages;
 use layout::Layout;
-use mapping::Mapping;
 pub use shared::check_shared_object;
 
 type Elf<'data> = ElfFile64<'data, LittleEndian>;
@@ -52,9 +53,9 @@ pub struct Symbol {
     pub size: u64,
 }
 
-/// A loaded object. Dropping it unmaps its code.
+/// A loaded object. Dropping it frees its code.
 pub struct Object {
-    _mapping: Mapping,
+    _pages: Pages,
     symbols: HashMap<String, Symbol>,
 }
 
@@ -68,26 +69,26 @@ impl Object {
         }
 
         let layout = Layout::of(&elf)?;
-        let mut mapping = Mapping::new(layout.size)?;
-        let base = mapping.address();
-        let memory = mapping.bytes_mut();
-        for section in elf.sections() {
-            if let Some(range) = layout.section(section.index()) {
-                let data = section.data()?;
-                memory[range][..data.len()].copy_from_slice(data);
+        let mut pages = Pages::new(layout.sizes)?;
+        let bases = pages.bases();
+        pages.fill(|memory| {
+            for section in elf.sections() {
+                if let Some((segment, range)) = layout.section(section.index()) {
+                    let data = section.data()?;
+                    memory[segment][range][..data.len()].copy_from_slice(data);
+                }
             }
-        }
-        relocate::apply_all(&elf, &layout, base, memory)?;
-        mapping.seal(layout.code.clone(), layout.constants.clone())?;
+            relocate::apply_all(&elf, &layout, bases, memory)
+        })??;
 
         let mut symbols = HashMap::new();
         let mut functions = Vec::new();
         for symbol in elf.symbols() {
             let is_function = symbol.kind() == SymbolKind::Text;
             if (symbol.is_global() || is_function)
-                && let Some(offset) = layout.symbol(&symbol)?
+                && let Some(address) = layout.address_of(&symbol, bases)?
             {
-                let (name, address, size) = (symbol.name()?, base + offset, symbol.size());
+                let (name, size) = (symbol.name()?, symbol.size());
                 if symbol.is_global() {
                     symbols.insert(name.to_owned(), Symbol { address, size });
                 }
@@ -100,7 +101,7 @@ impl Object {
             perf_map::publish(&functions);
         }
         Ok(Self {
-            _mapping: mapping,
+            _pages: pages,
             symbols,
         })
     }

@@ -19,12 +19,11 @@ pub(crate) fn publish(functions: &[(&str, Symbol)]) {
     let lines = functions
         .iter()
         .map(|(name, at)| format!("{:x} {:x} {}\n", at.address, at.size, name.escape_debug()));
-    let file = File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .custom_flags(libc::O_NOFOLLOW)
-        .open(format!("/tmp/perf-{}.map", std::process::id()));
+    let mut options = File::options();
+    options.append(true).create(true);
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW);
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let file = gantry_os::above_standard_streams(|| options.open(path));
     // A profile without names is no reason to fail a program.
     let _ = file.and_then(|mut file| file.write_all(lines.collect::<String>().as_bytes()));
 }

@@ -6,7 +6,7 @@ use object::elf::{
 };
 use object::{Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget};
 
-use crate::layout::{Layout, SLOT_BYTES};
+use crate::layout::{Layout, SLOT_BYTES, TEXT};
 use crate::{Elf, Error, imports};
 
 /// `jmp *-14(%rip)`: jumps to the address in the eight bytes before it.
@@ -15,33 +15,33 @@ const JUMP_THROUGH_SLOT: [u8; 6] = [0xff, 0x25, 0xf2, 0xff, 0xff, 0xff];
 struct Relocator<'a> {
     elf: &'a Elf<'a>,
     layout: &'a Layout,
-    base: usize,
-    memory: &'a mut [u8],
+    bases: [usize; 2],
+    memory: [&'a mut [u8]; 2],
 }
 
 pub(crate) fn apply_all<'a>(
     elf: &'a Elf<'a>,
     layout: &'a Layout,
-    base: usize,
-    memory: &'a mut [u8],
+    bases: [usize; 2],
+    memory: [&'a mut [u8]; 2],
 ) -> Result<(), Error> {
     let mut relocator = Relocator {
         elf,
         layout,
-        base,
+        bases,
         memory,
     };
     for section in elf.sections() {
-        let Some(range) = layout.section(section.index()) else {
+        let Some((segment, range)) = layout.section(section.index()) else {
             continue;
         };
         for (offset, relocation) in section.relocations() {
             let place = range.start.saturating_add(offset as usize);
-            let patch = relocator.value(&relocation, base.wrapping_add(place))?;
+            let patch = relocator.value(&relocation, bases[segment].wrapping_add(place))?;
             if place.saturating_add(patch.len()) > range.end {
                 return Err(malformed("a relocation lies outside its section"));
             }
-            relocator.memory[place..][..patch.len()].copy_from_slice(&patch);
+            relocator.memory[segment][place..][..patch.len()].copy_from_slice(&patch);
         }
     }
     Ok(())
@@ -64,9 +64,9 @@ impl Relocator<'_> {
             return Err(malformed("a relocation has no symbol"));
         };
         let symbol = self.elf.symbol_by_index(index)?;
-        let defined = self.layout.symbol(&symbol)?;
+        let defined = self.layout.address_of(&symbol, self.bases)?;
         let address = match defined {
-            Some(offset) => self.base + offset,
+            Some(address) => address,
             None => {
                 let name = symbol.name()?;
                 imports::find(name).ok_or_else(|| Error::UndefinedSymbol(name.to_owned()))?
@@ -94,9 +94,9 @@ impl Relocator<'_> {
     /// Writes a symbol's slot, and returns the slot's address.
     fn fill_slot(&mut self, symbol_index: usize, address: usize) -> usize {
         let start = symbol_index * SLOT_BYTES;
-        let (pointer, jump) = self.memory[start..].split_at_mut(size_of::<usize>());
+        let (pointer, jump) = self.memory[TEXT][start..].split_at_mut(size_of::<usize>());
         pointer.copy_from_slice(&address.to_le_bytes());
         jump[..JUMP_THROUGH_SLOT.len()].copy_from_slice(&JUMP_THROUGH_SLOT);
-        self.base + start
+        self.bases[TEXT] + start
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::fs::File;
 use std::io::{Error, Result, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::NonNull;
 
@@ -13,13 +13,7 @@ use std::ptr::NonNull;
 ///
 /// The library's constructors are sound to run.
 pub unsafe fn open_shared_object(bytes: &[u8]) -> Result<NonNull<c_void>> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"gantry-image".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and ours alone.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    let mut file = crate::memory_file("gantry-image", bytes.len() as u64)?;
     file.write_all(bytes)?;
     let path = unique_path(&file)?;
     // SAFETY: the caller's promise; after a failure, `dlerror` gives a C string.

@@ -9,48 +9,55 @@ mod record;
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, IntoRawFd};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, Ordering};
 
-use gantry_os::now_ns;
+use gantry_os::{KeptDescriptor, above_standard_streams, now_ns};
 pub use record::{Kind, Record, Track};
 
 /// The variable that names the file to append to.
 pub const VARIABLE: &str = "GANTRY_TRACE";
 
-const OFF: i32 = -1;
-const UNREAD: i32 = -2;
+const OFF: u8 = 0;
+const ON: u8 = 1;
+const UNREAD: u8 = 2;
 
 // Not a `OnceLock`: a forked child must not wait for a thread that it lacks.
-static DESCRIPTOR: AtomicI32 = AtomicI32::new(UNREAD);
+static STATE: AtomicU8 = AtomicU8::new(UNREAD);
+/// Null, or a file that is never freed.
+static FILE: AtomicPtr<KeptDescriptor<File>> = AtomicPtr::new(std::ptr::null_mut());
 
 /// Whether this process is being traced.
 #[inline]
 pub fn is_on() -> bool {
-    match DESCRIPTOR.load(Ordering::Relaxed) {
+    match STATE.load(Ordering::Relaxed) {
         OFF => false,
-        UNREAD => open(),
+        UNREAD => open().is_some(),
         _ => true,
     }
 }
 
+/// Threads that race here each open the file, which costs a descriptor and nothing else.
 #[cold]
-fn open() -> bool {
-    let path = std::env::var_os(VARIABLE);
-    let file = path.and_then(|path| File::options().append(true).open(path).ok());
-    // Threads that race here each open the file, which costs a descriptor and nothing else.
-    let descriptor = file.map_or(OFF, IntoRawFd::into_raw_fd);
-    DESCRIPTOR.store(descriptor, Ordering::Relaxed);
-    descriptor != OFF
+fn open() -> Option<&'static File> {
+    let open = |path| above_standard_streams(|| File::options().append(true).open(path).ok());
+    let Some(file) = std::env::var_os(VARIABLE).and_then(open) else {
+        STATE.store(OFF, Ordering::Relaxed);
+        return None;
+    };
+    let kept = Box::leak(Box::new(KeptDescriptor::new(file)));
+    FILE.store(kept, Ordering::Release);
+    STATE.store(ON, Ordering::Relaxed);
+    kept.get()
 }
 
 /// Appends a record, if tracing is on. A full disk loses it silently.
 pub fn write(record: &Record<'_>) {
     if is_on() {
-        // SAFETY: the descriptor is open, and is never closed.
-        let file = unsafe { File::from_raw_fd(DESCRIPTOR.load(Ordering::Relaxed)) };
-        let _ = ManuallyDrop::new(file).write(record.encode().as_bytes());
+        // SAFETY: see `FILE`.
+        let kept = unsafe { FILE.load(Ordering::Acquire).as_ref() };
+        if let Some(mut file) = kept.and_then(KeptDescriptor::get).or_else(open) {
+            let _ = file.write(record.encode().as_bytes());
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod support;
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use gantry_core::*;
@@ -78,8 +79,9 @@ fn has_relay_thread() -> bool {
 
 #[test]
 fn bursts_keep_their_order_and_their_failures() {
-    if std::thread::available_parallelism().unwrap().get() == 1 {
-        return eprintln!("skipped: a relay needs a second core");
+    if gantry_os::limits::threads() == 1 {
+        // Cargo hides what `eprintln!` writes in a test that passes.
+        return writeln!(std::io::stderr(), "SKIP  a relay needs a second core").unwrap();
     }
     // SAFETY: this is the only test, and the runtime has no thread yet.
     unsafe { std::env::set_var("GANTRY_FAULT", "run:2000000:fail") };

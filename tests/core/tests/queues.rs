@@ -3,7 +3,7 @@
 mod support;
 
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use gantry_core::*;
@@ -184,4 +184,22 @@ fn a_rectangle_leaves_the_bytes_between_its_rows_wherever_they_were() {
         }
         assert_eq!(seen, expected, "{device}");
     }
+}
+
+#[test]
+fn threads_that_want_one_kernel_ask_the_plugin_once() {
+    extern "C" fn nothing() {}
+    // The fault plugin aborts if it is asked twice.
+    let module = host_module(all_devices()[0], nothing as *const u8);
+    let start = Barrier::new(4);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for name in (0..500).map(|number| format!("k{number}")) {
+                    start.wait();
+                    assert_eq!(module.kernel(&name).unwrap().name(), name);
+                }
+            });
+        }
+    });
 }

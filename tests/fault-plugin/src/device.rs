@@ -1,12 +1,13 @@
 //! The device's hooks.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use gantry_sdk::abi::GantryMemoryKind;
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::native::{Code, Function};
-use gantry_sdk::{Device, Global, Image, KernelInfo, Result};
+use gantry_sdk::{Device, Global, Image, KernelInfo, Result, lock};
 
 use crate::faults::{self, Health, violation};
 use crate::memory::{Lease, Memory};
@@ -22,6 +23,7 @@ pub(crate) struct FaultDevice {
 
 pub(crate) struct Module {
     code: Code,
+    found_kernels: Mutex<HashSet<String>>,
     lease: Lease,
 }
 
@@ -79,7 +81,11 @@ impl Device for FaultDevice {
     fn load_image(&self, image: &Image<'_>) -> Result<Module> {
         self.enter("load_image")?;
         let (code, lease) = (Code::load(image)?, Lease::default());
-        Ok(Module { code, lease })
+        Ok(Module {
+            code,
+            found_kernels: Mutex::default(),
+            lease,
+        })
     }
 
     fn unload_image(&self, module: Module) -> Result<()> {
@@ -92,6 +98,11 @@ impl Device for FaultDevice {
     fn find_kernel(&self, module: &Module, name: &str) -> Result<(Kernel, KernelInfo)> {
         self.enter("find_kernel")?;
         let (function, lease) = (module.code.function(name)?, Arc::clone(&module.lease));
+        if !lock(&module.found_kernels).insert(name.to_owned()) {
+            violation(format_args!("kernel {name} was asked for twice"));
+        }
+        // Another thread gets the chance to ask too.
+        std::thread::yield_now();
         Ok((Kernel { function, lease }, KernelInfo::default()))
     }
 

@@ -1,5 +1,6 @@
 //! The compiler process is invisible to the application, and its death fails one build.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gantry_compiler::ErrorKind;
@@ -93,12 +94,8 @@ fn the_application_sees_no_child_and_shares_no_descriptor() {
         quick_build("k");
         let descriptors = std::fs::read_dir(format!("/proc/{}/fd", own_compilers()[0])).unwrap();
         let targets = descriptors.map(|entry| std::fs::read_link(entry.unwrap().path()).unwrap());
-        assert_eq!(
-            targets
-                .filter(|target| target.as_os_str() != "/dev/null")
-                .count(),
-            1
-        );
+        let files: HashSet<_> = targets.filter(|file| file != "/dev/null").collect();
+        assert_eq!(files.len(), 1, "{files:?}");
 
         kill_own_compilers();
         quick_build("again");

@@ -38,7 +38,7 @@ fn wait_for_events(event_list: Handles<Event>) -> Result<()> {
 fn create_user_event(context: Handle<Context>) -> Result<Ref<Event>> {
     let context = context.get()?.share();
     Ok(Object::new(Event::User {
-        event: UserEvent::new(),
+        event: UserEvent::in_scope(context.callback_scope.clone()),
         context,
     }))
 }

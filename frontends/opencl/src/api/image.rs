@@ -172,7 +172,13 @@ fn with_own_storage(
         // SAFETY: the application vouches for an image of this shape at `host_ptr`.
         unsafe { Storage::new(context, flags, shape.bytes(), host_ptr) }?
     } else {
-        let mut pixels = Vec::with_capacity(shape.bytes());
+        let mut pixels = Vec::new();
+        require!(
+            pixels.try_reserve_exact(shape.bytes()).is_ok(),
+            CL_OUT_OF_HOST_MEMORY,
+            "the host could not allocate {} bytes",
+            shape.bytes()
+        );
         for row in given.shape.whole().rows() {
             // SAFETY: as above. Only an image with a host pointer can have padding.
             pixels.extend_from_slice(unsafe {

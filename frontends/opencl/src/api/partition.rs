@@ -58,11 +58,6 @@ fn create_sub_devices(
 }
 
 fn equal_counts(each: u64, available: u64) -> Result<Vec<u32>> {
-    require!(
-        each != available,
-        CL_DEVICE_PARTITION_FAILED,
-        "parts of {each} compute units would leave in_device whole"
-    );
     Ok(checked_counts(&[each], available)?.repeat((available / each) as usize))
 }
 

@@ -8,7 +8,7 @@ use gantry_core::trace::{self, Span};
 use opencl_sys::*;
 
 use super::handle::resolve;
-use super::{Kind, Object, Ref, UserPointer};
+use super::{Kind, Object, Ref, UserPointer, queries};
 use crate::error::{Error, Result, error};
 use crate::objects::{Context, Event, Kernel, Memory, Program, Queue, Sampler};
 
@@ -78,7 +78,7 @@ impl Call {
         errcode_ret: *mut cl_int,
         body: impl FnOnce() -> Result<T>,
     ) -> *mut c_void {
-        let (pointer, outcome) = match guard(body) {
+        let (pointer, outcome) = match guard(|| check_reserve().and_then(|()| body())) {
             Ok(created) => created.into_c(),
             Err(error) => (std::ptr::null_mut(), Err(error)),
         };
@@ -93,7 +93,10 @@ impl Call {
     #[cold]
     fn report(&self, error: &Error) -> cl_int {
         let message = error.describe(self.name);
-        log::write(Level::Error, &message);
+        match error.query() {
+            Some(query) => queries::log_unanswered(self.name, query, &message),
+            None => log::write(Level::Error, &message),
+        }
         if let Some(context) = &self.audience {
             context.tell(&message);
         }
@@ -123,6 +126,12 @@ fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         return Err(forked());
     }
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panicked(&*panic)))
+}
+
+#[inline]
+fn check_reserve() -> Result<()> {
+    let checked = gantry_core::check_reserve();
+    checked.map_err(|error| Error::from(error).with_code(CL_OUT_OF_HOST_MEMORY))
 }
 
 #[cold]

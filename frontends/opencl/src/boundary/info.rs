@@ -4,8 +4,8 @@ use std::ffi::c_void;
 
 use opencl_sys::*;
 
-use super::{Argument, Kind, Out, Ref};
-use crate::error::{Result, refuse, require};
+use super::{Argument, Kind, Out, Ref, queries};
+use crate::error::{Result, require};
 
 /// Proof that a query was answered, so that a forgotten answer does not compile.
 pub(crate) struct Answered(());
@@ -91,10 +91,7 @@ impl Info {
     }
 
     pub fn unknown(self, name: cl_uint) -> Result<Answered> {
-        refuse!(
-            CL_INVALID_VALUE,
-            "param_name {name:#x} is not a query of this call"
-        )
+        Err(queries::unanswered(name))
     }
 
     /// Reports the size, and says whether the value is wanted too.

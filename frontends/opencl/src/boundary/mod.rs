@@ -11,6 +11,7 @@ mod handle;
 mod info;
 mod outputs;
 mod properties;
+mod queries;
 
 pub(crate) use arguments::{Argument, Array, List, SizedBytes, Text, UserPointer};
 pub(crate) use call::{Call, CreatedWithError};

@@ -1,5 +1,6 @@
 //! Pixel formats.
 
+use gantry_core::with_default_float_mode;
 use opencl_sys::*;
 
 use crate::error::{Result, error, require};
@@ -88,7 +89,7 @@ impl Format {
             let bits = self.encode_channel(u32::from_ne_bytes(colour[component]));
             bits.to_le_bytes().into_iter().take(self.channel_bytes)
         };
-        self.components.iter().flat_map(channel).collect()
+        with_default_float_mode(|| self.components.iter().flat_map(channel).collect())
     }
 
     /// Float-to-integer casts saturate and send NaN to 0, as the specification's conversions do.

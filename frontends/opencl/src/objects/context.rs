@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gantry_core::LossListener;
+use gantry_core::{LossListener, callbacks};
 use opencl_sys::*;
 
 use super::{Destructors, Device, SharedMemory};
@@ -21,6 +21,7 @@ pub(crate) struct Context {
     pub devices: Vec<Ref<Device>>,
     pub properties: Vec<u64>,
     pub shared_memory: SharedMemory,
+    pub callback_scope: callbacks::Scope,
     listener: Option<Listener>,
     /// The core holds this only weakly.
     on_loss: OnceLock<Arc<LossListener>>,
@@ -46,6 +47,7 @@ impl Context {
             devices,
             properties,
             shared_memory: SharedMemory::default(),
+            callback_scope: callbacks::Scope::separate(),
             listener,
             on_loss: OnceLock::new(),
         });

@@ -31,6 +31,7 @@ impl Queue {
         options.out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
         options.timed = flags & CL_QUEUE_PROFILING_ENABLE != 0;
         options.on_failure = Some(Arc::new(context.teller()));
+        options.callback_scope = context.callback_scope.clone();
         options.compute_units = device.parent().map(|_| device.compute_units.clone());
         Ok(Object::new(Self {
             core: gantry_core::Queue::new(device.core, options)?,

@@ -64,6 +64,10 @@ impl SharedMemory {
             ),
         };
         let address = start.next_multiple_of(alignment);
+        if size as u64 <= Buffer::MAX_ZEROED_BYTES {
+            // SAFETY: the host can reach both kinds of backing, and this range lies inside.
+            unsafe { UserPointer::from_address(address).0.write_bytes(0, size) };
+        }
         let block = Arc::new(Block {
             address,
             size,

@@ -5,19 +5,7 @@ use std::cell::Cell;
 
 use crate::abi::GANTRY_OBJECT_STACK_BYTES;
 
-/// Rounds to nearest, keeps denormals, and masks every exception.
-const DEFAULT_MXCSR: u32 = 0x1f80;
 const INTEGER_REGISTERS: usize = 6;
-
-/// Runs `body` with the default floating-point mode, whatever the application has set.
-pub(super) fn with_default_float_mode(body: impl FnOnce()) {
-    let mut saved = 0u32;
-    // SAFETY: this sets the mode that Rust code assumes anyway.
-    unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &DEFAULT_MXCSR) };
-    body();
-    // SAFETY: this puts back the mode that the thread came with.
-    unsafe { asm!("ldmxcsr [{}]", in(reg) &saved) };
-}
 
 /// Whether a kernel fits on what is left of this thread's stack. A coroutine's never does.
 pub fn has_stack_for_kernel() -> bool {

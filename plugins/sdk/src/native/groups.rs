@@ -1,18 +1,18 @@
 //! Running the work-groups of a compiled kernel.
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::ptr::NonNull;
 
 use crate::abi::*;
-use crate::{Error, Launch, Result, os};
+use crate::{Error, KernelInfo, Launch, Result, os};
 
-use super::call;
+use super::scratch::Scratch;
 
 const ALIGNMENT: u64 = 128;
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
-/// A thread keeps no more scratch memory than this between jobs.
-const KEPT_SCRATCH_BYTES: usize = 4 << 20;
+/// When the program leaves the size of a group open, it gets this many work-items, or fewer if
+/// their private data would exceed [`PREFERRED_SCRATCH_BYTES`].
+const PREFERRED_GROUP_ITEMS: u64 = 1024;
+const PREFERRED_SCRATCH_BYTES: u64 = 32 << 20;
 /// The most work-items in a group of a kernel that cannot observe its groups.
 const FREE_GROUP_ITEMS: u64 = 1024;
 /// How many groups such a kernel is cut into, if it has enough work-items.
@@ -28,11 +28,11 @@ pub struct GroupLaunch {
     /// The argument block, at the first aligned address. An aligned allocation is several times slower.
     arguments: Vec<u8>,
     local_bytes: usize,
-    scratch_bytes: usize,
+    scratch: Scratch,
 }
 
 impl GroupLaunch {
-    /// Copies all that it needs from `launch`.
+    /// Copies all that it needs from `launch`, and makes sure of memory to run in.
     pub fn new(description: &GantryObjectKernel, launch: &Launch<'_>) -> Result<Self> {
         let mut grid = *launch.grid;
         let lanes = u64::from(description.lanes.max(1));
@@ -46,10 +46,11 @@ impl GroupLaunch {
         let scratch_bytes = (description.item_bytes.saturating_mul(items))
             .saturating_add(description.group_bytes)
             .saturating_add(local_bytes);
-        if scratch_bytes > MAX_SCRATCH_BYTES {
+        let limit = scratch_limit();
+        if scratch_bytes > limit {
             return Err(Error::out_of_memory(format!(
                 "a group needs {scratch_bytes} bytes of private and local memory; \
-                 the limit is {MAX_SCRATCH_BYTES}"
+                 the limit is {limit}"
             )));
         }
         let mut arguments = Vec::<u8>::with_capacity(launch.arguments.len() + ALIGNMENT as usize);
@@ -60,7 +61,7 @@ impl GroupLaunch {
             grid,
             arguments,
             local_bytes: local_bytes as usize,
-            scratch_bytes: scratch_bytes as usize,
+            scratch: Scratch::reserve(scratch_bytes as usize)?,
         })
     }
 
@@ -72,6 +73,13 @@ impl GroupLaunch {
     /// The number of work-items.
     pub fn items(&self) -> u64 {
         self.grid.global_size.iter().product()
+    }
+
+    /// How many threads can run groups at once before their private data exceeds the host's memory.
+    pub fn max_threads(&self) -> usize {
+        let available = os::limits::memory_bytes() as usize / 2;
+        let threads = available.checked_div(self.scratch.size());
+        threads.unwrap_or(usize::MAX).max(1)
     }
 
     /// The kernel's `GANTRY_KERNEL_*` bits.
@@ -109,8 +117,8 @@ impl GroupLaunch {
     unsafe fn run_through(&self, entry: Option<Entry>, groups: Range<u64>) -> Result<()> {
         let entry = entry.ok_or_else(|| Error::failed("the kernel has no entry point"))?;
         let [columns, rows, _] = self.grid.group_count;
-        with_scratch(self.scratch_bytes, |scratch| {
-            call::with_default_float_mode(|| {
+        self.scratch.lend(|scratch| {
+            os::with_default_float_mode(|| {
                 let mut next = groups.start;
                 while next < groups.end {
                     let (row, column) = (next / columns, next % columns);
@@ -129,8 +137,35 @@ impl GroupLaunch {
                     next += run.count;
                 }
             });
-        })
+        });
+        Ok(())
     }
+}
+
+/// What `find_kernel` should say of a kernel that runs through [`GroupLaunch`].
+pub fn kernel_info(description: &GantryObjectKernel) -> KernelInfo {
+    let lanes = u64::from(description.lanes.max(1));
+    // A group takes room for whole vectors of work-items.
+    let items_within = |bytes: u64| {
+        let room = bytes.saturating_sub(description.group_bytes);
+        let items = room.checked_div(description.item_bytes).unwrap_or(u64::MAX);
+        (items / lanes * lanes).clamp(1, u32::MAX.into())
+    };
+    // So one that is a single work-item wide takes `lanes` times the room.
+    let preferred_bytes = PREFERRED_SCRATCH_BYTES.saturating_add(description.group_bytes);
+    let preferred = items_within(preferred_bytes.min(scratch_limit() / lanes));
+    KernelInfo {
+        static_local_bytes: description.static_local_bytes,
+        private_bytes: description.item_bytes,
+        max_group_size: items_within(scratch_limit()) as u32,
+        group_multiple: description.lanes,
+        preferred_group_size: preferred.min(PREFERRED_GROUP_ITEMS) as u32,
+        ..KernelInfo::default()
+    }
+}
+
+fn scratch_limit() -> u64 {
+    MAX_SCRATCH_BYTES.min(os::limits::memory_bytes())
 }
 
 fn padding(buffer: &[u8]) -> usize {
@@ -159,33 +194,4 @@ fn reshape_groups(grid: &mut GantryGrid, lanes: u64, along: usize) {
         grid.group_count[axis] = grid.global_size[axis].div_ceil(extent);
         budget /= extent;
     }
-}
-
-struct Scratch {
-    memory: NonNull<u8>,
-    size: usize,
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        // SAFETY: the memory came from `os::allocate`.
-        unsafe { os::free(self.memory.as_ptr()) };
-    }
-}
-
-fn with_scratch(size: usize, body: impl FnOnce(*mut u8)) -> Result<()> {
-    thread_local! {
-        static KEPT: RefCell<Option<Scratch>> = const { RefCell::new(None) };
-    }
-    // In an exit handler the thread's own storage is already gone.
-    let kept = KEPT.try_with(RefCell::take).ok().flatten();
-    let scratch = kept
-        .filter(|scratch| scratch.size >= size)
-        .or_else(|| os::allocate(size).map(|memory| Scratch { memory, size }))
-        .ok_or_else(|| Error::failed(format!("no {size} bytes are left for a group's data")))?;
-    body(scratch.memory.as_ptr());
-    if scratch.size <= KEPT_SCRATCH_BYTES {
-        let _ = KEPT.try_with(|kept| kept.replace(Some(scratch)));
-    }
-    Ok(())
 }

@@ -3,12 +3,13 @@
 mod call;
 mod code;
 mod groups;
+mod scratch;
 
 use std::ops::Range;
 
 pub use call::{call_with_words, has_stack_for_kernel};
 pub use code::{Code, Function};
-pub use groups::GroupLaunch;
+pub use groups::{GroupLaunch, kernel_info};
 
 use crate::Launch;
 use crate::abi::{GantryCopy, GantryCopySide};

@@ -24,7 +24,7 @@ pub(super) struct Crew {
 
 impl Crew {
     pub(super) fn new() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = os::limits::threads();
         Self {
             most: (cores - 1).min(MAX_HELPERS),
             helpers: Mutex::default(),

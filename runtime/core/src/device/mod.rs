@@ -17,6 +17,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use gantry_abi::*;
+use gantry_os::{above_standard_streams, with_default_float_mode};
 
 use crate::log::{self, Level};
 use crate::memory::Pool;
@@ -123,14 +124,15 @@ impl Device {
             let (plugin, mut handle) = (self.0.plugin, Handle::NULL);
             let token = std::ptr::from_ref(self.0).cast();
             // SAFETY: the lifecycle runs this once, and the token lives for ever.
-            let status = self.in_hook(|| unsafe {
+            let init = || unsafe {
                 required(plugin.hooks.device_init)(
                     plugin.handle.0,
                     self.0.index,
                     token,
                     &mut handle.0,
                 )
-            });
+            };
+            let status = above_standard_streams(|| self.in_hook(init));
             if status != GANTRY_OK {
                 let message = format!("{self} could not start: {}", services::take_error(status));
                 log::write(Level::Error, &message);
@@ -205,6 +207,15 @@ impl Device {
         Err(Error::new(kind, format!("{self}: {cause}")))
     }
 
+    /// As [`Self::call`], for a hook in which a driver may open files that it keeps.
+    pub(crate) fn call_opening(
+        self,
+        action: impl fmt::Display,
+        hook: impl FnOnce(*mut c_void) -> GantryStatus,
+    ) -> Result<()> {
+        self.call(action, |device| above_standard_streams(|| hook(device)))
+    }
+
     /// As [`Self::call`], for a hook that gives something back. Nobody can act on its failure.
     pub(crate) fn release(self, action: &str, hook: impl FnOnce(*mut c_void) -> GantryStatus) {
         if self.0.lifecycle.phase() == Phase::Ready
@@ -220,7 +231,7 @@ impl Device {
 
     fn in_hook(self, hook: impl FnOnce() -> GantryStatus) -> GantryStatus {
         let outer = IN_HOOK_OF.replace(Some(self));
-        let status = hook();
+        let status = with_default_float_mode(hook);
         IN_HOOK_OF.set(outer);
         status
     }

@@ -77,7 +77,7 @@ impl Relay {
             called: Condvar::new(),
             first_held: AtomicU64::new(NONE),
         };
-        (process::cores() > 1).then(|| Self {
+        (gantry_os::limits::threads() > 1).then(|| Self {
             shared: Arc::new(shared),
             streak: AtomicU32::new(0),
             last_launch_ns: AtomicU64::new(0),

@@ -37,7 +37,7 @@ impl Stream {
         let flags = if needs_times { GANTRY_QUEUE_TIMED } else { 0 };
         let mut handle = Handle::NULL;
         // SAFETY: the output is a valid place.
-        device.call("creating a queue", |raw| unsafe {
+        device.call_opening("creating a queue", |raw| unsafe {
             required(device.hooks().queue_create)(raw, flags, &mut handle.0)
         })?;
         // Under a time limit, every launch is followed by a mark.

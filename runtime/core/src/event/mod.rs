@@ -6,10 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use crate::callbacks::{Scope, Source};
 use crate::device::stream::WAIT_SLICE;
 use crate::queue::{Agenda, Dependency, Scheduler};
-use crate::{Error, ErrorKind, Result, callbacks, process};
+use crate::{Error, ErrorKind, Result, process, unattended};
 use completion::{Completion, Milestone, Stage};
+
+/// How often a waiting thread looks after work that has no thread of its own.
+const UNATTENDED_POLL: Duration = Duration::from_micros(200);
 
 /// How far a command has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,11 +45,15 @@ pub struct Event(Arc<Shared>);
 
 struct Shared {
     completion: Completion<Listener>,
-    /// `None` for a user event.
-    queue: Option<Arc<Scheduler>>,
+    owner: Owner,
     /// The command's number in its queue.
     sequence: AtomicU64,
     times: std::sync::OnceLock<Times>,
+}
+
+pub(crate) enum Owner {
+    Queue(Arc<Scheduler>),
+    Application(Box<Source>),
 }
 
 pub(crate) enum Listener {
@@ -54,10 +62,10 @@ pub(crate) enum Listener {
 }
 
 impl Event {
-    pub(crate) fn new(queue: Option<Arc<Scheduler>>) -> Self {
+    pub(crate) fn new(owner: Owner) -> Self {
         Self(Arc::new(Shared {
             completion: Completion::new(),
-            queue,
+            owner,
             sequence: AtomicU64::new(0),
             times: std::sync::OnceLock::new(),
         }))
@@ -68,6 +76,7 @@ impl Event {
         if let Err(error) = process::check_usable() {
             return Status::Failed(error);
         }
+        unattended::attend();
         if let (Stage::Submitted { ticket, .. }, Some(queue)) = (self.stage(), self.queue()) {
             queue.advance(ticket, Duration::ZERO, false);
         }
@@ -86,7 +95,7 @@ impl Event {
         if let (Err(_), Some(queue)) = (&outcome, self.queue()) {
             queue.take_failure(self.sequence());
         }
-        callbacks::settle();
+        self.callbacks().settle(outcome.is_err());
         outcome
     }
 
@@ -112,8 +121,8 @@ impl Event {
         }
         match self.listen(milestone, Listener::Callback(callback)) {
             Some((Listener::Callback(callback), stage)) => {
-                callbacks::post(move || callback(stage.fate()));
-                callbacks::settle();
+                self.callbacks().post(move || callback(stage.fate()));
+                self.callbacks().settle(false);
             }
             _ if milestone == Milestone::Finished => self.demand(),
             _ => {}
@@ -123,6 +132,9 @@ impl Event {
     /// Waits for the command, collecting results on this thread, without telling its queue.
     pub(crate) fn outcome(&self) -> Result<()> {
         let completion = &self.0.completion;
+        while unattended::attend() && self.stage() == Stage::Queued {
+            std::thread::sleep(UNATTENDED_POLL);
+        }
         // Its turn may come only when the commands ahead of it have ended.
         while let (Stage::Queued, Some(queue)) = (self.stage(), self.queue())
             && let Some(ticket) = queue.ticket_awaited_by_next()
@@ -141,7 +153,17 @@ impl Event {
     }
 
     pub(crate) fn queue(&self) -> Option<&Arc<Scheduler>> {
-        self.0.queue.as_ref()
+        match &self.0.owner {
+            Owner::Queue(queue) => Some(queue),
+            Owner::Application(_) => None,
+        }
+    }
+
+    fn callbacks(&self) -> &Source {
+        match &self.0.owner {
+            Owner::Queue(queue) => &queue.callbacks,
+            Owner::Application(source) => source,
+        }
     }
 
     pub(crate) fn sequence(&self) -> u64 {
@@ -181,7 +203,7 @@ impl Event {
                 Listener::Command(dependency) => dependants.push(dependency),
                 Listener::Callback(callback) => {
                     let fate = stage.fate();
-                    callbacks::post(move || callback(fate));
+                    self.callbacks().post(move || callback(fate));
                 }
             });
         for dependency in dependants {
@@ -205,7 +227,12 @@ impl UserEvent {
     /// An undecided event.
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
-        Self(Event::new(None))
+        Self::in_scope(Scope::default())
+    }
+
+    /// An undecided event whose callbacks belong to `scope`.
+    pub fn in_scope(scope: Scope) -> Self {
+        Self(Event::new(Owner::Application(Box::new(Source::new(scope)))))
     }
 
     /// The event, for waiting on.

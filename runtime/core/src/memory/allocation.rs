@@ -49,7 +49,7 @@ impl Allocation {
         let block = if is_pooled(device, kind) {
             allocate_pooled(device, size.max(1))?
         } else {
-            allocate(device, kind, size.max(1))?
+            super::retry_without_spare(device, || allocate(device, kind, size.max(1)))?
         };
         Ok(Self {
             device,
@@ -100,11 +100,18 @@ fn allocate_pooled(device: Device, size: u64) -> Result<Block> {
         if error.kind() != ErrorKind::OutOfMemory {
             return Err(error);
         }
-        for block in pool.take_all() {
-            free(device, kind, block);
-        }
+        super::free_spare(device);
         allocate(device, kind, size)
     })
+}
+
+/// Frees the device's pooled blocks, and returns whether there were any.
+pub(super) fn free_spare(device: Device) -> bool {
+    let blocks = device.spare_memory().take_all();
+    for block in &blocks {
+        free(device, MemoryKind::Device, *block);
+    }
+    !blocks.is_empty()
 }
 
 fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {

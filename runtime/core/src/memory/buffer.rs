@@ -1,7 +1,7 @@
 //! Buffers, which follow the work from device to device.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use gantry_abi::*;
 
@@ -42,24 +42,49 @@ struct Shared {
 
 struct State {
     replicas: Vec<Allocation>,
+    /// The copies whose unwritten bytes are not yet zero, if they have to be.
+    uncleared: Copies,
     holders: Holders,
     /// The device that some thread is copying to or from. One transfer runs at a time.
     transferring: Option<Device>,
     destructors: Vec<Box<dyn FnOnce() + Send>>,
 }
 
-/// One step of bringing a range up to date: a copy between the host and a replica.
+/// One step of bringing a range up to date: a copy to or from a replica.
 struct Transfer {
     device: Device,
-    direction: GantryCopyDirection,
+    source: Origin,
     replica_address: u64,
     range: Range<u64>,
     gains: Copies,
 }
 
+enum Origin {
+    Host,
+    Replica,
+    Zeros,
+}
+
+static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; Buffer::MAX_ZEROED_BYTES as usize]);
+
 impl Buffer {
-    /// A buffer with undefined contents. Device memory is taken when a device first uses it.
+    /// The size up to which a new buffer holds zeros. Programs rely on that for counters and sums,
+    /// because the small allocations of most drivers happen to be zero.
+    pub const MAX_ZEROED_BYTES: u64 = 64 << 10;
+
+    /// A buffer of zeros, or with undefined contents if it is over [`Self::MAX_ZEROED_BYTES`].
+    /// Device memory is taken when a device first uses it.
     pub fn new(size: u64) -> Result<Self> {
+        let buffer = Self::uninitialised(size)?;
+        if size <= Self::MAX_ZEROED_BYTES {
+            // SAFETY: the buffer is new, and this large.
+            unsafe { buffer.host_pointer().write_bytes(0, size as usize) };
+            buffer.0.state.lock().uncleared = !HOST;
+        }
+        Ok(buffer)
+    }
+
+    fn uninitialised(size: u64) -> Result<Self> {
         process::check_usable()?;
         if size == 0 {
             return Err(Error::new(
@@ -73,7 +98,7 @@ impl Buffer {
     /// A buffer that starts as a copy of `contents`. If only one device will use it, naming that
     /// device may save a copy on the host.
     pub fn with_contents(contents: &[u8], only_user: Option<Device>) -> Result<Self> {
-        let buffer = Self::new(contents.len() as u64)?;
+        let buffer = Self::uninitialised(contents.len() as u64)?;
         let (source, size) = (contents.as_ptr(), buffer.size());
         match only_user.filter(|device| !uses_host_copy(*device)) {
             Some(device) => {
@@ -107,6 +132,7 @@ impl Buffer {
             host,
             state: Mutex::new(State {
                 replicas: Vec::new(),
+                uncleared: 0,
                 holders: Holders::new(size, holders),
                 transferring: None,
                 destructors: Vec::new(),
@@ -149,6 +175,13 @@ impl Buffer {
 
     /// The address of its copy on `device`, which is allocated if need be and never moves.
     pub fn address_on(&self, device: Device) -> Result<u64> {
+        let address = self.allocate_on(device)?;
+        self.before_overwriting(device, 0..0)?;
+        Ok(address)
+    }
+
+    /// As [`Self::address_on`], for a command, which clears the copy later if it has to.
+    fn allocate_on(&self, device: Device) -> Result<u64> {
         if uses_host_copy(device) {
             return Ok(self.0.host.address());
         }
@@ -174,8 +207,30 @@ impl Buffer {
 
     /// Brings `range` up to date on a device that already has an address for the buffer.
     pub(crate) fn fetch(&self, device: Device, range: Range<u64>) -> Result<()> {
+        self.transfer(|state| match state.clearing(device, self.size()) {
+            None => state.next_transfer(device, range.clone()),
+            clearing => Ok(clearing),
+        })
+    }
+
+    /// Prepares the copy on a device for a command that writes all of `range` and reads none of it.
+    pub(crate) fn before_overwriting(&self, device: Device, range: Range<u64>) -> Result<()> {
+        if uses_host_copy(device) {
+            return Ok(());
+        }
+        self.transfer(|state| {
+            // A new buffer that is filled at once need not be cleared first.
+            if range == (0..self.size()) && state.transferring.is_none() {
+                state.uncleared &= !state.copy_for(device);
+            }
+            Ok(state.clearing(device, self.size()))
+        })
+    }
+
+    /// Performs the transfers that `next` asks for, until it asks for none.
+    fn transfer(&self, next: impl Fn(&mut State) -> Result<Option<Transfer>>) -> Result<()> {
         let mut state = self.0.state.lock();
-        while let Some(transfer) = state.next_transfer(device, range.clone())? {
+        while let Some(transfer) = next(&mut state)? {
             if state.transferring.is_some_and(|busy| !busy.is_lost()) {
                 state = self.0.moved.wait_for(state, WAIT_SLICE);
                 continue;
@@ -187,9 +242,10 @@ impl Buffer {
             state.transferring = None;
             self.0.moved.notify_all();
             copied?;
-            state
-                .holders
-                .update(transfer.range, |copies| copies | transfer.gains);
+            match transfer.source {
+                Origin::Zeros => state.uncleared &= !transfer.gains,
+                _ => (state.holders).update(transfer.range, |copies| copies | transfer.gains),
+            }
         }
         Ok(())
     }
@@ -204,14 +260,16 @@ impl Buffer {
     fn perform(&self, transfer: &Transfer) -> Result<()> {
         let host = self.0.host.address() + transfer.range.start;
         let replica = transfer.replica_address + transfer.range.start;
-        let (source, target) = match transfer.direction {
-            GANTRY_COPY_TO_DEVICE => (host, replica),
-            _ => (replica, host),
+        let (direction, source, target) = match transfer.source {
+            Origin::Host => (GANTRY_COPY_TO_DEVICE, host, replica),
+            Origin::Replica => (GANTRY_COPY_TO_HOST, replica, host),
+            // A fill may be a kernel, and so have to wait for running ones.
+            Origin::Zeros => (GANTRY_COPY_TO_DEVICE, ZEROS.as_ptr() as u64, replica),
         };
         let size = transfer.range.end - transfer.range.start;
         transfer
             .device
-            .with_stream(|stream| add_plain_copy(stream, transfer.direction, source, target, size))
+            .with_stream(|stream| add_plain_copy(stream, direction, source, target, size))
     }
 }
 
@@ -230,6 +288,18 @@ impl State {
         self.replica_on(device).map_or(HOST, |(copy, _)| copy)
     }
 
+    /// The transfer that clears the copy on `device`, if it needs one.
+    fn clearing(&self, device: Device, size: u64) -> Option<Transfer> {
+        let (gains, replica_address) = self.replica_on(device)?;
+        (self.uncleared & gains != 0).then_some(Transfer {
+            device,
+            source: Origin::Zeros,
+            replica_address,
+            range: 0..size,
+            gains,
+        })
+    }
+
     /// Devices exchange data through the host's copy.
     fn next_transfer(&self, device: Device, range: Range<u64>) -> Result<Option<Transfer>> {
         let Some((range, holders)) = self.holders.first_missing(range, self.copy_for(device))
@@ -241,7 +311,7 @@ impl State {
         {
             return Ok(Some(Transfer {
                 device,
-                direction: GANTRY_COPY_TO_DEVICE,
+                source: Origin::Host,
                 replica_address,
                 range,
                 gains,
@@ -255,7 +325,7 @@ impl State {
         }
         Ok(Some(Transfer {
             device: source.device(),
-            direction: GANTRY_COPY_TO_HOST,
+            source: Origin::Replica,
             replica_address: source.address(),
             range,
             gains: HOST,
@@ -275,7 +345,7 @@ impl Region {
             let message = format!("{size} bytes at offset {offset} exceed a buffer of {limit}");
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        Ok(self.buffer.address_on(device)? + offset)
+        Ok(self.buffer.allocate_on(device)? + offset)
     }
 }
 

@@ -1,6 +1,9 @@
 //! The host memory behind a buffer.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use gantry_os::limits;
 
 use super::pool::{Block, Pool};
 use crate::{Error, ErrorKind, Result};
@@ -12,7 +15,11 @@ const LARGE: u64 = 256 << 10;
 const STAGGER_STEP: u64 = 4096 + 384;
 const STAGGER_COUNT: u64 = 8;
 
-static SPARE: Pool = Pool::with_limit(256 << 20);
+const MAX_SPARE_BYTES: u64 = 256 << 20;
+
+/// Under a cgroup's limit no allocation fails: the process is killed. So the pool stays small there.
+static SPARE: LazyLock<Pool> =
+    LazyLock::new(|| Pool::with_limit(MAX_SPARE_BYTES.min(limits::memory_bytes() / 16)));
 
 pub(super) struct HostMemory {
     address: u64,
@@ -29,10 +36,7 @@ impl HostMemory {
         } else {
             let size = SPARE.size_class(size.saturating_add(STAGGER_STEP * STAGGER_COUNT));
             let turn = LARGE_COUNT.fetch_add(1, Ordering::Relaxed) % STAGGER_COUNT;
-            let block = SPARE.take(size).or_else(|| allocate(size)).or_else(|| {
-                SPARE.take_all().into_iter().for_each(free);
-                allocate(size)
-            });
+            let block = SPARE.take(size).or_else(|| allocate(size));
             (block, turn * STAGGER_STEP)
         };
         let block = block.ok_or_else(|| {
@@ -68,8 +72,17 @@ impl Drop for HostMemory {
 }
 
 fn allocate(size: u64) -> Option<Block> {
-    let address = gantry_os::allocate(size as usize)?.as_ptr() as u64;
+    let attempt = || gantry_os::allocate(size as usize);
+    let memory = attempt().or_else(|| free_spare().then(attempt)?)?;
+    let address = memory.as_ptr() as u64;
     Some(Block { address, size })
+}
+
+/// Frees the pooled blocks, and returns whether there were any.
+pub(super) fn free_spare() -> bool {
+    let blocks = SPARE.take_all();
+    blocks.iter().copied().for_each(free);
+    !blocks.is_empty()
 }
 
 fn free(block: Block) {

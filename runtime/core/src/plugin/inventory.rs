@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use gantry_os::{above_standard_streams, with_default_float_mode};
+
 use super::selection::{self, Choice};
 use super::{Plugin, PluginFile, plugin_files};
 use crate::log::{self, Level};
@@ -55,7 +57,7 @@ pub fn devices() -> Result<&'static Inventory> {
         return Ok(inventory);
     }
     // Taken outside the `OnceLock`, which must not be held while hooks run.
-    let inventory = take_inventory();
+    let inventory = above_standard_streams(|| with_default_float_mode(take_inventory));
     Ok(INVENTORY.get_or_init(|| inventory))
 }
 

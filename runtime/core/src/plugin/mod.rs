@@ -21,6 +21,8 @@ pub use inventory::{Inventory, Unavailable, devices};
 
 /// More than any machine has; a larger count is a plugin's mistake.
 const MAX_DEVICES: u32 = 1024;
+/// The comparison of types recurses, and needs more stack than a caller's may have.
+const LAYOUT_CHECK_STACK_BYTES: usize = 1 << 20;
 
 /// An opaque value that belongs to a plugin.
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +128,8 @@ fn open(path: &Path) -> anyhow::Result<GantryPlugin> {
     // SAFETY: where this symbol exists, the SDK has made it a `LayoutNote`.
     if let Ok(note) = unsafe { library.get::<*const LayoutNote>(b"gantry_plugin_layout\0") } {
         // SAFETY: as above, and the library stays loaded.
-        if let Err(differences) = unsafe { &**note }.check(hooks.abi_minor) {
+        let check = || unsafe { &**note }.check(hooks.abi_minor);
+        if let Err(differences) = stacker::grow(LAYOUT_CHECK_STACK_BYTES, check) {
             bail!("its ABI types differ from this Gantry's: {differences}");
         }
     }

@@ -22,7 +22,7 @@ static STATE: Mutex<State> = Mutex::new(State {
 
 pub(super) fn run(job: impl FnOnce() + Send + 'static) {
     exit_gate::watch();
-    let most = (process::cores() / CORES_PER_THREAD).clamp(1, MAX_THREADS);
+    let most = (gantry_os::limits::threads() / CORES_PER_THREAD).clamp(1, MAX_THREADS);
     let mut state = STATE.lock();
     state.jobs.push_back(Box::new(job));
     if state.threads < most && process::spawn("gantry-build", serve).is_ok() {

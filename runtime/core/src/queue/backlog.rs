@@ -1,6 +1,6 @@
 //! The commands of one queue that have not finished. Nothing here calls a plugin or blocks.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, TryReserveError, VecDeque};
 use std::sync::Arc;
 
 use super::dependency::{Fence, Hold};
@@ -10,6 +10,9 @@ use crate::{Command, Error, Event, Times};
 
 /// How many commands each list keeps room for, once a burst has passed.
 const KEPT_ROOM: usize = 256;
+
+/// The most commands that are retired at once, so that retiring needs little memory.
+const MAX_RETIRED: usize = 256;
 
 /// An accepted command.
 pub(super) struct Entry {
@@ -77,6 +80,15 @@ impl Backlog {
             out_of_order,
             ..Self::default()
         }
+    }
+
+    /// Makes sure that one more command can pass through the lists without their growing.
+    pub(super) fn make_room(&mut self) -> Result<(), TryReserveError> {
+        let coming = self.parked.len() + 1;
+        self.waiting.try_reserve(coming)?;
+        let submitting = usize::from(self.submitting.is_some());
+        self.in_flight
+            .try_reserve(coming + self.waiting.len() + submitting)
     }
 
     pub(super) fn accept(&mut self, mut entry: Entry) {
@@ -177,7 +189,7 @@ impl Backlog {
         if !self.retiring.is_empty() || !self.in_flight.front().is_some_and(has_ended) {
             return Vec::new();
         }
-        let count = self.in_flight.partition_point(has_ended);
+        let count = self.in_flight.partition_point(has_ended).min(MAX_RETIRED);
         let entries: Vec<Entry> = self.in_flight.drain(..count).collect();
         let events = entries.iter().map(|entry| entry.event.clone());
         self.retiring.extend(events);
@@ -186,10 +198,9 @@ impl Backlog {
 
     pub(super) fn end_retirement(&mut self) {
         self.retiring.clear();
-        if self.waiting.is_empty() && self.in_flight.is_empty() {
+        if self.parked.is_empty() && self.waiting.is_empty() && self.in_flight.is_empty() {
             self.waiting.shrink_to(KEPT_ROOM);
             self.in_flight.shrink_to(KEPT_ROOM);
-            self.retiring.shrink_to(KEPT_ROOM);
         }
         self.barrier
             .take_if(|barrier| barrier.stage() == Stage::Finished(Ok(())));

@@ -6,7 +6,7 @@ use super::Scheduler;
 use crate::event::Listener;
 use crate::event::completion::{Milestone, Stage};
 use crate::sync::Mutex;
-use crate::{Error, Event, callbacks};
+use crate::{Error, Event};
 
 /// Queues that may have something to do. Working through a list, where a call would do, keeps a
 /// chain of a million commands off the stack.
@@ -27,11 +27,9 @@ impl Agenda {
     }
 
     pub(crate) fn run(mut self) {
-        callbacks::deferring(|| {
-            while let Some(queue) = self.queues.pop() {
-                queue.step(&mut self);
-            }
-        });
+        while let Some(queue) = self.queues.pop() {
+            queue.step(&mut self);
+        }
     }
 }
 
@@ -160,7 +158,7 @@ impl Hold {
     }
 }
 
-fn is_in(queue: &Arc<Scheduler>, event: &Event) -> bool {
+pub(super) fn is_in(queue: &Arc<Scheduler>, event: &Event) -> bool {
     event.queue().is_some_and(|own| Arc::ptr_eq(own, queue))
 }
 

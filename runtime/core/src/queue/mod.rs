@@ -15,7 +15,7 @@ use gantry_abi::GANTRY_CAN_START_AT_ONCE;
 
 use crate::{
     Buffer, Command, Device, Error, Event, Extent, Interest, Operation, Place, Result, callbacks,
-    process,
+    memory, process,
 };
 pub(crate) use dependency::{Agenda, Dependency};
 pub(crate) use scheduler::Scheduler;
@@ -36,6 +36,8 @@ pub struct QueueOptions {
     pub compute_units: Option<std::ops::Range<u32>>,
     /// Called for each command that fails after it was accepted.
     pub on_failure: Option<Arc<FailureListener>>,
+    /// Where the callbacks that its commands cause are run.
+    pub callback_scope: callbacks::Scope,
 }
 
 /// A queue of commands for one device. Dropping it does not wait: its commands run on.
@@ -63,6 +65,7 @@ impl Queue {
     pub fn enqueue(&self, mut command: Command) -> Result<Event> {
         process::check_usable()?;
         self.device().check()?;
+        memory::check_reserve()?;
         for operation in &mut command.operations {
             operation.prepare(self.device())?;
         }
@@ -105,8 +108,10 @@ impl Queue {
 
     fn conclude(&self, sequence: u64, outcome: Result<()>) -> Result<()> {
         let untold = self.0.take_failure(sequence);
-        callbacks::settle();
-        untold.map_or(outcome, Err)
+        let outcome = untold.map_or(outcome, Err);
+        let has_failed = outcome.is_err() || self.device().is_lost();
+        self.0.callbacks.settle(has_failed);
+        outcome
     }
 
     /// Copies `bytes` into a buffer, and waits.

@@ -6,17 +6,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use gantry_os::with_default_float_mode;
+
 use super::backlog::{Backlog, Entry, Unfinished};
-use super::dependency::{Agenda, Fence, Hold};
+use super::dependency::{Agenda, Fence, Hold, is_in};
 use super::watcher::Watcher;
+use crate::callbacks::Source;
 use crate::device::stream::Stream;
+use crate::event::Owner;
 use crate::event::completion::Stage;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, submit};
 use crate::{
     Command, Device, Error, ErrorKind, Event, Interest, Operation, QueueOptions, Result, Times,
-    callbacks, now_ns,
+    memory, now_ns,
 };
 
 /// A long run of commands collects results this often, so it reuses memory that is in the cache.
@@ -25,6 +29,7 @@ const POLL_INTERVAL: u64 = 128;
 pub(crate) struct Scheduler {
     pub(super) stream: Stream,
     pub(super) watcher: Watcher,
+    pub(crate) callbacks: Source,
     options: QueueOptions,
     backlog: Mutex<Backlog>,
 }
@@ -38,6 +43,7 @@ impl Scheduler {
         Ok(Self {
             stream,
             watcher: Watcher::default(),
+            callbacks: Source::new(options.callback_scope.clone()),
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
             options,
         })
@@ -48,9 +54,12 @@ impl Scheduler {
     }
 
     pub(super) fn enqueue(self: &Arc<Self>, command: Command) -> Result<Event> {
-        let event = Event::new(Some(Arc::clone(self)));
+        let event = Event::new(Owner::Queue(Arc::clone(self)));
         let mut hold = None;
         for earlier in &command.wait_for {
+            if !is_in(self, earlier) {
+                self.callbacks.follow_others();
+            }
             if !Hold::is_met(self, earlier)
                 && hold
                     .get_or_insert_with(|| Hold::new(&event))
@@ -73,7 +82,13 @@ impl Scheduler {
                 ..Times::default()
             },
         };
-        self.backlog.lock().accept(entry);
+        let mut backlog = self.backlog.lock();
+        if backlog.make_room().is_err() {
+            drop(backlog);
+            return Err(memory::exhausted());
+        }
+        backlog.accept(entry);
+        drop(backlog);
         self.work();
         if event.sequence().is_multiple_of(POLL_INTERVAL) {
             self.poll();
@@ -88,12 +103,16 @@ impl Scheduler {
     /// Does all that can be done without waiting, here and in the queues that this releases.
     fn work(self: &Arc<Self>) {
         let mut agenda = Agenda::default();
-        callbacks::deferring(|| self.step(&mut agenda));
+        self.step(&mut agenda);
         agenda.run();
     }
 
     /// Does all that can be done in this queue without waiting.
     pub(super) fn step(self: &Arc<Self>, agenda: &mut Agenda) {
+        self.callbacks.deferring(|| self.submit_and_retire(agenda));
+    }
+
+    fn submit_and_retire(self: &Arc<Self>, agenda: &mut Agenda) {
         let mut backlog = self.backlog.lock();
         loop {
             if self.device().is_lost() {
@@ -176,7 +195,7 @@ impl Scheduler {
         log::write(Level::Error, error);
         if let Some(listener) = self.options.on_failure.clone() {
             let error = error.clone();
-            callbacks::post(move || listener(&error));
+            self.callbacks.post(move || listener(&error));
         }
     }
 
@@ -189,10 +208,11 @@ impl Scheduler {
                 && let Some(trial) = launch.trial()
                 && let Some((start, end)) = self.stream.timing(entry.tickets.1)
             {
-                trial.report(Duration::from_nanos(end.saturating_sub(start)));
+                let time = Duration::from_nanos(end.saturating_sub(start));
+                with_default_float_mode(|| trial.report(time));
             }
             if let Some(epilogue) = entry.command.epilogue.take() {
-                epilogue();
+                with_default_float_mode(epilogue);
             }
         }
         let outcome = entry.failure.take().map_or(Ok(()), Err);
@@ -247,7 +267,8 @@ impl Scheduler {
     /// Fails every unfinished command, because the device is gone.
     pub(crate) fn fail_all(self: &Arc<Self>) {
         let mut agenda = Agenda::default();
-        callbacks::deferring(|| self.fail_unfinished(&mut agenda));
+        self.callbacks
+            .deferring(|| self.fail_unfinished(&mut agenda));
         agenda.run();
     }
 

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use super::Scheduler;
 use crate::device::stream::{Stall, WAIT_SLICE};
-use crate::process;
 use crate::sync::{Condvar, Mutex};
+use crate::{process, unattended};
 
 const TICK: Duration = Duration::from_millis(10);
 /// How many ticks it stays for once the queue is idle.
@@ -28,6 +28,8 @@ thread_local! {
 #[derive(Default)]
 pub(super) struct Watcher {
     is_running: AtomicBool,
+    /// No thread could be started, so polling the queue has been left to waiting threads.
+    is_unattended: AtomicBool,
     /// Someone depends on a command that may not have finished. It changes only under the lock.
     is_demanded: AtomicBool,
     requests: Mutex<Requests>,
@@ -65,9 +67,23 @@ impl Watcher {
             drop(share);
         };
         if process::spawn("gantry-queue", body).is_err() {
-            // Waiting callers still collect their own results, and the next command tries again.
+            // The next command tries again.
             watcher.is_running.store(false, Ordering::Release);
+            Self::leave_unattended(queue);
         }
+    }
+
+    fn leave_unattended(queue: &Arc<Scheduler>) {
+        if queue.watcher.is_unattended.swap(true, Ordering::AcqRel) {
+            return;
+        }
+        let queue = Arc::downgrade(queue);
+        unattended::leave(move || {
+            if let Some(queue) = queue.upgrade() {
+                queue.watcher.is_unattended.store(false, Ordering::Release);
+                queue.poll();
+            }
+        });
     }
 
     pub(super) fn demand(&self) {

@@ -137,6 +137,11 @@ impl Resolved {
         region.map_or(Ok(()), |region| region.buffer.fetch(device, region.range()))
     }
 
+    fn before_overwriting(&self, device: Device) -> Result<()> {
+        let prepare = |region: &Region| region.buffer.before_overwriting(device, region.range());
+        self.region.as_ref().map_or(Ok(()), prepare)
+    }
+
     fn mark_written(&self, device: Device) {
         if let Some(region) = &self.region {
             region.buffer.mark_written(device, region.range());
@@ -168,8 +173,11 @@ pub(super) fn submit_copy(
     if !target.is_packed(extent) {
         // The gaps between its rows must survive.
         target.fetch(device)?;
-    } else if source.is_packed(extent) {
-        extent = Extent::bytes(extent.row_bytes * extent.rows * extent.slices);
+    } else {
+        target.before_overwriting(device)?;
+        if source.is_packed(extent) {
+            extent = Extent::bytes(extent.row_bytes * extent.rows * extent.slices);
+        }
     }
 
     let shares_addresses = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
@@ -293,6 +301,7 @@ pub(super) fn submit_fill(
     }
     let device = stream.device();
     let target = destination.resolve(device, Extent::bytes(size))?;
+    target.before_overwriting(device)?;
     let is_reachable = !target.is_host || device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
     let address = target.side.address;
     if let Some(hook) = device.hooks().fill.filter(|_| is_reachable) {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::device::LaunchPass;
 use crate::device::stream::Stream;
 use crate::program::{Choice, Trial, Tuner};
-use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result};
+use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result, memory};
 
 const POINTER_BYTES: usize = 8;
 
@@ -195,7 +195,7 @@ impl Launch {
             ..GantryLaunch::empty()
         };
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
-        unsafe { stream.launch(kernel, &raw) }?;
+        memory::retry_without_spare(device, || unsafe { stream.launch(kernel, &raw) })?;
 
         for used in arguments.buffers.iter().filter(|used| used.is_written) {
             used.region.buffer.mark_written(device, used.region.range());

@@ -161,6 +161,8 @@ pub(crate) fn submit(operation: &Operation, stream: &Stream, staging: &mut Stagi
         } => copy::submit_fill(stream, destination, *size, pattern, staging),
         Operation::Migrate { region, discard } => {
             if *discard {
+                // Nothing is written, so a new buffer still has to be cleared.
+                region.buffer.before_overwriting(stream.device(), 0..0)?;
                 region.buffer.mark_written(stream.device(), region.range());
                 return Ok(());
             }

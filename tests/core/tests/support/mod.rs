@@ -20,7 +20,7 @@ pub fn all_devices() -> [Device; 3] {
     });
     let inventory = devices().unwrap();
     let found = inventory.devices.clone().try_into();
-    found.unwrap_or_else(|_| panic!("run `make dist` first: {inventory:?}"))
+    found.unwrap_or_else(|_| panic!("run `cargo build --workspace` first: {inventory:?}"))
 }
 
 pub fn queue(device: Device, out_of_order: bool) -> Queue {
@@ -41,6 +41,11 @@ extern "C" fn mix_kernel(target: *mut u64, source: *const u64, salt: u64) {
 
 /// A function of the test as a kernel, which alone keeps its module loaded.
 pub fn host_kernel(device: Device, function: *const u8) -> Kernel {
+    host_module(device, function).kernel("host").unwrap()
+}
+
+/// A module in which every name finds this function.
+pub fn host_module(device: Device, function: *const u8) -> Module {
     let image = std::ptr::slice_from_raw_parts(function, 0);
     // SAFETY: an empty slice at the function's address is how such an image is given, and the
     // tests' kernels touch only their arguments.
@@ -50,7 +55,7 @@ pub fn host_kernel(device: Device, function: *const u8) -> Kernel {
             &Image::foreign(GANTRY_IMAGE_HOST_FUNCTION, vec![&*image]),
         )
     };
-    module.unwrap().kernel("host").unwrap()
+    module.unwrap()
 }
 
 /// A launch that mixes one word into another.

@@ -1,0 +1,80 @@
+//! Threads that inherit nothing harmful from the application's.
+
+use std::ffi::{c_int, c_void};
+use std::sync::LazyLock;
+use std::thread::JoinHandle;
+
+use rustix::process::{Resource, getrlimit};
+
+use crate::with_default_float_mode;
+
+/// Enough for a kernel, or for an application's callback.
+const MIN_STACK_BYTES: usize = 8 << 20;
+const MAX_STACK_BYTES: usize = 256 << 20;
+
+/// Starts a thread that leaves the application's signals to the application's threads, and that
+/// runs in the default floating-point mode.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    let builder = std::thread::Builder::new()
+        .name(name.to_owned())
+        .stack_size(stack_bytes());
+    // SAFETY: the sets are plain data, and the caller's mask is put back. A new thread inherits
+    // its mask, so there is no moment in which it could take a signal.
+    unsafe {
+        let (mut blocked, mut original) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        // Blocking these would turn a fault into a kill that no handler sees.
+        for fault in [
+            libc::SIGSEGV,
+            libc::SIGBUS,
+            libc::SIGFPE,
+            libc::SIGILL,
+            libc::SIGTRAP,
+            libc::SIGSYS,
+        ] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut original);
+        let thread = builder.spawn(|| with_default_float_mode(body));
+        libc::pthread_sigmask(libc::SIG_SETMASK, &original, std::ptr::null_mut());
+        thread
+    }
+}
+
+/// The size of a thread's stack. The application's own code may run there, so it follows `ulimit -s`
+/// as the C library's default does.
+pub(crate) fn stack_bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let usual = getrlimit(Resource::Stack).current.unwrap_or(0) as usize;
+        usual.clamp(MIN_STACK_BYTES, MAX_STACK_BYTES) + thread_local_bytes()
+    });
+    *BYTES
+}
+
+/// The size of the program's thread-local variables, which glibc takes out of each stack.
+fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        total: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader describes a loaded object, and `total` is the variable below.
+        unsafe {
+            let count = (*object).dlpi_phnum.into();
+            for segment in std::slice::from_raw_parts((*object).dlpi_phdr, count) {
+                if segment.p_type == libc::PT_TLS {
+                    *total.cast::<usize>() += segment.p_memsz as usize;
+                }
+            }
+        }
+        0
+    }
+
+    let mut total: usize = 0;
+    // SAFETY: `add` has the type that the loader expects.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
+    total
+}
