@@ -1,9 +1,12 @@
-# The entry points are demo, test, dist, install, deb and bench. Each tests/*/*.mk adds its own suite.
+# The entry points are demo, test, test-wide, dist, install, deb and bench. Each tests/*/*.mk adds its own suite.
 
 PREFIX ?= /usr/local
 BUILD := target/release
 DIST := target/dist
 GANTRY := $(DIST)/bin/gantry
+# The same tree, built with overflow checks and debug assertions.
+CHECKED := target/checked
+CHECKED_GANTRY := $(CHECKED)/bin/gantry
 TEST_BIN := target/tests
 TOOLS := target/tools
 
@@ -12,16 +15,22 @@ OPENCL_LIBS := -Wl,--as-needed -lclFFT -lOpenCL -lpthread -ldl -lm
 OPENCL_SOURCES := $(wildcard tests/cases/*.c tests/opencl/*.c)
 OPENCL_PROGRAMS := $(OPENCL_SOURCES:tests/%.c=$(TEST_BIN)/%)
 OPENCL_SCRIPTS := $(wildcard tests/opencl/*.sh)
+# The cpu device has every feature, so a program that skips there has failed.
+RUN_ON_CPU := GANTRY_DEVICES=cpu tests/run-programs --no-skips
 
 # The files whose first line names this interpreter.
 scripts_for = $(shell grep -rlsI -m1 '^\#!.*$(1)' .ci examples scripts tests)
 
-.PHONY: dist demo test lint test-rust test-opencl install deb header build-packages test-packages
+.PHONY: dist checked demo test test-wide lint test-rust test-opencl test-checked install deb header build-packages test-packages
 .NOTPARALLEL:
 
 dist: build-packages
 	cargo build --release --workspace --locked
 	scripts/assemble $(BUILD) $(DIST)
+
+checked: build-packages
+	cargo build --workspace --locked
+	scripts/assemble target/debug $(CHECKED)
 
 demo: dist target/examples/matrix_multiply
 	$(GANTRY) devices
@@ -33,7 +42,10 @@ install: dist
 deb: dist
 	scripts/deb $(BUILD) target
 
-test: test-packages lint test-rust test-opencl
+test: test-packages lint test-rust test-opencl test-checked
+
+# What is too slow for `make test`. A tests/*/*.mk adds to it with a line `test-wide: TARGET`.
+test-wide: test-packages
 
 # mypy would take scripts without a suffix for one module, so it gets them one at a time.
 lint: test-packages $(TOOLS)/bin/ruff
@@ -43,11 +55,11 @@ lint: test-packages $(TOOLS)/bin/ruff
 	$(TOOLS)/bin/ruff check --no-cache .
 	printf '%s\n' $(call scripts_for,python3) | xargs -n 1 $(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy
 
-test-rust: dist
-	cargo test --release --workspace --locked
+test-rust: checked
+	cargo test --workspace --locked
 
 test-opencl: dist $(OPENCL_PROGRAMS) target/examples/matrix_multiply
-	tests/run-programs $(GANTRY) $(OPENCL_PROGRAMS) $(OPENCL_SCRIPTS) target/examples/matrix_multiply
+	$(RUN_ON_CPU) $(GANTRY) $(OPENCL_PROGRAMS) $(OPENCL_SCRIPTS) target/examples/matrix_multiply
 
 # Rewrites include/gantry_plugin.h from the ABI crate.
 header:
@@ -72,3 +84,9 @@ target/examples/matrix_multiply: examples/matrix_multiply.c | build-packages
 	$(CC) -O2 -Wall $< -o $@ -lOpenCL -lm
 
 include $(wildcard tests/*/*.mk)
+
+# This comes last, since it uses the suites' lists of programs.
+test-checked: checked sim $(OPENCL_PROGRAMS) $(OMP_CPU_PROGRAMS)
+	OMP_TARGET_OFFLOAD=mandatory $(RUN_ON_CPU) $(CHECKED_GANTRY) $(OPENCL_PROGRAMS) $(OMP_CPU_PROGRAMS)
+	tests/with-sim gfx90a $(CHECKED_GANTRY) check --device hsa
+	tests/with-sim skl $(CHECKED_GANTRY) check --device i915

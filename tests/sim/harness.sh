@@ -35,8 +35,7 @@ on() {
 # A skip would mean that the GPU was not found, so here it is a failure.
 # Usage: suite PROFILE PROGRAM...
 suite() {
-  tests/with-sim "$1" tests/run-programs "$gantry" "${@:2}" | tee "$scratch/suite"
-  grep -q '^[1-9][0-9]* passed, 0 failed, 0 skipped' "$scratch/suite" || failures=$((failures + 1))
+  tests/with-sim "$1" tests/run-programs --no-skips "$gantry" "${@:2}" || failures=$((failures + 1))
 }
 
 # Usage: ends_with STATUS MESSAGE COMMAND...

@@ -11,8 +11,9 @@ AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn open
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
 
-.PHONY: sim test-sim test-sim-amd test-sim-intel
+.PHONY: sim test-sim test-sim-amd test-sim-intel test-sim-slow
 test: test-sim
+test-wide: test-sim-slow
 test-sim: test-sim-amd test-sim-intel
 
 sim: dist $(AMD_TOPOLOGIES)
@@ -22,6 +23,10 @@ test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENM
 
 test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
 	tests/sim/intel/run
+
+test-sim-slow: sim $(OPENCL_PROGRAMS)
+	tests/sim/amd/run slow
+	tests/sim/intel/run slow
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@

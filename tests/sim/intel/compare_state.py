@@ -30,6 +30,11 @@ ADDRESSES = {
 # Intel's driver keeps its walkers in a second buffer.
 NOT_COMPARED = ("MI_BATCH_BUFFER_START", "MI_NOOP")
 BASES = ("STATE_BASE_ADDRESS", "state.bases")
+# On Gen9, Intel's driver names cache setting 2 or 3, and which it is differs from host to host. The
+# kernel defines only 0 to 2 there, and 2 is "cached", so Gantry must always name 2.
+GEN9 = ("skl", "bxt")
+# For each dword of the base addresses that holds a cache setting, that field's lowest bit.
+CACHE_SETTINGS = {3: 17, 10: 5}
 
 
 @dataclass
@@ -57,13 +62,6 @@ DIFFERENCES = [
         range(16, 20),
         lambda _, gantry: gantry == 0,
         "Intel's driver sets the bindless heaps, which no kernel of Gantry's uses.",
-    ),
-    Difference(
-        BASES,
-        range(3, 11),
-        lambda intel, gantry: (intel, gantry) in ((0x60000, 0x40000), (0x61, 0x41)),
-        "Intel's driver names cache setting 3. The kernel defines only 0 to 2 on this generation, and 2 is 'cached'.",
-        profiles=("skl",),
     ),
     Difference(
         ("state.descriptor",),
@@ -106,6 +104,15 @@ def read_trace(path: str) -> list[Line]:
     return launches[0] + [line for line in later if line[0].startswith(("state.", "GPGPU_WALKER"))]
 
 
+def with_cache_setting_2(line: Line) -> Line:
+    name, dwords = line[0], line[1].copy()
+    if name in BASES:
+        for index, shift in CACHE_SETTINGS.items():
+            if dwords[index] >> shift & 0x3F == 3:
+                dwords[index] -= 1 << shift
+    return name, dwords
+
+
 def is_explained(profile: str, name: str, index: int, intel: int, gantry: int) -> bool:
     for difference in DIFFERENCES:
         applies = name in difference.lines and index in difference.dwords
@@ -133,6 +140,8 @@ def compare(profile: str, intel: list[Line], gantry: list[Line]) -> list[str]:
 def main() -> None:
     profile, intel_path, gantry_path = sys.argv[1:]
     intel, gantry = read_trace(intel_path), read_trace(gantry_path)
+    if profile in GEN9:
+        intel = [with_cache_setting_2(line) for line in intel]
     if faults := compare(profile, intel, gantry):
         sys.exit("\n".join(faults))
     print(f"{sum(len(dwords) for _, dwords in intel)} dwords compared")

@@ -81,12 +81,18 @@ fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
 }
 
+/// Cargo would hide what `eprintln!` writes in a test that passes.
+fn report_skip(instructions: &str) {
+    let line = format!("SKIP  {instructions}: this processor lacks it\n");
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+}
+
 /// The default build for each instruction set that this machine can run. With only AVX2, LLVM
 /// lowers the vectors for AVX-512 to that.
 pub fn native_builds() -> Vec<Build> {
     let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
     if !has_avx512() {
-        eprintln!("skipped AVX-512 instructions: this processor lacks them");
+        report_skip("AVX-512");
     }
     let levels = [
         ("x86-64", true),
@@ -103,7 +109,7 @@ pub fn native_builds() -> Vec<Build> {
                 options: "",
             });
         } else {
-            eprintln!("skipped {architecture}: this processor lacks it");
+            report_skip(architecture);
         }
     }
     builds
