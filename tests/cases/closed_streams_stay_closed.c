@@ -38,8 +38,8 @@ static void with_closed(int first, int last)
     for (int descriptor = first; descriptor <= last; descriptor++)
         if (fcntl(descriptor, F_GETFD) >= 0)
             found_open = descriptor;
-    /* A simulated GPU opens files as it runs a kernel, which real hardware does not. */
-    int was_written = bytes_moved && !getenv("GANTRY_SIM");
+    /* The simulated GPUs, and the library that saves binaries for the PTX test, open files too. */
+    int was_written = bytes_moved && !getenv("GANTRY_SIM") && !getenv("SAVED_BINARIES");
     pthread_cancel(writer);
     pthread_join(writer, NULL);
     dup2(report, STDERR_FILENO);

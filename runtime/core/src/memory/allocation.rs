@@ -126,7 +126,7 @@ fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
 fn try_allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
     let mut address = 0;
     // SAFETY: the size is not zero, and the output is a valid place.
-    device.call(format_args!("allocating {size} bytes"), |raw| unsafe {
+    device.call_opening(format_args!("allocating {size} bytes"), |raw| unsafe {
         required(device.hooks().allocate)(raw, kind.raw(), size, &mut address)
     })?;
     Ok(Block { address, size })
