@@ -28,6 +28,8 @@ static const char *const dead_code[] = {
     KERNEL("Setup a = {0, 5}, b = {2, 10}; *out = f(&a) + f(&b);"),
     VENDORS KERNEL("int rounds = 0; *out = 15; for (int i = 0; i < rounds; i++) *out += vendors(i);"),
     VENDORS KERNEL("*out = get_max_sub_group_size() == 64 ? vendors(7) : 15;"),
+    VENDORS "constant int ids[] = {3, 5, 8};\n"
+    KERNEL("int found = 0; for (int i = 0; i < 3; i++) found |= ids[i] == 4; *out = found ? vendors(7) : 15;"),
     "extern constant int table[4];\n" KERNEL("int has_it = 0; *out = has_it ? table[*out] : 15;"),
     "int deep(int n) { return n ? deep(n - 1) + deep(n / 2) : 1; }\n" KERNEL("bool on = 0; *out = on ? deep(*out) : 15;"),
     KERNEL("float x = 15; bool on = 0; if (on) asm volatile(\"neg.f32 %0, %0;\" : \"+f\"(x)); *out = x;"),
@@ -45,6 +47,8 @@ static const char *const from_c[] = {
     KERNEL("*out = __builtin_lroundf(__builtin_powif(*out + 2, *out + 3) + __builtin_fmodf(*out + 0x1p100f, 9));"),
     KERNEL("float x = *out; *out = __builtin_llrintf(__builtin_coshf(x) + __builtin_atan2f(1, x) * 9 + __builtin_tanhf(x));"),
     KERNEL("float x = *out; *out = __builtin_lrintf(__builtin_expf(x) + __builtin_powf(x + 2, 4) - __builtin_log2f(x + 4));"),
+    KERNEL("float whole, s, c; int e; __builtin_sincosf(*out, &s, &c); float part = __builtin_modff(*out + 8.5f, &whole);"
+           "*out = __builtin_lrintf(whole + 2 * part + s + c + 2 * __builtin_frexpf(whole, &e)); *out += e;"),
     KERNEL("_Complex float z = __builtin_complex(*out + 1.0f, 4.0f); *out = __builtin_lrintf(-__real__(z * z * z / z));"),
 };
 

@@ -68,6 +68,24 @@ static void barriers_in_a_helper_that_may_stop(void)
         EQUAL(got[i], 8);
 }
 
+/* A division by zero gives some value, and is no stop. */
+static void division_by_zero_goes_on(void)
+{
+    cl_kernel kernel = build_kernel("kernel void k(global int *out) {\n"
+                                    "    int divisor = out[1];\n"
+                                    "    if (divisor < 1) { out[0] = 7; divisor = 0; }\n"
+                                    "    out[1] = 100 / divisor + 100 % divisor;\n"
+                                    "    out[2] = 8;\n"
+                                    "}\n", NULL);
+    cl_int got[3] = {0};
+    cl_mem out = new_buffer(sizeof got, got);
+    SET_ARG(kernel, 0, out);
+    launch(kernel, 1, 1);
+    read_buffer(out, sizeof got, got);
+    EQUAL(got[0], 7);
+    EQUAL(got[2], 8);
+}
+
 int main(void)
 {
     watchdog();
@@ -78,5 +96,6 @@ int main(void)
         expect_stop(checks[i], "-w -cl-opt-disable");
     }
     barriers_in_a_helper_that_may_stop();
+    division_by_zero_goes_on();
     return 0;
 }

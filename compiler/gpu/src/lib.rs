@@ -1,6 +1,7 @@
 //! Lowers a prepared program for a GPU. The steps that the targets share are at this level.
 
 pub mod amdgpu;
+mod division;
 mod entry;
 mod inlining;
 pub mod intel;
@@ -14,10 +15,12 @@ mod work_item;
 
 use gantry_llvm::{Module, Result, TargetMachine};
 
+/// The caller has added the guards of [`division`], before any pass.
 fn optimise(module: &Module<'_>, machine: &TargetMachine) -> Result<()> {
     let tidy = "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
     module.run_passes(tidy, Some(machine))?;
     read_only::mark_restricted_loads(module);
     unroll::mark_loops_over_private_arrays(module);
-    module.run_passes("default<O3>", Some(machine))
+    module.run_passes("default<O3>", Some(machine))?;
+    division::remove_guards(module)
 }

@@ -36,6 +36,12 @@ impl<'c> Value<'c> {
         (self.kind() == ValueKind::LLVMFunctionValueKind).then_some(Function(self))
     }
 
+    /// The function whose parameter this is, if it is one.
+    pub fn parameter_owner(self) -> Option<Function<'c>> {
+        let is_parameter = self.kind() == ValueKind::LLVMArgumentValueKind;
+        is_parameter.then(|| Function(Self::new(ffi!(LLVMGetParamParent(self.as_raw())))))
+    }
+
     /// The calling convention of a function or a call.
     pub fn calling_convention(self) -> u32 {
         if self.is_call() {

@@ -6,7 +6,7 @@
 use gantry_builtins::signature::{Parameter, Scalar, Signature};
 use gantry_llvm::{Builder, Function, Module, Opcode::*, Type, Value};
 
-use crate::call_named;
+use crate::{call_named, space};
 
 const WIDE_BITS: u32 = 128;
 
@@ -18,8 +18,8 @@ const SAME_NAME: [&str; 18] = [
 
 pub fn replace(module: &Module<'_>) {
     let builder = Builder::new(module.context());
-    // The first may leave a conversion for the second.
-    for replacement in [math_function, wide_operation] {
+    // The first may leave a conversion for the last.
+    for replacement in [math_function, function_of_two_results, wide_operation] {
         for instruction in module.instructions() {
             builder.position_before(instruction);
             if let Some(result) = replacement(module, &builder, instruction) {
@@ -56,6 +56,30 @@ fn math_function<'c>(
         name if SAME_NAME.contains(&name) => call(name, operation.arguments()),
         _ => None,
     }
+}
+
+/// The intrinsic returns a pair, whose second part OpenCL C's function stores through a pointer.
+fn function_of_two_results<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    operation: Value<'c>,
+) -> Option<Value<'c>> {
+    let intrinsic = operation.callee().and_then(Function::intrinsic_name)?;
+    let name = intrinsic.strip_prefix("llvm.");
+    let name = name.filter(|name| ["frexp", "modf", "sincos"].contains(name))?;
+    let (pair, x) = (operation.ty(), operation.operand(0));
+    let second = pair.fields()[1];
+    let pointer = Parameter::pointer(space::PRIVATE, parameter(second)?);
+    let signature = Signature {
+        name: name.to_owned(),
+        parameters: vec![parameter(x.ty())?, pointer],
+    };
+    builder.position_at_start(operation.block().function().entry()?);
+    let slot = builder.alloca(second);
+    builder.position_before(operation);
+    let first = call_named(module, builder, &signature.mangle(), x.ty(), &[x, slot]);
+    let result = builder.insert_value(pair.poison(), first, 0);
+    Some(builder.insert_value(result, builder.load(second, slot), 1))
 }
 
 fn parameter(ty: Type<'_>) -> Option<Parameter> {

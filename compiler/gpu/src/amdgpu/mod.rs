@@ -15,7 +15,7 @@ use gantry_llvm::{
 use gantry_portable::space::LOCAL;
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{entry, inlining, read_only, spaces};
+use crate::{division, entry, inlining, read_only, spaces};
 
 /// Where kernel arguments and the dispatch packet are.
 const CONSTANT_SPACE: u32 = 4;
@@ -53,6 +53,9 @@ pub fn compile(
     memory::freeze_layouts(&module);
     let module = spaces::renumber(module)?;
     spaces::keep_null_across_casts(&module);
+    if optimise {
+        division::add_guards(&module);
+    }
 
     // Only a kernel can own local variables.
     let is_local = |global: &Value<'_>| global.ty().address_space() == Some(LOCAL);

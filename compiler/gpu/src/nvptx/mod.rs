@@ -20,7 +20,7 @@ use gantry_llvm::{
 use gantry_portable::{definite, rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{entry, inlining, read_only, spaces};
+use crate::{division, entry, inlining, read_only, spaces};
 
 const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
@@ -67,6 +67,7 @@ pub fn optimise<'c>(
     let module = spaces::renumber(module)?;
     spaces::keep_null_across_casts(&module);
     machine.adopt(&module);
+    division::add_guards(&module);
 
     // Only the entry can reach the grid, which is one of its parameters.
     inlining::plan(

@@ -15,7 +15,7 @@ use gantry_llvm::{AttributePlace, Builder, Module, Result, Value};
 use gantry_portable::space::{CONSTANT, LOCAL};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{entry, inlining, unroll};
+use crate::{division, entry, inlining, unroll};
 
 /// Functions that stand for SPIR-V's built-in variables and barrier until they are written.
 const LOCAL_ID: &str = "gantry.local_id";
@@ -38,6 +38,7 @@ pub struct Compiled {
 
 pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> Result<Compiled> {
     module.strip_debug_info();
+    division::add_guards(module);
     inlining::everything(module);
     for info in kernels {
         define_entry(module, info)?;
@@ -54,6 +55,7 @@ pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> R
         module.run_passes("function(loop(loop-rotate),loop-unroll<O2>)", None)?;
         module.run_passes(tidy, None)?;
     }
+    division::remove_guards(module)?;
     expand::intrinsics(module)?;
     module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
     wide::split(module)?;
