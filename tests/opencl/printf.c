@@ -76,6 +76,26 @@ static void strings_and_formats_chosen_at_run_time(void)
     }
 }
 
+/* Work-items that run side by side each print their own text. */
+static void private_strings_of_many_work_items(void)
+{
+    enum { ITEMS = 100 };
+    launch(build_kernel("kernel void k(void) {\n"
+                        "    int id = get_global_id(0);\n"
+                        "    char digits[4] = {0}, *first = digits + 3;\n"
+                        "    for (int rest = id + 1; rest; rest /= 10) *--first = '0' + rest % 10;\n"
+                        "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+                        "    printf(id % 2 ? \"%d %s\\n\" : \"%3d %3s\\n\", id, first);\n"
+                        "}\n", "-w"), ITEMS, ITEMS / 2);
+    CL(clFinish(queue));
+    char *rest = take_output(), seen[ITEMS] = {0};
+    for (int line = 0; line < ITEMS; line++) {
+        long id = strtol(rest, &rest, 10);
+        EQUAL(strtol(rest, &rest, 10), id + 1);
+        CHECK(id >= 0 && id < ITEMS && !seen[id]++, "work-item %ld is unexpected", id);
+    }
+}
+
 /* Each call prints a whole line and returns 0, or prints nothing and returns -1. `unused` are more
  * arguments, which only take room. */
 static size_t lines_from(size_t items, const char *unused)
@@ -143,6 +163,7 @@ int main(void)
     open_device();
     formats();
     strings_and_formats_chosen_at_run_time();
+    private_strings_of_many_work_items();
     EQUAL(lines_from(200000, "0"), 200000);
     a_full_buffer_is_reported();
     many_launches_at_once();

@@ -68,6 +68,36 @@ static void barriers_in_a_helper_that_may_stop(void)
         EQUAL(got[i], 8);
 }
 
+/* Work-item i stops in round i / 8, if that comes. The rest go on counting one another. */
+static void barriers_after_stops(void)
+{
+    enum { ROUNDS = 11 };
+    cl_kernel kernel = build_kernel("kernel void k(global int *out, int rounds) {\n"
+                                    "    local int count;\n"
+                                    "    int i = get_local_id(0);\n"
+                                    "    count = 0;\n"
+                                    "    for (int round = 0; round < rounds; round++) {\n"
+                                    "        barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                    "        if (round == i / 8) __builtin_trap();\n"
+                                    "        atomic_inc(&count);\n"
+                                    "        barrier(CLK_LOCAL_MEM_FENCE);\n"
+                                    "        out[i] = count;\n"
+                                    "    }\n"
+                                    "}\n", NULL);
+    cl_int got[ITEMS] = {0}, rounds = ROUNDS;
+    cl_mem out = new_buffer(sizeof got, got);
+    SET_ARG(kernel, 0, out);
+    SET_ARG(kernel, 1, rounds);
+    launch(kernel, ITEMS, ITEMS);
+    read_buffer(out, sizeof got, got);
+    for (int i = 0; i < ITEMS; i++) {
+        int want = 0;
+        for (int round = 0; round < ROUNDS && round < i / 8; round++)
+            want += ITEMS - 8 * (round + 1);
+        EQUAL(got[i], want);
+    }
+}
+
 /* A division by zero gives some value, and is no stop. */
 static void division_by_zero_goes_on(void)
 {
@@ -96,6 +126,7 @@ int main(void)
         expect_stop(checks[i], "-w -cl-opt-disable");
     }
     barriers_in_a_helper_that_may_stop();
+    barriers_after_stops();
     division_by_zero_goes_on();
     return 0;
 }

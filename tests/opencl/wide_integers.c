@@ -87,5 +87,11 @@ int main(void)
                                    "    half third = table[*out] / 3;\n"
                                    "    *out = (long long)third + (table[*out + 1] >> 98);\n"
                                    "}\n", NULL)), -3);
+    EQUAL(run_for_int(build_kernel("kernel void k(global int *out) {\n"
+                                   "    float huge = *out + 0x1.8p127f;\n"
+                                   "    *out = ((long long)huge == ~0ULL >> 1) + ((long long)-huge == 1ULL << 127) +\n"
+                                   "           ((unsigned long long)(4 * huge) == ~0ULL) + !(unsigned long long)-huge +\n"
+                                   "           !(long long)(huge * NAN);\n"
+                                   "}\n", NULL)), 5);
     return 0;
 }

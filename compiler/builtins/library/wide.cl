@@ -64,7 +64,7 @@ signed_wide __gantry_signed_wide_remainder(signed_wide top, signed_wide bottom) 
 }
 
 // To a floating type, the leading 64 bits are converted. Their last is set if any lower bit is, so
-// that they round as the whole does.
+// that they round as the whole does. From a floating type, the result saturates.
 #define CONVERSIONS(real)                                                       \
     real __gantry_unsigned_wide_to_##real(wide x) {                             \
         if (high_half(x) == 0)                                                  \
@@ -80,10 +80,14 @@ signed_wide __gantry_signed_wide_remainder(signed_wide top, signed_wide bottom) 
         return x < 0 ? -size : size;                                            \
     }                                                                           \
     wide __gantry_unsigned_wide_from_##real(real x) {                           \
-        ulong high = x * 0x1p-64f;                                              \
-        return (wide)high << 64 | (ulong)(x - (real)high * 0x1p64f);            \
+        if (x * 0x1p-64f >= 0x1p64f)                                            \
+            return -1;                                                          \
+        ulong high = convert_ulong_sat(x * 0x1p-64f);                           \
+        return (wide)high << 64 | convert_ulong_sat(x - (real)high * 0x1p64f);  \
     }                                                                           \
     signed_wide __gantry_signed_wide_from_##real(real x) {                      \
+        if (fabs(x) >= 0x1p127f)                                                \
+            return ((wide)1 << 127) - (x > 0);                                  \
         return with_sign(__gantry_unsigned_wide_from_##real(fabs(x)), x < 0);   \
     }
 CONVERSIONS(float)

@@ -42,6 +42,8 @@ pub struct KernelInfo {
     pub private_bytes: u64,
     pub uses_barriers: bool,
     pub uses_printf: bool,
+    /// Whether a work-item may end at a trap or at `unreachable`.
+    pub may_stop: bool,
     /// False only if the kernel cannot wait for the host or another kernel: it has no volatile
     /// load, fence or inline assembly, and uses the result of no atomic operation.
     pub may_wait: bool,

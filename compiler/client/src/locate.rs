@@ -1,7 +1,9 @@
 //! Finds the compiler's executable.
 
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{Error, ErrorKind};
 
@@ -10,7 +12,7 @@ const INSTALLED: &str = "libexec/gantry/gantry-compiler";
 pub struct Compiler {
     pub path: PathBuf,
     /// Changes whenever the executable does.
-    pub identity: [u64; 3],
+    pub identity: [u64; 4],
 }
 
 pub fn compiler() -> Result<Compiler, Error> {
@@ -46,6 +48,15 @@ fn nearby() -> Option<Compiler> {
 fn at(path: PathBuf) -> Option<Compiler> {
     let metadata = path.metadata().ok().filter(|found| found.is_file())?;
     let (seconds, nanoseconds) = (metadata.mtime() as u64, metadata.mtime_nsec() as u64);
-    let identity = [metadata.len(), seconds, nanoseconds];
+    let identity = [metadata.len(), seconds, nanoseconds, first_page_hash(&path)];
     Some(Compiler { path, identity })
+}
+
+/// Some packagers give every release the same time stamp. The first page holds the build id.
+fn first_page_hash(path: &Path) -> u64 {
+    let mut page = [0; 4096];
+    // A file that can be run but not read is known by its size and time alone.
+    let _ = File::open(path).and_then(|mut file| file.read(&mut page));
+    let hash = blake3::hash(&page);
+    u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }

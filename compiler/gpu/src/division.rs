@@ -3,12 +3,11 @@
 //! In OpenCL C, dividing by zero gives some value. LLVM would instead delete the path that leads
 //! there, with its stores. A GPU's division never traps, so the guards go once the optimiser is done.
 
-use gantry_llvm::{
-    AttributePlace, Builder, Function, IntPredicate, Module, Opcode::*, Result, Value,
-};
+use gantry_llvm::{Builder, Function, IntPredicate, Linkage, Module, Opcode::*, Result, Value};
+use gantry_portable::space;
 use gantry_vectoriser::ir::is_division;
 
-/// A function whose result the optimiser cannot know: whether zero divisors are replaced.
+/// A constant that says whether zero divisors are replaced. It has no value until the guards go.
 const IS_GUARDED: &str = "gantry.is_guarded";
 
 /// How far [`is_never_known_zero`] looks.
@@ -22,15 +21,16 @@ pub fn add_guards(module: &Module<'_>) {
         if !is_division(division) || is_never_known_zero(division.operand(1), MAX_DEPTH) {
             continue;
         }
-        let question = module.declare(IS_GUARDED, context.int_type(1).function(&[]));
-        for promise in ["memory", "nounwind", "speculatable", "willreturn"] {
-            question.add_attribute(AttributePlace::Function, context.attribute(promise, 0));
-        }
+        let flag = module.global(IS_GUARDED).unwrap_or_else(|| {
+            let flag = module.add_global(IS_GUARDED, context.int_type(1), space::GLOBAL);
+            flag.set_read_only(true);
+            flag
+        });
         let (divisor, ty) = (division.operand(1), division.ty());
         builder.position_before(division);
         let is_zero = builder.icmp(IntPredicate::LLVMIntEQ, divisor, ty.zero());
         let guarded = builder.select(is_zero, ty.const_int(1), divisor);
-        let is_guarded = builder.call(question, &[]);
+        let is_guarded = builder.load(flag.value_type(), flag);
         division.set_operand(1, builder.select(is_guarded, guarded, divisor));
     }
 }
@@ -56,13 +56,10 @@ fn is_work_item_function(function: Function<'_>) -> bool {
 }
 
 pub fn remove_guards(module: &Module<'_>) -> Result<()> {
-    let Some(question) = module.function(IS_GUARDED) else {
+    let Some(flag) = module.global(IS_GUARDED) else {
         return Ok(());
     };
-    for call in question.users() {
-        call.replace_all_uses_with(call.ty().zero());
-        call.erase();
-    }
-    question.erase();
-    module.run_passes("function(early-cse,dce)", None)
+    flag.set_initialiser(flag.value_type().zero());
+    flag.set_linkage(Linkage::LLVMInternalLinkage);
+    module.run_passes("function(early-cse,dce),globaldce", None)
 }

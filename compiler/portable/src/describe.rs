@@ -4,7 +4,7 @@ use gantry_builtins::{BARRIER, GROUP_QUERIES, PRINTF_BUFFER};
 use gantry_compiler::{ArgumentKind, KernelInfo};
 use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
 
-use crate::{arguments, reach, space};
+use crate::{arguments, reach, space, stop};
 
 const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
 
@@ -40,6 +40,7 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         private_bytes: private_bytes(&layout, &symbols),
         uses_barriers: uses(BARRIER),
         uses_printf: uses(PRINTF_BUFFER),
+        may_stop: stop::may_stop(kernel),
         may_wait: may_wait(&symbols),
         uses_groups: has_local_memory || uses(BARRIER) || GROUP_QUERIES.into_iter().any(uses),
         requires_uniform_groups: uniform.is_some_and(|set| set.as_string() != Some("false".into())),

@@ -41,10 +41,4 @@ pub(crate) fn force_into_kernels<'c>(module: &Module<'c>, functions: Vec<Functio
             force(module, function);
         }
     }
-    // An inlined `restrict` would tell LLVM that a barrier leaves that memory unchanged.
-    for helper in module.functions().into_iter().filter(|&it| !is_kernel(it)) {
-        for index in 0..helper.parameters().len() {
-            helper.remove_attribute(AttributePlace::Parameter(index), "noalias");
-        }
-    }
 }

@@ -14,6 +14,7 @@ mod libcalls;
 mod non_finite;
 mod printf;
 mod reach;
+mod restrict;
 pub mod rounding;
 mod stop;
 
@@ -73,6 +74,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
     generic::lower_questions(&module)?;
+    restrict::forget_around_barriers(&module);
     check::runs_on(&module, backend)?;
     stop::lower(&module)?;
     erase_unused_declarations(&module);

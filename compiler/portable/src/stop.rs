@@ -5,10 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use gantry_llvm::{Block, Builder, Function, Linkage, Module, Opcode::*, Result, Value};
+use gantry_llvm::{
+    AttributePlace, Block, Builder, Function, Linkage, Module, Opcode::*, Result, Value,
+};
 
 use crate::{inlining, is_kernel};
 
+const MAY_STOP: &str = "gantry.may_stop";
 const TRAP: &str = "llvm.trap";
 const TRAPS: [&str; 3] = [TRAP, "llvm.debugtrap", "llvm.ubsantrap"];
 
@@ -45,8 +48,19 @@ pub fn lower(module: &Module<'_>) -> Result<()> {
         call.erase();
         builder.position_at_end(block);
         builder.ret(None);
+        let mark = module.context().string_attribute(MAY_STOP, "");
+        block
+            .function()
+            .add_attribute(AttributePlace::Function, mark);
     }
     Ok(())
+}
+
+/// Whether [`lower`] has found a stop in this kernel.
+pub fn may_stop(kernel: Function<'_>) -> bool {
+    kernel
+        .attribute(AttributePlace::Function, MAY_STOP)
+        .is_some()
 }
 
 /// Inlining this function cuts off the code behind a trap, for which LLVM's C API has no call.

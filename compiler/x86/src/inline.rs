@@ -3,7 +3,6 @@
 use crate::item::is_work_item_function;
 use crate::local::uses_local_variable;
 use crate::processor::Processor;
-use gantry_builtins::BARRIER;
 use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
@@ -21,7 +20,6 @@ struct Summary {
     size: usize,
     /// It needs the work-item's state or frame, which only an item function has.
     must_inline: bool,
-    has_barrier: bool,
     is_inlined: bool,
 }
 
@@ -126,7 +124,6 @@ impl<'c> Planner<'_, 'c> {
                 instruction.remove_attribute(AttributePlace::Function, "noinline");
                 let inner = self.summarise(callee)?;
                 summary.must_inline |= inner.must_inline;
-                summary.has_barrier |= inner.has_barrier;
                 summary.size += if inner.is_inlined { inner.size } else { 0 };
             }
         }
@@ -151,12 +148,6 @@ impl<'c> Planner<'_, 'c> {
             AttributePlace::Function,
             self.module.context().attribute(wanted, 0),
         );
-        if summary.has_barrier {
-            // To LLVM, `restrict` would mean that other work-items' writes need not be seen.
-            for index in 0..function.parameters().len() {
-                function.remove_attribute(AttributePlace::Parameter(index), "noalias");
-            }
-        }
         Ok(summary)
     }
 }
@@ -169,7 +160,6 @@ fn summarise_declaration(function: Function<'_>) -> Result<Summary> {
     }
     Ok(Summary {
         must_inline,
-        has_barrier: name == BARRIER,
         ..Summary::default()
     })
 }

@@ -5,6 +5,7 @@
 //! SPIR-V 1.0. Optimising it is left to the device's compiler.
 
 mod expand;
+mod stops;
 mod wide;
 mod write;
 
@@ -46,6 +47,10 @@ pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> R
     module.run_passes("always-inline,globaldce", None)?;
     pass_dynamic_local(module);
     work_item::lower(module, kernels, &Spirv);
+    for info in kernels.iter().filter(|it| it.may_stop && it.uses_barriers) {
+        let entry = module.function(&entry::name(info));
+        stops::wait_for_group(module, entry.expect("it is defined above"));
+    }
 
     // `instcombine` would make types that SPIR-V lacks, and the device's compiler has its own.
     let tidy = "function(sroa,early-cse,simplifycfg,adce)";

@@ -1,10 +1,13 @@
 //! The disk cache must never show.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use gantry_compiler::cache::Cache;
 
-use crate::support::{bitcode, executable, in_own_process, kill_own_compilers, own_compilers};
+use crate::support::{
+    COMPILER, bitcode, executable, in_own_process, kill_own_compilers, own_compilers,
+};
 
 const SOURCE: &str = "#include \"outer.h\"\nkernel void NAME() {}";
 
@@ -36,6 +39,25 @@ fn a_hit_needs_no_compiler() {
         cache.clear().unwrap();
         assert_eq!(name(""), "a");
         assert_eq!(own_compilers().len(), 1);
+    }
+}
+
+#[test]
+fn another_compiler_of_the_same_size_and_time_is_a_miss() {
+    if in_own_process(&[]) {
+        write("./outer.h", "#define NAME a");
+        for (entries, release) in [(1, "one"), (2, "two")] {
+            fs::remove_file("compiler").unwrap();
+            write(
+                "./compiler",
+                &format!("#!/bin/sh\n# {release}\nexec {COMPILER} \"$@\"\n"),
+            );
+            fs::set_permissions("compiler", fs::Permissions::from_mode(0o755)).unwrap();
+            let file = fs::File::open("compiler").unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+            assert_eq!(name(""), "a");
+            assert_eq!(Cache::from_environment().unwrap().usage().entries, entries);
+        }
     }
 }
 

@@ -198,6 +198,22 @@ fn only_a_kernel_that_could_see_address_zero_gives_up_local_memory() {
 }
 
 #[test]
+fn restricted_memory_is_read_again_after_any_barrier() {
+    for barrier in [
+        "barrier(CLK_LOCAL_MEM_FENCE)",
+        "sub_group_barrier(CLK_LOCAL_MEM_FENCE)",
+        r#"asm volatile("bar.sync 0;" ::: "memory")"#,
+    ] {
+        let source = format!(
+            "kernel void k(global int *out, local int *restrict p) {{
+                int before = *p; {barrier}; *out = before + 3 * *p;
+            }}"
+        );
+        assert_eq!(text(&source, "").matches("ld.shared").count(), 2, "{barrier}");
+    }
+}
+
+#[test]
 fn a_trap_does_not_lose_the_gpu() {
     let text = text(
         "kernel void k(global int *p) { if (*p) __builtin_trap(); *p = 7; }",

@@ -53,6 +53,11 @@ fn large_on_host(device: Device, others: u64) -> Option<Buffer> {
         return None;
     }
     let size = (device.info().memory_bytes / 4).clamp(LEAST_BUFFER_BYTES, HOST_BUFFER_BYTES);
+    // Under `ulimit -v`, a smaller one may still be had.
+    map_pages(size).or_else(|| map_pages(size.min(DEVICE_BUFFER_BYTES)))
+}
+
+fn map_pages(size: u64) -> Option<Buffer> {
     let mut options = MmapOptions::new();
     let mut pages = (options.len(size as usize).no_reserve_swap().map_anon()).ok()?;
     // Clearing a huge page takes longer than most printing launches. Only speed depends on this.
