@@ -209,7 +209,11 @@ fn restricted_memory_is_read_again_after_any_barrier() {
                 int before = *p; {barrier}; *out = before + 3 * *p;
             }}"
         );
-        assert_eq!(text(&source, "").matches("ld.shared").count(), 2, "{barrier}");
+        assert_eq!(
+            text(&source, "").matches("ld.shared").count(),
+            2,
+            "{barrier}"
+        );
     }
 }
 
