@@ -48,6 +48,9 @@ const CAPABILITIES: [(u32, u32); 7] = [
 /// The version of PTX that lets a kernel have more than 4 KiB of parameters.
 const LARGE_PARAMETER_VERSION: u32 = 81;
 
+/// A function that takes a larger struct by value is inlined.
+const MAX_PASSED_BYTES: u64 = 1024;
+
 /// Makes the form that [`emit`] takes, in which all rounding is decided.
 ///
 /// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
@@ -77,6 +80,7 @@ pub fn optimise<'c>(
             .map(|each| **each),
         true,
     );
+    inline_large_copies(&module);
     for info in kernels {
         let entry = entry::define(&module, info, &CONVENTION)?;
         if let Some([x, y, z]) = info.required_group_size {
@@ -128,6 +132,19 @@ pub fn emit(
     atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)
+}
+
+/// The back end copies a struct into a call one word at a time, with no loop. That would take it
+/// minutes for a large one.
+fn inline_large_copies(module: &Module<'_>) {
+    let layout = module.data_layout();
+    for function in module.functions() {
+        let mut structs =
+            (0..function.parameters().len()).filter_map(|it| function.by_value_type(it));
+        if !function.is_declaration() && structs.any(|ty| layout.size_of(ty) > MAX_PASSED_BYTES) {
+            gantry_portable::inlining::force(module, function);
+        }
+    }
 }
 
 /// Lets neighbouring elements be loaded together. Variables of other sizes would need padding.

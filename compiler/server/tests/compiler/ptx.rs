@@ -218,6 +218,14 @@ fn restricted_memory_is_read_again_after_any_barrier() {
 }
 
 #[test]
+fn a_large_struct_is_passed_in_little_code() {
+    let source = "typedef struct { int a[3000]; } Big;
+        __attribute__((noinline)) int pick(Big big, int i) { big.a[i & 7]++; return big.a[i]; }
+        kernel void k(global Big *big, global int *out) { *out = pick(*big, *out); }";
+    assert!(text(source, "").lines().count() < 500);
+}
+
+#[test]
 fn a_trap_does_not_lose_the_gpu() {
     let text = text(
         "kernel void k(global int *p) { if (*p) __builtin_trap(); *p = 7; }",

@@ -40,7 +40,7 @@ pub(crate) fn printing_command(mut launch: Launch, executable: Arc<Executable>) 
         download(buffer, 0, LEAST_BUFFER_BYTES),
     ];
     let epilogue = move || {
-        if let Err(loss) = print(kernel.device(), &storage) {
+        if let Err(loss) = print(kernel.device(), storage) {
             let (name, device) = (kernel.name(), kernel.device());
             log::always(format_args!("kernel {name} on {device}: {loss}"));
         }
@@ -63,7 +63,7 @@ fn download(buffer: &Buffer, start: u64, end: u64) -> Operation {
 }
 
 /// Writes the output of a launch that has ended. The error says what is missing from it.
-fn print(device: Device, storage: &Storage) -> Result<(), String> {
+fn print(device: Device, storage: Storage) -> Result<(), String> {
     let buffer = &storage.buffer;
     // SAFETY: the command has brought the header to the host, and nothing else uses this buffer.
     let header = unsafe { *buffer.host_pointer().cast() };
@@ -87,14 +87,15 @@ fn print(device: Device, storage: &Storage) -> Result<(), String> {
         }
     }
     write_out(&text);
+    let mebibytes = buffer.size() >> 20;
+    storage.recycle(device, used);
 
     let missing = used - length;
     fetched.map_err(|error| format!("{missing} bytes of printf records were lost: {error}"))?;
     match lost_calls(header) {
         0 => Ok(()),
         lost => Err(format!(
-            "the output of {lost} printf calls was lost, because the launch had filled its {} MiB",
-            buffer.size() >> 20
+            "the output of {lost} printf calls was lost, because the launch had filled its {mebibytes} MiB"
         )),
     }
 }

@@ -1,13 +1,15 @@
 //! The buffer in which one launch records its `printf` calls.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use gantry_core::abi::GANTRY_CAN_USE_HOST_MEMORY;
 use gantry_core::{Buffer, Device};
+use gantry_os::{above_standard_streams, limits};
 use memmap2::{Advice, MmapOptions};
 
 use crate::error::Result;
+use crate::lock;
 use crate::objects::Executable;
 
 /// What a launch gets when memory is short, and what `CL_DEVICE_PRINTF_BUFFER_SIZE` promises.
@@ -15,12 +17,17 @@ pub(crate) const LEAST_BUFFER_BYTES: u64 = 1 << 20;
 
 /// On the host, only the pages that a kernel writes take memory.
 const HOST_BUFFER_BYTES: u64 = 1 << 30;
-/// Keeps a long queue of launches from using up the address space.
-const MAX_HOST_BUFFERS: u64 = 4096;
+/// The address space that a program's large buffers may take, where that costs nothing.
+const FREE_ADDRESS_BYTES: u64 = 4 << 40;
+/// Elsewhere they take at most this part of what the process may have.
+const HOST_MEMORY_DIVISOR: u64 = 16;
 
 const DEVICE_BUFFER_BYTES: u64 = 32 << 20;
 /// A program's large buffers take at most this part of a device's own memory.
 const DEVICE_MEMORY_DIVISOR: u64 = 32;
+
+/// A large host buffer of which little was used. Mapping a new one costs more than a small launch.
+static SPARE: Mutex<Option<Buffer>> = Mutex::new(None);
 
 pub(super) struct Storage {
     pub buffer: Buffer,
@@ -31,13 +38,22 @@ impl Storage {
     pub fn take(device: Device, executable: Arc<Executable>) -> Result<Self> {
         let others = executable.printf_buffers.load(Ordering::Relaxed);
         let large = if device.info().can(GANTRY_CAN_USE_HOST_MEMORY) {
-            large_on_host(device, others)
+            large_on_host(others)
         } else {
             large_on_device(device, others)
         };
         let buffer = large.map_or_else(|| Buffer::new(LEAST_BUFFER_BYTES), Ok)?;
         executable.printf_buffers.fetch_add(1, Ordering::Relaxed);
         Ok(Self { buffer, executable })
+    }
+
+    /// Offers the buffer to the next launch. This one has ended, after writing `used` bytes.
+    pub fn recycle(self, device: Device, used: u64) {
+        let is_large = self.buffer.size() > LEAST_BUFFER_BYTES;
+        if device.info().can(GANTRY_CAN_USE_HOST_MEMORY) && is_large && used <= LEAST_BUFFER_BYTES {
+            let replaced = lock(&SPARE).replace(self.buffer.clone());
+            drop(replaced);
+        }
     }
 }
 
@@ -48,13 +64,28 @@ impl Drop for Storage {
 }
 
 /// `others` is the number of the program's printing launches that have not ended.
-fn large_on_host(device: Device, others: u64) -> Option<Buffer> {
-    if others >= MAX_HOST_BUFFERS {
+fn large_on_host(others: u64) -> Option<Buffer> {
+    static BUDGET: LazyLock<u64> = LazyLock::new(|| {
+        if counts_untouched_memory() {
+            limits::memory_bytes() / HOST_MEMORY_DIVISOR
+        } else {
+            FREE_ADDRESS_BYTES
+        }
+    });
+    let size = (limits::memory_bytes() / 4)
+        .min(HOST_BUFFER_BYTES)
+        .min(*BUDGET);
+    if size <= LEAST_BUFFER_BYTES || (others + 1) * size > *BUDGET {
         return None;
     }
-    let size = (device.info().memory_bytes / 4).clamp(LEAST_BUFFER_BYTES, HOST_BUFFER_BYTES);
-    // Under `ulimit -v`, a smaller one may still be had.
-    map_pages(size).or_else(|| map_pages(size.min(DEVICE_BUFFER_BYTES)))
+    let spare = lock(&SPARE).take();
+    spare.or_else(|| map_pages(size))
+}
+
+/// True under `ulimit -v` or `ulimit -d`, and where Linux is set never to overcommit.
+fn counts_untouched_memory() -> bool {
+    let policy = above_standard_streams(|| std::fs::read("/proc/sys/vm/overcommit_memory"));
+    limits::address_space_bytes().is_some() || policy.is_ok_and(|text| text.starts_with(b"2"))
 }
 
 fn map_pages(size: u64) -> Option<Buffer> {
