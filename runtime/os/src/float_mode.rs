@@ -8,9 +8,9 @@ use std::arch::asm;
 const DEFAULT_MXCSR: u32 = 0x1f80;
 const DEFAULT_X87_CONTROL: u16 = 0x37f;
 /// The exception flags, in MXCSR and in the x87's status word.
-const FLAGS: u16 = 0x3f;
+const FLAGS: u32 = 0x3f;
 
-/// Runs `body` in the default floating-point mode, then restores the thread's mode and its flags.
+/// Runs `body` in the default floating-point mode, then restores the thread's mode and SSE's flags.
 #[inline]
 pub fn with_default_float_mode<T>(body: impl FnOnce() -> T) -> T {
     let _restore = Saved::enter_default();
@@ -25,33 +25,34 @@ fn call<T>(body: impl FnOnce() -> T) -> T {
 
 struct Saved {
     mxcsr: u32,
-    x87: X87,
+    x87_control: u16,
+    /// Reading these takes as long as all the rest, so they are kept only if they could trap.
+    x87_flags: Option<u32>,
 }
 
-// Reading these registers takes a few cycles and writing them takes many, so they are written only
-// if they differ.
 impl Saved {
     #[inline]
     fn enter_default() -> Self {
-        let (mxcsr, x87) = (read_mxcsr(), X87::read());
-        if mxcsr & !u32::from(FLAGS) != DEFAULT_MXCSR {
+        let (mxcsr, x87_control) = (read_mxcsr(), read_x87_control());
+        if mxcsr & !FLAGS != DEFAULT_MXCSR {
             write_mxcsr(DEFAULT_MXCSR);
         }
-        if x87.control != DEFAULT_X87_CONTROL {
-            X87::DEFAULT.write();
+        let is_unusual = x87_control != DEFAULT_X87_CONTROL;
+        let x87_flags = is_unusual.then(|| replace_x87(DEFAULT_X87_CONTROL, None));
+        Self {
+            mxcsr,
+            x87_control,
+            x87_flags,
         }
-        Self { mxcsr, x87 }
     }
 }
 
 impl Drop for Saved {
     #[inline]
     fn drop(&mut self) {
-        if read_mxcsr() != self.mxcsr {
-            write_mxcsr(self.mxcsr);
-        }
-        if X87::read() != self.x87 {
-            self.x87.write();
+        write_mxcsr(self.mxcsr);
+        if read_x87_control() != self.x87_control {
+            replace_x87(self.x87_control, self.x87_flags);
         }
     }
 }
@@ -64,55 +65,41 @@ fn read_mxcsr() -> u32 {
     value
 }
 
+#[inline]
 fn write_mxcsr(value: u32) {
     // SAFETY: the value is the default that Rust code assumes, or the one that the thread came with.
     unsafe { asm!("ldmxcsr [{}]", in(reg) &value, options(nostack)) };
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct X87 {
-    control: u16,
-    flags: u16,
+#[inline]
+fn read_x87_control() -> u16 {
+    let mut value = 0;
+    // SAFETY: this writes only `value`.
+    unsafe { asm!("fnstcw [{}]", in(reg) &mut value, options(nostack)) };
+    value
 }
 
-impl X87 {
-    const DEFAULT: Self = Self {
-        control: DEFAULT_X87_CONTROL,
-        flags: 0,
-    };
-
-    #[inline]
-    fn read() -> Self {
-        let mut control: u16 = 0;
-        let status: u16;
-        // SAFETY: this writes only the two variables.
-        unsafe {
-            asm!("fnstcw [{}]", "fnstsw ax", in(reg) &mut control, out("ax") status, options(nostack));
-        }
-        Self {
-            control,
-            flags: status & FLAGS,
-        }
+/// Sets the control word, and the flags if they are given. Returns the earlier flags.
+///
+/// `fldcw` would be shorter, but it cannot set the flags, and it raises a pending exception.
+#[cold]
+fn replace_x87(control: u16, flags: Option<u32>) -> u32 {
+    /// What `fnstenv` stores.
+    #[derive(Default)]
+    #[repr(C)]
+    struct Environment {
+        control: u32,
+        status: u32,
+        rest: [u32; 5],
     }
 
-    /// `fldcw` would be shorter, but it cannot set the flags, and it raises a pending exception.
-    #[cold]
-    fn write(self) {
-        /// What `fnstenv` stores.
-        #[derive(Default)]
-        #[repr(C)]
-        struct Environment {
-            control: u32,
-            status: u32,
-            rest: [u32; 5],
-        }
-
-        let mut environment = Environment::default();
-        // SAFETY: this writes only `environment`, and masks the exceptions until it is loaded again.
-        unsafe { asm!("fnstenv [{}]", in(reg) &mut environment, options(nostack)) };
-        environment.control = self.control.into();
-        environment.status = environment.status & !u32::from(FLAGS) | u32::from(self.flags);
-        // SAFETY: as for `write_mxcsr`, and the register stack is as it was.
-        unsafe { asm!("fldenv [{}]", in(reg) &environment, options(nostack)) };
-    }
+    let mut environment = Environment::default();
+    // SAFETY: this writes only `environment`, and masks the exceptions until it is loaded again.
+    unsafe { asm!("fnstenv [{}]", in(reg) &mut environment, options(nostack)) };
+    let earlier = environment.status & FLAGS;
+    environment.control = control.into();
+    environment.status = environment.status & !FLAGS | flags.unwrap_or(earlier);
+    // SAFETY: as for `write_mxcsr`, and the register stack is as it was.
+    unsafe { asm!("fldenv [{}]", in(reg) &environment, options(nostack)) };
+    earlier
 }

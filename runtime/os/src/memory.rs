@@ -38,9 +38,15 @@ fn take_reserve() -> bool {
 #[inline]
 fn or_from_reserve(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let pointer = allocate();
-    if !pointer.is_null() {
-        return pointer;
+    if pointer.is_null() {
+        return from_reserve(allocate);
     }
+    pointer
+}
+
+#[cold]
+#[inline(never)]
+fn from_reserve(allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let _lock = RESERVE_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
     // SAFETY: the reserve is null or came from `malloc`, and nothing else refers to it.
     unsafe { libc::free(RESERVE.swap(std::ptr::null_mut(), Ordering::Relaxed)) };
@@ -55,19 +61,19 @@ unsafe impl GlobalAlloc for ReserveAllocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        or_from_reserve(|| unsafe { System.alloc(layout) })
+        or_from_reserve(move || unsafe { System.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        or_from_reserve(|| unsafe { System.alloc_zeroed(layout) })
+        or_from_reserve(move || unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's promise.
-        or_from_reserve(|| unsafe { System.realloc(pointer, layout, size) })
+        or_from_reserve(move || unsafe { System.realloc(pointer, layout, size) })
     }
 
     #[inline]

@@ -186,8 +186,9 @@ fn checked_group(variant: &Variant, group: [u64; 3]) -> Result<[u32; 3]> {
         CL_INVALID_WORK_GROUP_SIZE,
         "local_work_size {group:?} has {items} work-items, and kernel {name} takes from 1 to {limit}"
     );
-    let counts = (variant.info().required_sub_group_count).zip(variant.sub_group_size());
-    if let Some((required, size)) = counts {
+    if let Some(required) = variant.info().required_sub_group_count
+        && let Some(size) = variant.sub_group_size()
+    {
         let count = items.div_ceil(size as u64);
         require!(
             count == required.into(),

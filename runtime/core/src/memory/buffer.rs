@@ -228,6 +228,7 @@ impl Buffer {
     }
 
     /// Performs the transfers that `next` asks for, until it asks for none.
+    #[inline]
     fn transfer(&self, next: impl Fn(&mut State) -> Result<Option<Transfer>>) -> Result<()> {
         let mut state = self.0.state.lock();
         while let Some(transfer) = next(&mut state)? {

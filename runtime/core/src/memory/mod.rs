@@ -27,6 +27,7 @@ pub(crate) fn exhausted() -> Error {
 }
 
 /// Calls `attempt` again if it ran out of memory, and some that was kept for reuse could be freed.
+#[inline]
 pub(crate) fn retry_without_spare<T>(device: Device, attempt: impl Fn() -> Result<T>) -> Result<T> {
     match attempt() {
         Err(error) if error.kind() == ErrorKind::OutOfMemory && free_spare(device) => attempt(),

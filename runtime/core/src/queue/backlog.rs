@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, TryReserveError, VecDeque};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::dependency::{Fence, Hold};
 use crate::event::completion::Stage;
 use crate::work::Staging;
@@ -45,7 +47,7 @@ struct Untold {
 
 /// What `finish` has to wait for.
 pub(super) struct Unfinished {
-    pub(super) events: Vec<Event>,
+    pub(super) events: SmallVec<[Event; 1]>,
     pub(super) newest: u64,
     /// The application already knows of any failure of a command before this one.
     pub(super) told_before: u64,
