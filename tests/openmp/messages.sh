@@ -38,7 +38,7 @@ expect 0 "on the host" $for_gpu none
 expect 1 "has code for nvptx64 bitcode; cpu:0 is x86-64" env OMP_TARGET_OFFLOAD=mandatory $for_gpu none
 
 expect 0 "on the device" $programs/mistakes-gcc none
-expect 1 "late.so has .declare target. variables" $programs/mistakes-gcc late_library $programs/late.so
+expect 1 "late.so may have .declare target. variables" $programs/mistakes-gcc hidden_dlopen $programs/late.so
 
 # Every front end must reach the same runtime, which then starts and ends each device once.
 trace=$(mktemp)

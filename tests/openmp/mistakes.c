@@ -12,21 +12,16 @@ static void region(void) {
     puts(is_host ? "on the host" : "on the device");
 }
 
-#ifdef LIBRARY
-#pragma omp declare target
-int late_variable;
-#pragma omp end declare target
-#endif
-
 int main(int count, char **arguments) {
     const char *name = arguments[1];
     if (strcmp(name, "overlap") == 0) {
 #pragma omp target enter data map(to : table[0 : 10])
 #pragma omp target enter data map(to : table[5 : 10])
     }
-    if (strcmp(name, "late_library") == 0) {
+    if (strcmp(name, "hidden_dlopen") == 0) {
         region();
-        CHECK(dlopen(arguments[2], RTLD_NOW));
+        void *(*open_library)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
+        CHECK(open_library(arguments[2], RTLD_NOW));
     }
 #ifdef __clang__
     if (strcmp(name, "absent") == 0) {

@@ -49,12 +49,41 @@ static void lambdas_and_constructors() {
 }
 #endif
 
+#if __clang_major__ >= 22 // 19 does not register virtual tables
+#pragma omp declare target
+int strokes;
+struct Shape {
+    virtual void draw() { strokes += 1; }
+};
+struct Square : Shape {
+    void draw() override { strokes += 4; }
+};
+__attribute__((noinline)) void draw(Shape &shape) { shape.draw(); }
+#pragma omp end declare target
+
+static void virtual_call_on_a_mapped_object() {
+    Square square;
+#pragma clang diagnostic ignored "-Wopenmp-mapping"
+#pragma omp target map(tofrom : square)
+    draw(square);
+    CHECK(strokes == 0);
+    draw(square);
+    draw(square);
+    CHECK(strokes == 8);
+#pragma omp target update from(strokes)
+    CHECK(strokes == 4);
+}
+#endif
+
 int main() {
     check_that_regions_run_in_device_memory();
     static Samples samples(500);
     samples.add(3);
 #ifdef __clang__
     lambdas_and_constructors();
+#endif
+#if __clang_major__ >= 22
+    virtual_call_on_a_mapped_object();
 #endif
     return 0;
 }

@@ -24,7 +24,7 @@ test: test-openmp
 
 test-openmp: fault-plugin $(OMP_CPU_PROGRAMS) $(OMP_HELPERS)
 	GANTRY_DEVICES=cpu OMP_TARGET_OFFLOAD=mandatory \
-		tests/run-programs $(GANTRY) $(OMP_CPU_PROGRAMS) tests/openmp/messages.sh
+		tests/run-programs $(GANTRY) $(OMP_CPU_PROGRAMS) tests/openmp/messages.sh tests/openmp/linking/*.sh
 	tests/openmp/strided.py $(GANTRY) 'clang-22 $(X86_TARGET)' '$(CLANG_19) $(X86_TARGET)'
 	tests/failure/openmp_matrix.py $(GANTRY) $(FAULT_PLUGIN_PATH) $(OMP_BIN)/cell-clang22 $(OMP_BIN)/cell-gcc
 
@@ -59,8 +59,8 @@ $(eval $(call omp_compiler,clang19-nvptx,$(CLANG_19) $(CLANG_NVPTX) -fopenmp-ext
 $(eval $(call omp_compiler,gcc,gcc-12 $(gcc_model) $(GCC_CPU),gfortran-12 $(gcc_model) $(GCC_CPU)))
 $(eval $(call omp_compiler,gcc-nvptx,gcc-12 $(gcc_model) $(GCC_NVPTX),gfortran-12 $(gcc_model) $(GCC_NVPTX)))
 
-$(OMP_BIN)/late.so: tests/openmp/mistakes.c | test-packages
-	gcc-12 -fopenmp $(GCC_CPU) -DLIBRARY -shared -fPIC $< -o $@
+$(OMP_BIN)/late.so: tests/openmp/linking/module.c tests/openmp/linking/memory.h | test-packages
+	gcc-12 -fopenmp $(GCC_CPU) -shared -fPIC $< -o $@
 
 $(OMP_BIN)/mixed: tests/openmp/mixed.c tests/openmp/device.h | test-packages
 	gcc-12 -fopenacc $(GCC_CPU) -shared -fPIC $< -o $@.so

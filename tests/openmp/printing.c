@@ -1,5 +1,13 @@
-/* A region prints more lines than the ring of gcc's gcn code holds, in order with the host. */
+/* A region prints more lines than the ring of gcc's gcn code holds, in order with the host.
+ * The destructor prints once on the device and once on the host. */
 #include "device.h"
+
+#pragma omp declare target
+__attribute__((destructor)) void at_the_end(void)
+{
+    puts("destructor");
+}
+#pragma omp end declare target
 
 int main(void)
 {

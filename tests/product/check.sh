@@ -30,6 +30,11 @@ catches find_global:1:fail missing_names "injected fault"
 catches fill:1:fail fills "injected fault"
 catches queue_wait:1:fail two_queues "injected fault"
 catches timing:1:fail timing "injected fault"
+for test in shared_objects host_functions; do
+  catches run:1:panic $test "injected fault"
+  catches run:1:ignore $test "word 0 of 9 is"
+done
+catches find_global:1:fail shared_objects "injected fault"
 catches run:3:lose order "is lost"
 catches run:3:late order "is lost"
 catches run:3:exit order "exit status: 42"

@@ -2,6 +2,7 @@
 
 mod kernels;
 mod memory;
+mod openmp;
 mod queues;
 mod rig;
 mod suite;

@@ -2,7 +2,7 @@
 
 use gantry_core::Device;
 
-use super::{kernels, memory, queues};
+use super::{kernels, memory, openmp, queues};
 
 pub(super) struct Test {
     pub name: &'static str,
@@ -39,6 +39,8 @@ tests! {
     kernels::partial_groups: "the last group may be smaller than the others",
     kernels::double_precision: "doubles have 53 bits",
     kernels::printing: "a kernel is given the printf buffer",
+    openmp::shared_objects: "clang's OpenMP images run with all their parameters, and each load has its own variables",
+    openmp::host_functions: "gcc's OpenMP regions run with all their parameters, on a thread of the plugin's",
     queues::order: "a queue runs its operations in order",
     queues::polling: "work ends without a blocking wait, and is not counted before it has",
     queues::two_queues: "a queue waits for another's operations",

@@ -1,5 +1,6 @@
 //! `gantry run`: points the loaders of OpenCL and OpenMP at Gantry, and becomes the program.
 
+mod bypass;
 mod rank;
 
 use std::ffi::{OsStr, OsString};
@@ -46,6 +47,10 @@ impl Options {
         let library = root.join("lib/libgantry.so.1");
         ensure!(library.exists(), "{} is missing", library.display());
 
+        if let Some(cause) = bypass::cause(&self.command[0]) {
+            let program = self.command[0].display();
+            eprintln!("gantry: {program} {cause}, so it offloads without Gantry");
+        }
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         register_driver(&mut command, &root.join("lib/gantry/vendors"), &library);
@@ -87,7 +92,7 @@ fn register_driver(command: &mut Command, vendors: &Path, library: &Path) {
     command.env("OCL_ICD_FILENAMES", library);
 }
 
-/// Lets a gcc program tell that a region runs on the cpu device, which no libgomp plugin can do.
+/// The library that does for OpenMP programs what no plugin can, and reports another runtime.
 fn preload(command: &mut Command, stand_ins: &Path) {
     let name = "libgantry-gomp-preload.so";
     let path = stand_ins.join(name).into_os_string();

@@ -75,8 +75,13 @@ impl AsyncQueue {
         to: u64,
         size: u64,
     ) -> Result<()> {
-        if size == 0 || (from == to && self.target.flavour.runs_host_code()) {
+        if size == 0 {
             return Ok(());
+        }
+        if self.target.names_host_code_variable(from, to) {
+            self.finish()?;
+            // SAFETY: the caller's promise.
+            return unsafe { self.target.copy(direction, from, to, size) };
         }
         let (is_upload, is_download) = (
             direction == GANTRY_COPY_TO_DEVICE,

@@ -70,6 +70,10 @@ impl Console {
         Listener(Arc::clone(self))
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        *lock(&self.listeners) == 0
+    }
+
     fn ring(&self) -> *mut Ring {
         self.address() as *mut Ring
     }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int, c_uint, c_void};
 
 use gantry_core::abi::GantryImageKind;
-use gantry_core::{Allocation, Kernel, Launch, Module, Result};
+use gantry_core::{Allocation, ErrorKind, Kernel, Launch, Module, Result};
 
 use crate::console::Listener;
 use crate::target::Target;
@@ -11,10 +11,14 @@ use crate::target::Target;
 /// A function or variable of an image, as libgomp wants it: its first and its last address but one.
 pub(crate) type AddressPair = [u64; 2];
 
+/// Runs an image's destructors.
+pub(crate) type Destructors = Box<dyn FnOnce(&Target) -> Result<()> + Send>;
+
 /// An image that is loaded on one device.
 pub(crate) struct LoadedImage {
     /// Functions, then variables, then one pair for libgomp's own settings, which may be zero.
     pub(crate) table: Vec<AddressPair>,
+    pub(crate) destructors: Option<Destructors>,
     /// Whatever the addresses in `table` point into.
     pub(crate) _owner: Box<dyn Send>,
 }
@@ -140,6 +144,13 @@ pub(crate) fn settings_pair(module: &Module) -> Result<AddressPair> {
     };
     let global = module.global(name)?;
     Ok(global.map_or([0, 0], |it| [it.address, it.address + it.size]))
+}
+
+pub(crate) fn optional_kernel(module: &Module, name: &str) -> Result<Option<Kernel>> {
+    match module.kernel(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 /// A GPU kernel. Its address is what libgomp knows it by.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use gantry_core::abi::{
     GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST, GANTRY_IMAGE_AMDGPU, GantryImageKind,
 };
-use gantry_core::{
-    Allocation, Arguments, ErrorKind, Grid, Image, Kernel, Launch, MemoryKind, Module, Result,
-};
+use gantry_core::{Allocation, Arguments, Grid, Image, Kernel, Launch, MemoryKind, Module, Result};
 
 use crate::console::Console;
 use crate::failure::refusal;
-use crate::flavour::{AddressPair, Flavour, Function, LoadedImage, Prepared, Teams, settings_pair};
+use crate::flavour::{
+    AddressPair, Destructors, Flavour, Function, LoadedImage, Prepared, Teams, optional_kernel,
+    settings_pair,
+};
 use crate::target::Target;
 
 /// GCC 12's. Later ones pass a stack among the arguments.
@@ -127,15 +128,24 @@ impl Flavour for Gcn {
             let mut table: Vec<_> = functions.iter().map(|each| each.function.pair()).collect();
             table.extend(variables(target, &module, raw.variable_count as usize)?);
             table.push(settings_pair(&module)?);
-            match module.kernel(CONSTRUCTORS) {
-                Ok(constructors) => {
-                    target.run(services.prepare(target, &constructors, 0, [1, 1])?)?
-                }
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => return Err(error),
+            if let Some(constructors) = optional_kernel(&module, CONSTRUCTORS)? {
+                services.run_alone(target, &constructors)?;
             }
+            let destructors = optional_kernel(&module, DESTRUCTORS)?.map(|kernel| {
+                Box::new(move |target: &Target| {
+                    // Exit must not wait for a region that is still running.
+                    if !services.console.is_idle() {
+                        return Ok(());
+                    }
+                    services.run_alone(target, &kernel)
+                }) as Destructors
+            });
             let _owner = Box::new((functions, module));
-            Ok(LoadedImage { table, _owner })
+            Ok(LoadedImage {
+                table,
+                destructors,
+                _owner,
+            })
         }
     }
 
@@ -233,6 +243,10 @@ impl Services {
         }?;
         let console = Console::open(target.device)?;
         Ok(Self { console, heap })
+    }
+
+    fn run_alone(&self, target: &Target, kernel: &Kernel) -> Result<()> {
+        target.run(self.prepare(target, kernel, 0, [1, 1])?)
     }
 
     fn prepare(

@@ -1,7 +1,8 @@
 //! libgomp's plugin hooks, apart from those of OpenACC. Each exists once for each slot, and its
 //! safety rests on libgomp passing what its plugin interface prescribes.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
 
 use gantry_core::abi::*;
 use gantry_core::{Error, ErrorKind, Operation, Place};
@@ -10,20 +11,26 @@ use crate::failure::{self, or_end_process, reporting};
 use crate::flavour::{AddressPair, Teams};
 use crate::{libgomp, lock, openacc, slot};
 
+const CAN_SHARE_MEMORY: c_uint = 1;
 const CAN_RUN_HOST_CODE: c_uint = 2;
 const CAN_OPENMP: c_uint = 4;
 const CAN_OPENACC: c_uint = 8;
-/// The requirements that no device here meets: shared memory, reverse offload, self maps.
-const UNMET_REQUIREMENTS: c_uint = 0x20 | 0x80 | 0x400;
+const REQUIRES_SHARED_MEMORY: c_uint = 0x20;
+const REQUIRES_REVERSE_OFFLOAD: c_uint = 0x80;
+const REQUIRES_SELF_MAPS: c_uint = 0x400;
 
-/// The address of a slot's `GOMP_OFFLOAD_<name>`, for the library that libgomp opens.
+/// The address of `GOMP_OFFLOAD_<name>`, for the file that libgomp has opened as `plugin`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn gantry_gomp_hook(slot: u32, name: *const c_char) -> *const c_void {
-    // SAFETY: the caller passes a C string.
-    let name = unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default();
-    match slot {
-        0 => find::<0>(name),
-        _ => find::<1>(name),
+unsafe extern "C" fn gantry_gomp_hook(plugin: *const c_char, name: *const c_char) -> *const c_void {
+    // A libgomp may know either name alone, so the first file that it opens gets the first slot.
+    static FIRST_PLUGIN: OnceLock<CString> = OnceLock::new();
+    // SAFETY: the caller passes C strings.
+    let (plugin, name) = unsafe { (CStr::from_ptr(plugin), CStr::from_ptr(name)) };
+    let name = name.to_str().unwrap_or_default();
+    if **FIRST_PLUGIN.get_or_init(|| plugin.to_owned()) == *plugin {
+        find::<0>(name)
+    } else {
+        find::<1>(name)
     }
 }
 
@@ -35,7 +42,7 @@ fn find<const SLOT: usize>(name: &str) -> *const c_void {
         "get_type" => get_type::<SLOT> as _,
         "get_num_devices" => get_num_devices::<SLOT> as _,
         "init_device" => init_device as _,
-        "fini_device" => fini_device as _,
+        "fini_device" => fini_device::<SLOT> as _,
         "load_image" => load_image::<SLOT> as _,
         "unload_image" => unload_image::<SLOT> as _,
         "alloc" => alloc::<SLOT> as _,
@@ -53,8 +60,13 @@ fn slot_of<const SLOT: usize>() -> Option<&'static slot::Slot> {
     reporting("finding devices", || Ok(slot::get(SLOT))).flatten()
 }
 
+/// Passes its return address on, which tells which libgomp is asking.
+#[unsafe(naked)]
 extern "C" fn version() -> c_uint {
-    libgomp::find().map_or(0, |libgomp| libgomp.version)
+    extern "C" fn version_for(caller: usize) -> c_uint {
+        libgomp::serve(caller).map_or(0, |libgomp| libgomp.version)
+    }
+    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym version_for)
 }
 
 extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
@@ -64,8 +76,14 @@ extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
 }
 
 extern "C" fn get_caps<const SLOT: usize>() -> c_uint {
-    let runs_host_code = slot_of::<SLOT>().is_some_and(|slot| slot.flavour.runs_host_code());
-    CAN_OPENMP | CAN_OPENACC | if runs_host_code { CAN_RUN_HOST_CODE } else { 0 }
+    let (mut capabilities, slot) = (CAN_OPENMP | CAN_OPENACC, slot_of::<SLOT>());
+    if slot.is_some_and(|slot| slot.flavour.runs_host_code()) {
+        capabilities |= CAN_RUN_HOST_CODE;
+    }
+    if slot.is_some_and(slot::Slot::shares_memory) {
+        capabilities |= CAN_SHARE_MEMORY;
+    }
+    capabilities
 }
 
 extern "C" fn get_type<const SLOT: usize>() -> c_int {
@@ -74,9 +92,19 @@ extern "C" fn get_type<const SLOT: usize>() -> c_int {
 
 /// GCC 12 passes no requirements, so there the parameter holds anything.
 extern "C" fn get_num_devices<const SLOT: usize>(requirements: c_uint) -> c_int {
-    let count = slot_of::<SLOT>().map_or(0, |slot| slot.targets.len() as c_int);
-    let is_unmet = version() > 1 && requirements & UNMET_REQUIREMENTS != 0;
-    if is_unmet && count > 0 { -1 } else { count }
+    let Some(slot) = slot_of::<SLOT>() else {
+        return 0;
+    };
+    let mut unmet = REQUIRES_REVERSE_OFFLOAD;
+    if !slot.shares_memory() {
+        unmet |= REQUIRES_SHARED_MEMORY | REQUIRES_SELF_MAPS;
+    }
+    let is_unmet = libgomp::get().version > 1 && requirements & unmet != 0;
+    if is_unmet {
+        -1
+    } else {
+        slot.targets.len() as c_int
+    }
 }
 
 /// The device has started already.
@@ -85,8 +113,11 @@ extern "C" fn init_device(_device: c_int) -> bool {
     true
 }
 
-/// The core finalises the device, after every exit handler.
-extern "C" fn fini_device(_device: c_int) -> bool {
+/// The core finalises the device itself, after every exit handler.
+extern "C" fn fini_device<const SLOT: usize>(device: c_int) -> bool {
+    let finalise = || slot::target(SLOT, device)?.run_destructors(None);
+    reporting("running destructors", finalise);
+    // libgomp would end the process with a status that is not the program's.
     true
 }
 
@@ -123,6 +154,7 @@ extern "C" fn unload_image<const SLOT: usize>(
 ) -> bool {
     let unload = || {
         let target = slot::target(SLOT, device)?;
+        target.run_destructors(Some(image))?;
         let loaded = (!gantry_core::forked()).then(|| lock(&target.images).remove(&image));
         drop(loaded);
         Ok(())

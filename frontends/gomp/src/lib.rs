@@ -5,6 +5,7 @@
 //! print the cause of a failure and return false, and only a launch ends the process itself.
 
 mod async_queue;
+mod attachment;
 mod console;
 mod failure;
 mod flavour;
@@ -13,7 +14,6 @@ mod hooks;
 mod host_code;
 mod libgomp;
 mod loaded_objects;
-mod marker;
 mod nvptx;
 mod openacc;
 mod readback;

@@ -1,7 +1,13 @@
-//! The libgomp that loaded us. It is looked up by name, since other programs do not have it.
+//! The libgomp that loaded us. Its functions are looked up, since other programs do not have it.
 
-use std::ffi::{CStr, c_int, c_uint, c_void};
-use std::sync::OnceLock;
+use std::ffi::{CStr, CString, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::ptr::NonNull;
+use std::sync::{Once, OnceLock};
+
+use gantry_core::log;
+
+use crate::attachment::Attachment;
 
 type Region = unsafe extern "C" fn(*mut c_void);
 
@@ -21,33 +27,65 @@ pub(crate) struct Libgomp {
         usize,
         *const usize,
     ),
+    pub(crate) default_device: extern "C" fn() -> c_int,
     pub(crate) set_default_device: unsafe extern "C" fn(c_int),
     pub(crate) default_dimension: unsafe extern "C" fn(c_uint) -> c_int,
 }
 
-/// `None` if the process has no libgomp that we know.
-pub(crate) fn find() -> Option<&'static Libgomp> {
-    static FOUND: OnceLock<Option<Libgomp>> = OnceLock::new();
-    FOUND.get_or_init(look_up).as_ref()
+static SERVED: OnceLock<Libgomp> = OnceLock::new();
+
+/// Takes on the libgomp whose code is at `caller`. Gantry serves only the first one of a process.
+pub(crate) fn serve(caller: usize) -> Option<&'static Libgomp> {
+    let Some(libgomp) = look_up(caller) else {
+        static REPORT: Once = Once::new();
+        REPORT.call_once(|| {
+            log::always(
+                "this program's libgomp is linked statically or is older than GCC 10, so it \
+                 offloads without Gantry",
+            );
+        });
+        return None;
+    };
+    let identity = libgomp.default_device as usize;
+    Some(SERVED.get_or_init(|| libgomp)).filter(|served| served.default_device as usize == identity)
 }
 
-/// libgomp calls no further hook of a plugin whose version hook found none.
+/// libgomp calls no further hook of a plugin whose version hook did not serve it.
 pub(crate) fn get() -> &'static Libgomp {
-    find().expect("libgomp has accepted the plugin's version")
+    SERVED
+        .get()
+        .expect("libgomp has accepted the plugin's version")
 }
 
-fn look_up() -> Option<Libgomp> {
-    // SAFETY: this only looks at a library that is loaded already.
-    let library = unsafe {
-        libc::dlopen(
-            c"libgomp.so.1".as_ptr(),
-            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
-        )
+/// Tells the preloaded library, if there is one, which devices share the host's memory.
+pub(crate) fn attach_preload(sharing: [c_int; 2]) {
+    // SAFETY: that is the function's type.
+    let attach: Option<extern "C" fn(Attachment)> = unsafe {
+        std::mem::transmute(libc::dlsym(
+            libc::RTLD_DEFAULT,
+            c"gantry_gomp_attach".as_ptr(),
+        ))
     };
+    if let Some(attach) = attach {
+        attach(Attachment {
+            default_device: get().default_device,
+            sharing,
+        });
+    }
+}
+
+/// By address and not by name, since Python's wheels rename the libgomp that they bring.
+fn look_up(caller: usize) -> Option<Libgomp> {
+    let name = CString::new(gantry_os::loaded_name(caller)?.into_os_string().into_vec()).ok()?;
+    // SAFETY: this only looks at a library that is loaded already, and keeps it loaded.
+    let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let library = NonNull::new(library)?;
     let symbol = |name: &CStr| {
-        // SAFETY: a null handle searches the whole process.
-        Some(unsafe { libc::dlsym(library, name.as_ptr()) }).filter(|it| !it.is_null())
+        // SAFETY: the handle is valid.
+        NonNull::new(unsafe { libc::dlsym(library.as_ptr(), name.as_ptr()) })
     };
+    // GCC 10 brought this, with the hooks that OpenACC has today.
+    symbol(c"acc_get_property")?;
     // It does not say which version it wants, but each one came with a new function.
     let newer = [c"GOMP_PLUGIN_target_rev", c"GOMP_target_map_indirect_ptr"];
     let version = 1 + newer.into_iter().filter_map(symbol).count() as c_uint;
@@ -58,6 +96,7 @@ fn look_up() -> Option<Libgomp> {
             version,
             register: std::mem::transmute(symbol(c"GOMP_offload_register_ver")?),
             target: std::mem::transmute(symbol(c"GOMP_target_ext")?),
+            default_device: std::mem::transmute(symbol(c"omp_get_default_device")?),
             set_default_device: std::mem::transmute(symbol(c"omp_set_default_device")?),
             default_dimension: std::mem::transmute(symbol(c"GOMP_PLUGIN_acc_default_dim")?),
         })

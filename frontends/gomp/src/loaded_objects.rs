@@ -1,28 +1,51 @@
-//! What the program's own files say about offloading. libgomp does not tell a plugin.
+//! The executable and the libraries of the process, and their files.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fmt;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use object::read::ReadCache;
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{LittleEndian, elf};
+use memmap2::Mmap;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
-/// The executable, or a shared library.
+/// How the names of the compilers' and Gantry's own libraries start. They have no `declare target`
+/// variables, and load nothing but drivers.
+const RUNTIME_LIBRARIES: &[&str] = &[
+    "ld-linux",
+    "linux-vdso.",
+    "libc.so",
+    "libdl.so",
+    "libm.so",
+    "libmvec.so",
+    "libpthread.so",
+    "librt.so",
+    "libatomic.so",
+    "libgcc_s.so",
+    "libgfortran",
+    "libgomp",
+    "libquadmath",
+    "libstdc++.so",
+    "libomp.so",
+    "libomptarget.so",
+    "libOpenCL.so",
+    "libgantry",
+];
+/// An object that imports one of these has regions.
+const LAUNCH_FUNCTIONS: [&str; 3] = ["GOMP_target_ext", "GOMP_target", "GOACC_parallel_keyed"];
+/// Set in the size of a `declare target link` variable.
+const LINK_BIT: u64 = 1 << 63;
+
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct LoadedObject {
-    pub(crate) path: PathBuf,
-    base: u64,
-}
-
-#[derive(Default)]
-pub(crate) struct Offloading {
-    /// Where its table of `declare target` variables is in memory.
-    pub(crate) variables: Range<u64>,
-    /// Whether it carries code for some GPU.
-    has_gpu_image: bool,
+    /// As the dynamic loader knows it. The executable's is empty.
+    name: PathBuf,
+    /// What is added to the addresses in its file.
+    pub(crate) base: u64,
+    /// The address and the bytes of its program headers.
+    headers: (u64, Vec<u8>),
 }
 
 /// Calls `visit` for each loaded object, until it returns true.
@@ -49,62 +72,131 @@ pub(crate) fn load_count() -> u64 {
     count
 }
 
-pub(crate) fn all() -> Vec<LoadedObject> {
+/// The program's own objects: all but the runtime libraries and the images that Gantry has loaded.
+pub(crate) fn of_program() -> Vec<LoadedObject> {
     let mut objects = Vec::new();
     each_object(|info| {
-        // SAFETY: the name is a C string, empty for the executable.
-        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes();
-        let name = if name.is_empty() {
-            b"/proc/self/exe"
-        } else {
-            name
+        let size = usize::from(info.dlpi_phnum) * size_of::<libc::Elf64_Phdr>();
+        // SAFETY: the name is a C string, and the headers are loaded.
+        let (name, headers) = unsafe {
+            let headers = std::slice::from_raw_parts(info.dlpi_phdr.cast::<u8>(), size);
+            (CStr::from_ptr(info.dlpi_name), headers)
         };
         objects.push(LoadedObject {
-            path: OsStr::from_bytes(name).into(),
+            name: OsStr::from_bytes(name.to_bytes()).into(),
             base: info.dlpi_addr,
+            headers: (info.dlpi_phdr as u64, headers.to_vec()),
         });
         false
+    });
+    objects.retain(|object| {
+        let name = object.name.file_name().unwrap_or_default().as_bytes();
+        let is_runtime = (RUNTIME_LIBRARIES.iter()).any(|it| name.starts_with(it.as_bytes()));
+        !is_runtime && !gantry_os::is_loaded_from_memory(&object.name)
     });
     objects
 }
 
+impl fmt::Display for LoadedObject {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_executable() {
+            return out.write_str("the executable");
+        }
+        self.name.display().fmt(out)
+    }
+}
+
 impl LoadedObject {
+    pub(crate) fn is_executable(&self) -> bool {
+        self.name.as_os_str().is_empty()
+    }
+
+    /// Its file, since section headers are not loaded. `None` if that is unreadable or has changed.
+    pub(crate) fn map_file(&self) -> Option<Mmap> {
+        let (address, headers) = &self.headers;
+        let map = |path: PathBuf| {
+            // SAFETY: the process has this file mapped anyway, and so relies on it not changing.
+            let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+            let elf = ElfFile64::<LittleEndian>::parse(&*bytes).ok()?;
+            (object::bytes_of_slice(elf.elf_program_headers()) == headers).then_some(bytes)
+        };
+        // A relative name meant something only in the directory that was current when loading.
+        let named = match &self.name {
+            _ if self.is_executable() => map("/proc/self/exe".into()),
+            name if name.is_absolute() => map(name.clone()),
+            _ => None,
+        };
+        named.or_else(|| map(gantry_os::mapped_name(*address as usize)?))
+    }
+}
+
+/// A `declare target` variable.
+pub(crate) struct Variable {
+    /// Its addresses on the host.
+    pub(crate) range: Range<u64>,
+    /// A `link` variable is on a device only while it is mapped.
+    pub(crate) is_link: bool,
+}
+
+/// A loaded object with its file.
+pub(crate) struct ObjectFile<'a> {
+    pub(crate) object: &'a LoadedObject,
+    pub(crate) elf: ElfFile64<'a, LittleEndian>,
+}
+
+impl<'a> ObjectFile<'a> {
+    pub(crate) fn parse(object: &'a LoadedObject, bytes: &'a [u8]) -> Option<Self> {
+        let elf = ElfFile64::parse(bytes).ok()?;
+        let has_sections = elf.section_by_name(".dynsym").is_some();
+        has_sections.then_some(Self { object, elf })
+    }
+
+    pub(crate) fn imports(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let mut imports = self.elf.dynamic_symbols().filter(|it| it.is_undefined());
+        imports.any(|symbol| symbol.name().is_ok_and(&is_wanted))
+    }
+
+    pub(crate) fn section_bytes(&self, name: &str) -> &'a [u8] {
+        let section = self.elf.section_by_name(name);
+        section.and_then(|it| it.data().ok()).unwrap_or_default()
+    }
+
+    /// A section's words as they are in memory, which is after relocation.
+    pub(crate) fn loaded_words(&self, name: &str) -> Vec<u64> {
+        let Some(section) = self.elf.section_by_name(name) else {
+            return Vec::new();
+        };
+        let start = (self.object.base + section.address()) as *const u64;
+        // SAFETY: the sections that are asked for are loaded.
+        let word = |index| unsafe { start.add(index).read_unaligned() };
+        (0..section.size() as usize / 8).map(word).collect()
+    }
+
+    /// The addresses of its regions' functions.
+    pub(crate) fn regions(&self) -> Vec<u64> {
+        self.loaded_words(".gnu.offload_funcs")
+    }
+
+    pub(crate) fn variables(&self) -> Vec<Variable> {
+        let variable = |&[address, size]: &[u64; 2]| Variable {
+            range: address..address + (size & !LINK_BIT),
+            is_link: size & LINK_BIT != 0,
+        };
+        let words = self.loaded_words(".gnu.offload_vars");
+        words.as_chunks().0.iter().map(variable).collect()
+    }
+
+    /// Whether it has regions and no list of them or of its variables. `--gc-sections` drops both
+    /// lists, and a gcc that was built without offloading makes neither.
+    pub(crate) fn lacks_offload_tables(&self) -> bool {
+        self.imports(|name| LAUNCH_FUNCTIONS.contains(&name)) && self.regions().is_empty()
+    }
+
     /// Whether it carries code for a GPU, with `mark` in it.
     pub(crate) fn has_gpu_image(&self, mark: &[u8]) -> bool {
-        let is_in = |section: &[u8]| {
-            let contents = self.section_contents(section).unwrap_or_default();
-            contents.windows(mark.len()).any(|bytes| bytes == mark)
-        };
+        let is_in = |section| memchr::memmem::find(self.section_bytes(section), mark).is_some();
         // gcc makes PTX a constant, but not a gcn image.
-        self.offloading().is_some_and(|it| it.has_gpu_image)
-            && (is_in(b".rodata") || is_in(b".data"))
-    }
-
-    fn section_contents(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let data = &ReadCache::new(File::open(&self.path).ok()?);
-        let header = elf::FileHeader64::<LittleEndian>::parse(data).ok()?;
-        let sections = header.sections(LittleEndian, data).ok()?;
-        let (_, section) = sections.section_by_name(LittleEndian, name)?;
-        section.data(LittleEndian, data).ok().map(<[u8]>::to_vec)
-    }
-
-    /// Section headers are not loaded, so this reads the file. `None` if that cannot be done.
-    pub(crate) fn offloading(&self) -> Option<Offloading> {
-        let data = &ReadCache::new(File::open(&self.path).ok()?);
-        let header = elf::FileHeader64::<LittleEndian>::parse(data).ok()?;
-        let sections = header.sections(LittleEndian, data).ok()?;
-        let section = |name: &[u8]| sections.section_by_name(LittleEndian, name).map(|it| it.1);
-
-        let mut found = Offloading::default();
-        if let Some(table) = section(b".gnu.offload_vars") {
-            let start = self.base + table.sh_addr(LittleEndian);
-            found.variables = start..start + table.sh_size(LittleEndian);
-        }
-        if !found.variables.is_empty() || section(b".gnu.offload_funcs").is_some() {
-            let names = section(b".dynstr")?.data(LittleEndian, data).ok()?;
-            let mut names = names.split(|byte| *byte == 0);
-            found.has_gpu_image = names.any(|name| name == b"GOMP_offload_register_ver");
-        }
-        Some(found)
+        self.imports(|name| name == "GOMP_offload_register_ver")
+            && (is_in(".rodata") || is_in(".data"))
     }
 }

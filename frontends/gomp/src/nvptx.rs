@@ -12,6 +12,8 @@ use crate::target::Target;
 const IMAGE_VERSION: c_uint = 1;
 /// From this libgomp version on, an image counts its indirect functions.
 const FIRST_WITH_INDIRECT_FUNCTIONS: c_uint = 3;
+/// From GCC 15 on, an image with constructors or destructors has kernels that run them.
+const CONSTRUCTOR_KERNEL: &[u8] = b"__do_global_ctors__entry";
 /// An OpenMP thread is a whole warp, with a stack in global memory.
 const WARP: u32 = 32;
 const DEFAULT_THREADS: u32 = 8;
@@ -87,10 +89,13 @@ impl Flavour for Nvptx {
             let text = |name: *const c_char| CStr::from_ptr(name).to_string_lossy();
             let objects = (0..raw.object_count as usize).map(|index| &*raw.objects.add(index));
             let parts = objects.map(|object| CStr::from_ptr(object.text).to_bytes());
-            let module = Module::load(
-                target.device,
-                &Image::foreign(GANTRY_IMAGE_PTX, parts.collect()),
-            )?;
+            let parts: Vec<&[u8]> = parts.collect();
+            if (parts.iter()).any(|text| memchr::memmem::find(text, CONSTRUCTOR_KERNEL).is_some()) {
+                return Err(refusal(
+                    "global constructors and destructors in an nvptx image are not supported",
+                ));
+            }
+            let module = Module::load(target.device, &Image::foreign(GANTRY_IMAGE_PTX, parts))?;
 
             let mut functions = Vec::new();
             for function in (0..raw.function_count as usize).map(|index| &*raw.functions.add(index))
@@ -113,7 +118,11 @@ impl Flavour for Nvptx {
             let tick = gantry_core::with_default_float_mode(tick);
             module.set_global("__nvptx_clocktick", &tick.to_ne_bytes())?;
             let _owner = Box::new((functions, module));
-            Ok(LoadedImage { table, _owner })
+            Ok(LoadedImage {
+                table,
+                destructors: None,
+                _owner,
+            })
         }
     }
 

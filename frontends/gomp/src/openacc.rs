@@ -9,7 +9,7 @@ use gantry_core::abi::*;
 use gantry_core::{Allocation, Command, MemoryKind, Operation, Result, UserEvent};
 
 use crate::async_queue::AsyncQueue;
-use crate::failure::{or_end_process, reporting};
+use crate::failure::{or_end_process, refusal, reporting};
 use crate::flavour::Prepared;
 use crate::target::Target;
 use crate::{libgomp, lock, slot};
@@ -90,6 +90,13 @@ struct Region {
 impl Region {
     /// The launch, and the table of addresses that it reads.
     unsafe fn prepare(&self, target: &Target) -> Result<(Prepared, Option<Allocation>)> {
+        if target.shares_memory && self.count > 0 {
+            return Err(refusal(format_args!(
+                "{} shares the host's memory, for which the program must be started by `gantry \
+                 run`, and its libraries be opened without RTLD_DEEPBIND",
+                target.device
+            )));
+        }
         // SAFETY: see the module's comment.
         unsafe {
             // From GCC 13 on, libgomp has put the table on the device itself.
@@ -108,9 +115,11 @@ impl Region {
                 target.device.write(memory.address(), &bytes)?;
                 table = Some(memory);
             }
-            let variables = table
-                .as_ref()
-                .map_or(self.device as u64, Allocation::address);
+            let variables = match &table {
+                _ if target.shares_memory => self.host as u64,
+                Some(table) => table.address(),
+                None => self.device as u64,
+            };
             Ok((
                 target
                     .flavour
@@ -164,7 +173,12 @@ unsafe extern "C" fn async_exec(
         let (prepared, table) = unsafe { region.prepare(queue.target) }?;
         let mut command = Command::of(Operation::Launch(prepared.launch));
         command.keep_alive = Some(Box::new((table, prepared.scratch, prepared.listener)));
-        queue.enqueue(command)
+        queue.enqueue(command)?;
+        // Such a region reads its caller's frame, and libgomp skips the directives that would wait.
+        if queue.target.shares_memory {
+            queue.finish()?;
+        }
+        Ok(())
     });
 }
 

@@ -10,7 +10,8 @@ use crate::failure::refusal;
 use crate::flavour::Flavour;
 use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
-use crate::loaded_objects;
+use crate::libgomp;
+use crate::loaded_objects::{self, LoadedObject, ObjectFile};
 use crate::nvptx::Nvptx;
 use crate::target::Target;
 
@@ -20,6 +21,12 @@ const FLAVOURS: &[&dyn Flavour] = &[&Nvptx, &Gcn, &HostCode];
 pub(crate) struct Slot {
     pub(crate) flavour: &'static dyn Flavour,
     pub(crate) targets: Vec<Target>,
+}
+
+impl Slot {
+    pub(crate) fn shares_memory(&self) -> bool {
+        self.targets.iter().any(|target| target.shares_memory)
+    }
 }
 
 /// The slot with this index, unless there are not enough kinds of device to fill it.
@@ -42,10 +49,16 @@ pub(crate) fn target(index: usize, device: i32) -> Result<&'static Target> {
 }
 
 fn fill_slots() -> Vec<Slot> {
+    // Before any plugin has brought its vendor's libraries.
+    let objects = loaded_objects::of_program();
     let devices = gantry_core::devices().map_or(&[][..], |inventory| &inventory.devices);
     // Offered a GPU that it has no code for, a program would run on the host with its data away.
-    let objects = loaded_objects::all();
-    let has_image = |mark| objects.iter().any(|it| it.has_gpu_image(mark));
+    let has_image = |mark: &[u8]| {
+        let has_image = |object: &LoadedObject| {
+            Some(ObjectFile::parse(object, &object.map_file()?)?.has_gpu_image(mark))
+        };
+        objects.iter().any(|object| has_image(object) == Some(true))
+    };
     let flavour_of = |device: &Device| {
         let mut flavours = FLAVOURS.iter().copied();
         flavours.find(|it| {
@@ -75,15 +88,23 @@ fn fill_slots() -> Vec<Slot> {
             }
         }
     }
-    if groups.iter().any(|(flavour, _)| flavour.runs_host_code()) {
-        host_code::declare_variables();
-    }
-    let mut numbers = 0..;
-    let slots = groups.into_iter().map(|(flavour, devices)| {
+    let (mut numbers, mut sharing) = (0.., [0, 0]);
+    let mut slots = Vec::new();
+    for (flavour, devices) in groups {
         let targets = devices.into_iter().zip(&mut numbers);
         let targets = targets.map(|(device, number)| Target::new(device, flavour, number));
-        let targets = targets.collect();
-        Slot { flavour, targets }
-    });
-    slots.collect()
+        let mut slot = Slot {
+            flavour,
+            targets: targets.collect(),
+        };
+        if flavour.runs_host_code() {
+            host_code::choose_memory(&mut slot.targets, &objects);
+        }
+        if slot.shares_memory() {
+            sharing = [slot.targets[0].number as i32, slot.targets.len() as i32];
+        }
+        slots.push(slot);
+    }
+    libgomp::attach_preload(sharing);
+    slots
 }

@@ -8,6 +8,7 @@ use gantry_core::{Allocation, Device, Kernel, MemoryKind, Operation, Result};
 
 use crate::failure::refusal;
 use crate::flavour::{Flavour, LoadedImage, Prepared};
+use crate::host_code::DeviceCopy;
 use crate::lock;
 use crate::readback::{MAX_BLOCK_BYTES, Readback};
 
@@ -20,6 +21,10 @@ pub(crate) struct Target {
     pub(crate) images: Mutex<HashMap<usize, LoadedImage>>,
     /// For host code, the kernel that runs every region.
     pub(crate) entry_kernel: OnceLock<Kernel>,
+    /// For host code, its copies of the objects that have `declare target` variables.
+    pub(crate) copies: Vec<DeviceCopy>,
+    /// Whether libgomp maps nothing, and regions work in the host's memory.
+    pub(crate) shares_memory: bool,
     allocations: Mutex<HashMap<u64, Allocation>>,
     /// The last launch's scratch memory, which is often too large for the core to keep.
     scratch: Mutex<Option<Allocation>>,
@@ -34,6 +39,8 @@ impl Target {
             number,
             images: Mutex::default(),
             entry_kernel: OnceLock::new(),
+            copies: Vec::new(),
+            shares_memory: false,
             allocations: Mutex::default(),
             scratch: Mutex::default(),
             readback: Readback::default(),
@@ -83,8 +90,9 @@ impl Target {
         to: u64,
         size: u64,
     ) -> Result<()> {
-        // A `declare target` variable of host code is its own device copy.
-        if from == to && self.flavour.runs_host_code() {
+        if self.names_host_code_variable(from, to) {
+            // SAFETY: the caller's promise; the host can reach all memory of such a device.
+            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) };
             return Ok(());
         }
         let is_read = direction == GANTRY_COPY_TO_HOST;
@@ -98,6 +106,25 @@ impl Target {
             self.readback.note_change();
         }
         Ok(())
+    }
+
+    /// Whether a side of a copy is the device's copy of a variable of host code. That memory is
+    /// Gantry's own, and the plugin does not know it.
+    pub(crate) fn names_host_code_variable(&self, from: u64, to: u64) -> bool {
+        let is_variable = |address| self.copies.iter().any(|copy| copy.contains(address));
+        is_variable(from) || is_variable(to)
+    }
+
+    /// Runs those of one image or of all, once. A device that has failed runs none.
+    pub(crate) fn run_destructors(&self, image: Option<usize>) -> Result<()> {
+        if gantry_core::forked() || self.device.check().is_err() {
+            return Ok(());
+        }
+        let mut images = lock(&self.images);
+        let chosen = (images.iter_mut()).filter(|(key, _)| image.is_none_or(|it| it == **key));
+        let destructors: Vec<_> = chosen.filter_map(|(_, it)| it.destructors.take()).collect();
+        drop(images);
+        destructors.into_iter().try_for_each(|run| run(self))
     }
 
     /// Runs an OpenMP region, whose block of mapped data starts at `variables`.

@@ -82,7 +82,7 @@ fn number_devices() -> Result<Numbering> {
         } else if info.accepts(GANTRY_IMAGE_SHARED_OBJECT) && has_untranslatable_functions {
             is_near_miss = true;
             reasons.push(format!(
-                "{device} needs a program with `declare target indirect` to be linked with -pie"
+                "{device} needs a program with indirect or virtual calls to be linked with -pie"
             ));
         } else {
             let number = numbering.targets.len();

@@ -1,4 +1,4 @@
-//! `declare target indirect` on a device that runs x86-64 images.
+//! `declare target indirect` and virtual calls on a device that runs x86-64 images.
 //!
 //! Clang's code for such a device calls a function pointer as it is. A pointer from the host would
 //! run the host's version of the function, on the host's variables. So these pointers are translated
@@ -13,7 +13,7 @@ use gantry_core::{Device, Result};
 
 use crate::lock;
 use crate::mapping::POINTER_BYTES;
-use crate::registry::{EntryKind, Library};
+use crate::registry::{Entry, EntryKind, Library};
 
 /// Position-independent code lies above this, at addresses that nothing but a pointer has. Below
 /// it, an address is also an ordinary integer.
@@ -41,16 +41,24 @@ impl FunctionPointers {
         }
     }
 
-    /// Whether pointers to the library's indirect functions can be told from other data.
+    /// Whether the library's pointers can be told from other data, as far as that matters. Without
+    /// variables, a virtual function of the host does what the device's does.
     pub(crate) fn can_translate(library: &Library) -> bool {
-        let mut functions = library.entries_of(EntryKind::IndirectFunction);
-        functions.all(|entry| entry.address >= LOWEST_DISTINCT_ADDRESS)
+        let has_variables = library.entries_of(EntryKind::Variable).next().is_some();
+        let tables = (library.entries_of(EntryKind::VirtualTable)).filter(|_| has_variables);
+        let mut entries = library
+            .entries_of(EntryKind::IndirectFunction)
+            .chain(tables);
+        entries.all(|entry| entry.address >= LOWEST_DISTINCT_ADDRESS)
     }
 
-    /// Each pair is a function's address on the host and on the device.
+    /// Each pair is an address on the host, and what it stands for on the device.
     pub(crate) fn add(&self, pairs: &[[u64; 2]]) {
         let mut addresses = lock(&self.addresses);
-        for &[host, device] in pairs {
+        for &[host, device] in pairs
+            .iter()
+            .filter(|[host, _]| *host >= LOWEST_DISTINCT_ADDRESS)
+        {
             let addresses = Arc::make_mut(&mut addresses);
             addresses.to_device.insert(host, device);
             addresses.to_host.insert(device, host);
@@ -60,9 +68,9 @@ impl FunctionPointers {
 
     pub(crate) fn forget(&self, library: &Library) {
         let mut addresses = lock(&self.addresses);
-        for entry in library.entries_of(EntryKind::IndirectFunction) {
+        for host in library.entries.iter().flat_map(Entry::callable_addresses) {
             let addresses = Arc::make_mut(&mut addresses);
-            if let Some(device) = addresses.to_device.remove(&entry.address) {
+            if let Some(device) = addresses.to_device.remove(&host) {
                 addresses.to_host.remove(&device);
             }
         }

@@ -138,7 +138,7 @@ fn upload(device: Device, words: &[u64]) -> Result<Allocation> {
 }
 
 /// Fills in a new image's device environment. `indirect` has the host's and the device's address
-/// of each indirect function. Returns the memory that must live as long as the image.
+/// of all that it may call through. Returns the memory that must live as long as the image.
 pub(crate) fn initialise(
     module: &Module,
     mut indirect: Vec<[u64; 2]>,

@@ -44,7 +44,7 @@ impl LoadedImage {
             unsafe { Module::load(target.device, &Image::foreign(format.kind(), vec![bytes])) }?;
         map_variables(target, library, &module)?;
 
-        let indirect = indirect_functions(library, &module)?;
+        let indirect = indirect_addresses(library, &module)?;
         let mut image = Self {
             library: Arc::clone(library),
             module,
@@ -131,11 +131,16 @@ fn map_variables(target: &Target, library: &Library, module: &Module) -> Result<
     Ok(())
 }
 
-/// The host's and the device's address of each `declare target indirect` function.
-fn indirect_functions(library: &Library, module: &Module) -> Result<Vec<[u64; 2]>> {
+/// The host's and the device's address of each indirect function, and of each virtual table's slots.
+fn indirect_addresses(library: &Library, module: &Module) -> Result<Vec<[u64; 2]>> {
     let mut pairs = Vec::new();
-    for entry in library.entries_of(EntryKind::IndirectFunction) {
-        pairs.extend(pointer_in(module, &entry.name)?.map(|function| [entry.address, function]));
+    for entry in &library.entries {
+        let mut addresses = entry.callable_addresses().peekable();
+        if addresses.peek().is_some()
+            && let Some(start) = pointer_in(module, &entry.name)?
+        {
+            pairs.extend(addresses.map(|host| [host, start + (host - entry.address)]));
+        }
     }
     Ok(pairs)
 }

@@ -16,8 +16,9 @@ pub(crate) const REQUIRES_SHARED_MEMORY: u64 = 8;
 
 const FLAG_INDIRECT: u32 = 0x8;
 const FLAG_REQUIRES: u32 = 0x10;
-/// Those of clang 19 to 22. The next one, 0x20, marks a virtual table.
-const KNOWN_FLAGS: u32 = 0x1f;
+const FLAG_VIRTUAL_TABLE: u32 = 0x20;
+/// Those of clang 19 to 22.
+const KNOWN_FLAGS: u32 = 0x3f;
 const ENTRY_VERSION: u16 = 1;
 const LANGUAGE_OPENMP: u16 = 1;
 
@@ -27,6 +28,8 @@ pub(crate) enum EntryKind {
     Variable,
     /// A function that device code may call through its host address.
     IndirectFunction,
+    /// One that an object from the host may point into.
+    VirtualTable,
 }
 
 pub(crate) struct Entry {
@@ -35,6 +38,18 @@ pub(crate) struct Entry {
     pub(crate) address: u64,
     pub(crate) name: String,
     pub(crate) size: u64,
+}
+
+impl Entry {
+    /// The host addresses in it that device code may make calls through.
+    pub(crate) fn callable_addresses(&self) -> impl Iterator<Item = u64> + use<> {
+        let bytes = match self.kind {
+            EntryKind::IndirectFunction => 1,
+            EntryKind::VirtualTable => self.size,
+            EntryKind::Kernel | EntryKind::Variable => 0,
+        };
+        (self.address..self.address + bytes).step_by(size_of::<u64>())
+    }
 }
 
 /// One executable or shared library with offloaded code.
@@ -113,6 +128,7 @@ unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
         let kind = match size {
             _ if address == 0 => return Ok(()),
             _ if flags & FLAG_INDIRECT != 0 => EntryKind::IndirectFunction,
+            _ if flags & FLAG_VIRTUAL_TABLE != 0 => EntryKind::VirtualTable,
             0 => EntryKind::Kernel,
             _ => EntryKind::Variable,
         };

@@ -16,10 +16,10 @@ use std::time::Duration;
 
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::with_default_float_mode;
-pub use location::{installation_root, loaded_name, own_file};
+pub use location::{installation_root, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
-pub use shared_object::open_shared_object;
-pub use thread::spawn;
+pub use shared_object::{is_loaded_from_memory, open_shared_object};
+pub use thread::{spawn, stack_bounds};
 
 /// Reads a positive number of seconds, such as `0.5`.
 pub fn parse_seconds(text: &str) -> Option<Duration> {

@@ -40,7 +40,8 @@ pub fn loaded_name(address: usize) -> Option<PathBuf> {
     Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 
-fn mapped_name(address: usize) -> Option<PathBuf> {
+/// The present path of the file that is mapped at `address`.
+pub fn mapped_name(address: usize) -> Option<PathBuf> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     maps.split(|&byte| byte == b'\n').find_map(|line| {
         let range = line.split(|&byte| byte == b' ').next()?;

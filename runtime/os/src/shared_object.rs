@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Error, Result, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::ptr::NonNull;
 
 /// Loads `bytes` as a new library with its own variables, and returns its `dlopen` handle.
@@ -29,11 +30,18 @@ pub unsafe fn open_shared_object(bytes: &[u8]) -> Result<NonNull<c_void>> {
     }
 }
 
+/// Whether the dynamic loader has this name from [`open_shared_object`].
+pub fn is_loaded_from_memory(name: &Path) -> bool {
+    name.starts_with("/proc") && name.to_string_lossy().contains("/fd/./")
+}
+
 /// `dlopen` takes a path that it has seen for the library that it loaded then, and descriptor
 /// numbers are reused. So the path also spells the file's inode number, in bits of `./` and `/`.
 fn unique_path(file: &File) -> Result<CString> {
     let inode = format!("{:b}", file.metadata()?.ino());
     let padding = inode.replace('0', "/").replace('1', "./");
-    let path = format!("/proc/self/fd/{padding}{}", file.as_raw_fd());
+    // A debugger opens the path too, and would hang on its own descriptor of that number.
+    let process = std::fs::canonicalize("/proc/self")?;
+    let path = format!("{}/fd/{padding}{}", process.display(), file.as_raw_fd());
     Ok(CString::new(path)?)
 }

@@ -78,3 +78,17 @@ fn thread_local_bytes() -> usize {
     unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
     total
 }
+
+/// The lowest and the highest address of this thread's stack. For the main thread this is slow.
+pub fn stack_bounds() -> (usize, usize) {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read only if they were filled in, and then destroyed.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    (start as usize, start as usize + size)
+}

@@ -45,6 +45,10 @@ forward! {
     openacc_async_host2dev openacc_async_dev2host openacc_async_dev2dev
 }
 
+/// Lets the preloaded library tell this plugin from GCC's own.
+#[unsafe(no_mangle)]
+static GANTRY_GOMP_SLOT: u8 = 0;
+
 static TARGETS: [AtomicPtr<c_void>; NAMES.len()] =
     [const { AtomicPtr::new(unavailable as *mut c_void) }; NAMES.len()];
 
@@ -58,7 +62,7 @@ static CONSTRUCTOR: extern "C" fn() = {
 };
 
 fn connect() -> Option<()> {
-    type FindHook = unsafe extern "C" fn(slot: u32, name: *const c_char) -> *mut c_void;
+    type FindHook = unsafe extern "C" fn(plugin: *const c_char, name: *const c_char) -> *mut c_void;
 
     // SAFETY: `dladdr` gives this file's name, and libgantry's export has the type above.
     unsafe {
@@ -67,7 +71,6 @@ fn connect() -> Option<()> {
         let own = Path::new(std::ffi::OsStr::from_bytes(
             CStr::from_ptr(info.dli_fname).to_bytes(),
         ));
-        let slot = u32::from(own.file_name()?.to_str()?.contains("gcn"));
         let runtime = own.parent()?.join("../../libgantry.so.1");
         let runtime = CString::new(runtime.as_os_str().as_bytes()).ok()?;
         let library = libc::dlopen(runtime.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
@@ -76,7 +79,7 @@ fn connect() -> Option<()> {
             std::mem::transmute(libc::dlsym(library, c"gantry_gomp_hook".as_ptr()));
         for (name, target) in NAMES.iter().zip(&TARGETS) {
             target.store(
-                find?(slot, CString::new(*name).ok()?.as_ptr()),
+                find?(info.dli_fname, CString::new(*name).ok()?.as_ptr()),
                 Ordering::Relaxed,
             );
         }

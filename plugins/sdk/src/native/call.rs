@@ -12,23 +12,10 @@ pub fn has_stack_for_kernel() -> bool {
     thread_local! {
         static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
     }
-    let (low, high) = BOUNDS.get().unwrap_or_else(stack_bounds);
+    let (low, high) = BOUNDS.get().unwrap_or_else(gantry_os::stack_bounds);
     BOUNDS.set(Some((low, high)));
     let here = std::ptr::from_ref(std::hint::black_box(&low)) as usize;
     (low + 2 * GANTRY_OBJECT_STACK_BYTES..high).contains(&here)
-}
-
-fn stack_bounds() -> (usize, usize) {
-    let (mut start, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read only if they were filled in, and then destroyed.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    (start as usize, start as usize + size)
 }
 
 /// Calls a C function with any number of parameters of integer class.

@@ -1,88 +1,91 @@
-//! Running the host's own version of a region, on a device with separate memory.
+//! Running the host's own version of a region on a device.
 //!
-//! That code reaches mapped data through the pointers that it is given, which lead to the device's
-//! copies. But it reaches `declare target` variables by name. So each of those is declared to
-//! libgomp as its own device copy; otherwise a map would overwrite the region's work.
+//! [`memory`] chooses between memory of the device's own and the host's.
+
+mod device_copy;
+mod memory;
+mod reach;
+mod stack;
 
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::sync::Mutex;
 
 use gantry_core::abi::{GANTRY_IMAGE_HOST_FUNCTION, GantryImageKind};
+use gantry_core::log::{self, Level};
 use gantry_core::{Arguments, Grid, Image, Launch, Module, Result};
 
+use crate::attachment::{DEVICE_MARKER, HOST_CODE_TYPE, HOST_FALLBACK};
 use crate::failure::refusal;
 use crate::flavour::{AddressPair, Flavour, LoadedImage, Prepared, Teams};
-use crate::loaded_objects::{self, LoadedObject};
-use crate::marker::DEVICE_MARKER;
+use crate::loaded_objects::{self, LoadedObject, ObjectFile};
 use crate::target::Target;
 use crate::{libgomp, lock};
+pub(crate) use device_copy::DeviceCopy;
 
-/// A type that no compiler makes images for, so that libgomp offers us none.
-const DEVICE_TYPE: c_int = 6;
-const HOST_FALLBACK: c_int = -2;
-/// Set in the size of a `declare target link` variable.
-const LINK_BIT: u64 = 1 << 63;
-
-/// The objects whose variables libgomp has been told of, and the load count when they were checked.
-static KNOWN: Mutex<(Vec<LoadedObject>, u64)> = Mutex::new((Vec::new(), 0));
+/// The objects that separate memory is known to be right for, and the load count when they were.
+static CHECKED: Mutex<(Vec<LoadedObject>, u64)> = Mutex::new((Vec::new(), 0));
 
 pub(crate) struct HostCode;
 
-/// Declares the variables of every loaded object. libgomp must not have started a device yet.
-pub(crate) fn declare_variables() {
-    let (count, objects) = (loaded_objects::load_count(), loaded_objects::all());
-    let mut variables: Vec<[u64; 2]> = Vec::new();
-    for table in objects
-        .iter()
-        .filter_map(|object| Some(object.offloading()?.variables))
-    {
-        for entry in table.step_by(size_of::<[u64; 2]>()) {
-            // SAFETY: the section is loaded, and holds pairs of address and size.
-            let [address, size] = unsafe { *(entry as *const [u64; 2]) };
-            variables.push([address, size & !LINK_BIT]);
+/// Gives the devices their copies of the program's variables, or else the host's memory. libgomp
+/// must not have started a device yet.
+pub(crate) fn choose_memory(targets: &mut [Target], objects: &[LoadedObject]) {
+    match memory::separate(objects, targets.len()) {
+        Ok(copies) => {
+            for (target, copies) in targets.iter_mut().zip(copies) {
+                target.copies = copies;
+            }
+            lock(&CHECKED).0 = objects.to_vec();
+            declare_variables(&targets[0].copies);
+        }
+        Err(doubt) => {
+            for target in targets {
+                target.shares_memory = true;
+                let message = format_args!("{} shares the host's memory: {doubt}", target.device);
+                log::write(Level::Info, message);
+            }
         }
     }
-    *lock(&KNOWN) = (objects, count);
-    variables.sort_unstable();
-    variables.dedup();
+}
+
+/// Registers the variables with libgomp, as an image that [`HostCode::load`] is then asked for.
+fn declare_variables(copies: &[DeviceCopy]) {
+    let variables = copies.iter().flat_map(|copy| &copy.variables);
+    let variables: Vec<[u64; 2]> = variables.map(|it| [it.start, it.end - it.start]).collect();
     if variables.is_empty() {
         return;
     }
     // libgomp keeps these for good. The table is functions, then variables, each as start and end.
-    let image: &'static Vec<[u64; 2]> = Box::leak(Box::new(variables));
-    let range = image.as_ptr_range();
+    let range = variables.leak().as_ptr_range();
     let table = Box::leak(Box::new([range.start, range.start, range.start, range.end]));
+    let table = table.as_ptr().cast();
     // SAFETY: version 1 of the call takes exactly these, in every libgomp.
-    unsafe {
-        let image = std::ptr::from_ref(image).cast();
-        (libgomp::get().register)(1 << 16, table.as_ptr().cast(), DEVICE_TYPE, image);
-    }
+    unsafe { (libgomp::get().register)(1 << 16, table, HOST_CODE_TYPE, table) };
 }
 
-/// Refuses to run once a library has brought variables that were never declared.
-fn check_for_late_variables() -> Result<()> {
+/// Memory is separate only if no object imports `dlopen`. This refuses to run if a library with
+/// variables has come some other way.
+fn check_late_libraries() -> Result<()> {
     let count = loaded_objects::load_count();
-    let mut known = lock(&KNOWN);
-    if known.1 == count {
+    let mut checked = lock(&CHECKED);
+    if checked.1 == count {
         return Ok(());
     }
-    for object in loaded_objects::all() {
-        if known.0.contains(&object) {
+    for object in loaded_objects::of_program() {
+        if checked.0.contains(&object) {
             continue;
         }
-        if object
-            .offloading()
-            .is_some_and(|found| !found.variables.is_empty())
-        {
+        let bytes = object.map_file();
+        let file = bytes.as_ref().and_then(|it| ObjectFile::parse(&object, it));
+        if file.is_some_and(|it| it.lacks_offload_tables() || !it.variables().is_empty()) {
             return Err(refusal(format_args!(
-                "{} has `declare target` variables and was loaded after offloading began, so \
-                 the cpu device cannot run it right; load it earlier",
-                object.path.display()
+                "{object} may have `declare target` variables, and was loaded after offloading \
+                 began by code that does not import dlopen; load it earlier"
             )));
         }
-        known.0.push(object);
+        checked.0.push(object);
     }
-    known.1 = count;
+    checked.1 = count;
     Ok(())
 }
 
@@ -100,6 +103,7 @@ extern "C" fn enter(
     number: u64,
     teams: u64,
     threads: u64,
+    stack_bytes: usize,
 ) {
     unsafe extern "C" fn inside(call: *mut c_void) {
         // SAFETY: `enter` passes its own `Call`, and waits.
@@ -116,7 +120,7 @@ extern "C" fn enter(
     let (teams, threads) = (teams as u32, threads as u32);
     let arguments = Teams { teams, threads }.to_words();
     // SAFETY: with no maps and no dependences, libgomp only passes `call` on.
-    unsafe {
+    stack::run_with(stack_bytes, || unsafe {
         let call = (&raw mut call).cast();
         (libgomp::get().target)(
             HOST_FALLBACK,
@@ -129,7 +133,7 @@ extern "C" fn enter(
             0,
             arguments.as_ptr(),
         );
-    }
+    });
 }
 
 impl Flavour for HostCode {
@@ -138,7 +142,7 @@ impl Flavour for HostCode {
     }
 
     fn device_type(&self) -> c_int {
-        DEVICE_TYPE
+        HOST_CODE_TYPE
     }
 
     fn image_kind(&self) -> GantryImageKind {
@@ -151,17 +155,18 @@ impl Flavour for HostCode {
 
     unsafe fn load(
         &self,
-        _target: &Target,
+        target: &Target,
         _version: c_uint,
-        image: *const c_void,
+        _image: *const c_void,
     ) -> Result<LoadedImage> {
-        // SAFETY: the only image of this type is the one from `declare_variables`.
-        let variables = unsafe { &*image.cast::<Vec<[u64; 2]>>() }.iter();
-        let table: Vec<AddressPair> = variables
-            .map(|[start, size]| [*start, start + size])
-            .collect();
-        let _owner = Box::new(());
-        Ok(LoadedImage { table, _owner })
+        // The only image of this type is the one from `declare_variables`.
+        let variables = target.copies.iter().flat_map(DeviceCopy::device_variables);
+        let no_settings: AddressPair = [0, 0];
+        Ok(LoadedImage {
+            table: variables.chain([no_settings]).collect(),
+            destructors: None,
+            _owner: Box::new(()),
+        })
     }
 
     unsafe fn openmp(
@@ -171,7 +176,10 @@ impl Flavour for HostCode {
         variables: u64,
         asked: Teams,
     ) -> Result<Prepared> {
-        check_for_late_variables()?;
+        if !target.shares_memory {
+            check_late_libraries()?;
+        }
+        let copied = target.copies.iter().find_map(|it| it.translate(function));
         let kernel = match target.entry_kernel.get() {
             Some(kernel) => kernel,
             None => {
@@ -188,11 +196,12 @@ impl Flavour for HostCode {
             }
         };
         let words = [
-            function,
+            copied.unwrap_or(function),
             variables,
             target.number,
             asked.teams.into(),
             asked.threads.into(),
+            stack::wanted_bytes(target.device.info().memory_bytes) as u64,
         ];
         Ok(Prepared {
             launch: Launch::new(

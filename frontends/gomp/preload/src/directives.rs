@@ -1,0 +1,191 @@
+//! The calls that compilers emit for offloading. Each goes on to the program's own runtime.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CStr, c_int};
+use std::sync::Mutex;
+
+use crate::lookup::{self, Library};
+use crate::{ATTACHMENT, HOST_CODE_TYPE, HOST_FALLBACK, say};
+
+/// In a construct, this stands for the default device.
+const DEFAULT_DEVICE: c_int = -1;
+/// The names under which libgomp opens its plugins.
+const PLUGINS: [&CStr; 2] = [c"libgomp-plugin-nvptx.so.1", c"libgomp-plugin-gcn.so.1"];
+
+type Query = extern "C" fn() -> c_int;
+
+/// A call that has been intercepted, as its trampoline has laid it out on the stack.
+#[repr(C)]
+struct Call {
+    /// The first six. Any others stay where they are.
+    arguments: [usize; 6],
+    _vector_count: usize,
+    return_address: usize,
+}
+
+/// Exports `$name`, which lets `$hook` change the arguments and then jumps to what that returns.
+/// This also serves a function with a variable number of arguments.
+macro_rules! intercept {
+    ($($name:ident => $hook:ident,)*) => {$(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "push rax; push r9; push r8; push rcx; push rdx; push rsi; push rdi",
+                "mov rdi, rsp",
+                "call {hook}",
+                "mov r11, rax",
+                "pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9; pop rax",
+                "jmp r11",
+                hook = sym $hook,
+            )
+        }
+    )*};
+}
+
+intercept! {
+    __tgt_register_lib => clang_library,
+    GOMP_target_ext => target_region,
+    GOMP_target_data_ext => target_data,
+    GOACC_parallel_keyed => openacc_region,
+}
+
+extern "C" fn clang_library(call: &mut Call) -> usize {
+    let descriptor = call.arguments[0];
+    let next = required_definition(c"__tgt_register_lib", descriptor);
+    if !is_gantrys(Library::holding(next), c"gantry_gomp_hook") {
+        report_bypass(
+            next,
+            "Gantry stands in for libomptarget.so.19.1 and .22.1, unless DT_RPATH names another",
+        );
+    }
+    next
+}
+
+extern "C" fn target_region(call: &mut Call) -> usize {
+    Route::of(c"GOMP_target_ext", call).next
+}
+
+/// libgomp has nothing to map for a device that shares memory. But it counts that as a fallback to
+/// the host, which is fatal if offload is mandatory. It accepts being asked for the host.
+extern "C" fn target_data(call: &mut Call) -> usize {
+    let route = Route::of(c"GOMP_target_data_ext", call);
+    if let Some(attachment) = ATTACHMENT.get().filter(|_| route.is_attached) {
+        let device = match call.arguments[0] as c_int {
+            DEFAULT_DEVICE => (attachment.default_device)(),
+            device => device,
+        };
+        let [first, count] = attachment.sharing;
+        if (first..first + count).contains(&device) {
+            call.arguments[0] = HOST_FALLBACK as usize;
+        }
+    }
+    route.next
+}
+
+/// On a device that shares memory, libgomp skips OpenACC's data directives and still maps a
+/// region's own data. With a count of zero it maps nothing, and passes the host's addresses on.
+extern "C" fn openacc_region(call: &mut Call) -> usize {
+    const MAP_COUNT: usize = 2;
+    let route = Route::of(c"GOACC_parallel_keyed", call);
+    let has_sharing_devices = ATTACHMENT.get().is_some_and(|it| it.sharing[1] > 0);
+    if route.is_attached
+        && has_sharing_devices
+        && route.openacc_device_type.map(|query| query()) == Some(HOST_CODE_TYPE)
+    {
+        call.arguments[MAP_COUNT] = 0;
+    }
+    route.next
+}
+
+/// Where one call in the program leads. A process may have several copies of libgomp.
+#[derive(Clone, Copy)]
+struct Route {
+    next: usize,
+    /// Whether Gantry is that libgomp's plugin.
+    is_attached: bool,
+    openacc_device_type: Option<Query>,
+}
+
+impl Route {
+    fn of(name: &'static CStr, call: &Call) -> Self {
+        type Routes = BTreeMap<(usize, &'static CStr), Route>;
+        static KNOWN: Mutex<(u64, Routes)> = Mutex::new((0, BTreeMap::new()));
+        let (key, unloads) = ((call.return_address, name), lookup::unload_count());
+        // Never waiting for the lock keeps this working in a forked child.
+        let known = || (0..1000).find_map(|_| KNOWN.try_lock().ok());
+        if let Some(known) = known().filter(|known| known.0 == unloads)
+            && let Some(route) = known.1.get(&key)
+        {
+            return *route;
+        }
+        let route = Self::find(name, call.return_address);
+        if let Some(mut known) = known() {
+            if known.0 != unloads {
+                *known = (unloads, Routes::new());
+            }
+            known.1.insert(key, route);
+        }
+        route
+    }
+
+    fn find(name: &CStr, caller: usize) -> Self {
+        let next = required_definition(name, caller);
+        // A tool may stand between this library and libgomp.
+        let own_function = lookup::hidden_definition(c"GOMP_PLUGIN_fatal", caller).unwrap_or(next);
+        let libgomp = Library::holding(own_function);
+        let query = |name: &CStr| {
+            // SAFETY: each routine that is asked for has this type.
+            Some(unsafe { std::mem::transmute::<usize, Query>(libgomp?.symbol(name)?) })
+        };
+        // This makes libgomp load its plugins, as the directive is about to.
+        query(c"omp_get_num_devices").map(|count| count());
+        let attached = ATTACHMENT.get().map(|it| it.default_device as usize);
+        let is_attached = attached.is_some()
+            && attached == query(c"omp_get_default_device").map(|it| it as usize);
+
+        let mut plugins = PLUGINS.into_iter().filter_map(Library::named);
+        let other_plugin = plugins.find(|it| !is_gantrys(Some(*it), c"GANTRY_GOMP_SLOT"));
+        if let Some(hook) = other_plugin.and_then(|it| it.symbol(c"GOMP_OFFLOAD_version")) {
+            report_bypass(hook, "libgomp has found that plugin before Gantry's");
+        } else if !is_attached {
+            report_bypass(own_function, "that libgomp has not loaded Gantry's plugin");
+        }
+        Self {
+            next,
+            is_attached,
+            openacc_device_type: query(c"acc_get_device_type"),
+        }
+    }
+}
+
+fn is_gantrys(library: Option<Library>, mark: &CStr) -> bool {
+    library.is_some_and(|library| library.symbol(mark).is_some())
+}
+
+/// Ends the process as the dynamic loader would, if there is none.
+fn required_definition(name: &CStr, caller: usize) -> usize {
+    lookup::hidden_definition(name, caller).unwrap_or_else(|| {
+        let (name, caller) = (name.to_string_lossy(), lookup::describe(caller));
+        say(&format!(
+            "{caller} calls {name}, which no library that it is linked with defines"
+        ));
+        std::process::exit(127)
+    })
+}
+
+/// Says once that the runtime at this address offloads in Gantry's place.
+fn report_bypass(runtime: usize, cause: &str) {
+    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let setting = std::env::var("OMP_TARGET_OFFLOAD").unwrap_or_default();
+    let runtime = lookup::describe(runtime);
+    if !setting.trim().eq_ignore_ascii_case("disabled")
+        && REPORTED
+            .try_lock()
+            .is_ok_and(|mut it| it.insert(runtime.clone()))
+    {
+        say(&format!(
+            "this program offloads through {runtime}, not through Gantry: {cause}"
+        ));
+    }
+}

@@ -1,0 +1,186 @@
+//! Whether devices that run host code can have memory of their own.
+//!
+//! Such code reaches mapped data through the pointers that it is given, but static data by name.
+//! Separate memory is right only if every name that a region uses leads to the device's copy, which
+//! a [`DeviceCopy`] of the object provides. Wherever that cannot be shown, the devices share all of
+//! the host's memory, which OpenMP and OpenACC allow. libgomp asks for the choice once.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use object::{Object, ObjectKind, ObjectSegment, ObjectSymbol};
+
+use super::device_copy::DeviceCopy;
+use super::reach::{Code, Follow, Reach};
+use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
+
+/// From this version on there is `requires self_maps`, of which host code keeps no trace.
+const FIRST_GCC_WITH_SELF_MAPS: u32 = 15;
+/// gfortran's array descriptor has this header, and then these bytes for each dimension.
+const DESCRIPTOR_BYTES: (u64, u64) = (40, 24);
+
+/// Why the devices must share the host's memory.
+pub(super) type Doubt = String;
+
+/// For each of `device_count` devices, its copies of the objects that have variables.
+pub(super) fn separate(
+    objects: &[LoadedObject],
+    device_count: usize,
+) -> Result<Vec<Vec<DeviceCopy>>, Doubt> {
+    let maps: Vec<_> = objects.iter().map(LoadedObject::map_file).collect();
+    let mut files = Vec::new();
+    for (object, map) in objects.iter().zip(&maps) {
+        let file = map.as_ref().and_then(|it| ObjectFile::parse(object, it));
+        let file = file.ok_or_else(|| format!("the sections of {object} cannot be read"))?;
+        check_file(&file).map_err(|doubt| format!("{object} {doubt}"))?;
+        files.push(file);
+    }
+    let has_variables = files.iter().any(|file| !file.variables().is_empty());
+    let mut copies: Vec<Vec<DeviceCopy>> = (0..device_count).map(|_| Vec::new()).collect();
+    for file in &files {
+        let variables = own_variables(file);
+        let blame = |doubt: Doubt| format!("{} {doubt}", file.object);
+        // gcc compiles `acc update` of a whole `declare` variable to nothing.
+        let may_lose_updates = has_variables && file.imports(|name| name == "GOACC_update");
+        doubt_if(
+            may_lose_updates,
+            "may update a variable of an OpenACC `declare` directive",
+        )
+        .map_err(blame)?;
+        if variables.is_empty() && file.regions().is_empty() {
+            continue;
+        }
+        let code = Code::new(file);
+        let reach = code.reach_from(&file.regions(), Follow::CallsAndAddresses);
+        check_regions(file, &reach, &variables, has_variables).map_err(blame)?;
+        check_symbols(file, &reach.symbols, &files).map_err(blame)?;
+        if variables.is_empty() {
+            continue;
+        }
+        check_variables(file, &code, &variables).map_err(blame)?;
+        for copies in &mut copies {
+            let copy = DeviceCopy::load(file, variables.clone());
+            copies.push(copy.map_err(|error| blame(format!("cannot be loaded again: {error}")))?);
+        }
+    }
+    Ok(copies)
+}
+
+fn doubt_if(condition: bool, doubt: &str) -> Result<(), Doubt> {
+    if condition { Err(doubt.into()) } else { Ok(()) }
+}
+
+/// The variables that a device has from the start, in order. A `link` variable is mapped like any
+/// other data, which is right as long as no region uses it by name.
+fn own_variables(file: &ObjectFile<'_>) -> Vec<Range<u64>> {
+    let is_own = |it: &Variable| !it.is_link && !it.range.is_empty();
+    let variables = file.variables().into_iter().filter(is_own);
+    let mut ranges: Vec<_> = variables.map(|it| it.range).collect();
+    ranges.sort_unstable_by_key(|it| it.start);
+    ranges.dedup();
+    ranges
+}
+
+fn is_within(variables: &[Range<u64>], address: u64) -> bool {
+    let candidate = variables.get(variables.partition_point(|it| it.end <= address));
+    candidate.is_some_and(|it| it.contains(&address))
+}
+
+fn check_file(file: &ObjectFile<'_>) -> Result<(), Doubt> {
+    let loads_libraries = file.imports(|name| ["dlopen", "dlmopen"].contains(&name));
+    doubt_if(loads_libraries, "may load libraries later")?;
+    doubt_if(file.lacks_offload_tables(), "has no table of its variables")?;
+    if file.regions().is_empty() {
+        return Ok(());
+    }
+    doubt_if(
+        newest_gcc(file).is_none_or(|version| version >= FIRST_GCC_WITH_SELF_MAPS),
+        "may be from GCC 15 or later, and require self_maps",
+    )
+}
+
+/// Each gcc that made a part of the file has left a text such as `GCC: (Debian 12.2.0-14) 12.2.0`.
+fn newest_gcc(file: &ObjectFile<'_>) -> Option<u32> {
+    let comments = String::from_utf8_lossy(file.section_bytes(".comment"));
+    let version = |comment: &str| {
+        let (_, version) = comment.strip_prefix("GCC: ")?.split_once(") ")?;
+        version.split('.').next()?.parse().ok()
+    };
+    comments.split('\0').filter_map(version).max()
+}
+
+fn check_regions(
+    file: &ObjectFile<'_>,
+    reach: &Reach<'_>,
+    variables: &[Range<u64>],
+    program_has_variables: bool,
+) -> Result<(), Doubt> {
+    let is_declared = |address: &u64| is_within(variables, file.object.base + address);
+    doubt_if(
+        !reach.data.iter().all(is_declared)
+            || (reach.has_process_wide_data && !variables.is_empty()),
+        "has regions that use static data which is `link`, or is not `declare target`",
+    )?;
+    doubt_if(
+        reach.has_indirect_jumps && program_has_variables,
+        "has regions that jump through pointers, which may lead to the host's variables",
+    )?;
+    doubt_if(
+        reach.symbols.contains(&b"GOMP_target_ext"[..]),
+        "has regions that offload in reverse",
+    )
+}
+
+/// Doubts a symbol that the dynamic loader may find in another of the program's objects.
+fn check_symbols(
+    file: &ObjectFile<'_>,
+    symbols: &BTreeSet<&[u8]>,
+    files: &[ObjectFile<'_>],
+) -> Result<(), Doubt> {
+    for other in files.iter().filter(|it| it.object != file.object) {
+        let exports = other.elf.dynamic_symbols().filter(|it| !it.is_undefined());
+        let mut names = exports.filter_map(|it| it.name_bytes().ok());
+        if let Some(name) = names.find(|name| symbols.contains(name)) {
+            let name = String::from_utf8_lossy(name);
+            return Err(format!("has regions that use {name} of {}", other.object));
+        }
+    }
+    Ok(())
+}
+
+/// Checks that a second load of the file would hold the variables, with their initial values.
+fn check_variables(
+    file: &ObjectFile<'_>,
+    code: &Code<'_>,
+    variables: &[Range<u64>],
+) -> Result<(), Doubt> {
+    let base = file.object.base;
+    doubt_if(
+        file.elf.kind() != ObjectKind::Dynamic,
+        "has `declare target` variables and is not position-independent",
+    )?;
+    let is_inside = |variable: &Range<u64>| {
+        let address = variable.start.wrapping_sub(base);
+        (file.elf.segments()).any(|it| (it.address()..it.address() + it.size()).contains(&address))
+    };
+    doubt_if(
+        !variables.iter().all(is_inside),
+        "has a `declare target` variable that another object holds",
+    )?;
+    let constructors = code.reach_from(&file.loaded_words(".init_array"), Follow::Calls);
+    doubt_if(
+        (constructors.data.iter()).any(|address| is_within(variables, base + address)),
+        "has a constructor that uses a `declare target` variable",
+    )?;
+    // gfortran's `allocate` does not make the device's copy that OpenACC's `declare create` asks for.
+    let may_be_allocatable = |variable: &Range<u64>| {
+        let ((header, dimension), size) = (DESCRIPTOR_BYTES, variable.end - variable.start);
+        size == 8 || (size > header && (size - header).is_multiple_of(dimension))
+    };
+    doubt_if(
+        file.imports(|name| name.starts_with("GOACC_"))
+            && file.imports(|name| name.starts_with("_gfortran_"))
+            && variables.iter().any(may_be_allocatable),
+        "may have an allocatable in an OpenACC `declare` directive",
+    )
+}

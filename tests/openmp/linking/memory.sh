@@ -1,0 +1,73 @@
+#!/bin/bash
+# Static data on the cpu device, however a program is built and linked. Each program checks its own
+# results. This checks that the device has memory of its own wherever that can be right.
+set -euo pipefail
+here=$(realpath "$(dirname "$0")")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+gcc=(gcc-12 -O1 -fopenmp -foffload=disable)
+clang=(clang-22 -O1 -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu)
+
+# Usage: runs own|shared COMMAND...
+runs() {
+  local output
+  if ! output=$(timeout 60 "${@:2}" 2>&1) ||
+    [[ $(grep -v '^constructed$' <<<"$output" | sort -u | xargs) != "$1 memory" ]]; then
+    echo "${*:2} should have run in $1 memory, and said: $output" && exit 1
+  fi
+}
+
+# Usage: has own|shared COMPILER_COMMAND...
+has() {
+  echo "${*:2}"
+  "${@:2}" -o program
+  runs "$1" ./program
+}
+
+for flag in -O0 -O3 -s -fPIC -fno-plt -fuse-ld=gold -fcf-protection -Wl,-z,now; do
+  has own "${gcc[@]}" $flag "$here/variables.c"
+done
+for flag in -no-pie -Wl,--gc-sections; do
+  has shared "${gcc[@]}" $flag "$here/variables.c"
+  has shared "${gcc[@]}" $flag -DLINK "$here/by_name.c"
+done
+has shared "${gcc[@]}" -DLINK "$here/by_name.c"
+has shared "${gcc[@]}" "$here/by_name.c"
+has shared "${gcc[@]}" -fno-pic -no-pie "$here/by_name.c"
+has own "${clang[@]}" -DLINK "$here/by_name.c"
+
+has own "${gcc[@]}" "$here/objects.cpp" -lstdc++
+[[ $(./program | grep -c constructed) == 1 ]]
+for way in CONSTRUCTOR POINTER VIRTUAL; do
+  has shared "${gcc[@]}" -D$way "$here/objects.cpp" -lstdc++
+done
+
+has own gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
+has shared gfortran-12 "${gcc[@]:1}" -no-pie "$here/fields.f90"
+has shared gfortran-12 -O1 -fopenacc -foffload=disable "$here/openacc_fields.f90"
+has own gcc-12 -O1 -fopenacc -foffload=disable "$here/openacc_variables.c"
+has shared gcc-12 -O1 -fopenacc -foffload=disable -DDIRECTIVE "$here/openacc_variables.c"
+has shared gcc-12 -O1 -fopenacc -foffload=disable -no-pie "$here/openacc_variables.c"
+
+gcc-12 -O1 "$here/opens_modules.c" -o opens_modules
+# Usage: libraries MEMORY_IF_UNSURE COMPILER_COMMAND...
+libraries() {
+  local unsure=$1 linked=("$here/links_module.c" -L. -lmodule "-Wl,-rpath,$scratch")
+  shift
+  "$@" -shared -fPIC "$here/module.c" -o libmodule.so
+  "$@" -shared -fPIC "$here/module.c" -o second.so -DAT_LOAD
+  has own "$@" "${linked[@]}"
+  has "$unsure" "$@" -DACROSS "${linked[@]}"
+  runs "$unsure" ./opens_modules 50 ./libmodule.so ./second.so
+  runs "$unsure" ./opens_modules 50 ./second.so
+}
+libraries shared "${gcc[@]}"
+libraries own "${clang[@]}"
+
+"${gcc[@]}" "$here/large_stack.c" -o program
+runs own bash -c 'ulimit -s 65536 && ./program'
+runs own bash -c 'ulimit -s hard && ulimit -v 4000000 && ./program'
+runs own env OMP_STACKSIZE=64M ./program
+runs own ./program thread
