@@ -12,7 +12,7 @@ TOOLS := target/tools
 
 TEST_CFLAGS := -O1 -Wall -Wno-unused-function -Wno-deprecated-declarations
 OPENCL_LIBS := -Wl,--as-needed -lclFFT -lOpenCL -lpthread -ldl -lm
-OPENCL_SOURCES := $(wildcard tests/cases/*.c tests/opencl/*.c)
+OPENCL_SOURCES := $(wildcard tests/opencl/*.c)
 OPENCL_PROGRAMS := $(OPENCL_SOURCES:tests/%.c=$(TEST_BIN)/%)
 OPENCL_SCRIPTS := $(wildcard tests/opencl/*.sh)
 # The cpu device has every feature, so a program that skips there has failed.
@@ -61,6 +61,10 @@ test-rust: checked
 test-opencl: dist $(OPENCL_PROGRAMS) target/examples/matrix_multiply
 	$(RUN_ON_CPU) $(GANTRY) $(OPENCL_PROGRAMS) $(OPENCL_SCRIPTS) target/examples/matrix_multiply
 
+# One of them: `make test-opencl/events` runs tests/opencl/events.c.
+test-opencl/%: dist $(TEST_BIN)/opencl/%
+	$(RUN_ON_CPU) $(GANTRY) $(TEST_BIN)/opencl/$*
+
 # Rewrites include/gantry_plugin.h from the ABI crate.
 header:
 	UPDATE_HEADER=1 cargo test --release -p gantry-abi --test header
@@ -75,7 +79,7 @@ $(TOOLS)/bin/ruff: | test-packages
 	python3 -m venv $(TOOLS)
 	$(TOOLS)/bin/pip install --quiet ruff mypy
 
-$(OPENCL_PROGRAMS): $(TEST_BIN)/%: tests/%.c $(wildcard tests/cases/*.h tests/opencl/*.h) | test-packages
+$(OPENCL_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
 

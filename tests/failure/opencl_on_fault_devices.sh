@@ -9,7 +9,7 @@ for device in fault:0 fault:1; do
     for program in events images printf; do
         GANTRY_DEVICES=$device "target/tests/opencl/$program"
     done
-    GANTRY_DEVICES=$device target/tests/cases/new_memory_is_zero
+    GANTRY_DEVICES=$device target/tests/opencl/new_memory_is_zero
 done
 for fault in fail lose; do
     GANTRY_DEVICES=fault:0 GANTRY_FAULT=run:1:$fault target/tests/failure/context_callback $fault

@@ -1,6 +1,6 @@
 /* Sixteen threads enqueue, wait and release at random while hooks fail. Every read must be right or
  * report an error, and memory, threads and files must stay level. Usage: stress [COMMANDS] */
-#include "../cases/check.h"
+#include "../opencl/support.h"
 #include <dirent.h>
 #include <malloc.h>
 

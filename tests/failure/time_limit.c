@@ -1,5 +1,5 @@
 /* With GANTRY_TIME_LIMIT set, a kernel that never ends loses its device, and keeps its buffer. */
-#include "../cases/check.h"
+#include "../opencl/support.h"
 
 static atomic_int was_destroyed;
 

@@ -1,7 +1,5 @@
 /* For the tests that need a GPU. They see the first GPU and the cpu, in one context. */
-#include "../cases/check.h"
-
-enum { SKIPPED = 77 };
+#include "../opencl/support.h"
 
 static cl_device_id cpu;
 static cl_command_queue cpu_queue;

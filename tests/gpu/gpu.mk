@@ -38,6 +38,6 @@ gpu-archive: gpu-files
 	@ls -lh $(GPU_ARCHIVE)
 	@echo "On the GPU machine: tar -xf gantry-gpu.tar.xz && gantry-gpu/tests/gpu/run"
 
-$(GPU_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/gpu/gpu.h tests/cases/check.h | test-packages
+$(GPU_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)

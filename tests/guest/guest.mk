@@ -14,7 +14,7 @@ test-guest: dist $(GUEST_PROGRAMS) $(GUEST_OPENMP_PROGRAMS)
 test-many-programs: dist $(TEST_BIN)/guest/many_programs
 	XDG_CACHE_HOME=$(abspath $(TEST_BIN)/cache) $(GANTRY) run --device cpu -- $(TEST_BIN)/guest/many_programs 70000
 
-$(GUEST_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/guest/guest.h tests/cases/check.h tests/opencl/support.h | test-packages
+$(GUEST_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/guest/guest.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
 

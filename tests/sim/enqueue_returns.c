@@ -1,6 +1,6 @@
 /* A transfer that is not blocking returns while a kernel ahead of it runs, and still keeps its place.
  * The kernel ends only when the host lets it, so an enqueue that waits for it hangs. */
-#include "../cases/check.h"
+#include "../opencl/support.h"
 
 int main(void)
 {

@@ -14,6 +14,18 @@ export XDG_CACHE_HOME=$scratch/cache
 ulimit -c 0
 failures=0
 
+# The OpenCL programs that run on every simulated GPU.
+common_programs=(
+  barriers_in_control_flow build_options_quoted_path cache_sees_changed_include
+  callbacks_hold_up_no_stranger closed_streams_stay_closed exit_from_callback
+  exit_with_unsignalled_event exit_with_work_in_flight failed_event_fails_dependants
+  failed_event_queue_survives float_mode_is_the_programs int_index_with_long_bias
+  invalid_launch_refused link_calls_and_tables new_memory_is_zero padded_convolution
+  release_while_held_back release_while_running same_launch_same_bits signal_handlers_untouched
+  struct_arguments_by_value sum_under_condition_in_loop threads_from_first_call
+)
+common_programs=("${common_programs[@]/#/$programs/opencl/}")
+
 # Usage: check WHAT COMMAND...
 check() {
   local what=$1 start=$SECONDS

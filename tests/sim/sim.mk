@@ -31,11 +31,11 @@ test-sim-slow: sim $(OPENCL_PROGRAMS)
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@
 
-$(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/cases/check.h | test-packages
+$(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
 
-$(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h tests/cases/check.h | test-packages
+$(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel
 

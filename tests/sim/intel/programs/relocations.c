@@ -1,6 +1,6 @@
 /* The rig relocates as libdrm_intel expects: a batch of that library's stores a value through a
  * relocation, twice, and the target has moved in between. Nothing is stored before the wait. */
-#include "../../../cases/check.h"
+#include "../../../opencl/support.h"
 #include <fcntl.h>
 #include <i915_drm.h>
 #include <intel_bufmgr.h>

@@ -1,7 +1,7 @@
 /* Launches three small kernels and waits for each, so that their state can be traced: a plain one
  * with a group that ends inside a thread, one with local memory and a barrier, and one with
  * scratch memory. Their results are not checked, since only the ninth generation is executed. */
-#include "../../../cases/check.h"
+#include "../../../opencl/support.h"
 
 static const char *source =
     "kernel void plain(global int *p) { p[get_global_id(0)] += get_local_id(1); }\n"

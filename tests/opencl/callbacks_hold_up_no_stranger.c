@@ -2,7 +2,7 @@
  *
  * The stranger's callback waits to be let go, and the program lets it go after its blocking call. If
  * that call waited for the callback, the callback would give up first, in every round. */
-#include "check.h"
+#include "support.h"
 #include <semaphore.h>
 #include <time.h>
 

@@ -1,6 +1,6 @@
 /* The table of descriptors is the program's. It may be started with a standard stream closed, as by
  * `2>&-`, and still write to it. It may also close every descriptor and open files of its own. */
-#include "check.h"
+#include "support.h"
 #include <errno.h>
 #include <fcntl.h>
 

@@ -1,7 +1,6 @@
 /* The same launch on the same data gives the same bits every time, whichever version of the kernel
  * runs. OpenCL leaves a conversion out of range to the implementation; Gantry's saturate. */
-#include "check.h"
-#include <math.h>
+#include "support.h"
 
 enum { N = 1024, LAUNCHES = 12 };
 

@@ -1,6 +1,6 @@
 /* Beyond the specification: new buffers, images and shared memory of up to 64 KiB hold zeros, however
  * they are first used. Each is made right after one of its size that was filled and released. */
-#include "check.h"
+#include "support.h"
 
 enum { LIMIT = 64 << 10, DIRT = 0x55 };
 

@@ -1,9 +1,8 @@
 /* The program's rounding mode, its flushing of denormals and its traps change no result, and the
  * runtime leaves them and the exception flags as they were. The mode is set before the first call,
  * so the runtime's threads start from it. */
-#include "check.h"
+#include "support.h"
 #include <fenv.h>
-#include <math.h>
 #include <xmmintrin.h>
 
 enum { FLUSH_DENORMALS = 0x8040, RESULTS = 4 };
