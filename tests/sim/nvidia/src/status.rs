@@ -31,6 +31,7 @@ statuses! {
     NO_DEVICE = 100, c"there is no GPU";
     NO_BINARY = 209, c"the image has no code for this GPU";
     PEER_ACCESS_UNSUPPORTED = 217, c"these GPUs cannot reach each other";
+    INVALID_PTX = 218, c"the text is no PTX";
     NOT_FOUND = 500, c"there is no such symbol";
     NOT_READY = 600, c"the work has not ended";
     ILLEGAL_ADDRESS = 700, c"a kernel used an illegal address";

@@ -7,7 +7,7 @@ use super::device::gpu_at;
 use super::{Handle, Out, Table, call, in_context, require_driver};
 use crate::counters;
 use crate::module::{Function, Module, read_image, wrap};
-use crate::ptx::{Kernel, Program};
+use crate::ptx::{Kernel, Program, is_ptx};
 use crate::status::Status;
 
 const JIT_INPUT_PTX: c_int = 1;
@@ -57,6 +57,9 @@ unsafe extern "C" fn cuLinkAddData_v2(linker: Handle, kind: c_int, text: *const 
         }
         // SAFETY: the caller's promise.
         let text = unsafe { string(text) } + "\n";
+        if !is_ptx(&text) {
+            return Err(Status::INVALID_PTX);
+        }
         LINKERS.get(linker).text.lock().unwrap().push_str(&text);
         Ok(())
     })

@@ -3,6 +3,14 @@
 /// These directives end with their line, and none of them matters here.
 const LINE_DIRECTIVES: [&str; 5] = [".version", ".target", ".address_size", ".file", ".loc"];
 
+/// Whether `text` starts as PTX must. Anything later that cannot be read ends the process, since
+/// it may be valid and merely not simulated.
+pub fn is_ptx(text: &str) -> bool {
+    let mut lines = text.lines().map(str::trim_start);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with("//"));
+    first.is_some_and(|line| line.starts_with(".version"))
+}
+
 pub struct Tokens<'t> {
     tokens: Vec<&'t str>,
     position: usize,

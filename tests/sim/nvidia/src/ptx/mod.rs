@@ -18,6 +18,7 @@ mod warp;
 pub use block::{Grid, Launch};
 pub use instruction::Space;
 pub use kernel::Kernel;
+pub use lex::is_ptx;
 pub use program::Program;
 
 /// Generic addresses from here on are not global memory. Each window is this large, too.
