@@ -2,7 +2,7 @@
  * kernel, or passing on a burst of launches. */
 #include "gpu.h"
 
-#define ITEMS (1 << 24)
+#define ITEMS scaled(1 << 24, 1 << 11)
 
 static void leave_after(int milliseconds)
 {

@@ -14,7 +14,7 @@ GPU_LIBRARIES := libOpenCL.so.1 libclFFT.so.2 libomp.so.5 libgomp.so.1 libgomp-p
 test: test-gpu
 
 test-gpu: dist $(GPU_PROGRAMS) $(OPENCL_PROGRAMS) $(SAVE_BINARIES) $(NVIDIA_TOOLS)
-	tests/run-programs $(GANTRY) $(GPU_PROGRAMS) tests/gpu/stub/run
+	tests/run-programs $(GANTRY) $(GPU_PROGRAMS)
 	tests/gpu/ptx/run $(GANTRY) $(NVIDIA_TOOLS) $(SAVE_BINARIES) $(OPENCL_PROGRAMS)
 
 # NVIDIA's assemblers and disassembler, which need no GPU.

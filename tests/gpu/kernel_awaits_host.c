@@ -3,7 +3,7 @@
 #include "gpu.h"
 #include <time.h>
 
-#define ITEMS (1 << 24)
+#define ITEMS scaled(1 << 24, 1 << 11)
 
 static volatile cl_int *flag;
 static atomic_int is_finished, was_rescued;

@@ -1,4 +1,4 @@
-# What the two rigs' scripts share. Each sources this, defines its part_NAME functions, and ends
+# What the rigs' scripts share. Each sources this, defines its part_NAME functions, and ends
 # with run_parts.
 # shellcheck shell=bash
 set -uo pipefail

@@ -7,14 +7,15 @@ CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns clbench)
 INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
+NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client rig)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
 
-.PHONY: sim test-sim test-sim-amd test-sim-intel test-sim-slow
+.PHONY: sim test-sim test-sim-amd test-sim-intel test-sim-nvidia test-sim-slow
 test: test-sim
 test-wide: test-sim-slow
-test-sim: test-sim-amd test-sim-intel
+test-sim: test-sim-amd test-sim-intel test-sim-nvidia
 
 sim: dist $(AMD_TOPOLOGIES)
 
@@ -24,9 +25,13 @@ test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENM
 test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
 	tests/sim/intel/run
 
-test-sim-slow: sim $(OPENCL_PROGRAMS)
+test-sim-nvidia: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(NVIDIA_PROGRAMS)
+	tests/sim/nvidia/run
+
+test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS)
 	tests/sim/amd/run slow
 	tests/sim/intel/run slow
+	tests/sim/nvidia/run slow
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@
@@ -38,6 +43,10 @@ $(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packag
 $(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel
+
+$(TEST_BIN)/sim-nvidia/%: tests/sim/nvidia/programs/%.c tests/opencl/support.h | test-packages sim
+	@mkdir -p $(@D)
+	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS) -L$(BUILD) -lgantry_sim_nvidia
 
 $(SIM_BIN)/clbench: tests/bench/clbench.c | test-packages
 	@mkdir -p $(@D)

@@ -12,6 +12,8 @@ use crate::ptx::{Grid, Kernel, Launch};
 use crate::settings::SETTINGS;
 use crate::status::Status;
 
+const WIDEST_LOAD: usize = 16;
+
 /// The start of a `CUlaunchConfig`. Its attributes are ignored, so no kernel starts early.
 #[repr(C)]
 struct Config {
@@ -64,6 +66,8 @@ unsafe extern "C" fn cuLaunchKernelEx(
             parameters.resize(slot.offset, 0);
             parameters.extend(value);
         }
+        // LLVM may widen the last load to its alignment.
+        parameters.resize(parameters.len().next_multiple_of(WIDEST_LOAD), 0);
         let launch = Launch::new(function, config.grid, config.shared_bytes, &parameters);
         counters::LAUNCHES.add(1);
         stream.add_task(move || launch.run());

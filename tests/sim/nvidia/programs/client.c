@@ -1,5 +1,5 @@
 /* Builds a kernel with as many images as the device reports, launches another, and says how that went. */
-#include "../../opencl/support.h"
+#include "../../../opencl/support.h"
 
 static void build_with_images(cl_uint read, cl_uint written)
 {
