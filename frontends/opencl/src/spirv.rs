@@ -3,18 +3,12 @@
 use std::collections::HashMap;
 
 use opencl_sys::*;
+use spirv::{Decoration, MAGIC_NUMBER, Op};
 
 use crate::error::{Result, refuse, require};
 
-const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
-const OP_TYPE_BOOL: u32 = 20;
-const OP_TYPE_INT: u32 = 21;
-const OP_TYPE_FLOAT: u32 = 22;
-const OP_SPEC_CONSTANT_TRUE: u32 = 48;
-const OP_SPEC_CONSTANT: u32 = 50;
-const OP_DECORATE: u32 = 71;
-const DECORATION_SPEC_ID: u32 = 1;
+const SPEC_ID: u32 = Decoration::SpecId as u32;
 
 /// Checks the module's framing, and returns the size in bytes of each specialisation constant.
 pub(crate) fn constant_sizes(module: &[u8]) -> Result<HashMap<u32, usize>> {
@@ -31,17 +25,20 @@ pub(crate) fn constant_sizes(module: &[u8]) -> Result<HashMap<u32, usize>> {
                 "the instruction at word {position} of il has a bad length"
             );
         };
-        match (first & 0xffff, operands) {
-            (OP_DECORATE, &[target, DECORATION_SPEC_ID, id]) => {
+        match (Op::from_u32(first & 0xffff), operands) {
+            (Some(Op::Decorate), &[target, SPEC_ID, id]) => {
                 spec_ids.insert(target, id);
             }
-            (OP_TYPE_BOOL, &[result]) => {
+            (Some(Op::TypeBool), &[result]) => {
                 type_sizes.insert(result, 1);
             }
-            (OP_TYPE_INT | OP_TYPE_FLOAT, &[result, bits, ..]) => {
+            (Some(Op::TypeInt | Op::TypeFloat), &[result, bits, ..]) => {
                 type_sizes.insert(result, bits as usize / 8);
             }
-            (OP_SPEC_CONSTANT_TRUE..=OP_SPEC_CONSTANT, [value_type, result, ..]) => {
+            (
+                Some(Op::SpecConstantTrue | Op::SpecConstantFalse | Op::SpecConstant),
+                [value_type, result, ..],
+            ) => {
                 if let (Some(&id), Some(&size)) = (spec_ids.get(result), type_sizes.get(value_type))
                 {
                     sizes.insert(id, size);
@@ -63,8 +60,8 @@ fn words_of(module: &[u8]) -> Result<Vec<u32>> {
         module.len()
     );
     let decode = match words[0] {
-        first if first == MAGIC.to_le_bytes() => u32::from_le_bytes,
-        first if first == MAGIC.to_be_bytes() => u32::from_be_bytes,
+        first if first == MAGIC_NUMBER.to_le_bytes() => u32::from_le_bytes,
+        first if first == MAGIC_NUMBER.to_be_bytes() => u32::from_be_bytes,
         _ => refuse!(
             CL_INVALID_VALUE,
             "il is no SPIR-V module: its magic number is wrong"
@@ -78,10 +75,10 @@ mod tests {
     use super::*;
 
     fn module() -> Vec<u8> {
-        let header = [MAGIC, 0x10000, 0, 9, 0];
-        let decorate = [4 << 16 | OP_DECORATE, 2, DECORATION_SPEC_ID, 101];
-        let short = [4 << 16 | OP_TYPE_INT, 1, 16, 0];
-        let constant = [4 << 16 | OP_SPEC_CONSTANT, 1, 2, 7];
+        let header = [MAGIC_NUMBER, 0x10000, 0, 9, 0];
+        let decorate = [4 << 16 | Op::Decorate as u32, 2, SPEC_ID, 101];
+        let short = [4 << 16 | Op::TypeInt as u32, 1, 16, 0];
+        let constant = [4 << 16 | Op::SpecConstant as u32, 1, 2, 7];
         let words = [&header[..], &decorate, &short, &constant].concat();
         words.into_iter().flat_map(u32::to_le_bytes).collect()
     }

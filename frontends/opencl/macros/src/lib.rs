@@ -6,8 +6,8 @@ use quote::{format_ident, quote};
 use syn::punctuated::Punctuated;
 use syn::{FnArg, Ident, ItemFn, Pat, Token, Type, parse_macro_input};
 
-/// Adds an `extern "C"` function of the given name that converts the arguments, calls the
-/// function behind a panic guard and reports its error.
+/// Adds a constant of the given name: a pointer to an `extern "C"` function that converts the
+/// arguments, calls the function behind a panic guard and reports its error.
 ///
 /// | Form | The C function returns |
 /// |---|---|
@@ -56,16 +56,21 @@ fn shell(words: &Punctuated<Ident, Token![,]>, function: &ItemFn) -> syn::Result
             ));
         }
     };
+    let signature = quote!((#(#declarations,)* #errcode) -> #returned);
     Ok(quote! {
-        #[allow(non_snake_case, unused_unsafe, clippy::too_many_arguments)]
-        pub(crate) unsafe extern "C" fn #c_name(#(#declarations,)* #errcode) -> #returned {
-            // SAFETY: the application passes what the specification requires of it.
-            unsafe {
-                let call = crate::boundary::Call::new(#call_name, #subject);
-                let body = || #rust_name(#(#conversions),*);
-                #finish
+        #[allow(non_snake_case, non_upper_case_globals, unused_unsafe)]
+        #[allow(clippy::too_many_arguments, clippy::type_complexity)]
+        pub(crate) const #c_name: unsafe extern "C" fn #signature = {
+            unsafe extern "C" fn #c_name #signature {
+                // SAFETY: the application passes what the specification requires of it.
+                unsafe {
+                    let call = crate::boundary::Call::new(#call_name, #subject);
+                    let body = || #rust_name(#(#conversions),*);
+                    #finish
+                }
             }
-        }
+            #c_name
+        };
     })
 }
 
@@ -125,7 +130,7 @@ fn c_parameter_count(rust_type: &Type) -> usize {
     };
     let name = path.path.segments.last().map(|last| last.ident.to_string());
     match name.as_deref() {
-        Some("List" | "Handles" | "SizedBytes") => 2,
+        Some("List" | "Handles" | "Bytes" | "SizedBytes") => 2,
         Some("Info" | "Listing" | "Events") => 3,
         _ => 1,
     }

@@ -92,21 +92,32 @@ fn no_graphics_sharing() -> Result<UserPointer> {
     refuse!(CL_INVALID_CONTEXT, "graphics sharing is not supported")
 }
 
-/// Defines creating calls of the sharing extensions. Only the place of `errcode_ret` matters.
+/// Defines creating calls of the sharing extensions.
 macro_rules! shared_objects {
-    ($($c_name:ident => $name:ident($($unused:ident),*);)*) => {$(
+    ($($c_name:ident => $name:ident($($unused:ident: $type:ty),*);)*) => {$(
         #[entry_point($c_name, errcode)]
-        fn $name(_context: Handle<Context>, $($unused: usize),*) -> Result<UserPointer> {
+        fn $name(_context: Handle<Context>, $($unused: $type),*) -> Result<UserPointer> {
             no_graphics_sharing()
         }
     )*};
 }
 
 shared_objects! {
-    clCreateEventFromGLsyncKHR => from_gl_sync(_sync);
-    clCreateEventFromEGLSyncKHR => from_egl_sync(_sync, _display);
-    clCreateFromGLBuffer => from_gl_buffer(_flags, _buffer);
-    clCreateFromGLRenderbuffer => from_gl_renderbuffer(_flags, _buffer);
-    clCreateFromGLTexture => from_gl_texture(_flags, _target, _level, _texture);
-    clCreateFromEGLImageKHR => from_egl_image(_display, _image, _flags, _properties);
+    clCreateEventFromGLsyncKHR => from_gl_sync(_sync: UserPointer);
+    clCreateEventFromEGLSyncKHR => from_egl_sync(_sync: UserPointer, _display: UserPointer);
+    clCreateFromGLBuffer => from_gl_buffer(_flags: cl_mem_flags, _buffer: cl_uint);
+    clCreateFromGLRenderbuffer => from_gl_renderbuffer(_flags: cl_mem_flags, _buffer: cl_uint);
+    clCreateFromGLTexture => from_gl_texture(
+        _flags: cl_mem_flags, _target: cl_uint, _level: cl_int, _texture: cl_uint
+    );
+    clCreateFromEGLImageKHR => from_egl_image(
+        _display: UserPointer, _image: UserPointer, _flags: cl_mem_flags, _properties: Properties
+    );
+    clCreateFromD3DBuffer => from_d3d_buffer(_flags: cl_mem_flags, _resource: UserPointer);
+    clCreateFromD3DTexture => from_d3d_texture(
+        _flags: cl_mem_flags, _resource: UserPointer, _subresource: cl_uint
+    );
+    clCreateFromDX9MediaSurfaceKHR => from_dx9_surface(
+        _flags: cl_mem_flags, _adapter_type: cl_uint, _surface: UserPointer, _plane: cl_uint
+    );
 }

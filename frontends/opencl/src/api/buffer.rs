@@ -3,7 +3,7 @@
 use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use opencl_sys::*;
 
-use crate::boundary::{Array, Handle, Object, Properties, Ref, UserPointer, entry_point};
+use crate::boundary::{Handle, In, Object, Properties, Ref, UserPointer, entry_point};
 use crate::error::{Result, refuse, require};
 use crate::objects::{Context, Memory, MemoryFlags, Storage};
 
@@ -68,7 +68,7 @@ fn create_sub_buffer(
     buffer: Handle<Memory>,
     flags: cl_mem_flags,
     buffer_create_type: cl_buffer_create_type,
-    buffer_create_info: Array<cl_buffer_region>,
+    buffer_create_info: In<cl_buffer_region>,
 ) -> Result<Ref<Memory>> {
     let parent = buffer.get()?;
     require!(
@@ -82,7 +82,7 @@ fn create_sub_buffer(
         CL_INVALID_VALUE,
         "buffer_create_type {buffer_create_type:#x} is not CL_BUFFER_CREATE_TYPE_REGION"
     );
-    let cl_buffer_region { origin, size } = buffer_create_info.required(1)?[0];
+    let cl_buffer_region { origin, size } = buffer_create_info.required()?;
     require!(size > 0, CL_INVALID_BUFFER_SIZE, "the region's size is 0");
     parent.check_range("origin", origin, size)?;
     require!(

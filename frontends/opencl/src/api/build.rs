@@ -164,7 +164,8 @@ fn compile(
     let program = &program.get()?.share();
     check_user_data(pfn_notify.is_some(), user_data)?;
     let indices = indices_of(program, &device_list)?;
-    let headers = headers_of(&input_headers, &header_include_names)?;
+    // SAFETY: `num_input_headers` counts both arrays.
+    let headers = unsafe { headers_of(&input_headers, &header_include_names) }?;
     require!(
         matches!(program.origin, Origin::Source(_) | Origin::Spirv { .. }),
         CL_INVALID_OPERATION,
@@ -181,7 +182,12 @@ fn compile(
     step.run(|_, options, target| compile_origin(&program.origin, &headers, options, target))
 }
 
-fn headers_of(programs: &Handles<Program>, names: &Array<*const c_char>) -> Result<Vec<Header>> {
+/// # Safety
+/// `names` has an element for each of `programs`.
+unsafe fn headers_of(
+    programs: &Handles<Program>,
+    names: &Array<*const c_char>,
+) -> Result<Vec<Header>> {
     let programs = programs.optional()?;
     if programs.is_empty() {
         require!(
@@ -192,7 +198,9 @@ fn headers_of(programs: &Handles<Program>, names: &Array<*const c_char>) -> Resu
         return Ok(Vec::new());
     }
     let mut headers = Vec::new();
-    for (program, name) in programs.iter().zip(names.strings(programs.len(), None)?) {
+    // SAFETY: the caller's promise.
+    let names = unsafe { names.strings(programs.len(), None) }?;
+    for (program, name) in programs.iter().zip(names) {
         let name = OsStr::from_bytes(name).to_owned();
         let Origin::Source(text) = &program.origin else {
             refuse!(

@@ -4,7 +4,7 @@ use opencl_sys::*;
 
 use super::buffer::empty_properties;
 use crate::boundary::{
-    Answered, Array, Handle, Info, Listing, Object, Properties, Ref, UserPointer, entry_point,
+    Answered, Handle, In, Info, Listing, Object, Properties, Ref, UserPointer, entry_point,
 };
 use crate::error::{Error, Result, refuse, require};
 use crate::image::{Format, Shape, ShapeKind};
@@ -14,11 +14,11 @@ use crate::objects::{Context, Image, Memory, MemoryFlags, Storage};
 fn create(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    image_format: Array<cl_image_format>,
-    image_desc: Array<cl_image_desc>,
+    image_format: In<cl_image_format>,
+    image_desc: In<cl_image_desc>,
     host_ptr: UserPointer,
 ) -> Result<Ref<Memory>> {
-    let description = image_desc.optional(1).map(|description| description[0]);
+    let description = image_desc.optional();
     new_image(context.get()?, flags, &image_format, description, host_ptr).map(Object::new)
 }
 
@@ -27,13 +27,13 @@ fn create_with_properties(
     context: Handle<Context>,
     properties: Properties,
     flags: cl_mem_flags,
-    image_format: Array<cl_image_format>,
-    image_desc: Array<cl_image_desc>,
+    image_format: In<cl_image_format>,
+    image_desc: In<cl_image_desc>,
     host_ptr: UserPointer,
 ) -> Result<Ref<Memory>> {
     let context = context.get()?;
     let properties = empty_properties(&properties)?;
-    let description = image_desc.optional(1).map(|description| description[0]);
+    let description = image_desc.optional();
     let image = new_image(context, flags, &image_format, description, host_ptr)?;
     Ok(Object::new(Memory {
         properties,
@@ -45,7 +45,7 @@ fn create_with_properties(
 fn create_2d(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    image_format: Array<cl_image_format>,
+    image_format: In<cl_image_format>,
     image_width: usize,
     image_height: usize,
     image_row_pitch: usize,
@@ -70,7 +70,7 @@ fn create_2d(
 fn create_3d(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    image_format: Array<cl_image_format>,
+    image_format: In<cl_image_format>,
     image_width: usize,
     image_height: usize,
     image_depth: usize,
@@ -120,16 +120,16 @@ fn without_descriptor(error: Error) -> Error {
 fn new_image(
     context: &Object<Context>,
     flags: cl_mem_flags,
-    format: &Array<cl_image_format>,
+    format: &In<cl_image_format>,
     description: Option<cl_image_desc>,
     host_ptr: UserPointer,
 ) -> Result<Memory> {
     context.require_images()?;
     let own_flags = MemoryFlags::new(flags)?;
-    let Some([format]) = format.optional(1) else {
+    let Some(format) = format.optional() else {
         refuse!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "image_format is NULL");
     };
-    let format = Format::new(format)?;
+    let format = Format::new(&format)?;
     let Some(description) = description else {
         refuse!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc is NULL");
     };

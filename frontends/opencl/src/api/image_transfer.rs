@@ -4,7 +4,7 @@ use gantry_core::{Operation, Place};
 use opencl_sys::*;
 
 use super::part::Part;
-use crate::boundary::{Array, Handle, UserPointer, entry_point};
+use crate::boundary::{Handle, In, Triple, UserPointer, entry_point};
 use crate::error::{Result, require};
 use crate::objects::{Enqueue, Events, HostAccess, Image, Memory, Queue};
 use crate::rectangle::{Extent, Rectangle};
@@ -15,8 +15,8 @@ const FILL_BAND_BYTES: usize = 1 << 20;
 pub(super) fn image_part<'a>(
     queue: &Queue,
     handle: &'a Handle<Memory>,
-    origin: &Array<usize>,
-    region: &Array<usize>,
+    origin: &Triple,
+    region: &Triple,
 ) -> Result<(Part<'a>, Image)> {
     let memory = queue.memory(handle)?;
     let image = memory.require_image(handle.name())?;
@@ -26,7 +26,9 @@ pub(super) fn image_part<'a>(
         "{} does not support images",
         queue.device.core
     );
-    let rectangle = image.shape.rectangle(origin.triple()?, region.triple()?)?;
+    let rectangle = image
+        .shape
+        .rectangle(origin.required()?, region.required()?)?;
     Ok((Part { memory, rectangle }, image))
 }
 
@@ -55,8 +57,8 @@ fn read(
     command_queue: Handle<Queue>,
     image: Handle<Memory>,
     blocking_read: cl_bool,
-    origin: Array<usize>,
-    region: Array<usize>,
+    origin: Triple,
+    region: Triple,
     row_pitch: usize,
     slice_pitch: usize,
     ptr: UserPointer,
@@ -75,8 +77,8 @@ fn write(
     command_queue: Handle<Queue>,
     image: Handle<Memory>,
     blocking_write: cl_bool,
-    origin: Array<usize>,
-    region: Array<usize>,
+    origin: Triple,
+    region: Triple,
     input_row_pitch: usize,
     input_slice_pitch: usize,
     ptr: UserPointer,
@@ -100,9 +102,9 @@ fn copy(
     command_queue: Handle<Queue>,
     src_image: Handle<Memory>,
     dst_image: Handle<Memory>,
-    src_origin: Array<usize>,
-    dst_origin: Array<usize>,
-    region: Array<usize>,
+    src_origin: Triple,
+    dst_origin: Triple,
+    region: Triple,
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
@@ -157,8 +159,8 @@ fn copy_to_buffer(
     command_queue: Handle<Queue>,
     src_image: Handle<Memory>,
     dst_buffer: Handle<Memory>,
-    src_origin: Array<usize>,
-    region: Array<usize>,
+    src_origin: Triple,
+    region: Triple,
     dst_offset: usize,
     events: Events,
 ) -> Result<()> {
@@ -176,8 +178,8 @@ fn copy_from_buffer(
     src_buffer: Handle<Memory>,
     dst_image: Handle<Memory>,
     src_offset: usize,
-    dst_origin: Array<usize>,
-    region: Array<usize>,
+    dst_origin: Triple,
+    region: Triple,
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
@@ -192,17 +194,14 @@ fn copy_from_buffer(
 fn fill(
     command_queue: Handle<Queue>,
     image: Handle<Memory>,
-    fill_color: Array<[u8; 4]>,
-    origin: Array<usize>,
-    region: Array<usize>,
+    fill_color: In<[[u8; 4]; 4]>,
+    origin: Triple,
+    region: Triple,
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
     let (part, image) = image_part(queue, &image, &origin, &region)?;
-    let colour = fill_color.required(4)?;
-    let pixel = image
-        .format
-        .encode([colour[0], colour[1], colour[2], colour[3]]);
+    let pixel = image.format.encode(fill_color.required()?);
     let [row_bytes, rows, slices] = part.rectangle.extent.0;
     let enqueue = |operations| Enqueue::new(CL_COMMAND_FILL_IMAGE, operations);
     if part.rectangle.is_packed() {

@@ -21,14 +21,12 @@ fn enqueue_range(
     let (queue, kernel) = (command_queue.get()?, kernel.get()?);
     let variant = variant_on(queue, kernel)?;
     let count = dimensions(work_dim)?;
+    let arrays = [&global_work_offset, &global_work_size, &local_work_size];
+    // SAFETY: each array has `work_dim` elements.
+    let [offset, size, local_size] = arrays.map(|array| unsafe { array.optional(count) });
     // Since OpenCL 2.1, no global size means no work-items.
-    let size = global_work_size.optional(count).unwrap_or(&[0; 3][..count]);
-    let grid = grid(
-        variant,
-        global_work_offset.optional(count),
-        size,
-        local_work_size.optional(count),
-    )?;
+    let size = size.unwrap_or(&[0; 3][..count]);
+    let grid = grid(variant, offset, size, local_size)?;
     launch(CL_COMMAND_NDRANGE_KERNEL, kernel, variant, grid)?.submit(queue, &events)
 }
 
@@ -55,10 +53,10 @@ fn suggest_local_size(
 ) -> Result<()> {
     let variant = variant_on(command_queue.get()?, kernel.get()?)?;
     let count = dimensions(work_dim)?;
-    let Some(size) = global_work_size
-        .optional(count)
-        .filter(|size| !size.contains(&0))
-    else {
+    let arrays = [&global_work_offset, &global_work_size];
+    // SAFETY: each array has `work_dim` elements.
+    let [offset, size] = arrays.map(|array| unsafe { array.optional(count) });
+    let Some(size) = size.filter(|size| !size.contains(&0)) else {
         refuse!(
             CL_INVALID_GLOBAL_WORK_SIZE,
             "global_work_size is NULL or has a zero in it"
@@ -69,13 +67,14 @@ fn suggest_local_size(
         CL_INVALID_VALUE,
         "suggested_local_work_size is NULL"
     );
-    let mut grid = grid(variant, global_work_offset.optional(count), size, None)?;
+    let mut grid = grid(variant, offset, size, None)?;
     if !grid_is_uniform(grid.size, grid.group) && variant.group_for_requirements().is_none() {
         // The application must be able to pass the suggestion back.
         grid.group = variant.core.choose_group(grid.size, false);
     }
     for (axis, &extent) in grid.group[..count].iter().enumerate() {
-        suggested_local_work_size.set_element(axis, extent as usize);
+        // SAFETY: it has room for `work_dim` elements.
+        unsafe { suggested_local_work_size.set_element(axis, extent as usize) };
     }
     Ok(())
 }

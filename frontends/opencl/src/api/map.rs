@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::image_transfer::image_part;
 use super::part::Part;
-use crate::boundary::{Array, Handle, Object, Out, UserPointer, entry_point};
+use crate::boundary::{Handle, Object, Out, Triple, UserPointer, entry_point};
 use crate::error::{Result, refuse, require};
 use crate::lock;
 use crate::objects::{Enqueue, Events, HostAccess, Mapping, Memory, Queue};
@@ -45,8 +45,8 @@ fn map_image(
     image: Handle<Memory>,
     blocking_map: cl_bool,
     map_flags: cl_map_flags,
-    origin: Array<usize>,
-    region: Array<usize>,
+    origin: Triple,
+    region: Triple,
     image_row_pitch: Out<usize>,
     image_slice_pitch: Out<usize>,
     events: Events,

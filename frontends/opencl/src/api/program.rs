@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use gantry_compiler::{BinaryKind, ProgramBinary, SpecConstant};
 use opencl_sys::*;
 
-use crate::boundary::{Answered, Array, Handle, Handles, Info, Out, Ref, SizedBytes, entry_point};
+use crate::boundary::{
+    Answered, Array, Bytes, Handle, Handles, Info, Out, Ref, SizedBytes, entry_point,
+};
 use crate::error::{Result, error, refuse, require};
 use crate::objects::{Build, Context, Device, Origin, Program};
 use crate::{lock, spirv};
@@ -21,7 +23,8 @@ fn create_with_source(
     let (context, count) = (context.get()?, count as usize);
     require!(count > 0, CL_INVALID_VALUE, "count is 0");
     let mut source = Vec::new();
-    for mut piece in strings.strings(count, lengths.optional(count))? {
+    // SAFETY: both arrays have `count` elements.
+    for mut piece in unsafe { strings.strings(count, lengths.optional(count)) }? {
         // Many programs count the terminator in the length.
         while let [rest @ .., 0] = piece {
             piece = rest;
@@ -36,10 +39,10 @@ fn create_with_source(
 }
 
 #[entry_point(clCreateProgramWithIL, errcode)]
-fn create_with_il(context: Handle<Context>, il: Array<u8>, length: usize) -> Result<Ref<Program>> {
+fn create_with_il(context: Handle<Context>, il: Bytes) -> Result<Ref<Program>> {
     let context = context.get()?;
     require_spirv(&context.devices)?;
-    let module = il.required(length)?;
+    let module = il.required()?;
     let origin = Origin::Spirv {
         constant_sizes: spirv::constant_sizes(module)?,
         module: module.to_vec(),
@@ -111,17 +114,17 @@ fn create_with_binary(
     for device in &devices {
         context.require_device(device)?;
     }
-    let lengths = lengths.required(devices.len())?;
-    binaries.required(devices.len())?;
+    let count = devices.len();
+    // SAFETY: each array has an element for each device.
+    let (lengths, _) = unsafe { (lengths.required(count)?, binaries.required(count)?) };
     let mut decoded = Vec::new();
     for (index, &length) in lengths.iter().enumerate() {
-        let binary = decode(&binaries, index, length);
-        binary_status.set_element(
-            index,
-            binary
-                .as_ref()
-                .map_or_else(|error| error.code(), |_| CL_SUCCESS),
-        );
+        // SAFETY: the index is a device's, and the length is its binary's.
+        let bytes = unsafe { binaries.bytes_at(index, length) };
+        let binary = bytes.and_then(|bytes| decode(index, bytes));
+        let status = (binary.as_ref()).map_or_else(|error| error.code(), |_| CL_SUCCESS);
+        // SAFETY: the index is a device's.
+        unsafe { binary_status.set_element(index, status) };
         decoded.push(binary);
     }
     let origin = Origin::Binaries(decoded.into_iter().collect::<Result<_>>()?);
@@ -132,14 +135,9 @@ fn create_with_binary(
     ))
 }
 
-fn decode(
-    binaries: &Array<*const c_char>,
-    index: usize,
-    length: usize,
-) -> Result<Arc<ProgramBinary>> {
-    require!(length > 0, CL_INVALID_VALUE, "lengths[{index}] is 0");
-    let binary = ProgramBinary::decode(binaries.bytes_at(index, length)?);
-    binary
+fn decode(index: usize, bytes: &[u8]) -> Result<Arc<ProgramBinary>> {
+    require!(!bytes.is_empty(), CL_INVALID_VALUE, "lengths[{index}] is 0");
+    ProgramBinary::decode(bytes)
         .map(Arc::new)
         .map_err(|cause| error!(CL_INVALID_BINARY, "binaries[{index}]: {cause}"))
 }

@@ -8,7 +8,9 @@ use opencl_sys::*;
 use super::map::check_map_flags;
 use super::memory::check_migration_flags;
 use super::transfer::checked_pattern;
-use crate::boundary::{Array, Handle, List, Object, SvmFreeNotify, UserPointer, entry_point};
+use crate::boundary::{
+    Array, Bytes, Handle, List, Object, SvmFreeNotify, UserPointer, entry_point,
+};
 use crate::error::{Result, refuse, require};
 use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue, SharedMemory, SharedPointer};
 use crate::rectangle::{Extent, ranges_overlap};
@@ -157,14 +159,13 @@ fn copy(
 fn fill(
     command_queue: Handle<Queue>,
     svm_ptr: UserPointer,
-    pattern: Array<u8>,
-    pattern_size: usize,
+    pattern: Bytes,
     size: usize,
     events: Events,
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
     let (destination, kept) = locate(queue, "svm_ptr", svm_ptr, size)?;
-    let pattern = checked_pattern(&pattern, pattern_size, ("svm_ptr", svm_ptr.address()), size)?;
+    let pattern = checked_pattern(&pattern, ("svm_ptr", svm_ptr.address()), size)?;
     let operation = Operation::Fill {
         destination,
         size: size as u64,
@@ -211,7 +212,8 @@ fn migrate(
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
     let pointers = svm_pointers.required()?;
-    let sizes = sizes.optional(pointers.len());
+    // SAFETY: there is a size for each pointer.
+    let sizes = unsafe { sizes.optional(pointers.len()) };
     for (index, &pointer) in pointers.iter().enumerate() {
         let size = sizes.map_or(0, |sizes| sizes[index]);
         locate(queue, &format!("svm_pointers[{index}]"), pointer, size)?;

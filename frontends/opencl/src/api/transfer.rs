@@ -4,7 +4,7 @@ use gantry_core::Operation;
 use opencl_sys::*;
 
 use super::part::Part;
-use crate::boundary::{Array, Handle, UserPointer, entry_point};
+use crate::boundary::{Bytes, Handle, Triple, UserPointer, entry_point};
 use crate::error::{Result, require};
 use crate::objects::{Enqueue, Events, HostAccess, Memory, Queue};
 use crate::rectangle::{Extent, Rectangle};
@@ -78,9 +78,9 @@ fn read_rectangle(
     command_queue: Handle<Queue>,
     buffer: Handle<Memory>,
     blocking_read: cl_bool,
-    buffer_origin: Array<usize>,
-    host_origin: Array<usize>,
-    region: Array<usize>,
+    buffer_origin: Triple,
+    host_origin: Triple,
+    region: Triple,
     buffer_row_pitch: usize,
     buffer_slice_pitch: usize,
     host_row_pitch: usize,
@@ -119,9 +119,9 @@ fn write_rectangle(
     command_queue: Handle<Queue>,
     buffer: Handle<Memory>,
     blocking_write: cl_bool,
-    buffer_origin: Array<usize>,
-    host_origin: Array<usize>,
-    region: Array<usize>,
+    buffer_origin: Triple,
+    host_origin: Triple,
+    region: Triple,
     buffer_row_pitch: usize,
     buffer_slice_pitch: usize,
     host_row_pitch: usize,
@@ -160,9 +160,9 @@ fn copy_rectangle(
     command_queue: Handle<Queue>,
     src_buffer: Handle<Memory>,
     dst_buffer: Handle<Memory>,
-    src_origin: Array<usize>,
-    dst_origin: Array<usize>,
-    region: Array<usize>,
+    src_origin: Triple,
+    dst_origin: Triple,
+    region: Triple,
     src_row_pitch: usize,
     src_slice_pitch: usize,
     dst_row_pitch: usize,
@@ -197,15 +197,15 @@ fn copy_rectangle(
 
 fn rectangle(
     side: &str,
-    origin: &Array<usize>,
+    origin: &Triple,
     pitches: [usize; 2],
-    region: &Array<usize>,
+    region: &Triple,
 ) -> Result<Rectangle> {
     Rectangle::from_arguments(
         side,
-        origin.triple()?,
+        origin.required()?,
         pitches,
-        Extent::new(region.triple()?)?,
+        Extent::new(region.required()?)?,
     )
 }
 
@@ -213,8 +213,7 @@ fn rectangle(
 fn fill(
     command_queue: Handle<Queue>,
     buffer: Handle<Memory>,
-    pattern: Array<u8>,
-    pattern_size: usize,
+    pattern: Bytes,
     offset: usize,
     size: usize,
     events: Events,
@@ -224,7 +223,7 @@ fn fill(
     let operation = Operation::Fill {
         destination: part.place(queue),
         size: size as u64,
-        pattern: checked_pattern(&pattern, pattern_size, ("offset", offset), size)?,
+        pattern: checked_pattern(&pattern, ("offset", offset), size)?,
     };
     Enqueue::new(CL_COMMAND_FILL_BUFFER, [operation])
         .keeping(part.memory.share())
@@ -233,11 +232,11 @@ fn fill(
 
 /// A copy of the pattern for a fill of `size` bytes from `start`, a named offset or address.
 pub(super) fn checked_pattern(
-    pattern: &Array<u8>,
-    pattern_size: usize,
+    pattern: &Bytes,
     start: (&str, usize),
     size: usize,
 ) -> Result<Vec<u8>> {
+    let pattern_size = pattern.size();
     require!(
         pattern_size.is_power_of_two() && pattern_size <= 128,
         CL_INVALID_VALUE,
@@ -250,5 +249,5 @@ pub(super) fn checked_pattern(
             "{name} ({value}) is not a multiple of pattern_size ({pattern_size})"
         );
     }
-    Ok(pattern.required(pattern_size)?.to_vec())
+    Ok(pattern.required()?.to_vec())
 }

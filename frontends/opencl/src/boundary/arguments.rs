@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use opencl_sys::*;
 
-use crate::error::{Result, refuse, require};
+use crate::error::{Error, Result, error, refuse, require};
 
 /// A parameter of an entry point, made from one, two or three C parameters.
 pub(crate) trait Argument {
@@ -73,7 +73,34 @@ impl UserPointer {
     }
 }
 
-/// A pointer to elements whose number another argument, or the specification, gives.
+/// A pointer to one value.
+pub(crate) struct In<T>(Array<T>);
+
+/// An origin or a region.
+pub(crate) type Triple = In<[usize; 3]>;
+
+impl<T: Copy> In<T> {
+    pub fn optional(&self) -> Option<T> {
+        // SAFETY: there is one value, by the promise made to `from_c`.
+        (!self.0.is_null()).then(|| unsafe { self.0.start.read_unaligned() })
+    }
+
+    pub fn required(&self) -> Result<T> {
+        self.optional().ok_or_else(|| self.0.missing())
+    }
+}
+
+impl<T> Argument for In<T> {
+    type First = *const T;
+    type Second = ();
+    type Third = ();
+
+    unsafe fn from_c(name: &'static str, start: *const T, _: (), _: ()) -> Self {
+        Self(Array { start, name })
+    }
+}
+
+/// A pointer to elements whose number is given elsewhere in the call.
 pub(crate) struct Array<T> {
     start: *const T,
     name: &'static str,
@@ -84,39 +111,42 @@ impl<T> Array<T> {
         self.start.is_null()
     }
 
-    /// `count` must be the length that the specification sets for this parameter.
-    pub fn optional(&self, count: usize) -> Option<&[T]> {
+    /// # Safety
+    /// `count` is at most the length that the specification sets for this parameter.
+    pub unsafe fn optional(&self, count: usize) -> Option<&[T]> {
         // SAFETY: the application vouches for that length, by the promise made to `from_c`.
         (!self.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.start, count) })
     }
 
-    /// As [`Self::optional`], for a parameter that may not be null.
-    pub fn required(&self, count: usize) -> Result<&[T]> {
-        match self.optional(count) {
-            Some(elements) => Ok(elements),
-            None => refuse!(CL_INVALID_VALUE, "{} is NULL", self.name),
-        }
+    /// For a parameter that may not be null.
+    ///
+    /// # Safety
+    /// As for [`Self::optional`].
+    pub unsafe fn required(&self, count: usize) -> Result<&[T]> {
+        // SAFETY: the caller's promise.
+        unsafe { self.optional(count) }.ok_or_else(|| self.missing())
     }
-}
 
-impl Array<usize> {
-    /// An origin or a region.
-    pub fn triple(&self) -> Result<[usize; 3]> {
-        let values = self.required(3)?;
-        Ok([values[0], values[1], values[2]])
+    fn missing(&self) -> Error {
+        error!(CL_INVALID_VALUE, "{} is NULL", self.name)
     }
 }
 
 impl Array<*const c_char> {
-    /// The `length` bytes that an element points to. `index` must be below the array's length.
-    pub fn bytes_at(&self, index: usize, length: usize) -> Result<&[u8]> {
-        let start = self.pointer_at(index)?;
-        // SAFETY: the application vouches for the length.
-        Ok(unsafe { std::slice::from_raw_parts(start.cast(), length) })
+    /// The bytes that an element points to.
+    ///
+    /// # Safety
+    /// `index` is below the array's length, and `length` is what the application gave for it.
+    pub unsafe fn bytes_at(&self, index: usize, length: usize) -> Result<&[u8]> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { std::slice::from_raw_parts(self.pointer_at(index)?.cast(), length) })
     }
 
-    fn pointer_at(&self, index: usize) -> Result<*const c_char> {
-        let (start, name) = (self.required(index + 1)?[index], self.name);
+    /// # Safety
+    /// `index` is below the array's length.
+    unsafe fn pointer_at(&self, index: usize) -> Result<*const c_char> {
+        // SAFETY: the caller's promise.
+        let (start, name) = (unsafe { self.required(index + 1) }?[index], self.name);
         require!(
             !start.is_null(),
             CL_INVALID_VALUE,
@@ -126,17 +156,17 @@ impl Array<*const c_char> {
     }
 
     /// `count` strings, each of the length in `lengths`, or terminated where that is absent or 0.
-    pub fn strings(&self, count: usize, lengths: Option<&[usize]>) -> Result<Vec<&[u8]>> {
-        let mut strings = Vec::with_capacity(count);
-        for index in 0..count {
-            let start = self.pointer_at(index)?;
-            strings.push(match lengths.map_or(0, |lengths| lengths[index]) {
-                // SAFETY: a string without a length is terminated.
-                0 => unsafe { CStr::from_ptr(start) }.to_bytes(),
-                length => self.bytes_at(index, length)?,
-            });
-        }
-        Ok(strings)
+    ///
+    /// # Safety
+    /// `count` and `lengths` are what the application gave for this parameter.
+    pub unsafe fn strings(&self, count: usize, lengths: Option<&[usize]>) -> Result<Vec<&[u8]>> {
+        let string = |index| match lengths.map_or(0, |lengths| lengths[index]) {
+            // SAFETY: the caller's promise, and a string without a length is terminated.
+            0 => Ok(unsafe { CStr::from_ptr(self.pointer_at(index)?) }.to_bytes()),
+            // SAFETY: the caller's promise.
+            length => unsafe { self.bytes_at(index, length) },
+        };
+        (0..count).map(string).collect()
     }
 }
 
@@ -164,7 +194,8 @@ impl<T> List<T> {
     /// The elements. An empty list must be a zero count with a null pointer.
     pub fn get(&self) -> Result<&[T]> {
         let (name, count) = (self.name(), self.count);
-        match self.array.optional(count) {
+        // SAFETY: the count came with the array.
+        match unsafe { self.array.optional(count) } {
             None if count == 0 => Ok(&[]),
             None => refuse!(CL_INVALID_VALUE, "{name} is NULL but its count is {count}"),
             Some([]) => refuse!(CL_INVALID_VALUE, "{name} is not NULL but its count is 0"),
@@ -205,7 +236,8 @@ impl SizedBytes {
 
     /// Check `size` first: a wrong one says nothing about the memory.
     pub fn get(&self) -> Option<&[u8]> {
-        self.array.optional(self.size)
+        // SAFETY: the size came with the pointer.
+        unsafe { self.array.optional(self.size) }
     }
 
     /// The value as machine words.
@@ -234,6 +266,31 @@ impl Argument for SizedBytes {
     }
 }
 
+/// A pointer followed by a size in bytes.
+pub(crate) struct Bytes(SizedBytes);
+
+impl Bytes {
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// Check `size` first: a wrong one says nothing about the memory.
+    pub fn required(&self) -> Result<&[u8]> {
+        self.0.get().ok_or_else(|| self.0.array.missing())
+    }
+}
+
+impl Argument for Bytes {
+    type First = *const u8;
+    type Second = usize;
+    type Third = ();
+
+    unsafe fn from_c(name: &'static str, start: *const u8, size: usize, _: ()) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { SizedBytes::from_c(name, size, start, ()) })
+    }
+}
+
 /// A terminated string.
 pub(crate) struct Text(Array<c_char>);
 
@@ -244,10 +301,7 @@ impl Text {
     }
 
     pub fn required(&self) -> Result<&[u8]> {
-        match self.optional() {
-            Some(text) => Ok(text),
-            None => refuse!(CL_INVALID_VALUE, "{} is NULL", self.0.name),
-        }
+        self.optional().ok_or_else(|| self.0.missing())
     }
 }
 

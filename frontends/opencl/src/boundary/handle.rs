@@ -7,9 +7,10 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
+use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use super::dispatch::{DISPATCH, Dispatch};
+use super::dispatch::DISPATCH;
 use super::{Argument, List};
 use crate::error::{Error, Result, error};
 
@@ -38,7 +39,7 @@ pub(crate) trait Kind: Send + Sync + 'static {
 
 #[repr(C)]
 struct Header {
-    dispatch: &'static Dispatch,
+    dispatch: &'static cl_icd_dispatch,
     tag: AtomicU32,
     /// The application's share of the `Arc`'s count. Counting it apart hides the runtime's own
     /// references from queries, and keeps one release too many from taking one of them.
@@ -247,7 +248,7 @@ pub(super) unsafe fn resolve<'a, T: Kind>(raw: *mut c_void) -> Option<&'a Object
     // SAFETY: every implementation's handle begins with a dispatch pointer. The rest is read
     // only when that pointer is ours, and is an `Object<T>` when the tag says so.
     unsafe {
-        let is_ours = std::ptr::eq(header.cast::<*const Dispatch>().read(), &DISPATCH);
+        let is_ours = std::ptr::eq(header.cast::<*const cl_icd_dispatch>().read(), &DISPATCH);
         let is_kind = is_ours && (*header).tag.load(Ordering::Relaxed) == T::TAG as u32;
         is_kind.then(|| &*header.cast::<Object<T>>())
     }

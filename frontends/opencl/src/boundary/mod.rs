@@ -1,7 +1,8 @@
 //! The C boundary: everything that touches an application's raw pointers.
 //!
 //! The argument types here can be made only by an entry point's C shell, which vouches for what
-//! the specification requires of the caller. That keeps the entry points themselves safe code.
+//! the specification requires of the caller. That keeps the entry points safe code, except
+//! where one of them tells an array its length.
 
 mod arguments;
 mod call;
@@ -12,8 +13,11 @@ mod info;
 mod outputs;
 mod properties;
 mod queries;
+mod signature;
 
-pub(crate) use arguments::{Argument, Array, List, SizedBytes, Text, UserPointer};
+pub(crate) use arguments::{
+    Argument, Array, Bytes, In, List, SizedBytes, Text, Triple, UserPointer,
+};
 pub(crate) use call::{Call, CreatedWithError};
 pub(crate) use callbacks::{ContextNotify, EventNotify, ObjectNotify, SvmFreeNotify};
 pub(crate) use dispatch::extension_function;

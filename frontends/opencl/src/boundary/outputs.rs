@@ -14,11 +14,13 @@ impl<T> Out<T> {
     }
 
     pub fn set(&self, value: T) {
-        self.set_element(0, value);
+        // SAFETY: every such parameter has room for one value.
+        unsafe { self.set_element(0, value) };
     }
 
-    /// `index` must be below the length that the specification sets for this parameter.
-    pub fn set_element(&self, index: usize, value: T) {
+    /// # Safety
+    /// `index` is below the length that the specification sets for this parameter.
+    pub unsafe fn set_element(&self, index: usize, value: T) {
         if self.is_wanted() {
             // SAFETY: the application vouches for that length, by the promise made to `from_c`.
             unsafe { self.0.add(index).write_unaligned(value) }
@@ -75,7 +77,8 @@ impl<T> Listing<T> {
         self.count.set(entries.len() as cl_uint);
         if self.wants_entries() {
             for (index, entry) in entries.take(self.capacity).enumerate() {
-                self.entries.set_element(index, entry);
+                // SAFETY: the index is below the capacity, which came with the array.
+                unsafe { self.entries.set_element(index, entry) };
             }
         }
     }
