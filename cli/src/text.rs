@@ -25,9 +25,10 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
-        match character.is_control() {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
         }
     }
     shown

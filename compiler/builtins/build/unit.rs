@@ -26,9 +26,10 @@ pub fn split(assembly: &str, unit: &str) -> Fragments {
         }
         in_body &= line != "}";
         let fragment = fragments.last_mut().expect("a fragment has started");
-        match line.starts_with('@') {
-            true => fragment.push_str(line),
-            false => fragment.push_str(&stand_alone(line, &groups, &accuracies)),
+        if line.starts_with('@') {
+            fragment.push_str(line);
+        } else {
+            fragment.push_str(&stand_alone(line, &groups, &accuracies));
         }
         fragment.push('\n');
     }

@@ -174,9 +174,10 @@ impl<'a, 'c> Site<'a, 'c> {
             Some(space) => space == LOCAL_SPACE,
             None => operands[0].as_int() == Some(LOCAL_FENCE_FLAG),
         };
-        let scope = match is_local {
-            true => GROUP_SCOPE,
-            false => options.next().map_or(DEVICE_SCOPE, scope_name),
+        let scope = if is_local {
+            GROUP_SCOPE
+        } else {
+            options.next().map_or(DEVICE_SCOPE, scope_name)
         };
         Self {
             module,

@@ -41,12 +41,11 @@ pub fn define<'c>(
         for output in outputs.iter().flatten() {
             output.copy_to(&builder, lane);
         }
-        result = match result_type.is_vector() {
-            true => {
-                let value = as_element(&builder, value, result_type.element(), &signature.name);
-                builder.insert_element(result, value, lane)
-            }
-            false => value,
+        result = if result_type.is_vector() {
+            let value = as_element(&builder, value, result_type.element(), &signature.name);
+            builder.insert_element(result, value, lane)
+        } else {
+            value
         };
     }
     builder.ret(Some(result));

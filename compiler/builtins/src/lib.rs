@@ -60,9 +60,10 @@ pub fn without_opaque_types(module: Module<'_>) -> Result<Module<'_>> {
         let signature = function.signature();
         is_opaque(&signature.return_type()) || signature.parameter_types().iter().any(is_opaque)
     };
-    match module.functions().iter().any(mentions_one) {
-        true => module.rewritten(text::plain_type),
-        false => Ok(module),
+    if module.functions().iter().any(mentions_one) {
+        module.rewritten(text::plain_type)
+    } else {
+        Ok(module)
     }
 }
 

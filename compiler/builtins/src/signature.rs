@@ -120,9 +120,10 @@ impl Signature {
         {
             return None;
         }
-        let name = match self.name.starts_with("convert_") {
-            true => self.name.replace(|each: char| each.is_ascii_digit(), ""),
-            false => self.name.clone(),
+        let name = if self.name.starts_with("convert_") {
+            self.name.replace(|each: char| each.is_ascii_digit(), "")
+        } else {
+            self.name.clone()
         };
         let parameters = self.parameters.iter().map(Parameter::scalar_form).collect();
         Some(Self { name, parameters }).filter(|scalar| scalar != self)

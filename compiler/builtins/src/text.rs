@@ -5,9 +5,10 @@
 pub fn references(text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
     let is_in_name = |each: char| each.is_ascii_alphanumeric() || "_.$".contains(each);
     // A string can only be the rest of a one-line constant.
-    let code = match text.starts_with('@') {
-        true => text.split('"').next().unwrap_or(text),
-        false => text,
+    let code = if text.starts_with('@') {
+        text.split('"').next().unwrap_or(text)
+    } else {
+        text
     };
     code.match_indices(['@', '%'])
         .filter_map(move |(start, sigil)| {

@@ -187,9 +187,10 @@ impl Language {
 
     fn add(&mut self, names: &[&str]) {
         for &name in names {
-            let list = match name.starts_with("__opencl_c_") {
-                true => &mut self.features,
-                false => &mut self.extensions,
+            let list = if name.starts_with("__opencl_c_") {
+                &mut self.features
+            } else {
+                &mut self.extensions
             };
             list.push(name.to_owned());
         }

@@ -143,15 +143,16 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     target.in_stages = arguments.specialisation.is_some();
     let source = std::fs::read(&arguments.file)
         .map_err(|error| format!("error: cannot read {}: {error}", arguments.file.display()))?;
-    let first_step = match arguments.file.extension().is_some_and(|end| end == "spv") {
-        true => Job::Translate {
+    let first_step = if arguments.file.extension().is_some_and(|end| end == "spv") {
+        Job::Translate {
             module: source,
             constants: Vec::new(),
-        },
-        false => Job::Compile {
+        }
+    } else {
+        Job::Compile {
             source,
             headers: Vec::new(),
-        },
+        }
     };
     let (context, options) = (
         Context::new(),

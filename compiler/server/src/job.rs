@@ -45,9 +45,10 @@ impl<'c> Work<'_, 'c> {
                 (self.compile(source, headers, backend)?, BinaryKind::Object)
             }
             Job::Link { inputs } => {
-                let kind = match options.create_library {
-                    true => BinaryKind::Library,
-                    false => BinaryKind::Executable,
+                let kind = if options.create_library {
+                    BinaryKind::Library
+                } else {
+                    BinaryKind::Executable
                 };
                 (self.logged(link(self.context, inputs))?, kind)
             }

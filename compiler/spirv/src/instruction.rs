@@ -65,9 +65,12 @@ pub fn split(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
         };
         let whole = rest.split_off(..length).ok_or_else(cut_short)?;
         let mut operands = whole.get(1..).ok_or_else(cut_short)?;
-        let mut take = |kind| match rule.operands.iter().any(|operand| operand.kind == kind) {
-            true => operands.split_off_first().copied().ok_or_else(cut_short),
-            false => Ok(0),
+        let mut take = |kind| {
+            if rule.operands.iter().any(|operand| operand.kind == kind) {
+                operands.split_off_first().copied().ok_or_else(cut_short)
+            } else {
+                Ok(0)
+            }
         };
         let (ty, id) = (
             take(OperandKind::IdResultType)?,
@@ -125,9 +128,12 @@ pub fn number(words: &[u32]) -> u64 {
 
 /// `text` as a string of LLVM assembly.
 pub fn quoted(text: &str) -> String {
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || byte == b'_' {
-        true => char::from(byte).to_string(),
-        false => format!("\\{byte:02X}"),
+    let escape = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || byte == b'_' {
+            char::from(byte).to_string()
+        } else {
+            format!("\\{byte:02X}")
+        }
     };
     format!("\"{}\"", text.bytes().map(escape).collect::<String>())
 }

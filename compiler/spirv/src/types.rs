@@ -120,9 +120,10 @@ impl Program<'_> {
 
     /// Encloses the fields of a struct type or constant.
     pub fn braces(&self, structure: Id, fields: &str) -> String {
-        match self.annotations.has(structure, Decoration::CPacked) {
-            true => format!("<{{ {fields} }}>"),
-            false => format!("{{ {fields} }}"),
+        if self.annotations.has(structure, Decoration::CPacked) {
+            format!("<{{ {fields} }}>")
+        } else {
+            format!("{{ {fields} }}")
         }
     }
 

@@ -95,12 +95,12 @@ impl<'c> Extender<'_, 'c> {
     }
 
     fn position_after(&self, value: Value<'c>) {
-        let mut next = match value.is_instruction() {
-            true => value.next_instruction(),
-            false => self
-                .function
+        let mut next = if value.is_instruction() {
+            value.next_instruction()
+        } else {
+            self.function
                 .entry()
-                .and_then(|entry| entry.first_instruction()),
+                .and_then(|entry| entry.first_instruction())
         };
         while let Some(phi) = next.filter(|each| each.is(LLVMPHI)) {
             next = phi.next_instruction();

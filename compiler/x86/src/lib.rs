@@ -85,9 +85,10 @@ pub fn compile(
 ) -> Result<Compiled> {
     let processor = Processor::new(options)?;
     let (mut descriptors, remarks) = lower(&module, kernels, &processor)?;
-    let kind = match options.as_assembly {
-        true => FileKind::LLVMAssemblyFile,
-        false => FileKind::LLVMObjectFile,
+    let kind = if options.as_assembly {
+        FileKind::LLVMAssemblyFile
+    } else {
+        FileKind::LLVMObjectFile
     };
     stack::measure(&module);
     let mut object = processor.machine.emit(&module, kind)?;

@@ -195,11 +195,16 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
             && !survey.has_ragged_loops
             && survey.copies_to_hide_latency > u64::from(factor / 2)
     };
-    let budget = |factor| match survey.has_loops {
-        _ if waits(factor) && (survey.has_loops || factor == 2) => processor.registers * 5,
-        true if waits_for_gathers => processor.registers * 2,
-        true => processor.registers,
-        false => processor.registers * 3 / 2,
+    let budget = |factor| {
+        if waits(factor) && (survey.has_loops || factor == 2) {
+            processor.registers * 5
+        } else if !survey.has_loops {
+            processor.registers * 3 / 2
+        } else if waits_for_gathers {
+            processor.registers * 2
+        } else {
+            processor.registers
+        }
     };
     let fits = |&factor: &u32| {
         factor <= most

@@ -96,9 +96,10 @@ fn number_devices() -> Result<Numbering> {
     if numbering.targets.is_empty() && numbering.policy == Policy::Default {
         let message = format!("target regions run on the host: {}", numbering.why_none);
         // Code for the wrong model of a GPU that is there is a mistake, not a choice.
-        match is_near_miss {
-            true => log::always(message),
-            false => log::write(Level::Warning, message),
+        if is_near_miss {
+            log::always(message);
+        } else {
+            log::write(Level::Warning, message);
         }
     }
     Ok(numbering)
@@ -156,11 +157,12 @@ pub(crate) fn for_construct(number: i64) -> Result<Option<&'static Target>> {
     let may_fall_back = numbering.policy != Policy::Mandatory;
     if numbering.targets.is_empty() {
         let why = &numbering.why_none;
-        return match may_fall_back {
-            true => Ok(None),
-            false => Err(refusal(format_args!(
+        return if may_fall_back {
+            Ok(None)
+        } else {
+            Err(refusal(format_args!(
                 "offload is mandatory, but no device fits: {why}"
-            ))),
+            )))
         };
     }
     let number = match number {

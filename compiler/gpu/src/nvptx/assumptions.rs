@@ -54,9 +54,10 @@ fn argument_loads<'c>(
         let is_in_bytes = address.is(Opcode::LLVMGetElementPtr)
             && address.operand(0) == block
             && address.indexed_type() == byte;
-        match is_in_bytes {
-            true => address.operand(1).as_unsigned(),
-            false => (address == block).then_some(0),
+        if is_in_bytes {
+            address.operand(1).as_unsigned()
+        } else {
+            (address == block).then_some(0)
         }
     };
     let with_index = |load: Value<'c>| {

@@ -66,15 +66,16 @@ fn funnel_shift<'c>(builder: &Builder<'c>, arguments: &[Value<'c>], is_left: boo
     let amount = builder.and(arguments[2], last);
     // The other half moves in two steps, since a shift by the whole width is undefined.
     let rest = builder.sub(last, amount);
-    match is_left {
-        true => builder.or(
+    if is_left {
+        builder.or(
             builder.shl(high, amount),
             builder.lshr(builder.lshr(low, one), rest),
-        ),
-        false => builder.or(
+        )
+    } else {
+        builder.or(
             builder.lshr(low, amount),
             builder.shl(builder.shl(high, one), rest),
-        ),
+        )
     }
 }
 
@@ -163,12 +164,13 @@ fn call_memory_loop<'c>(
     let shift = (size | alignment(0) | source_alignment | 4).trailing_zeros();
     let unit = context.int_type(8 << shift);
 
-    let source = match is_fill {
-        true => builder.mul(
+    let source = if is_fill {
+        builder.mul(
             builder.int_cast(arguments[1], unit, false),
             unit.const_int(0x0101_0101),
-        ),
-        false => arguments[1],
+        )
+    } else {
+        arguments[1]
     };
     let count = builder.lshr(
         builder.int_cast(arguments[2], long, false),

@@ -143,9 +143,10 @@ impl<'m> Body<'_, 'm> {
             ""
         };
         let is_exact = self.program.options.math.correctly_rounded_divide_sqrt;
-        let tolerance = match name == "fdiv" && ty.bits() == 32 && !is_exact {
-            true => ", !fpmath !{float 2.5}",
-            false => "",
+        let tolerance = if name == "fdiv" && ty.bits() == 32 && !is_exact {
+            ", !fpmath !{float 2.5}"
+        } else {
+            ""
         };
         Ok(self.emit(
             ty,

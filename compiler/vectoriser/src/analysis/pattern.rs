@@ -154,10 +154,12 @@ fn bend(instruction: Value<'_>, input: &mut Pattern<'_>) -> Option<Vec<i64>> {
     };
     // With a base that is a multiple of either, no carry passes between it and an offset unseen.
     let cover = above(highest.max(0))?;
-    let alignment = match period <= cover {
-        true => period,
-        false if lowest >= 0 => cover,
-        false => return None,
+    let alignment = if period <= cover {
+        period
+    } else if lowest >= 0 {
+        cover
+    } else {
+        return None;
     };
     input.condition = Some(Condition {
         alignment: alignment as i64,

@@ -36,9 +36,10 @@ impl<'c> Plan<'c> {
             each.is(LLVMAlloca) || (has_effect && !is_barrier(each))
         };
         spread(&mut own, all.iter().filter(is_unshared).copied());
-        let mut guards = match all.iter().any(is_barrier) {
-            true => Vec::new(),
-            false => find_guards(graph, &own),
+        let mut guards = if all.iter().any(is_barrier) {
+            Vec::new()
+        } else {
+            find_guards(graph, &own)
         };
 
         let mut turns: Vec<Stretch> = Vec::new();

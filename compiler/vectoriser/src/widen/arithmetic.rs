@@ -180,9 +180,12 @@ impl<'c> Emitter<'_, 'c> {
         emit: &dyn Fn(&[Value<'c>]) -> Value<'c>,
     ) -> Parts<'c> {
         let is_packed = self.packs(instruction) && is_elementwise(instruction);
-        let parts = |&operand: &Value<'c>| match is_packed {
-            true => vec![self.packed(operand)],
-            false => self.parts(operand),
+        let parts = |&operand: &Value<'c>| {
+            if is_packed {
+                vec![self.packed(operand)]
+            } else {
+                self.parts(operand)
+            }
         };
         let operands: Vec<_> = operands.iter().map(parts).collect();
         let part = |index: usize| {

@@ -104,9 +104,12 @@ impl<'c> Emitter<'_, 'c> {
                     stride,
                 )
             };
-            let masked = || match self.can_mask(access) {
-                true => self.over_span(access, stride),
-                false => self.lane_by_lane(access),
+            let masked = || {
+                if self.can_mask(access) {
+                    self.over_span(access, stride)
+                } else {
+                    self.lane_by_lane(access)
+                }
             };
             let needs_no_mask = match access.stored {
                 Some(_) => self.all_active(access.mask),

@@ -50,9 +50,10 @@ impl<'c> Emitter<'_, 'c> {
 
         // With a half added, no quotient is near a whole number, so small errors do no harm.
         let half = spread(real.const_float(0.5));
-        let outwards = match is_signed {
-            true => self.call_intrinsic("llvm.copysign", &[half, top]),
-            false => half,
+        let outwards = if is_signed {
+            self.call_intrinsic("llvm.copysign", &[half, top])
+        } else {
+            half
         };
         let top = builder.binary(LLVMFAdd, top, outwards);
         let quotient = if division.ty().is_int() && self.analysis.is_uniform(division.operand(1)) {

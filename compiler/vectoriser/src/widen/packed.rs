@@ -35,9 +35,10 @@ fn is_splat(instruction: Value<'_>) -> bool {
     let spreads = |each: Value<'_>| {
         each.is(LLVMShuffleVector) && each.shuffle_mask().iter().all(|&from| from == Some(0))
     };
-    match instruction.is(LLVMInsertElement) {
-        true => instruction.users().into_iter().all(spreads),
-        false => spreads(instruction) && instruction.operand(0).is(LLVMInsertElement),
+    if instruction.is(LLVMInsertElement) {
+        instruction.users().into_iter().all(spreads)
+    } else {
+        spreads(instruction) && instruction.operand(0).is(LLVMInsertElement)
     }
 }
 
@@ -111,13 +112,16 @@ impl<'c> Emitter<'_, 'c> {
         let record_size = element_size * u64::from(count);
         let is_contiguous = shape.stride() == Some(record_size as i64);
         let one_by_one = || self.move_records(access, stored);
-        let at_once = || match mask.is_all() {
-            true => self.move_span(access, stored),
-            false => self.either(
-                self.all_active(mask),
-                || self.move_span(access, stored),
-                one_by_one,
-            ),
+        let at_once = || {
+            if mask.is_all() {
+                self.move_span(access, stored)
+            } else {
+                self.either(
+                    self.all_active(mask),
+                    || self.move_span(access, stored),
+                    one_by_one,
+                )
+            }
         };
         let loaded = match (shape, self.guard(pointer)) {
             (Shape::Guarded(_), Some(guard)) if is_contiguous => {

@@ -161,9 +161,11 @@ export! {
     }
 
     fn omp_target_disassociate_ptr(host: u64, device: c_int) -> c_int {
-        let disassociate = |target: &Target| match target.mappings.disassociate(host) {
-            true => Ok(()),
-            false => Err(refusal(format_args!("{host:#x} is not associated, or is held"))),
+        let disassociate = |target: &Target| {
+            if !target.mappings.disassociate(host) {
+                return Err(refusal(format_args!("{host:#x} is not associated, or is held")));
+            }
+            Ok(())
         };
         status("omp_target_disassociate_ptr", not_the_host(device).and_then(disassociate))
     }

@@ -95,9 +95,10 @@ impl<'a> Entering<'a> {
         let construct = self.construct;
         let count = |entry: &mut Entry| {
             if std::mem::replace(&mut entry.counted_by, construct) != construct {
-                match item.has(flag::HOLD) {
-                    true => entry.holds += 1,
-                    false => entry.references += 1,
+                if item.has(flag::HOLD) {
+                    entry.holds += 1;
+                } else {
+                    entry.references += 1;
                 }
             }
         };

@@ -65,9 +65,10 @@ fn release(
         return None;
     }
     let is_first = std::mem::replace(&mut entry.counted_by, construct) != construct;
-    let count = match item.has(flag::HOLD) {
-        true => &mut entry.holds,
-        false => &mut entry.references,
+    let count = if item.has(flag::HOLD) {
+        &mut entry.holds
+    } else {
+        &mut entry.references
     };
     *count = if deletes {
         0

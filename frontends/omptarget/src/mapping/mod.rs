@@ -192,9 +192,10 @@ impl Mappings {
     pub(crate) fn describe(&self) -> Vec<String> {
         let line = |entry: &Entry| {
             let (host, device) = (&entry.host, entry.device_begin);
-            let count = match entry.is_permanent {
-                true => "for ever".to_owned(),
-                false => format!("{} times", entry.references + entry.holds),
+            let count = if entry.is_permanent {
+                "for ever".to_owned()
+            } else {
+                format!("{} times", entry.references + entry.holds)
             };
             format!(
                 "{:#x}..{:#x} is mapped to {device:#x} {count}",

@@ -65,9 +65,12 @@ pub fn hex(dwords: &[u32]) -> String {
 /// The name of a command and, where a generation fixes it, its length in dwords.
 fn identify(header: u32, generation: u32) -> (&'static str, usize) {
     let stated = (header & 0xff) as usize + 2;
-    let fixed = |name, length: usize| match stated == length {
-        true => (name, length),
-        false => fatal!("{name} has {stated} dwords, not {length}"),
+    let fixed = |name, length: usize| {
+        if stated == length {
+            (name, length)
+        } else {
+            fatal!("{name} has {stated} dwords, not {length}")
+        }
     };
     match (header >> 23, header >> 16) {
         (0x00, _) => ("MI_NOOP", 1),

@@ -105,9 +105,10 @@ impl<'c> Writer<'_, 'c> {
         let arguments = call.arguments();
         let arguments = arguments.get(..count).ok_or_else(|| unsupported(call))?;
         self.each_element(call, arguments, |writer, scalar, operands| {
-            match scalar.has_odd_width() {
-                true => Err(unsupported(call)),
-                false => Ok(writer.standard(number, scalar, operands)),
+            if scalar.has_odd_width() {
+                Err(unsupported(call))
+            } else {
+                Ok(writer.standard(number, scalar, operands))
             }
         })
     }

@@ -70,9 +70,10 @@ impl<'c> Writer<'_, 'c> {
             if instruction.is_terminator() {
                 return self.terminator(instruction);
             }
-            let parts = match instruction.is(LLVMPHI) {
-                true => self.open_phi(instruction, phis)?,
-                false => self.operation(instruction)?,
+            let parts = if instruction.is(LLVMPHI) {
+                self.open_phi(instruction, phis)?
+            } else {
+                self.operation(instruction)?
             };
             self.body.values.insert(instruction, parts);
         }

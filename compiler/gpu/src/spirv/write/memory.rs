@@ -43,10 +43,12 @@ fn native_vector(ty: Type<'_>) -> Option<(Scalar, u32)> {
 /// Compilers keep a private array in registers only if it is declared and indexed in its elements.
 pub fn unit(mut ty: Type<'_>, bytes: u64) -> Scalar {
     while ty.is_array() || ty.is_struct() {
-        match ty.is_array() {
-            true => ty = ty.element(),
-            false if ty.fields().is_empty() => break,
-            false => ty = ty.fields()[0],
+        if ty.is_array() {
+            ty = ty.element();
+        } else if ty.fields().is_empty() {
+            break;
+        } else {
+            ty = ty.fields()[0];
         }
     }
     let first = Scalar::of(ty).map_or(Scalar::BYTE, in_memory);
@@ -81,9 +83,10 @@ impl<'c> Writer<'_, 'c> {
         }
         let unit = self.binary.scalar_type(unit);
         let (ty, base_in_units) = self.point_to(base, unit);
-        let op = match address.is_in_bounds() {
-            true => Op::InBoundsPtrAccessChain,
-            false => Op::PtrAccessChain,
+        let op = if address.is_in_bounds() {
+            Op::InBoundsPtrAccessChain
+        } else {
+            Op::PtrAccessChain
         };
         let element = self.emit_typed(op, ty, &[base_in_units, index.id]);
         Ok(self.emit(Op::Bitcast, base.scalar, &[element]))

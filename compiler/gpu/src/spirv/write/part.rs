@@ -232,9 +232,10 @@ impl<'c> Writer<'_, 'c> {
 
     /// Clears what lies above an integer of odd width.
     pub fn trim(&mut self, part: Part) -> Part {
-        match part.scalar.has_odd_width() {
-            true => self.apply(Op::BitwiseAnd, part, part.scalar.mask()),
-            false => part,
+        if part.scalar.has_odd_width() {
+            self.apply(Op::BitwiseAnd, part, part.scalar.mask())
+        } else {
+            part
         }
     }
 

@@ -109,10 +109,11 @@ pub fn free(handle: u64) -> Result<(), c_int> {
 pub fn set_mapped(handle: u64, is_mapped: bool) -> Result<(), c_int> {
     let mut tables = TABLES.write().unwrap();
     let address = tables.by_handle.get(&handle).ok_or(libc::EINVAL)?.address;
-    match is_mapped {
-        true => tables.mapped.insert(address, handle),
-        false => tables.mapped.remove(&address),
-    };
+    if is_mapped {
+        tables.mapped.insert(address, handle);
+    } else {
+        tables.mapped.remove(&address);
+    }
     Ok(())
 }
 

@@ -192,9 +192,12 @@ fn float(stem: &str, format: Format) -> Option<Alu> {
         "max" => |a, b, _| maximum(a, b),
         "min3" => |a, b, c| minimum(minimum(a, b), c),
         "max3" => |a, b, c| maximum(maximum(a, b), c),
-        "med3" => |a, b, c| match a.is_nan() || b.is_nan() || c.is_nan() {
-            true => minimum(minimum(a, b), c),
-            false => maximum(minimum(a, b), minimum(maximum(a, b), c)),
+        "med3" => |a, b, c| {
+            if a.is_nan() || b.is_nan() || c.is_nan() {
+                minimum(minimum(a, b), c)
+            } else {
+                maximum(minimum(a, b), minimum(maximum(a, b), c))
+            }
         },
         "trunc" => |a, _, _| a.trunc(),
         "floor" => |a, _, _| a.floor(),

@@ -81,9 +81,10 @@ impl Machine<'_> {
             let place = self.locate(address, skip + index * step, step, lane, is_write)?;
             // SAFETY: `locate` found `step` bytes there, which the view keeps mapped.
             unsafe {
-                match is_write {
-                    true => place.copy_from_nonoverlapping(piece.as_ptr(), step),
-                    false => place.copy_to_nonoverlapping(piece.as_mut_ptr(), step),
+                if is_write {
+                    place.copy_from_nonoverlapping(piece.as_ptr(), step);
+                } else {
+                    place.copy_to_nonoverlapping(piece.as_mut_ptr(), step);
                 }
             }
         }
@@ -157,9 +158,10 @@ fn load(addressing: Addressing, shape: Shape, parts: Vec<Part>, is_scalar: bool)
         Ok(())
     };
     Some(Box::new(move |machine| {
-        match is_scalar {
-            true => load_lane(machine, 0)?,
-            false => (machine.wave.active_lanes()).try_for_each(|lane| load_lane(machine, lane))?,
+        if is_scalar {
+            load_lane(machine, 0)?;
+        } else {
+            (machine.wave.active_lanes()).try_for_each(|lane| load_lane(machine, lane))?;
         }
         Ok(Flow::Next)
     }))
@@ -225,13 +227,16 @@ fn atomic(
                 ));
             }
             let [value, expected] = data.map(|operand| operand.raw(machine.wave, lane, format));
-            let update = |old: u64| match format.is_float() {
-                true => format.float_bits(format.float(old) + format.float(value)),
-                false => apply(
-                    format.integer(old),
-                    format.integer(value),
-                    format.integer(expected),
-                ) as u64,
+            let update = |old: u64| {
+                if format.is_float() {
+                    format.float_bits(format.float(old) + format.float(value))
+                } else {
+                    apply(
+                        format.integer(old),
+                        format.integer(value),
+                        format.integer(expected),
+                    ) as u64
+                }
             };
             // SAFETY: the place is mapped and aligned. The host may use it at the same time.
             let (Ok(old) | Err(old)) = unsafe {

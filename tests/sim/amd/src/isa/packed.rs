@@ -68,15 +68,16 @@ fn mixed(kind: &str, parts: &Parts) -> Option<Action> {
     simple(move |wave| {
         for lane in wave.active_lanes() {
             let read = |index: usize| {
-                let bits = match is_short[index] {
-                    true => single.float_bits(short.float(half(
+                let bits = if is_short[index] {
+                    single.float_bits(short.float(half(
                         &sources[index],
                         wave,
                         lane,
                         short,
                         is_high[index],
-                    ))),
-                    false => sources[index].raw(wave, lane, single),
+                    )))
+                } else {
+                    sources[index].raw(wave, lane, single)
                 };
                 sources[index].modify(bits, single)
             };

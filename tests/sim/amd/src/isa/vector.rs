@@ -58,9 +58,10 @@ impl Source {
 }
 
 fn field_format(width: u32, extends_sign: bool) -> Format {
-    match extends_sign {
-        true => Format::Signed(width),
-        false => Format::Unsigned(width),
+    if extends_sign {
+        Format::Signed(width)
+    } else {
+        Format::Unsigned(width)
     }
 }
 
@@ -114,9 +115,10 @@ impl Destination {
         let operand = indexed(self.operand, wave, 3);
         if let Some((offset, width)) = self.field {
             let part = field_format(width, self.extends_sign);
-            let kept = match self.keeps_the_rest {
-                true => !(part.mask() << offset),
-                false => 0,
+            let kept = if self.keeps_the_rest {
+                !(part.mask() << offset)
+            } else {
+                0
             };
             for (value, old) in values.iter_mut().zip(operand.raw_lanes(wave, WORD)) {
                 *value = (part.integer(*value) as u64) << offset | old & kept;
@@ -315,9 +317,10 @@ fn with_mask(name: &str, parts: &Parts) -> Option<Action> {
                 formats[2].integer(c),
             ]);
             carries |= u64::from(result.integer(exact as u64) != exact) << lane;
-            match clamps {
-                true => result.saturate(exact),
-                false => exact as u64,
+            if clamps {
+                result.saturate(exact)
+            } else {
+                exact as u64
             }
         });
         carries_out.write(wave, 0, DOUBLE_WORD, carries);

@@ -130,10 +130,12 @@ impl Type {
         } else {
             std::cmp::Ordering::Less
         };
-        match self.decode(nearest).compare(value) == Some(wrong_side) {
-            false => nearest,
-            true if wants_less == is_negative => nearest + 1,
-            true => nearest - 1,
+        if self.decode(nearest).compare(value) != Some(wrong_side) {
+            nearest
+        } else if wants_less == is_negative {
+            nearest + 1
+        } else {
+            nearest - 1
         }
     }
 }
