@@ -14,7 +14,7 @@ static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"))
 
 /// Which definitions to prefer where a target has its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavour {
+pub enum LibraryVariant {
     Portable,
     Nvptx,
 }
@@ -32,20 +32,20 @@ fn find(key: &str) -> Option<&'static str> {
 }
 
 /// The fragment for a reference, sigil included.
-fn fragment(reference: &str, flavour: Flavour) -> Option<&'static str> {
-    let special = match flavour {
-        Flavour::Portable => None,
-        Flavour::Nvptx => find(&format!("nvptx{reference}")),
+fn fragment(reference: &str, variant: LibraryVariant) -> Option<&'static str> {
+    let special = match variant {
+        LibraryVariant::Portable => None,
+        LibraryVariant::Nvptx => find(&format!("nvptx{reference}")),
     };
     special.or_else(|| find(reference))
 }
 
-pub fn defines(symbol: &str, flavour: Flavour) -> bool {
-    fragment(&format!("@{symbol}"), flavour).is_some_and(|text| text.starts_with("define"))
+pub fn defines(symbol: &str, variant: LibraryVariant) -> bool {
+    fragment(&format!("@{symbol}"), variant).is_some_and(|text| text.starts_with("define"))
 }
 
 /// Assembly that defines `symbols` and all that they need.
-pub fn extract(symbols: &[String], flavour: Flavour) -> String {
+pub fn extract(symbols: &[String], variant: LibraryVariant) -> String {
     let roots: Vec<String> = symbols.iter().map(|symbol| format!("@{symbol}")).collect();
     let mut pending: Vec<&str> = roots.iter().map(String::as_str).collect();
     let mut seen = HashSet::new();
@@ -54,7 +54,7 @@ pub fn extract(symbols: &[String], flavour: Flavour) -> String {
         if !seen.insert(reference) {
             continue;
         }
-        let Some(fragment) = fragment(reference, flavour) else {
+        let Some(fragment) = fragment(reference, variant) else {
             continue;
         };
         pending.extend(text::references(fragment).map(|range| &fragment[range]));

@@ -14,7 +14,7 @@ mod lanes;
 pub mod signature;
 mod text;
 
-pub use archive::Flavour;
+pub use archive::LibraryVariant;
 pub use atomics::{DEVICE_SCOPE, GROUP_SCOPE};
 
 use gantry_llvm::calling_convention::{SPIR_FUNCTION, SPIR_KERNEL};
@@ -69,11 +69,11 @@ pub fn without_opaque_types(module: Module<'_>) -> Result<Module<'_>> {
 
 /// Defines the built-in functions that `module` uses, with internal linkage. The module's own
 /// functions must be internal already, so that the library never calls one of them by accident.
-pub fn link(module: &Module<'_>, flavour: Flavour) -> Result<()> {
+pub fn link(module: &Module<'_>, variant: LibraryVariant) -> Result<()> {
     // The library's functions may need more that are made on demand.
     let mut missing = undefined(module);
     while !missing.is_empty() {
-        supply(module, &missing, flavour)?;
+        supply(module, &missing, variant)?;
         let previous = std::mem::replace(&mut missing, undefined(module));
         if missing == previous {
             break;
@@ -102,17 +102,17 @@ fn undefined(module: &Module<'_>) -> Vec<String> {
         .collect()
 }
 
-fn supply(module: &Module<'_>, missing: &[String], flavour: Flavour) -> Result<()> {
+fn supply(module: &Module<'_>, missing: &[String], variant: LibraryVariant) -> Result<()> {
     let mut from_archive = Vec::new();
     let mut from_lanes = Vec::new();
     for name in missing {
-        if archive::defines(name, flavour) {
+        if archive::defines(name, variant) {
             from_archive.push(name.clone());
         } else if let Some((function, signature)) =
             module.function(name).zip(Signature::demangle(name))
             && !atomics::lower(module, function, &signature)
             && let Some(scalar) = signature.scalar_form().map(|scalar| scalar.mangle())
-            && archive::defines(&scalar, flavour)
+            && archive::defines(&scalar, variant)
         {
             from_archive.push(scalar.clone());
             from_lanes.push((name, signature, scalar));
@@ -122,7 +122,7 @@ fn supply(module: &Module<'_>, missing: &[String], flavour: Flavour) -> Result<(
         return Ok(());
     }
 
-    let library = Module::assemble(module.context(), &archive::extract(&from_archive, flavour))?;
+    let library = Module::assemble(module.context(), &archive::extract(&from_archive, variant))?;
     library.set_triple(&module.triple());
     library.copy_data_layout_of(module);
     // The wrappers are made in the library, since linking drops a definition that nothing uses.

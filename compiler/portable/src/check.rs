@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use gantry_builtins::signature::Signature;
-use gantry_builtins::{Flavour, is_left_to_target};
+use gantry_builtins::{LibraryVariant, is_left_to_target};
 use gantry_llvm::{Error, Function, Module, Result, Value};
 
 use crate::{Backend, UNSUPPORTED_PREFIX, inlining};
@@ -44,7 +44,7 @@ pub fn source_name(symbol: Value<'_>) -> String {
 /// Portable kernels keep another vendor's code behind a constant switch. So a program with faults
 /// has its constants folded, and only the faults that are left count.
 pub fn runs_on(module: &Module<'_>, backend: &Backend) -> Result<()> {
-    if backend.flavour != Flavour::Nvptx && !module.inline_assembly().is_empty() {
+    if backend.library != LibraryVariant::Nvptx && !module.inline_assembly().is_empty() {
         let message = "this device does not support assembly at file scope";
         return Err(Error(message.into()));
     }
@@ -74,7 +74,7 @@ fn faults<'c>(module: &Module<'c>, backend: &Backend) -> Vec<Fault<'c>> {
     for function in module.functions() {
         find_recursion(function, &mut finished, &mut faults);
         faults.extend(bad_function(function, backend));
-        if backend.flavour != Flavour::Nvptx {
+        if backend.library != LibraryVariant::Nvptx {
             let calls = function.instructions().into_iter();
             faults.extend(calls.filter(|it| it.is_assembly_call()).map(assembly));
         }

@@ -18,7 +18,7 @@ mod restrict;
 pub mod rounding;
 mod stop;
 
-use gantry_builtins::Flavour;
+use gantry_builtins::LibraryVariant;
 use gantry_compiler::Executable;
 use gantry_llvm::calling_convention::SPIR_KERNEL;
 use gantry_llvm::{Builder, Function, Linkage, Module, Opcode, Result, Type, Value};
@@ -38,7 +38,7 @@ pub const UNSUPPORTED_PREFIX: &str = "gantry.unsupported.";
 
 /// What this stage needs to know about the code generator that follows it.
 pub struct Backend {
-    pub flavour: Flavour,
+    pub library: LibraryVariant,
     pub sub_group_size: u32,
     /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
     pub intrinsic_prefix: Option<&'static str>,
@@ -70,7 +70,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
 
     let printf_formats = printf::lower(&module)?;
     libcalls::replace(&module);
-    gantry_builtins::link(&module, backend.flavour)?;
+    gantry_builtins::link(&module, backend.library)?;
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
     generic::lower_questions(&module)?;

@@ -4,7 +4,7 @@ use gantry_abi::{
     GANTRY_IMAGE_AMDGPU, GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV,
     GANTRY_IMAGE_X86_OBJECT, GANTRY_IMAGE_ZEBIN,
 };
-use gantry_builtins::Flavour;
+use gantry_builtins::LibraryVariant;
 use gantry_compiler::image::ARGUMENT_BYTES;
 use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Target};
 use gantry_gpu::{amdgpu, intel, nvptx, spirv};
@@ -44,14 +44,14 @@ impl Backend {
         module: Module<'c>,
         target: &Target,
     ) -> Result<(Module<'c>, Executable)> {
-        let (flavour, intrinsic_prefix) = match self {
-            Self::X86 => (Flavour::Portable, Some("llvm.x86.")),
-            Self::Nvptx => (Flavour::Nvptx, Some("llvm.nvvm.")),
-            Self::Amdgpu => (Flavour::Portable, Some("llvm.amdgcn.")),
-            Self::Intel | Self::Spirv | Self::Bitcode => (Flavour::Portable, None),
+        let (library, intrinsic_prefix) = match self {
+            Self::X86 => (LibraryVariant::Portable, Some("llvm.x86.")),
+            Self::Nvptx => (LibraryVariant::Nvptx, Some("llvm.nvvm.")),
+            Self::Amdgpu => (LibraryVariant::Portable, Some("llvm.amdgcn.")),
+            Self::Intel | Self::Spirv | Self::Bitcode => (LibraryVariant::Portable, None),
         };
         let backend = gantry_portable::Backend {
-            flavour,
+            library,
             sub_group_size: target.language.sub_group_size,
             intrinsic_prefix,
         };

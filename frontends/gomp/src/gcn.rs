@@ -10,9 +10,9 @@ use gantry_core::{Allocation, Arguments, Grid, Image, Kernel, Launch, MemoryKind
 
 use crate::console::Console;
 use crate::failure::refusal;
-use crate::flavour::{
-    AddressPair, Destructors, Flavour, Function, LoadedImage, Prepared, Teams, optional_kernel,
-    settings_pair,
+use crate::offload_target::{
+    AddressPair, Destructors, Function, LoadedImage, OffloadTarget, Prepared, Teams,
+    optional_kernel, settings_pair,
 };
 use crate::target::Target;
 
@@ -70,7 +70,7 @@ struct GcnFunction {
 
 pub(crate) struct Gcn;
 
-impl Flavour for Gcn {
+impl OffloadTarget for Gcn {
     fn name(&self) -> &'static CStr {
         c"gcn"
     }

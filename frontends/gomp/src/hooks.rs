@@ -8,7 +8,7 @@ use gantry_core::abi::*;
 use gantry_core::{Error, ErrorKind, Operation, Place};
 
 use crate::failure::{self, or_end_process, reporting};
-use crate::flavour::{AddressPair, Teams};
+use crate::offload_target::{AddressPair, Teams};
 use crate::{libgomp, lock, openacc, slot};
 
 const CAN_SHARE_MEMORY: c_uint = 1;
@@ -71,13 +71,13 @@ extern "C" fn version() -> c_uint {
 
 extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
     slot_of::<SLOT>()
-        .map_or(c"unused", |slot| slot.flavour.name())
+        .map_or(c"unused", |slot| slot.offload_target.name())
         .as_ptr()
 }
 
 extern "C" fn get_caps<const SLOT: usize>() -> c_uint {
     let (mut capabilities, slot) = (CAN_OPENMP | CAN_OPENACC, slot_of::<SLOT>());
-    if slot.is_some_and(|slot| slot.flavour.runs_host_code()) {
+    if slot.is_some_and(|slot| slot.offload_target.runs_host_code()) {
         capabilities |= CAN_RUN_HOST_CODE;
     }
     if slot.is_some_and(slot::Slot::shares_memory) {
@@ -87,7 +87,7 @@ extern "C" fn get_caps<const SLOT: usize>() -> c_uint {
 }
 
 extern "C" fn get_type<const SLOT: usize>() -> c_int {
-    slot_of::<SLOT>().map_or(0, |slot| slot.flavour.device_type())
+    slot_of::<SLOT>().map_or(0, |slot| slot.offload_target.device_type())
 }
 
 /// GCC 12 passes no requirements, so there the parameter holds anything.
@@ -130,7 +130,7 @@ unsafe extern "C" fn load_image<const SLOT: usize>(
     // SAFETY: see the module's comment; libgomp frees the table with `free`.
     let load = || unsafe {
         let target = slot::target(SLOT, device)?;
-        let loaded = target.flavour.load(target, version, image)?;
+        let loaded = target.offload_target.load(target, version, image)?;
         let count = loaded.table.len();
         let table = libc::calloc(count.max(1), size_of::<AddressPair>()).cast::<AddressPair>();
         if table.is_null() {
@@ -219,7 +219,7 @@ unsafe extern "C" fn run<const SLOT: usize>(
         target.device.start()?;
         // SAFETY: see the module's comment.
         let prepared = unsafe {
-            (target.flavour).openmp(target, function, variables, Teams::read(arguments))
+            (target.offload_target).openmp(target, function, variables, Teams::read(arguments))
         }?;
         target.run_region(function, variables, prepared)
     });

@@ -6,7 +6,7 @@ use gantry_core::abi::{GANTRY_IMAGE_PTX, GantryImageKind};
 use gantry_core::{Arguments, Grid, Image, Kernel, Launch, Module, Result};
 
 use crate::failure::refusal;
-use crate::flavour::{Flavour, Function, LoadedImage, Prepared, Teams, settings_pair};
+use crate::offload_target::{Function, LoadedImage, OffloadTarget, Prepared, Teams, settings_pair};
 use crate::target::Target;
 
 const IMAGE_VERSION: c_uint = 1;
@@ -49,7 +49,7 @@ struct RawFunction {
 
 pub(crate) struct Nvptx;
 
-impl Flavour for Nvptx {
+impl OffloadTarget for Nvptx {
     fn name(&self) -> &'static CStr {
         c"nvptx"
     }

@@ -10,7 +10,7 @@ use gantry_core::{Allocation, Command, MemoryKind, Operation, Result, UserEvent}
 
 use crate::async_queue::AsyncQueue;
 use crate::failure::{or_end_process, refusal, reporting};
-use crate::flavour::Prepared;
+use crate::offload_target::Prepared;
 use crate::target::Target;
 use crate::{libgomp, lock, slot};
 
@@ -122,7 +122,7 @@ impl Region {
             };
             Ok((
                 target
-                    .flavour
+                    .offload_target
                     .openacc(target, self.function, variables, *self.shape)?,
                 table,
             ))

@@ -1,4 +1,4 @@
-//! libgomp's two plugin slots. Each holds devices of one flavour, in the order of `GANTRY_DEVICES`.
+//! libgomp's two plugin slots. Each holds devices of one offload target, in the order of `GANTRY_DEVICES`.
 
 use std::sync::OnceLock;
 
@@ -7,19 +7,19 @@ use gantry_core::log::{self, Level};
 use gantry_core::{Device, Result};
 
 use crate::failure::refusal;
-use crate::flavour::Flavour;
 use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
 use crate::libgomp;
 use crate::loaded_objects::{self, LoadedObject, ObjectFile};
 use crate::nvptx::Nvptx;
+use crate::offload_target::OffloadTarget;
 use crate::target::Target;
 
 const SLOT_COUNT: usize = 2;
-const FLAVOURS: &[&dyn Flavour] = &[&Nvptx, &Gcn, &HostCode];
+const OFFLOAD_TARGETS: &[&dyn OffloadTarget] = &[&Nvptx, &Gcn, &HostCode];
 
 pub(crate) struct Slot {
-    pub(crate) flavour: &'static dyn Flavour,
+    pub(crate) offload_target: &'static dyn OffloadTarget,
     pub(crate) targets: Vec<Target>,
 }
 
@@ -59,20 +59,20 @@ fn fill_slots() -> Vec<Slot> {
         };
         objects.iter().any(|object| has_image(object) == Some(true))
     };
-    let flavour_of = |device: &Device| {
-        let mut flavours = FLAVOURS.iter().copied();
-        flavours.find(|it| {
+    let offload_target_of = |device: &Device| {
+        let mut candidates = OFFLOAD_TARGETS.iter().copied();
+        candidates.find(|it| {
             device.info().accepts(it.image_kind()) && it.image_mark().is_none_or(has_image)
         })
     };
 
-    let mut groups: Vec<(&dyn Flavour, Vec<Device>)> = Vec::new();
+    let mut groups: Vec<(&dyn OffloadTarget, Vec<Device>)> = Vec::new();
     // Programs store device pointers.
     let devices = (devices.iter()).filter(|it| it.info().can(GANTRY_CAN_KEEP_ADDRESSES));
-    for (device, flavour) in devices.filter_map(|it| Some((*it, flavour_of(it)?))) {
+    for (device, offload_target) in devices.filter_map(|it| Some((*it, offload_target_of(it)?))) {
         let position = groups
             .iter()
-            .position(|(known, _)| known.name() == flavour.name());
+            .position(|(known, _)| known.name() == offload_target.name());
         if position.is_none() && groups.len() == SLOT_COUNT {
             log::write(
                 Level::Warning,
@@ -84,20 +84,20 @@ fn fill_slots() -> Vec<Slot> {
         if device.start().is_ok() {
             match position {
                 Some(position) => groups[position].1.push(device),
-                None => groups.push((flavour, vec![device])),
+                None => groups.push((offload_target, vec![device])),
             }
         }
     }
     let (mut numbers, mut sharing) = (0.., [0, 0]);
     let mut slots = Vec::new();
-    for (flavour, devices) in groups {
+    for (offload_target, devices) in groups {
         let targets = devices.into_iter().zip(&mut numbers);
-        let targets = targets.map(|(device, number)| Target::new(device, flavour, number));
+        let targets = targets.map(|(device, number)| Target::new(device, offload_target, number));
         let mut slot = Slot {
-            flavour,
+            offload_target,
             targets: targets.collect(),
         };
-        if flavour.runs_host_code() {
+        if offload_target.runs_host_code() {
             host_code::choose_memory(&mut slot.targets, &objects);
         }
         if slot.shares_memory() {

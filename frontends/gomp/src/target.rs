@@ -7,14 +7,14 @@ use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyD
 use gantry_core::{Allocation, Device, Kernel, MemoryKind, Operation, Result};
 
 use crate::failure::refusal;
-use crate::flavour::{Flavour, LoadedImage, Prepared};
 use crate::host_code::DeviceCopy;
 use crate::lock;
+use crate::offload_target::{LoadedImage, OffloadTarget, Prepared};
 use crate::readback::{MAX_BLOCK_BYTES, Readback};
 
 pub(crate) struct Target {
     pub(crate) device: Device,
-    pub(crate) flavour: &'static dyn Flavour,
+    pub(crate) offload_target: &'static dyn OffloadTarget,
     /// Its OpenMP device number.
     pub(crate) number: u64,
     /// By the address that libgomp knows each by.
@@ -32,10 +32,14 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub(crate) fn new(device: Device, flavour: &'static dyn Flavour, number: u64) -> Self {
+    pub(crate) fn new(
+        device: Device,
+        offload_target: &'static dyn OffloadTarget,
+        number: u64,
+    ) -> Self {
         Self {
             device,
-            flavour,
+            offload_target,
             number,
             images: Mutex::default(),
             entry_kernel: OnceLock::new(),
@@ -134,7 +138,8 @@ impl Target {
         variables: u64,
         prepared: Prepared,
     ) -> Result<()> {
-        if self.flavour.runs_host_code() || !self.device.info().can(GANTRY_CAN_SHARE_MEMORY) {
+        if self.offload_target.runs_host_code() || !self.device.info().can(GANTRY_CAN_SHARE_MEMORY)
+        {
             return self.run(prepared);
         }
         let size = lock(&self.allocations)

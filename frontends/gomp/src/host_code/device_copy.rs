@@ -7,8 +7,8 @@ use std::ops::Range;
 use object::read::elf::ProgramHeader;
 use object::{LittleEndian, U64, elf};
 
-use crate::flavour::AddressPair;
 use crate::loaded_objects::ObjectFile;
+use crate::offload_target::AddressPair;
 
 /// The copy runs no constructor or destructor, and no library may be linked to it by name.
 const DROPPED_TAGS: [u32; 9] = [

@@ -16,8 +16,8 @@ use gantry_core::{Arguments, Grid, Image, Launch, Module, Result};
 
 use crate::attachment::{DEVICE_MARKER, HOST_CODE_TYPE, HOST_FALLBACK};
 use crate::failure::refusal;
-use crate::flavour::{AddressPair, Flavour, LoadedImage, Prepared, Teams};
 use crate::loaded_objects::{self, LoadedObject, ObjectFile};
+use crate::offload_target::{AddressPair, LoadedImage, OffloadTarget, Prepared, Teams};
 use crate::target::Target;
 use crate::{libgomp, lock};
 pub(crate) use device_copy::DeviceCopy;
@@ -136,7 +136,7 @@ extern "C" fn enter(
     });
 }
 
-impl Flavour for HostCode {
+impl OffloadTarget for HostCode {
     fn name(&self) -> &'static CStr {
         c"gantry"
     }

@@ -37,8 +37,8 @@ pub(crate) struct Prepared {
     pub(crate) listener: Option<Listener>,
 }
 
-/// One kind of device code.
-pub(crate) trait Flavour: Sync {
+/// One kind of device code, which gcc calls an offload target.
+pub(crate) trait OffloadTarget: Sync {
     /// The name that `ACC_DEVICE_TYPE` knows.
     fn name(&self) -> &'static CStr;
     /// libgomp gives a plugin the images of its type.
