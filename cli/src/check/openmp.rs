@@ -72,8 +72,7 @@ pub(super) fn shared_objects(device: Device) -> Result<()> {
 pub(super) fn host_functions(device: Device) -> Result<()> {
     static THREAD: AtomicI32 = AtomicI32::new(0);
     fn this_thread() -> i32 {
-        // SAFETY: `gettid` has no preconditions.
-        unsafe { libc::gettid() }
+        rustix::thread::gettid().as_raw_pid()
     }
     extern "C" fn region(
         out: &mut [u32; 9],

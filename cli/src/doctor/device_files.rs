@@ -1,9 +1,10 @@
 //! Whether the user may open the GPUs' device files.
 
-use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
 
 use super::Finding;
 
@@ -32,12 +33,10 @@ fn device_files((folder, prefix): (&str, &str)) -> Vec<PathBuf> {
 }
 
 fn examine_file(file: &Path) -> Finding {
-    let name = CString::new(file.as_os_str().as_bytes()).unwrap_or_default();
-    // SAFETY: the name is a C string. Opening the file instead could wake the GPU.
-    if unsafe { libc::access(name.as_ptr(), libc::R_OK | libc::W_OK) } == 0 {
+    // Opening the file instead could wake the GPU.
+    let Err(cause) = access(file, Access::READ_OK | Access::WRITE_OK) else {
         return Finding::fine(format_args!("{} may be read and written", file.display()));
-    }
-    let cause = std::io::Error::last_os_error();
+    };
     let advice = match file.metadata().map(|found| found.gid()) {
         Ok(0) | Err(_) => "Ask the administrator for access to it.".to_owned(),
         Ok(id) => {

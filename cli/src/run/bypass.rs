@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use rustix::process::{getgid, getuid};
 
 const LAUNCH_FUNCTIONS: [&str; 3] = [
     "GOMP_target_ext",
@@ -43,8 +44,7 @@ fn find(program: &OsStr) -> Option<PathBuf> {
 }
 
 fn changes_identity(file: &File) -> bool {
-    // SAFETY: neither call has preconditions.
-    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
+    let (user, group) = (getuid().as_raw(), getgid().as_raw());
     file.metadata().is_ok_and(|it| {
         (it.mode() & libc::S_ISUID != 0 && it.uid() != user)
             || (it.mode() & libc::S_ISGID != 0 && it.gid() != group)

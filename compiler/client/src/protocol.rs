@@ -6,9 +6,10 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
+use rustix::io::retry_on_intr;
+use rustix::net::{SendFlags, send};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -117,18 +118,8 @@ pub fn send_frame(socket: &UnixStream, payload: &[u8]) -> io::Result<()> {
 
 fn send_all(socket: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
-        let (descriptor, start) = (socket.as_raw_fd(), bytes.as_ptr().cast());
-        // SAFETY: the pointer and the length describe the live slice `bytes`.
-        let sent = unsafe { libc::send(descriptor, start, bytes.len(), libc::MSG_NOSIGNAL) };
-        match usize::try_from(sent) {
-            Ok(sent) => bytes = &bytes[sent..],
-            Err(_) => {
-                let error = io::Error::last_os_error();
-                if error.kind() != io::ErrorKind::Interrupted {
-                    return Err(error);
-                }
-            }
-        }
+        let sent = retry_on_intr(|| send(socket, bytes, SendFlags::NOSIGNAL))?;
+        bytes = &bytes[sent..];
     }
     Ok(())
 }

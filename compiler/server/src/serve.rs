@@ -12,6 +12,8 @@ use std::time::Duration;
 use gantry_compiler::protocol::{self, Reply, Request, Setting};
 use gantry_compiler::{Error, ErrorKind};
 use gantry_llvm::Context;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::job;
 
@@ -40,13 +42,8 @@ pub fn run() -> ExitCode {
 
 /// Ends the process once the client has closed the socket or died, even during a build.
 pub fn exit_with_client() -> ! {
-    let mut watched = libc::pollfd {
-        fd: 0,
-        events: libc::POLLRDHUP,
-        revents: 0,
-    };
-    // SAFETY: `watched` is one valid entry.
-    while unsafe { libc::poll(&mut watched, 1, -1) } <= 0 {}
+    let mut watched = [PollFd::new(&*SOCKET, PollFlags::RDHUP)];
+    while poll(&mut watched, None).is_err() {}
     leave()
 }
 
@@ -80,16 +77,13 @@ fn isolate() {
         // SAFETY: nothing in this process owns a descriptor above the standard three.
         unsafe { libc::close(descriptor) };
     }
-    for (resource, most) in [
-        (libc::RLIMIT_CORE, 0),
-        (libc::RLIMIT_DATA, MAX_MEMORY_BYTES),
-    ] {
-        let limit = libc::rlimit {
-            rlim_cur: most,
-            rlim_max: most,
+    for (resource, most) in [(Resource::Core, 0), (Resource::Data, MAX_MEMORY_BYTES)] {
+        let limit = Rlimit {
+            current: Some(most),
+            maximum: Some(most),
         };
-        // SAFETY: `limit` is valid. The call fails, as it should, if the limit is lower already.
-        unsafe { libc::setrlimit(resource, &limit) };
+        // The call fails, as it should, if the limit is lower already.
+        let _ = setrlimit(resource, limit);
     }
     std::panic::set_hook(Box::new(|panic| give_up(&panic.to_string())));
     // SAFETY: the handler has the signature that LLVM expects.

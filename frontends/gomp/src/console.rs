@@ -16,6 +16,11 @@ const POLL: Duration = Duration::from_millis(5);
 /// The status until a kernel calls `exit`.
 const RUNNING: u32 = 0xcafe_0000;
 
+/// What follows a slot's text, on the same line. Any other kind is text that ends no line.
+const INTEGER: c_int = 0;
+const DOUBLE: c_int = 1;
+const TEXT: c_int = 2;
+
 #[repr(C)]
 struct Ring {
     status: AtomicU32,
@@ -125,10 +130,10 @@ impl Slot {
         };
         match self.kind {
             // SAFETY: the arguments are what the format takes.
-            0 => unsafe { libc::printf(c"%.128s%ld\n".as_ptr(), text, number) },
+            INTEGER => unsafe { libc::printf(c"%.128s%ld\n".as_ptr(), text, number) },
             // SAFETY: the arguments are what the format takes.
-            1 => unsafe { libc::printf(c"%.128s%f\n".as_ptr(), text, f64::from_bits(number)) },
-            2 => with_text(c"%.128s%.128s\n"),
+            DOUBLE => unsafe { libc::printf(c"%.128s%f\n".as_ptr(), text, f64::from_bits(number)) },
+            TEXT => with_text(c"%.128s%.128s\n"),
             _ => with_text(c"%.128s%.128s"),
         };
     }

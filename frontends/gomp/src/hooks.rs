@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
+use bitflags::bitflags;
 use gantry_core::abi::*;
 use gantry_core::{Error, ErrorKind, Operation, Place};
 
@@ -11,13 +12,27 @@ use crate::failure::{self, or_end_process, reporting};
 use crate::offload_target::{AddressPair, Teams};
 use crate::{libgomp, lock, openacc, slot};
 
-const CAN_SHARE_MEMORY: c_uint = 1;
-const CAN_RUN_HOST_CODE: c_uint = 2;
-const CAN_OPENMP: c_uint = 4;
-const CAN_OPENACC: c_uint = 8;
-const REQUIRES_SHARED_MEMORY: c_uint = 0x20;
-const REQUIRES_REVERSE_OFFLOAD: c_uint = 0x80;
-const REQUIRES_SELF_MAPS: c_uint = 0x400;
+bitflags! {
+    /// libgomp's `GOMP_OFFLOAD_CAP_*`.
+    #[repr(transparent)]
+    struct Capabilities: c_uint {
+        const SHARED_MEMORY = 1 << 0;
+        const HOST_CODE = 1 << 1;
+        const OPENMP = 1 << 2;
+        const OPENACC = 1 << 3;
+    }
+
+    /// The clauses of a program's `requires` directives: gcc's `GOMP_REQUIRES_*`.
+    #[repr(transparent)]
+    struct Requirements: c_uint {
+        const SHARED_MEMORY = 1 << 5;
+        const REVERSE_OFFLOAD = 1 << 7;
+        const SELF_MAPS = 1 << 10;
+    }
+}
+
+/// In place of a count: there are devices, but none meets the program's requirements.
+const NO_SUITABLE_DEVICE: c_int = -1;
 
 /// The address of `GOMP_OFFLOAD_<name>`, for the file that libgomp has opened as `plugin`.
 #[unsafe(no_mangle)]
@@ -75,13 +90,14 @@ extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
         .as_ptr()
 }
 
-extern "C" fn get_caps<const SLOT: usize>() -> c_uint {
-    let (mut capabilities, slot) = (CAN_OPENMP | CAN_OPENACC, slot_of::<SLOT>());
+extern "C" fn get_caps<const SLOT: usize>() -> Capabilities {
+    let slot = slot_of::<SLOT>();
+    let mut capabilities = Capabilities::OPENMP | Capabilities::OPENACC;
     if slot.is_some_and(|slot| slot.offload_target.runs_host_code()) {
-        capabilities |= CAN_RUN_HOST_CODE;
+        capabilities |= Capabilities::HOST_CODE;
     }
     if slot.is_some_and(slot::Slot::shares_memory) {
-        capabilities |= CAN_SHARE_MEMORY;
+        capabilities |= Capabilities::SHARED_MEMORY;
     }
     capabilities
 }
@@ -91,17 +107,17 @@ extern "C" fn get_type<const SLOT: usize>() -> c_int {
 }
 
 /// GCC 12 passes no requirements, so there the parameter holds anything.
-extern "C" fn get_num_devices<const SLOT: usize>(requirements: c_uint) -> c_int {
+extern "C" fn get_num_devices<const SLOT: usize>(requirements: Requirements) -> c_int {
     let Some(slot) = slot_of::<SLOT>() else {
         return 0;
     };
-    let mut unmet = REQUIRES_REVERSE_OFFLOAD;
+    let mut unmet = Requirements::REVERSE_OFFLOAD;
     if !slot.shares_memory() {
-        unmet |= REQUIRES_SHARED_MEMORY | REQUIRES_SELF_MAPS;
+        unmet |= Requirements::SHARED_MEMORY | Requirements::SELF_MAPS;
     }
-    let is_unmet = libgomp::get().version > 1 && requirements & unmet != 0;
+    let is_unmet = libgomp::get().version > 1 && requirements.intersects(unmet);
     if is_unmet {
-        -1
+        NO_SUITABLE_DEVICE
     } else {
         slot.targets.len() as c_int
     }

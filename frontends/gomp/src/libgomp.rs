@@ -1,11 +1,12 @@
 //! The libgomp that loaded us. Its functions are looked up, since other programs do not have it.
 
-use std::ffi::{CStr, CString, c_int, c_uint, c_void};
-use std::os::unix::ffi::OsStringExt;
-use std::ptr::NonNull;
+use std::ffi::{c_int, c_uint, c_void};
+use std::mem::ManuallyDrop;
 use std::sync::{Once, OnceLock};
 
 use gantry_core::log;
+use gantry_os::{loaded_library, loaded_name};
+use libloading::os::unix::Library;
 
 use crate::attachment::Attachment;
 
@@ -60,13 +61,8 @@ pub(crate) fn get() -> &'static Libgomp {
 /// Tells the preloaded library, if there is one, which devices share the host's memory.
 pub(crate) fn attach_preload(sharing: [c_int; 2]) {
     // SAFETY: that is the function's type.
-    let attach: Option<extern "C" fn(Attachment)> = unsafe {
-        std::mem::transmute(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            c"gantry_gomp_attach".as_ptr(),
-        ))
-    };
-    if let Some(attach) = attach {
+    let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
+    if let Ok(attach) = attach {
         attach(Attachment {
             default_device: get().default_device,
             sharing,
@@ -76,29 +72,26 @@ pub(crate) fn attach_preload(sharing: [c_int; 2]) {
 
 /// By address and not by name, since Python's wheels rename the libgomp that they bring.
 fn look_up(caller: usize) -> Option<Libgomp> {
-    let name = CString::new(gantry_os::loaded_name(caller)?.into_os_string().into_vec()).ok()?;
-    // SAFETY: this only looks at a library that is loaded already, and keeps it loaded.
-    let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-    let library = NonNull::new(library)?;
-    let symbol = |name: &CStr| {
-        // SAFETY: the handle is valid.
-        NonNull::new(unsafe { libc::dlsym(library.as_ptr(), name.as_ptr()) })
-    };
+    // It stays loaded, since its functions are kept.
+    let library = ManuallyDrop::new(loaded_library(loaded_name(caller)?)?);
+    // SAFETY: the symbol is not used.
+    let has = |name: &&str| unsafe { library.get::<usize>(name.as_bytes()) }.is_ok();
     // GCC 10 brought this, with the hooks that OpenACC has today.
-    symbol(c"acc_get_property")?;
+    if !has(&"acc_get_property") {
+        return None;
+    }
     // It does not say which version it wants, but each one came with a new function.
-    let newer = [c"GOMP_PLUGIN_target_rev", c"GOMP_target_map_indirect_ptr"];
-    let version = 1 + newer.into_iter().filter_map(symbol).count() as c_uint;
+    let newer = ["GOMP_PLUGIN_target_rev", "GOMP_target_map_indirect_ptr"];
+    let version = 1 + newer.into_iter().filter(has).count() as c_uint;
     // SAFETY: each field has its function's type.
-    #[allow(clippy::missing_transmute_annotations)]
     unsafe {
         Some(Libgomp {
             version,
-            register: std::mem::transmute(symbol(c"GOMP_offload_register_ver")?),
-            target: std::mem::transmute(symbol(c"GOMP_target_ext")?),
-            default_device: std::mem::transmute(symbol(c"omp_get_default_device")?),
-            set_default_device: std::mem::transmute(symbol(c"omp_set_default_device")?),
-            default_dimension: std::mem::transmute(symbol(c"GOMP_PLUGIN_acc_default_dim")?),
+            register: *library.get(b"GOMP_offload_register_ver").ok()?,
+            target: *library.get(b"GOMP_target_ext").ok()?,
+            default_device: *library.get(b"omp_get_default_device").ok()?,
+            set_default_device: *library.get(b"omp_set_default_device").ok()?,
+            default_dimension: *library.get(b"GOMP_PLUGIN_acc_default_dim").ok()?,
         })
     }
 }

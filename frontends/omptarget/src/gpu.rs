@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice};
 use gantry_core::{
     Allocation, Arguments, Device, ErrorKind, Grid, Kernel, Launch, MemoryKind, Module, Operation,
     Result,
@@ -23,6 +24,36 @@ pub(crate) const NO_LAUNCH_ENVIRONMENT: u64 = u64::MAX;
 const LAUNCH_HEADER_BYTES: u64 = 128;
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
+/// The start of clang's `KernelEnvironmentTy`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Configuration {
+    _uses_state_machine: u8,
+    _may_nest_parallelism: u8,
+    mode: u8,
+    _padding: u8,
+    min_threads: i32,
+    max_threads: i32,
+    _min_teams: i32,
+    _max_teams: i32,
+    reduction_data_bytes: i32,
+    reduction_buffer_length: i32,
+}
+
+/// Clang's `DeviceEnvironmentTy`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct DeviceEnvironment {
+    debug_kind: u32,
+    device_count: u32,
+    device_number: u32,
+    dynamic_shared_bytes: u32,
+    clock_frequency: u64,
+    indirect_table: u64,
+    indirect_count: u64,
+    hardware_parallelism: u64,
+}
+
 /// What the compiler has worked out about a kernel.
 pub(crate) struct KernelEnvironment {
     mode: u8,
@@ -40,7 +71,8 @@ pub(crate) struct Request {
 
 impl KernelEnvironment {
     pub(crate) fn read(module: &Module, kernel: &str) -> Result<Self> {
-        let mut bytes = [0; 28];
+        let mut configuration = Configuration::zeroed();
+        let bytes = bytes_of_mut(&mut configuration);
         let global = module.global(&format!("{kernel}_kernel_environment"))?;
         let global = global.filter(|global| global.size >= bytes.len() as u64);
         let missing = || {
@@ -52,9 +84,9 @@ impl KernelEnvironment {
         unsafe {
             module
                 .device()
-                .read(global.ok_or_else(missing)?.address, &mut bytes)
+                .read(global.ok_or_else(missing)?.address, bytes)
         }?;
-        let mode = bytes[2];
+        let mode = configuration.mode;
         // Other modes, such as that of kernels without a loop, have other rules for their grid.
         if ![MODE_GENERIC, MODE_SPMD, MODE_GENERIC_MADE_SPMD].contains(&mode) {
             return Err(refusal(format_args!(
@@ -62,12 +94,14 @@ impl KernelEnvironment {
                  -fopenmp-assume-teams-oversubscription is one cause"
             )));
         }
-        let field = |index: usize| i32::from_le_bytes(bytes.as_chunks().0[index]).max(0) as u32;
+        // A negative number means that the compiler does not know.
+        let known = |number: i32| number.max(0) as u32;
         Ok(Self {
             mode,
-            min_threads: field(1),
-            max_threads: field(2),
-            reduction_bytes: u64::from(field(5)) * u64::from(field(6)),
+            min_threads: known(configuration.min_threads),
+            max_threads: known(configuration.max_threads),
+            reduction_bytes: u64::from(known(configuration.reduction_data_bytes))
+                * u64::from(known(configuration.reduction_buffer_length)),
         })
     }
 
@@ -119,21 +153,17 @@ impl KernelEnvironment {
         }
         let size = LAUNCH_HEADER_BYTES + self.reduction_bytes;
         let memory = Allocation::new(device, MemoryKind::Device, size)?;
-        let header = to_bytes(&[0, memory.address() + LAUNCH_HEADER_BYTES]);
+        let header = [0, memory.address() + LAUNCH_HEADER_BYTES];
         // SAFETY: the allocation is larger than the header.
-        unsafe { device.write(memory.address(), &header) }?;
+        unsafe { device.write(memory.address(), bytes_of(&header)) }?;
         Ok(Some(memory))
     }
-}
-
-fn to_bytes(words: &[u64]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }
 
 fn upload(device: Device, words: &[u64]) -> Result<Allocation> {
     let memory = Allocation::new(device, MemoryKind::Device, size_of_val(words) as u64)?;
     // SAFETY: the allocation is that large.
-    unsafe { device.write(memory.address(), &to_bytes(words)) }?;
+    unsafe { device.write(memory.address(), cast_slice(words)) }?;
     Ok(memory)
 }
 
@@ -151,15 +181,19 @@ pub(crate) fn initialise(
     let table = table.transpose()?;
 
     let info = device.info();
-    let environment = [
-        (crate::devices::count() as u64) << 32,
-        device_number as u64,
-        NANOSECONDS_PER_SECOND,
-        table.as_ref().map_or(0, Allocation::address),
-        indirect.len() as u64,
-        u64::from(info.compute_units) * TEAMS_PER_UNIT * u64::from(DEFAULT_WARPS),
-    ];
-    module.set_global("__omp_rtl_device_environment", &to_bytes(&environment))?;
+    let environment = DeviceEnvironment {
+        debug_kind: 0,
+        device_count: crate::devices::count() as u32,
+        device_number: device_number as u32,
+        dynamic_shared_bytes: 0,
+        clock_frequency: NANOSECONDS_PER_SECOND,
+        indirect_table: table.as_ref().map_or(0, Allocation::address),
+        indirect_count: indirect.len() as u64,
+        hardware_parallelism: u64::from(info.compute_units)
+            * TEAMS_PER_UNIT
+            * u64::from(DEFAULT_WARPS),
+    };
+    module.set_global("__omp_rtl_device_environment", bytes_of(&environment))?;
     Ok(table)
 }
 

@@ -5,10 +5,9 @@ use std::fmt;
 use gantry_core::abi::*;
 use gantry_core::{DeviceInfo, Error, ErrorKind, Result, compiler};
 use memchr::memmem;
+use object::LittleEndian;
+use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, EM_X86_64, FileHeader64};
 
-const EM_X86_64: u16 = 62;
-const EM_CUDA: u16 = 190;
-const EM_AMDGPU: u16 = 224;
 /// From this ABI version on, a cubin has its architecture in the second byte of its flags.
 const CUBIN_ABI_V2: u8 = 8;
 
@@ -34,15 +33,17 @@ impl Format {
                 _ => Self::Unknown("bitcode for neither nvptx64 nor amdgcn".into()),
             };
         }
-        let Some(header) = bytes
-            .first_chunk::<64>()
-            .filter(|it| it.starts_with(b"\x7fELF"))
-        else {
+        let header = object::from_bytes::<FileHeader64<LittleEndian>>(bytes);
+        let Some((header, _)) = header.ok().filter(|_| bytes.starts_with(&ELFMAG)) else {
             return Self::Unknown("neither ELF nor bitcode".into());
         };
-        match u16::from_le_bytes([header[18], header[19]]) {
+        match header.e_machine.get(LittleEndian) {
             EM_X86_64 => Self::X86SharedObject,
-            EM_CUDA => Self::Cubin(header[48 + usize::from(header[8] >= CUBIN_ABI_V2)].into()),
+            EM_CUDA => {
+                let [first, second, ..] = header.e_flags.get(LittleEndian).to_le_bytes();
+                let is_v2 = header.e_ident.abi_version >= CUBIN_ABI_V2;
+                Self::Cubin(if is_v2 { second } else { first }.into())
+            }
             EM_AMDGPU => {
                 let target = identifiers(bytes, "--gfx").into_iter().next();
                 Self::AmdCodeObject(target.unwrap_or_default().trim_start_matches('-').into())

@@ -5,11 +5,12 @@
 //! give the device's number. Such a symbol becomes an absolute one before the image is loaded.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_int};
+use std::ffi::{OsStr, OsString, c_int};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use gantry_core::{Error, Result};
-use gantry_os::loaded_name;
+use gantry_os::{loaded_library, loaded_name};
 use object::read::elf::{Dyn, ElfFile64, Sym};
 use object::{LittleEndian, Object, ObjectSymbol, U16, U64, elf};
 
@@ -93,7 +94,7 @@ pub(crate) fn bind(image: &[u8], target: &Target) -> Result<Option<Vec<u8>>> {
 
 fn address_in_other_image(
     images: &[Arc<LoadedImage>],
-    needed: &[CString],
+    needed: &[OsString],
     name: &[u8],
 ) -> Result<Option<u64>> {
     for image in images {
@@ -118,7 +119,7 @@ fn device_number_routine(target: &Target) -> Result<u64> {
     Ok(*routine as usize as u64)
 }
 
-fn needed_libraries(file: &File<'_>) -> object::Result<Vec<CString>> {
+fn needed_libraries(file: &File<'_>) -> object::Result<Vec<OsString>> {
     let sections = file.elf_section_table();
     let Some((entries, strings)) = sections.dynamic(LittleEndian, file.data())? else {
         return Ok(Vec::new());
@@ -126,22 +127,18 @@ fn needed_libraries(file: &File<'_>) -> object::Result<Vec<CString>> {
     let strings = sections.strings(LittleEndian, file.data(), strings)?;
     let needed = (entries.iter()).filter(|it| it.tag32(LittleEndian) == Some(elf::DT_NEEDED));
     needed
-        .map(|it| Ok(CString::new(it.string(LittleEndian, strings)?).unwrap_or_default()))
+        .map(|it| Ok(OsStr::from_bytes(it.string(LittleEndian, strings)?).to_owned()))
         .collect()
 }
 
 /// Whether the first of the `needed` libraries that has `name` is the one that `image` came with.
 /// An unrelated library may use the same name.
-fn defines_on_host(image: &LoadedImage, needed: &[CString], name: &[u8]) -> bool {
-    let name = CString::new(name).unwrap_or_default();
+fn defines_on_host(image: &LoadedImage, needed: &[OsString], name: &[u8]) -> bool {
     let definition = needed.iter().find_map(|library| {
-        // SAFETY: this looks only at a library that is loaded already, and leaves it loaded.
-        unsafe {
-            let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let address = (!handle.is_null()).then(|| libc::dlsym(handle, name.as_ptr()))?;
-            libc::dlclose(handle);
-            loaded_name(address as usize)
-        }
+        let library = loaded_library(library)?;
+        // SAFETY: only the symbol's address is used.
+        let address = unsafe { library.get::<usize>(name) }.ok()?;
+        loaded_name(*address)
     });
     definition.is_some() && definition == loaded_name(image.library.id)
 }

@@ -1,6 +1,8 @@
 //! The library functions that a code generator may call without being asked to.
 
-use std::ffi::{CStr, CString};
+use std::mem::ManuallyDrop;
+
+use libloading::Library;
 
 const MEMORY: &[&str] = &["memcpy", "memmove", "memset", "memcmp", "bcmp"];
 
@@ -50,20 +52,18 @@ const COMPILER_SUPPORT: &[&str] = &[
 /// a kernel's missing function never binds to one of the application's by chance.
 pub(crate) fn find(name: &str) -> Option<usize> {
     let is_math = |name: &str| MATH.contains(&name);
-    let library: &CStr = if MEMORY.contains(&name) {
-        c"libc.so.6"
+    let library = if MEMORY.contains(&name) {
+        "libc.so.6"
     } else if is_math(name) || name.strip_suffix('f').is_some_and(is_math) {
-        c"libm.so.6"
+        "libm.so.6"
     } else if COMPILER_SUPPORT.contains(&name) {
-        c"libgcc_s.so.1"
+        "libgcc_s.so.1"
     } else {
         return None;
     };
-    let name = CString::new(name).ok()?;
     // SAFETY: these system libraries are safe to load, and stay loaded because they are never closed.
-    let address = unsafe {
-        let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
-        (!handle.is_null()).then(|| libc::dlsym(handle, name.as_ptr()))?
-    };
-    (!address.is_null()).then_some(address as usize)
+    let library = ManuallyDrop::new(unsafe { Library::new(library) }.ok()?);
+    // SAFETY: any symbol can be read as an address.
+    let address = unsafe { library.get::<usize>(name.as_bytes()) }.ok()?;
+    Some(*address)
 }

@@ -18,7 +18,7 @@ pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::with_default_float_mode;
 pub use location::{installation_root, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
-pub use shared_object::{is_loaded_from_memory, open_shared_object};
+pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};
 pub use thread::{spawn, stack_bounds};
 
 /// Reads a positive number of seconds, such as `0.5`.
@@ -31,11 +31,6 @@ pub fn parse_seconds(text: &str) -> Option<Duration> {
 
 /// Nanoseconds of `CLOCK_MONOTONIC`, the clock that event times use.
 pub fn now_ns() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is a valid place to write.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

@@ -1,12 +1,14 @@
-//! Loading a shared object from memory.
+//! Loading a shared object from memory, and finding one that is loaded.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, OsStr, c_void};
 use std::fs::File;
 use std::io::{Error, Result, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::ptr::NonNull;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
 
 /// Loads `bytes` as a new library with its own variables, and returns its `dlopen` handle.
 ///
@@ -28,6 +30,12 @@ pub unsafe fn open_shared_object(bytes: &[u8]) -> Result<NonNull<c_void>> {
             Error::other(cause.replace(&*path.to_string_lossy(), "the image"))
         })
     }
+}
+
+/// The library of this name, if the process has loaded it already.
+pub fn loaded_library(name: impl AsRef<OsStr>) -> Option<Library> {
+    // SAFETY: nothing is loaded, so no constructor runs.
+    unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
 }
 
 /// Whether the dynamic loader has this name from [`open_shared_object`].

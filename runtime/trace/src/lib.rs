@@ -96,8 +96,7 @@ impl Span {
 impl Drop for Span {
     #[cold]
     fn drop(&mut self) {
-        // SAFETY: `gettid` has no preconditions.
-        let thread = unsafe { libc::gettid() } as u32;
+        let thread = rustix::thread::gettid().as_raw_pid() as u32;
         write(&Record {
             kind: self.kind,
             process: std::process::id(),

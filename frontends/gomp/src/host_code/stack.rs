@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use memmap2::{MmapMut, MmapOptions};
+use rustix::process::{Resource, getrlimit};
 
 use crate::lock;
 
@@ -32,13 +33,7 @@ pub(super) fn wanted_bytes(device_memory: u64) -> usize {
 }
 
 fn stack_limit() -> usize {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: `limit` is a valid place to write.
-    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
-    limit.rlim_cur as usize
+    getrlimit(Resource::Stack).current.unwrap_or(u64::MAX) as usize
 }
 
 /// A number of KiB, unless it ends in B, K, M or G.
