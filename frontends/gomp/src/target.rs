@@ -95,8 +95,11 @@ impl Target {
         size: u64,
     ) -> Result<()> {
         if self.names_host_code_variable(from, to) {
-            // SAFETY: the caller's promise; the host can reach all memory of such a device.
-            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) };
+            // Each side has its own value of a constant already.
+            if !gantry_os::is_constant_data(to as usize) {
+                // SAFETY: the caller's promise; the host can reach all memory of such a device.
+                unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) };
+            }
             return Ok(());
         }
         let is_read = direction == GANTRY_COPY_TO_HOST;

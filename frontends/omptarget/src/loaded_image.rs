@@ -121,7 +121,7 @@ fn map_variables(target: &Target, library: &Library, module: &Module) -> Result<
         let Some(global) = module.global(&entry.name)? else {
             continue;
         };
-        (target.mappings).associate(entry.address, entry.size, global.address)?;
+        (target.mappings).declare(entry.address, entry.size, global.address)?;
         if registry::requires(REQUIRES_SHARED_MEMORY) && entry.name.ends_with("_decl_tgt_ref_ptr") {
             let (from, to) = (entry.address, global.address);
             // SAFETY: both are the pointer through which device code reaches a host variable.

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::with_default_float_mode;
-pub use location::{installation_root, loaded_name, mapped_name, own_file};
+pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};
 pub use thread::{spawn, stack_bounds};

@@ -181,6 +181,16 @@ impl Mappings {
         Ok(())
     }
 
+    /// As [`Self::associate`], for a `declare target` variable and its copy in an image.
+    pub(crate) fn declare(&self, begin: u64, size: u64, device_begin: u64) -> Result<()> {
+        let is_constant = gantry_os::is_constant_data(begin as usize);
+        self.associate(begin, size, device_begin)?;
+        if let Some(entry) = lock(&self.table).get(begin) {
+            entry.is_constant = is_constant;
+        }
+        Ok(())
+    }
+
     /// Undoes [`Self::associate`], and returns whether there was such a range.
     pub(crate) fn disassociate(&self, begin: u64) -> bool {
         let mut table = lock(&self.table);

@@ -17,6 +17,8 @@ pub(super) struct Entry {
     pub(super) storage: Option<Arc<Allocation>>,
     /// A declared variable or an associated pointer, which no construct unmaps.
     pub(super) is_permanent: bool,
+    /// A declared constant. Each side has its value already, in memory that cannot be written.
+    pub(super) is_constant: bool,
     pub(super) references: u64,
     /// References from `ompx_hold`, which `delete` leaves alone.
     pub(super) holds: u64,

@@ -36,7 +36,7 @@ impl<'a> Transfers<'a> {
     pub(super) fn copy(&mut self, item: &'a Item, entry: &Entry, is_to_device: bool) {
         let mut start = item.begin.max(entry.host.start);
         let end = item.range().end.min(entry.host.end);
-        if start >= end {
+        if start >= end || entry.is_constant {
             return;
         }
         let pointers = entry
