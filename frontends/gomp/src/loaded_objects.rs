@@ -12,7 +12,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 /// How the names of the compilers' and Gantry's own libraries start. They have no `declare target`
-/// variables, and load nothing but drivers.
+/// variables, and load nothing but drivers. Python's wheels put a hash after a hyphen.
 const RUNTIME_LIBRARIES: &[&str] = &[
     "ld-linux",
     "linux-vdso.",
@@ -24,14 +24,19 @@ const RUNTIME_LIBRARIES: &[&str] = &[
     "librt.so",
     "libatomic.so",
     "libgcc_s.so",
-    "libgfortran",
-    "libgomp",
-    "libquadmath",
+    "libgfortran.so",
+    "libgfortran-",
+    "libgomp.so",
+    "libgomp-",
+    "libquadmath.so",
+    "libquadmath-",
     "libstdc++.so",
     "libomp.so",
     "libomptarget.so",
     "libOpenCL.so",
-    "libgantry",
+    "libgantry.so",
+    "libgantry-gomp-preload.so",
+    "libgantry_plugin_",
 ];
 /// An object that imports one of these has regions.
 const LAUNCH_FUNCTIONS: [&str; 3] = ["GOMP_target_ext", "GOMP_target", "GOACC_parallel_keyed"];

@@ -49,6 +49,12 @@ program main
     !$omp end target
     if (loc(u) /= address) error stop "the host's array has moved"
     if (any(u /= 1 + 3 * round)) error stop "wrong result"
+    ! gfortran does not pass the array's bounds here.
+    !$omp target teams distribute map(tofrom: u)
+    do i = 1, round * n
+      call advance(i)
+    end do
+    if (any(u /= 1 + 6 * round)) error stop "wrong result of the region's own map"
     deallocate(u)
   end do
 end program

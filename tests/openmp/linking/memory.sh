@@ -36,7 +36,12 @@ done
 has shared "${gcc[@]}" -DLINK "$here/by_name.c"
 has shared "${gcc[@]}" "$here/by_name.c"
 has shared "${gcc[@]}" -fno-pic -no-pie "$here/by_name.c"
+has shared "${gcc[@]}" -DPOINTER "$here/variables.c"
+has shared "${gcc[@]}" -O2 "$here/neighbours.c"
+has shared "${gcc[@]}" -mcmodel=medium -Wl,-z,now "$here/large_object.cpp"
+has own "${gcc[@]}" "$here/associates.c"
 has own "${clang[@]}" -DLINK "$here/by_name.c"
+has own "${clang[@]}" -DPOINTER "$here/variables.c"
 
 has own "${gcc[@]}" "$here/objects.cpp" -lstdc++
 [[ $(./program | grep -c constructed) == 1 ]]
@@ -44,11 +49,11 @@ for way in CONSTRUCTOR POINTER VIRTUAL; do
   has shared "${gcc[@]}" -D$way "$here/objects.cpp" -lstdc++
 done
 
-has own gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
-has shared gfortran-12 "${gcc[@]:1}" -no-pie "$here/fields.f90"
+has shared gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
 has shared gfortran-12 -O1 -fopenacc -foffload=disable "$here/openacc_fields.f90"
 has own gcc-12 -O1 -fopenacc -foffload=disable "$here/openacc_variables.c"
 has shared gcc-12 -O1 -fopenacc -foffload=disable -DDIRECTIVE "$here/openacc_variables.c"
+has shared gcc-12 -O1 -fopenacc -foffload=disable -DPOINTER "$here/openacc_variables.c"
 has shared gcc-12 -O1 -fopenacc -foffload=disable -no-pie "$here/openacc_variables.c"
 
 gcc-12 -O1 "$here/opens_modules.c" -o opens_modules
@@ -65,6 +70,10 @@ libraries() {
 }
 libraries shared "${gcc[@]}"
 libraries own "${clang[@]}"
+
+# Its name starts as that of GCC's runtime does.
+"${gcc[@]}" -shared -fPIC "$here/module.c" -o libgompertz.so
+has own "${gcc[@]}" "$here/links_module.c" -L. -lgompertz "-Wl,-rpath,$scratch"
 
 "${gcc[@]}" "$here/large_stack.c" -o program
 runs own bash -c 'ulimit -s 65536 && ./program'

@@ -1,10 +1,15 @@
 /* An OpenACC `declare` variable, updated in the order of an async queue. gcc leaves out the
- * directive for that, which -DDIRECTIVE uses. */
+ * directive for that, which -DDIRECTIVE uses. Nor does it attach the pointer that -DPOINTER adds. */
 #include "../device.h"
 #include <openacc.h>
 
 int total = 1;
 #pragma acc declare copyin(total)
+
+#ifdef POINTER
+int *digits;
+#pragma acc declare create(digits)
+#endif
 
 #pragma acc routine seq
 __attribute__((noinline)) static void append(int digit) { total = 10 * total + digit; }
@@ -27,5 +32,14 @@ int main(void) {
 #endif
 #pragma acc wait
     CHECK(total == 1234);
+
+#ifdef POINTER
+    digits = (int[]){0, 0};
+#pragma acc enter data copyin(digits[0 : 2])
+#pragma acc serial
+    digits[1] = total;
+#pragma acc exit data copyout(digits[0 : 2])
+    CHECK(digits[1] == 1234);
+#endif
     return 0;
 }

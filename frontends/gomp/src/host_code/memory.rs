@@ -18,6 +18,11 @@ use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
 const FIRST_GCC_WITH_SELF_MAPS: u32 = 15;
 /// gfortran's array descriptor has this header, and then these bytes for each dimension.
 const DESCRIPTOR_BYTES: (u64, u64) = (40, 24);
+const MAX_RANK: u64 = 15;
+const POINTER_BYTES: u64 = 8;
+
+/// libgomp refuses these on a device that shares memory.
+const ASSOCIATIONS: [&str; 2] = ["acc_map_data", "omp_target_associate_ptr"];
 
 /// Why the devices must share the host's memory.
 pub(super) type Doubt = String;
@@ -32,14 +37,23 @@ pub(super) fn separate(
     for (object, map) in objects.iter().zip(&maps) {
         let file = map.as_ref().and_then(|it| ObjectFile::parse(object, it));
         let file = file.ok_or_else(|| format!("the sections of {object} cannot be read"))?;
-        check_file(&file).map_err(|doubt| format!("{object} {doubt}"))?;
+        if file.lacks_offload_tables() {
+            return Err(format!("{object} has no table of its variables"));
+        }
         files.push(file);
     }
     let has_variables = files.iter().any(|file| !file.variables().is_empty());
+    let has_links = (files.iter().flat_map(ObjectFile::variables)).any(|it| it.is_link);
+    let associates = |file: &ObjectFile<'_>| file.imports(|name| ASSOCIATIONS.contains(&name));
+    // Shared memory would certainly fail such a program, which outweighs what it only might do.
+    let needs_own_memory = !has_variables && files.iter().any(associates);
     let mut copies: Vec<Vec<DeviceCopy>> = (0..device_count).map(|_| Vec::new()).collect();
     for file in &files {
         let variables = own_variables(file);
         let blame = |doubt: Doubt| format!("{} {doubt}", file.object);
+        if !needs_own_memory {
+            check_later_demands(file).map_err(blame)?;
+        }
         // gcc compiles `acc update` of a whole `declare` variable to nothing.
         let may_lose_updates = has_variables && file.imports(|name| name == "GOACC_update");
         doubt_if(
@@ -53,6 +67,11 @@ pub(super) fn separate(
         let code = Code::new(file);
         let reach = code.reach_from(&file.regions(), Follow::CallsAndAddresses);
         check_regions(file, &reach, &variables, has_variables).map_err(blame)?;
+        doubt_if(
+            has_links && reach.computes_addresses,
+            "has regions that may compute the address of a `link` variable",
+        )
+        .map_err(blame)?;
         check_symbols(file, &reach.symbols, &files).map_err(blame)?;
         if variables.is_empty() {
             continue;
@@ -86,10 +105,10 @@ fn is_within(variables: &[Range<u64>], address: u64) -> bool {
     candidate.is_some_and(|it| it.contains(&address))
 }
 
-fn check_file(file: &ObjectFile<'_>) -> Result<(), Doubt> {
+/// Doubts a file that may yet come to need shared memory.
+fn check_later_demands(file: &ObjectFile<'_>) -> Result<(), Doubt> {
     let loads_libraries = file.imports(|name| ["dlopen", "dlmopen"].contains(&name));
     doubt_if(loads_libraries, "may load libraries later")?;
-    doubt_if(file.lacks_offload_tables(), "has no table of its variables")?;
     if file.regions().is_empty() {
         return Ok(());
     }
@@ -159,6 +178,15 @@ fn check_variables(
         file.elf.kind() != ObjectKind::Dynamic,
         "has `declare target` variables and is not position-independent",
     )?;
+    doubt_if(
+        variables.iter().any(may_be_pointer),
+        "has a `declare target` variable that may be a pointer or an allocatable",
+    )?;
+    let is_large = |section| file.elf.section_by_name(section).is_some();
+    doubt_if(
+        is_large(".lbss") || is_large(".ldata"),
+        "has large static data, whose addresses its code computes",
+    )?;
     let is_inside = |variable: &Range<u64>| {
         let address = variable.start.wrapping_sub(base);
         (file.elf.segments()).any(|it| (it.address()..it.address() + it.size()).contains(&address))
@@ -171,16 +199,12 @@ fn check_variables(
     doubt_if(
         (constructors.data.iter()).any(|address| is_within(variables, base + address)),
         "has a constructor that uses a `declare target` variable",
-    )?;
-    // gfortran's `allocate` does not make the device's copy that OpenACC's `declare create` asks for.
-    let may_be_allocatable = |variable: &Range<u64>| {
-        let ((header, dimension), size) = (DESCRIPTOR_BYTES, variable.end - variable.start);
-        size == 8 || (size > header && (size - header).is_multiple_of(dimension))
-    };
-    doubt_if(
-        file.imports(|name| name.starts_with("GOACC_"))
-            && file.imports(|name| name.starts_with("_gfortran_"))
-            && variables.iter().any(may_be_allocatable),
-        "may have an allocatable in an OpenACC `declare` directive",
     )
+}
+
+/// gcc leaves out what would attach such a pointer to its data: in OpenACC always, and in OpenMP
+/// where a region's own `map` names the data. Only its size tells what a variable is.
+fn may_be_pointer(variable: &Range<u64>) -> bool {
+    let ((header, dimension), size) = (DESCRIPTOR_BYTES, variable.end - variable.start);
+    size == POINTER_BYTES || (1..=MAX_RANK).any(|rank| size == header + rank * dimension)
 }

@@ -63,8 +63,7 @@ fn declare_variables(copies: &[DeviceCopy]) {
     unsafe { (libgomp::get().register)(1 << 16, table, HOST_CODE_TYPE, table) };
 }
 
-/// Memory is separate only if no object imports `dlopen`. This refuses to run if a library with
-/// variables has come some other way.
+/// Refuses to run if a library with variables has come since memory was made separate.
 fn check_late_libraries() -> Result<()> {
     let count = loaded_objects::load_count();
     let mut checked = lock(&CHECKED);
@@ -80,7 +79,7 @@ fn check_late_libraries() -> Result<()> {
         if file.is_some_and(|it| it.lacks_offload_tables() || !it.variables().is_empty()) {
             return Err(refusal(format_args!(
                 "{object} may have `declare target` variables, and was loaded after offloading \
-                 began by code that does not import dlopen; load it earlier"
+                 began on a device with memory of its own; load it earlier"
             )));
         }
         checked.0.push(object);

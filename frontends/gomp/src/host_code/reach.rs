@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, OpKind};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 use object::read::elf::ProgramHeader;
 use object::{
     LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable,
@@ -18,6 +18,9 @@ use crate::loaded_objects::ObjectFile;
 pub(super) struct Reach<'a> {
     /// The addresses that it names in the object's own writable data.
     pub(super) data: BTreeSet<u64>,
+    /// Whether it counts from an address of static data. That need not lie in the variable which it
+    /// stands for: `table[i - 1]` counts from one element before the table.
+    pub(super) computes_addresses: bool,
     /// The symbols that it reaches through the dynamic loader.
     pub(super) symbols: BTreeSet<&'a [u8]>,
     /// Whether it names a variable that the dynamic loader keeps one of for the whole process.
@@ -145,7 +148,10 @@ impl<'a> Code<'a> {
             follow,
             pending: (functions.iter().map(|it| it.wrapping_sub(self.base))).collect(),
             decoded_from: BTreeMap::new(),
-            reach: Reach::default(),
+            reach: Reach {
+                computes_addresses: !self.is_position_independent,
+                ..Reach::default()
+            },
         };
         while let Some(start) = walk.pending.pop() {
             walk.decode_from(start);
@@ -210,6 +216,8 @@ impl<'a> Walk<'_, 'a> {
     fn visit(&mut self, instruction: &Instruction) {
         let operand =
             (instruction.is_ip_rel_memory_operand()).then(|| instruction.ip_rel_memory_address());
+        self.reach.computes_addresses |= instruction.mnemonic() == Mnemonic::Lea
+            && operand.is_some_and(|it| !self.code.function_starts.contains(&it));
         match instruction.flow_control() {
             FlowControl::IndirectBranch | FlowControl::IndirectCall => {
                 match operand.and_then(|slot| self.code.relocations.get(&slot)) {
