@@ -40,6 +40,8 @@ static const char *const dead_code[] = {
 
 static const char *const from_c[] = {
     KERNEL("int asm = 5, typeof = 3; *out = asm * typeof;"),
+    "int gcd(int a, int b) { return b ? gcd(b, a % b) : a; }\n" KERNEL("*out = gcd(*out + 45, *out + 105);"),
+    "int sum(int n) { return n ? n + sum(n - 1) : 0; }\n" KERNEL("*out = sum(*out + 5);"),
     KERNEL("typeof(*out + 1) x = 15; *out = x;"),
     "uint get_sub_group_id(void) { return 10; }\n"
     "float sub_group_reduce_add(float x, local float *scratch) { return x; }\n"

@@ -16,10 +16,11 @@ const INLINE_SUFFIX: &str = ".inline";
 /// How the names of each vendor's intrinsics begin.
 const VENDOR_PREFIXES: [&str; 3] = ["llvm.nvvm.", "llvm.amdgcn.", "llvm.x86."];
 
-/// Finds constants in variables, tables, arguments, results and short loops, and drops the code that they turn
-/// off. `instcombine` is left out, because it makes types that SPIR-V lacks.
+/// Finds constants in variables, tables, arguments, results and short loops, and drops the code
+/// that they turn off. Tail recursion becomes a loop. `instcombine` is left out, because it makes
+/// types that SPIR-V lacks.
 const FOLDING: &str = "always-inline,globaldce,\
-    cgscc(inline,function(sroa,early-cse<memssa>,sccp,instsimplify,simplifycfg)),\
+    cgscc(inline,function(sroa,early-cse<memssa>,sccp,instsimplify,simplifycfg,tailcallelim)),\
     ipsccp<no-func-spec>,\
     function(loop(loop-rotate,loop-unroll-full),sroa,early-cse<memssa>,sccp,simplifycfg),globaldce";
 

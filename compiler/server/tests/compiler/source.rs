@@ -49,8 +49,8 @@ fn an_undefined_function_that_no_kernel_reaches_is_harmless() {
 
 #[test]
 fn recursion_and_assembly_are_refused() {
-    let mutual =
-        "int g(int); int f(int n) { return n ? g(n - 1) : 0; } int g(int n) { return f(n); }";
+    let mutual = "int g(int); int f(int n) { return n ? g(n - 1) - g(n / 2) : 1; }
+        int g(int n) { return f(n); }";
     assert_refused(
         &format!("{mutual} kernel void k(global int *p) {{ *p = f(*p); }}"),
         "is recursive",
