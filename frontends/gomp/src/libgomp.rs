@@ -58,14 +58,15 @@ pub(crate) fn get() -> &'static Libgomp {
         .expect("libgomp has accepted the plugin's version")
 }
 
-/// Tells the preloaded library, if there is one, which devices share the host's memory.
-pub(crate) fn attach_preload(sharing: [c_int; 2]) {
+/// Tells the preloaded library, if there is one, about the devices.
+pub(crate) fn attach_preload(sharing: [c_int; 2], runs_only_host_code: bool) {
     // SAFETY: that is the function's type.
     let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
     if let Ok(attach) = attach {
         attach(Attachment {
             default_device: get().default_device,
             sharing,
+            runs_only_host_code,
         });
     }
 }

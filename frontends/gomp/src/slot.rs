@@ -105,6 +105,7 @@ fn fill_slots() -> Vec<Slot> {
         }
         slots.push(slot);
     }
-    libgomp::attach_preload(sharing);
+    let runs_only_host_code = slots.iter().all(|slot| slot.flavour.runs_host_code());
+    libgomp::attach_preload(sharing, runs_only_host_code);
     slots
 }

@@ -49,6 +49,9 @@ for way in CONSTRUCTOR POINTER VIRTUAL; do
   has shared "${gcc[@]}" -D$way "$here/objects.cpp" -lstdc++
 done
 
+has own "${gcc[@]}" "$here/at_exit.cpp" -lstdc++
+has own "${clang[@]}" "$here/at_exit.cpp" -lstdc++
+
 has shared gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
 has shared gfortran-12 -O1 -fopenacc -foffload=disable "$here/openacc_fields.f90"
 has own gcc-12 -O1 -fopenacc -foffload=disable "$here/openacc_variables.c"
