@@ -161,6 +161,13 @@ impl<'a> ObjectFile<'a> {
         imports.any(|symbol| symbol.name().is_ok_and(&is_wanted))
     }
 
+    /// Whether it calls gfortran's library, or has a Fortran module.
+    pub(crate) fn has_fortran(&self) -> bool {
+        let is_fortran = |name: &str| name.starts_with("_gfortran_") || name.contains("_MOD_");
+        let mut symbols = self.elf.dynamic_symbols().chain(self.elf.symbols());
+        symbols.any(|symbol| symbol.name().is_ok_and(is_fortran))
+    }
+
     pub(crate) fn section_bytes(&self, name: &str) -> &'a [u8] {
         let section = self.elf.section_by_name(name);
         section.and_then(|it| it.data().ok()).unwrap_or_default()

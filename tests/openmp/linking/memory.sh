@@ -53,6 +53,7 @@ has own "${gcc[@]}" "$here/at_exit.cpp" -lstdc++
 has own "${clang[@]}" "$here/at_exit.cpp" -lstdc++
 
 has shared gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
+has shared gfortran-12 "${gcc[@]:1}" "$here/components.f90"
 has shared gfortran-12 -O1 -fopenacc -foffload=disable "$here/openacc_fields.f90"
 has own gcc-12 -O1 -fopenacc -foffload=disable "$here/openacc_variables.c"
 has shared gcc-12 -O1 -fopenacc -foffload=disable -DDIRECTIVE "$here/openacc_variables.c"

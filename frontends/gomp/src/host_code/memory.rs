@@ -16,9 +16,6 @@ use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
 
 /// From this version on there is `requires self_maps`, of which host code keeps no trace.
 const FIRST_GCC_WITH_SELF_MAPS: u32 = 15;
-/// gfortran's array descriptor has this header, and then these bytes for each dimension.
-const DESCRIPTOR_BYTES: (u64, u64) = (40, 24);
-const MAX_RANK: u64 = 15;
 const POINTER_BYTES: u64 = 8;
 
 /// libgomp refuses these on a device that shares memory.
@@ -178,9 +175,17 @@ fn check_variables(
         file.elf.kind() != ObjectKind::Dynamic,
         "has `declare target` variables and is not position-independent",
     )?;
+    // gcc leaves out what would attach a pointer to its data: in OpenACC always, and in OpenMP where
+    // a region's own `map` names the data. gfortran does so for components too.
+    let has_fortran = file.has_fortran();
+    let may_hold_pointer = |variable: &Range<u64>| {
+        let size = variable.end - variable.start;
+        let fits = size == POINTER_BYTES || (has_fortran && size.is_multiple_of(POINTER_BYTES));
+        fits && !gantry_os::is_constant_data(variable.start as usize)
+    };
     doubt_if(
-        variables.iter().any(may_be_pointer),
-        "has a `declare target` variable that may be a pointer or an allocatable",
+        variables.iter().any(may_hold_pointer),
+        "has a `declare target` variable that may hold a pointer or an allocatable",
     )?;
     let is_large = |section| file.elf.section_by_name(section).is_some();
     doubt_if(
@@ -200,11 +205,4 @@ fn check_variables(
         (constructors.data.iter()).any(|address| is_within(variables, base + address)),
         "has a constructor that uses a `declare target` variable",
     )
-}
-
-/// gcc leaves out what would attach such a pointer to its data: in OpenACC always, and in OpenMP
-/// where a region's own `map` names the data. Only its size tells what a variable is.
-fn may_be_pointer(variable: &Range<u64>) -> bool {
-    let ((header, dimension), size) = (DESCRIPTOR_BYTES, variable.end - variable.start);
-    size == POINTER_BYTES || (1..=MAX_RANK).any(|rank| size == header + rank * dimension)
 }
