@@ -105,7 +105,9 @@ fn fill_slots() -> Vec<Slot> {
         }
         slots.push(slot);
     }
-    let runs_only_host_code = slots.iter().all(|slot| slot.flavour.runs_host_code());
+    let runs_only_host_code = slots
+        .iter()
+        .all(|slot| slot.offload_target.runs_host_code());
     libgomp::attach_preload(sharing, runs_only_host_code);
     slots
 }
