@@ -15,13 +15,24 @@
 #define GANTRY_ABI_MAJOR 1
 
 // Rises with every field, hook or constant that is added.
-#define GANTRY_ABI_MINOR 0
+#define GANTRY_ABI_MINOR 1
 
 // Every allocation is aligned to at least this many bytes.
 #define GANTRY_MEMORY_ALIGNMENT 128
 
+// `allocate` accepts `GANTRY_MEMORY_MIRRORED`.
+#define GANTRY_MEMORY_CAN_MIRROR 1
+
+// Kernels must also reach the range, at the host's address, as if it were `GANTRY_MEMORY_SHARED`.
+#define GANTRY_PIN_FOR_KERNELS 1
+
 // The image was not made by Gantry's compiler; see `GantryImageKind`.
 #define GANTRY_IMAGE_FLAG_FOREIGN 1
+
+// The host can do without the image, as it can without a faster version of a kernel. If loading
+// it now would hold other work up, `load_image` or `find_kernel` returns `GANTRY_BUSY`, and the
+// host tries again later.
+#define GANTRY_IMAGE_FLAG_OPTIONAL 2
 
 // The kernel cannot observe its group (no barrier, local memory, local or group ids or sizes), so
 // it may be run with any `local_size` and the matching `group_count`, even above the device's limit.
@@ -42,6 +53,16 @@
 // `timing` will be asked about this launch, whatever its queue. Unless that is timed, only the
 // difference between the two times matters. Needs `GANTRY_CAN_TIME_LAUNCHES`.
 #define GANTRY_LAUNCH_TIMED 1
+
+// The kernel may run until the host or another kernel has done something. So no hook, and no other
+// queue, may wait for it. A launch without this bit ends on its own.
+#define GANTRY_LAUNCH_MAY_WAIT 2
+
+// A hint: the calling thread is about to wait for this copy, and so is the best one to perform it.
+#define GANTRY_COPY_AWAITED 1
+
+// The host's side lies in `GANTRY_MEMORY_SHARED` of this device, or in a range that `pin` took.
+#define GANTRY_COPY_PINNED 2
 
 // For `queue_create`: `timing` will be asked about every operation.
 #define GANTRY_QUEUE_TIMED 1
@@ -89,6 +110,12 @@ typedef struct GantryHost {
   struct GantryBytes (*cache_load)(struct GantryBytes key);
   // Frees what `cache_load` found.
   void (*cache_release)(struct GantryBytes value);
+  // A thread of the plugin's asks to enter the driver, or to touch an operation's memory. It may
+  // if the result is `GANTRY_OK`, and then calls `work_end` soon: the device's loss and the
+  // process's exit wait for that. After a refusal, hooks have to do whatever is still needed.
+  GantryStatus (*work_begin)(const void *token);
+  // Ends what a successful `work_begin` has begun.
+  void (*work_end)(const void *token);
 } GantryHost;
 
 // A set of `GANTRY_CAN_*` bits. Claim only what you have probed on the running machine.
@@ -238,7 +265,13 @@ typedef struct GantryCopy {
   uint64_t rows;
   // 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
   uint64_t slices;
+  // `GANTRY_COPY_AWAITED` and `GANTRY_COPY_PINNED`.
+  uint64_t flags;
 } GantryCopy;
+
+// Names a table for `find_extension`. Every table starts with `struct_size` and may grow. The
+// rules for hooks apply to its functions.
+typedef uint32_t GantryExtensionId;
 
 // A plugin's hooks. A plugin is a shared library named `libgantry_plugin_NAME.so` that exports
 // `gantry_plugin_query`. It is never unloaded.
@@ -248,14 +281,15 @@ typedef struct GantryCopy {
 //   The host holds no lock that another queue, another device or the process's exit needs.
 // - It returns `GANTRY_OK`, or a failure as `GantryStatus` describes, in which case its outputs
 //   are ignored. It never unwinds or ends the process, and installs no exit or signal handler.
+// - Unless it is `wait`, it does not wait for operations: a kernel may be waiting for this very
+//   thread. Where a driver's call would wait, make it on a thread of your own.
 // - Pointer arguments belong to the host and are valid during the call. Handles and addresses
 //   that a hook returns belong to the plugin; the host gives each back once, after its last use,
 //   unless the device is lost or the process exits first.
 //
 // A queue runs its *operations* in order. Each successful `run`, `copy`, `fill` or `queue_wait`
 // adds one, and they are numbered from 1. Those four hooks are never called at the same time for
-// one queue, and should return without waiting for the work. An operation that fails after its
-// hook has returned loses the device.
+// one queue. An operation that fails after its hook has returned loses the device.
 typedef struct GantryPlugin {
   // The size of this struct as its writer knows it.
   size_t struct_size;
@@ -270,7 +304,7 @@ typedef struct GantryPlugin {
   // `struct_size`. Failure means that this device is absent, for the cause given.
   GantryStatus (*device_describe)(void *plugin, uint32_t index, struct GantryDeviceInfo *out_info);
   // Required. Starts a device on its first use; called at most once for each. Failure makes the
-  // device absent. `token` is for `GantryHost.device_lost` and is valid for ever.
+  // device absent. `token` names it to the services of `GantryHost`, and is valid for ever.
   GantryStatus (*device_init)(void *plugin, uint32_t index, const void *token, void **out_device);
   // Required. Called once at exit for each device that started and is not lost, when none of its
   // other hooks is running. Memory, images and queues may remain, and work may be running: do
@@ -287,7 +321,7 @@ typedef struct GantryPlugin {
   // Required. Unloads an image that no unfinished operation uses.
   GantryStatus (*unload_image)(void *device, void *module);
   // Required. Finds a kernel by its name in the source, or returns `GANTRY_NOT_FOUND`.
-  // `out_info` is zeroed apart from its `struct_size`. The host asks once for each name.
+  // `out_info` is zeroed apart from its `struct_size`. The host asks until it has found a name.
   GantryStatus (*find_kernel)(void *device,
                               void *module,
                               const char *name,
@@ -345,6 +379,9 @@ typedef struct GantryPlugin {
   // Optional. Limits a new queue to `count` compute units, preferably those from `first` on.
   // Called before any operation is added. Without it, the device cannot be partitioned.
   GantryStatus (*queue_limit)(void *queue, uint32_t first, uint32_t count);
+  // Optional. A device's table for an extension, or null if it has none. The table stays valid
+  // until `fini`. Called once for each id, after `device_describe`.
+  const void *(*find_extension)(void *plugin, uint32_t index, GantryExtensionId id);
 } GantryPlugin;
 
 // Consecutive groups along the first dimension.
@@ -389,6 +426,30 @@ typedef struct GantryObjectKernel {
                        uint8_t *workspace);
 } GantryObjectKernel;
 
+// Faster ways to the memory of a device that has its own. Any function may be null.
+typedef struct GantryMemoryExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // `GANTRY_MEMORY_CAN_*` bits.
+  uint64_t flags;
+  // Prepares a range of host memory for copies marked `GANTRY_COPY_PINNED`. `flags` holds
+  // `GANTRY_PIN_*` bits. The range may overlap one that is pinned already, and may belong to
+  // another device. If that or anything else is in the way, fail: the host does without.
+  GantryStatus (*pin)(void *device, uint64_t address, uint64_t size, uint32_t flags);
+  // Undoes one successful `pin` that no unfinished operation relies on. Required with `pin`.
+  // The host keeps the memory until `done` has been called with `user`, on any thread. If
+  // `done` is null, the memory is the application's, and may be gone already.
+  GantryStatus (*unpin)(void *device,
+                        uint64_t address,
+                        uint64_t size,
+                        void (*done)(void *user),
+                        void *user);
+  // Lets the source of this device's `GANTRY_COPY_ON_DEVICE` copies lie on `peer`, another
+  // device of the plugin. After a failure, data goes through the host. Called once for each peer,
+  // unless it returns `GANTRY_BUSY`.
+  GantryStatus (*connect)(void *device, void *peer);
+} GantryMemoryExtension;
+
 // The hook did what was asked.
 #define GANTRY_OK 0
 
@@ -408,6 +469,9 @@ typedef struct GantryObjectKernel {
 // As `GANTRY_DEVICE_LOST`, but its work may still be running. The host calls `device_abandon`, and
 // never frees what that work uses.
 #define GANTRY_DEVICE_HUNG 5
+
+// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, or `connect`.
+#define GANTRY_BUSY 6
 
 #define GANTRY_DEVICE_CPU 1
 
@@ -442,11 +506,10 @@ typedef struct GantryObjectKernel {
 // Allocation is costly, so the host may keep freed device memory and hand it out again.
 #define GANTRY_CAN_POOL_MEMORY 256
 
-// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
-// for the queue. The host then holds such a copy back until the queue is idle.
+// Retired: the host ignores it.
 #define GANTRY_CAN_BLOCK_IN_COPY 512
 
-// As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
+// Retired: the host ignores it.
 #define GANTRY_CAN_BLOCK_IN_TRANSFERS 1024
 
 // No operation is held back, so the host need not call `wait` to start one.
@@ -455,13 +518,10 @@ typedef struct GantryObjectKernel {
 // `run` accepts `GANTRY_LAUNCH_TIMED`, by which the host chooses among versions of a kernel.
 #define GANTRY_CAN_TIME_LAUNCHES 4096
 
-// `run` takes microseconds, and once it has accepted a kernel with some group size and local memory,
-// it fails for the same again only if the device is lost. The host may then pass a burst of such
-// launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
+// Retired: the host ignores it.
 #define GANTRY_CAN_REPEAT_LAUNCHES 8192
 
-// Freeing memory or loading an image holds up other hooks until all running kernels have ended.
-// Where the host can choose, it then does neither while a kernel may be waiting for the host.
+// Retired: the host ignores it.
 #define GANTRY_CAN_STALL 16384
 
 // Memory for the device alone.
@@ -469,6 +529,13 @@ typedef struct GantryObjectKernel {
 
 // Memory that host and device both reach, at one address.
 #define GANTRY_MEMORY_SHARED 1
+
+// Device memory whose address is also that of separate host memory. Kernels and the device's side
+// of a copy use the first, and the host's side of a copy the second. Needs `GANTRY_MEMORY_CAN_MIRROR`.
+#define GANTRY_MEMORY_MIRRORED 2
+
+// `GantryMemoryExtension`.
+#define GANTRY_EXTENSION_MEMORY 1
 
 #define GANTRY_LOG_ERROR 1
 

@@ -1,5 +1,7 @@
 //! A GPU's primary context, and owned streams and events in it.
 
+use std::ffi::c_int;
+
 use gantry_sdk::Result;
 
 use crate::driver::{Driver, Handle, NOT_READY, Status};
@@ -15,7 +17,9 @@ pub(crate) const PINNED_PORTABLE_MAPPED: u32 = 3;
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
-    handle: Handle,
+    pub(crate) handle: Handle,
+    /// The driver's name for the GPU.
+    pub(crate) device: c_int,
     is_first_device: bool,
 }
 
@@ -27,6 +31,7 @@ impl Context {
         Ok(Self {
             driver,
             handle,
+            device,
             is_first_device: index == 0,
         })
     }
@@ -57,6 +62,16 @@ impl Context {
 
     pub(crate) fn call(self, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         self.driver.check(self.status_of(call))
+    }
+
+    /// Pinned host memory, which every GPU reaches at the same address.
+    pub(crate) fn allocate_pinned(self, size: u64) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: the output is a valid place.
+        self.call(|cuda| unsafe {
+            (cuda.allocate_pinned)(&mut address, size, PINNED_PORTABLE_MAPPED)
+        })?;
+        Ok(address)
     }
 
     /// As [`Self::call`], for a query that may answer "not yet".

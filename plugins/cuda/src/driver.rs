@@ -23,6 +23,7 @@ const NVLINK_UNCORRECTABLE: Status = 220;
 const CONTAINED: Status = 226;
 const ILLEGAL_ADDRESS: Status = 700;
 const LAUNCH_TIMEOUT: Status = 702;
+pub(crate) const PEER_ACCESS_ALREADY_ENABLED: Status = 704;
 const CONTEXT_IS_DESTROYED: Status = 709;
 const ASSERT: Status = 710;
 const HARDWARE_STACK_ERROR: Status = 714;
@@ -36,7 +37,7 @@ const MPS_CLIENT_TERMINATED: Status = 810;
 const EXTERNAL_DEVICE: Status = 911;
 const UNKNOWN: Status = 999;
 
-/// A context, stream, event, module, function or linker. Any thread may use one.
+/// A context, stream, event, module, function, library or linker. Any thread may use one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Handle(usize);
@@ -80,10 +81,47 @@ pub(crate) struct LaunchAttribute {
     pub(crate) value: [u64; 8],
 }
 
+/// The calls of CUDA 12 that describe a kernel without loading it on a GPU.
+pub(crate) struct Libraries {
+    pub(crate) loading_mode: unsafe extern "C" fn(*mut c_int) -> Status,
+    pub(crate) load: LoadLibrary,
+    pub(crate) unload: unsafe extern "C" fn(Handle) -> Status,
+    pub(crate) kernel: unsafe extern "C" fn(*mut Handle, Handle, *const c_char) -> Status,
+    pub(crate) attribute: unsafe extern "C" fn(*mut c_int, c_int, Handle, c_int) -> Status,
+}
+
+/// After the code come two lists of options, each as its names, its values and their number.
+type LoadLibrary = unsafe extern "C" fn(
+    *mut Handle,
+    *const u8,
+    *mut c_int,
+    *mut usize,
+    c_uint,
+    *mut c_int,
+    *mut usize,
+    c_uint,
+) -> Status;
+
+impl Libraries {
+    fn bind(library: &Library) -> Result<Self> {
+        // SAFETY: each type is the one that NVIDIA documents for the symbol.
+        unsafe {
+            Ok(Self {
+                loading_mode: symbol(library, "cuModuleGetLoadingMode")?,
+                load: symbol(library, "cuLibraryLoadData")?,
+                unload: symbol(library, "cuLibraryUnload")?,
+                kernel: symbol(library, "cuLibraryGetKernel")?,
+                attribute: symbol(library, "cuKernelGetAttribute")?,
+            })
+        }
+    }
+}
+
 macro_rules! functions {
     ($($field:ident = $symbol:literal ($($parameter:ty),*);)*) => {
         pub(crate) struct Driver {
             pub(crate) version: c_int,
+            pub(crate) libraries: Option<Libraries>,
             $(pub(crate) $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -91,6 +129,7 @@ macro_rules! functions {
             fn bind(library: &Library, version: c_int) -> Result<Self> {
                 Ok(Self {
                     version,
+                    libraries: Libraries::bind(library).ok(),
                     // SAFETY: each type is the one that NVIDIA documents for the symbol.
                     $($field: unsafe { symbol(library, $symbol) }?,)*
                 })
@@ -111,10 +150,18 @@ functions! {
     context_get = "cuCtxGetCurrent"(*mut Handle);
     context_push = "cuCtxPushCurrent_v2"(Handle);
     context_pop = "cuCtxPopCurrent_v2"(*mut Handle);
+    limit_get = "cuCtxGetLimit"(*mut u64, c_int);
+    limit_set = "cuCtxSetLimit"(c_int, u64);
+    can_access_peer = "cuDeviceCanAccessPeer"(*mut c_int, c_int, c_int);
+    enable_peer_access = "cuCtxEnablePeerAccess"(Handle, c_uint);
+    memory_info = "cuMemGetInfo_v2"(*mut u64, *mut u64);
     allocate = "cuMemAlloc_v2"(*mut u64, u64);
     free = "cuMemFree_v2"(u64);
     allocate_pinned = "cuMemHostAlloc"(*mut u64, u64, c_uint);
     free_pinned = "cuMemFreeHost"(u64);
+    register = "cuMemHostRegister_v2"(u64, u64, c_uint);
+    unregister = "cuMemHostUnregister"(u64);
+    device_pointer = "cuMemHostGetDevicePointer_v2"(*mut u64, u64, c_uint);
     copy_to_device = "cuMemcpyHtoDAsync_v2"(u64, u64, u64, Handle);
     copy_to_host = "cuMemcpyDtoHAsync_v2"(u64, u64, u64, Handle);
     copy_any = "cuMemcpyAsync"(u64, u64, u64, Handle);

@@ -1,17 +1,18 @@
 //! NVIDIA GPUs, through the driver's API. It needs `libcuda.so.1` and nothing else.
+//!
+//! Many of the driver's calls wait. Those that wait for a stream are made by the SDK's submission
+//! thread. Those that wait for the whole GPU, such as `cuMemFree` and `cuModuleLoadData`, also hold up
+//! every other thread's calls, so they are made only while the GPU is idle. `docs/cuda.md` lists them.
 
+mod code;
 mod context;
-mod cubin;
 mod device;
 mod driver;
-mod image;
-mod launch;
-mod mailbox;
+mod memory;
 mod probe;
-mod progress;
 mod queue;
-mod transfer;
 
+use gantry_sdk::extension::Extension;
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
@@ -40,8 +41,12 @@ impl Plugin for CudaPlugin {
         probe::describe(&self.driver, index)
     }
 
-    fn start_device(&'static self, index: u32, _loss: LossReporter) -> Result<CudaDevice> {
-        CudaDevice::start(&self.driver, index)
+    fn extensions(&self, _index: u32) -> Vec<Extension<CudaDevice>> {
+        vec![Extension::memory()]
+    }
+
+    fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<CudaDevice> {
+        CudaDevice::start(&self.driver, index, loss.work_gate())
     }
 }
 

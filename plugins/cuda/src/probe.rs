@@ -26,6 +26,7 @@ enum Attribute {
     Multiprocessors = 16,
     KernelTimeLimit = 17,
     L2Bytes = 38,
+    MaxMultiprocessorThreads = 39,
     Major = 75,
     Minor = 76,
     StreamWrites64 = 122,
@@ -69,6 +70,13 @@ pub(crate) fn has_stream_writes(driver: &Driver, index: u32) -> bool {
     let answer = device_at(driver, index)
         .and_then(|device| attribute(driver, device, Attribute::StreamWrites64));
     answer.is_ok_and(|value| value != 0)
+}
+
+/// How many threads the GPU holds at once.
+pub(crate) fn resident_threads(driver: &Driver, index: u32) -> Result<u64> {
+    let device = device_at(driver, index)?;
+    let attribute = |which| attribute(driver, device, which).map(u64::from);
+    Ok(attribute(Attribute::Multiprocessors)? * attribute(Attribute::MaxMultiprocessorThreads)?)
 }
 
 /// `gantry doctor` reads the first, and the compiler the second.
@@ -118,11 +126,8 @@ pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
         | GANTRY_CAN_INT64_ATOMICS
         | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
         | GANTRY_CAN_POOL_MEMORY
-        | GANTRY_CAN_BLOCK_IN_COPY
         | GANTRY_CAN_START_AT_ONCE
-        | GANTRY_CAN_TIME_LAUNCHES
-        | GANTRY_CAN_REPEAT_LAUNCHES
-        | GANTRY_CAN_STALL;
+        | GANTRY_CAN_TIME_LAUNCHES;
     info.image_kinds = GANTRY_IMAGE_PTX | GANTRY_IMAGE_CUBIN;
     info.max_allocation_bytes = info.memory_bytes;
     info.local_memory_bytes = attribute(Attribute::SharedBytes)?.into();

@@ -22,7 +22,7 @@ pub(crate) struct Context {
     pub(crate) memory: Memory,
     pub(crate) spare_signals: Mutex<Vec<hsa_signal_t>>,
     pub(crate) ticks_per_second: u64,
-    loss: LossReporter,
+    pub(crate) loss: LossReporter,
     cause_of_loss: OnceLock<String>,
 }
 

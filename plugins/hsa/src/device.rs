@@ -1,7 +1,11 @@
 //! The device's hooks.
 
+use std::ops::Range;
+
 use gantry_sdk::abi::*;
-use gantry_sdk::{Device, Global, Image, KernelInfo, Result};
+use gantry_sdk::extension::{Memory, Unpinned};
+use gantry_sdk::submission::Submitter;
+use gantry_sdk::{Device, Error, Global, Image, KernelInfo, Result};
 
 use crate::context::Context;
 use crate::image::{Kernel, Module};
@@ -29,7 +33,7 @@ impl HsaDevice {
 impl Device for HsaDevice {
     type Module = Module;
     type Kernel = Kernel;
-    type Queue = HsaQueue;
+    type Queue = Submitter<HsaQueue>;
 
     fn allocate(&self, kind: GantryMemoryKind, size: u64) -> Result<u64> {
         match kind {
@@ -55,12 +59,29 @@ impl Device for HsaDevice {
         module.global(name)
     }
 
-    fn create_queue(&'static self, timed: bool) -> Result<HsaQueue> {
-        HsaQueue::new(self, timed)
+    fn create_queue(&'static self, timed: bool) -> Result<Self::Queue> {
+        let queue = HsaQueue::new(self, timed)?;
+        Ok(Submitter::new(queue, self.context.loss.work_gate()))
     }
 
     fn abandon(&self) -> Result<()> {
         self.context.abandon();
+        Ok(())
+    }
+}
+
+/// Lets several GPUs use one shared allocation. Copies are staged whether memory is pinned or not.
+impl Memory for HsaDevice {
+    unsafe fn pin(&self, range: Range<u64>, for_kernels: bool) -> Result<()> {
+        if !for_kernels {
+            return Err(Error::failed("the plugin pins no memory for copies"));
+        }
+        // The runtime refuses memory that it has not allocated itself.
+        self.context.memory.allow_access(range.start)
+    }
+
+    /// Access ends when the allocation is freed.
+    fn unpin(&self, _range: Range<u64>, _done: Option<Unpinned>) -> Result<()> {
         Ok(())
     }
 }

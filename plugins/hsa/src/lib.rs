@@ -14,6 +14,7 @@ mod ring;
 mod signal;
 mod transfer;
 
+use gantry_sdk::extension::Extension;
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
@@ -43,6 +44,10 @@ impl Plugin for HsaPlugin {
 
     fn describe(&self, index: u32) -> Result<DeviceInfo> {
         probe::describe(&self.driver, self.agents.gpus[index as usize])
+    }
+
+    fn extensions(&self, _index: u32) -> Vec<Extension<HsaDevice>> {
+        vec![Extension::memory()]
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {

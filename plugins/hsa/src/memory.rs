@@ -71,17 +71,19 @@ impl Memory {
             .map_err(|error| Error::out_of_memory(format!("cannot allocate {size} bytes: {error}")))
     }
 
-    /// The GPU cannot reach host memory until it is allowed to.
     fn allocate_on_host(&self, pool: Pool, size: u64) -> Result<u64> {
         let address = self.allocate(pool, size)?;
         // SAFETY: the address is a fresh allocation, which nothing else knows if this fails.
-        unsafe {
-            let allowed = self.driver.call(|hsa| {
-                hsa.hsa_amd_agents_allow_access(1, &self.gpu, std::ptr::null(), address as _)
-            });
-            allowed.inspect_err(|_| drop(self.free(address)))?;
-        }
+        (self.allow_access(address)).inspect_err(|_| drop(unsafe { self.free(address) }))?;
         Ok(address)
+    }
+
+    /// The GPU cannot reach an allocation in host memory until it is allowed to.
+    pub(crate) fn allow_access(&self, address: u64) -> Result<()> {
+        // SAFETY: the runtime looks the address up, and does not follow it.
+        self.driver.call(|hsa| unsafe {
+            hsa.hsa_amd_agents_allow_access(1, &self.gpu, std::ptr::null(), address as _)
+        })
     }
 
     /// A block of at least `size` zeroed bytes.

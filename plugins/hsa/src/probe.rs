@@ -150,9 +150,7 @@ pub(crate) fn describe(driver: &Driver, agent: hsa_agent_t) -> Result<DeviceInfo
         | GANTRY_CAN_FP64
         | GANTRY_CAN_INT64_ATOMICS
         | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
-        | GANTRY_CAN_POOL_MEMORY
-        // Even the smallest copy from the host waits for its turn inside the hook.
-        | GANTRY_CAN_BLOCK_IN_TRANSFERS;
+        | GANTRY_CAN_POOL_MEMORY;
     info.image_kinds = GANTRY_IMAGE_AMDGPU;
 
     info.memory_bytes = pool_with(

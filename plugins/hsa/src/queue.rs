@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use gantry_sdk::abi::*;
 use gantry_sdk::staging::Direction;
+use gantry_sdk::submission::{self, DriverQueue, Readiness};
 use gantry_sdk::{Launch, Queue, Result, Wait, lock, os};
 
 use crate::context::Context;
@@ -98,6 +99,27 @@ impl HsaQueue {
     }
 }
 
+impl DriverQueue for HsaQueue {
+    fn readiness(&self, operation: &submission::Operation<'_, Self>) -> Result<Readiness> {
+        self.context.check()?;
+        Ok(match operation {
+            submission::Operation::Copy(copy) if copy.direction == GANTRY_COPY_ON_DEVICE => {
+                Readiness::Ready
+            }
+            submission::Operation::Copy(_) => Readiness::Synchronous,
+            _ if lock(self.ring()?).has_room() => Readiness::Ready,
+            _ => Readiness::NotYet,
+        })
+    }
+
+    fn check(&self, operation: &submission::Operation<'_, Self>) -> Result<()> {
+        match operation {
+            submission::Operation::Copy(_) => Ok(()),
+            _ => self.ring().map(drop),
+        }
+    }
+}
+
 impl Queue for HsaQueue {
     type Kernel = Kernel;
 
@@ -134,9 +156,7 @@ impl Queue for HsaQueue {
             // SAFETY: the host's promise.
             _ => return unsafe { self.copy_on_device(copy) },
         };
-        // The GPU cannot reach ordinary memory, so this thread moves it, in its turn.
-        self.last_signal()
-            .map_or(Ok(()), |(signal, _)| signal.wait())?;
+        // The GPU cannot reach ordinary memory, so this thread moves it. The queue is idle by now.
         let start = os::now_ns();
         // SAFETY: the host's promise.
         unsafe {

@@ -13,6 +13,8 @@ use crate::probe::agent_number;
 use crate::signal::Signal;
 
 const PACKETS: u32 = 4096;
+/// A barrier, and a dispatch for each corner of a grid with partial groups.
+const OPERATION_PACKETS: u64 = 9;
 const PACKET_WORDS: usize = 16;
 const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
 
@@ -79,6 +81,22 @@ impl Ring {
         Ok(ring)
     }
 
+    /// Whether the packets of one more operation fit, unless its grid has to be cut very finely.
+    pub(crate) fn has_room(&self) -> bool {
+        self.free_slots() >= OPERATION_PACKETS
+    }
+
+    fn free_slots(&self) -> u64 {
+        let hsa = &self.context.driver.hsa;
+        // SAFETY: the queue is live.
+        unsafe {
+            let unread = hsa.hsa_queue_load_write_index_scacquire(self.queue)
+                - hsa.hsa_queue_load_read_index_scacquire(self.queue);
+            // A running kernel still reads its packet, though the read index has passed it.
+            (u64::from((*self.queue).size) / 2).saturating_sub(unread)
+        }
+    }
+
     /// `packet.header` is filled in here.
     ///
     /// # Safety
@@ -133,8 +151,7 @@ impl Ring {
         unsafe {
             let size = u64::from((*self.queue).size);
             let index = hsa.hsa_queue_load_write_index_scacquire(self.queue);
-            // A running kernel still reads its packet, though the read index has passed it.
-            while index - hsa.hsa_queue_load_read_index_scacquire(self.queue) >= size / 2 {
+            while self.free_slots() == 0 {
                 self.context.check()?;
                 std::thread::sleep(FULL_RING_PAUSE);
             }

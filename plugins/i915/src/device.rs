@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use gantry_sdk::abi::GantryMemoryKind;
+use gantry_sdk::host::WorkGate;
+use gantry_sdk::submission::Submitter;
 use gantry_sdk::{Device, Error, Image, KernelInfo, Result, lock};
 
 use crate::commands::SCRATCH_OFFSET;
@@ -25,14 +27,16 @@ pub(crate) struct I915Device {
     pub(crate) gpu: &'static Gpu,
     pub(crate) engine: Engine,
     pub(crate) allocations: Allocations,
+    gate: WorkGate,
     scratch: ThreadMemory,
     private: ThreadMemory,
 }
 
 impl I915Device {
-    pub(crate) fn start(gpu: &'static Gpu) -> Result<Self> {
+    pub(crate) fn start(gpu: &'static Gpu, gate: WorkGate) -> Result<Self> {
         Ok(Self {
             gpu,
+            gate,
             engine: Engine::new(gpu.allocator, gpu.addressing)?,
             allocations: Allocations::default(),
             scratch: Mutex::default(),
@@ -90,7 +94,7 @@ impl I915Device {
 impl Device for I915Device {
     type Module = Module;
     type Kernel = Kernel;
-    type Queue = I915Queue;
+    type Queue = Submitter<I915Queue>;
 
     /// Both kinds are the same: with softpin, host and GPU see every object at one address.
     fn allocate(&self, _kind: GantryMemoryKind, size: u64) -> Result<u64> {
@@ -113,7 +117,7 @@ impl Device for I915Device {
         module.kernel(name)
     }
 
-    fn create_queue(&'static self, _timed: bool) -> Result<I915Queue> {
-        Ok(I915Queue::new(self))
+    fn create_queue(&'static self, _timed: bool) -> Result<Self::Queue> {
+        Ok(Submitter::new(I915Queue::new(self), self.gate))
     }
 }

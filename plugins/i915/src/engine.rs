@@ -71,6 +71,12 @@ impl Engine {
         })
     }
 
+    /// Whether [`Self::submit`] would take a batch without waiting for an earlier one.
+    pub(crate) fn has_room(&self) -> Result<bool> {
+        let oldest = (*lock(&self.submitted) + 1).saturating_sub(MAX_RUNNING_BATCHES);
+        Ok(self.wait(oldest, Duration::ZERO)? >= oldest)
+    }
+
     /// Returns the batch's serial number. They count from 1.
     pub(crate) fn submit(&self, mut batch: Batch) -> Result<u64> {
         let mut submitted = lock(&self.submitted);

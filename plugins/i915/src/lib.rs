@@ -56,8 +56,8 @@ impl Plugin for I915Plugin {
         self.gpu(index).map(probe::describe)
     }
 
-    fn start_device(&'static self, index: u32, _loss: LossReporter) -> Result<I915Device> {
-        I915Device::start(self.gpu(index)?)
+    fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<I915Device> {
+        I915Device::start(self.gpu(index)?, loss.work_gate())
     }
 }
 

@@ -234,8 +234,7 @@ pub(crate) fn describe(gpu: &Gpu) -> DeviceInfo {
         | GANTRY_CAN_RUN_PARTIAL_GROUPS
         | GANTRY_CAN_INT64_ATOMICS
         | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
-        | GANTRY_CAN_POOL_MEMORY
-        | GANTRY_CAN_BLOCK_IN_TRANSFERS;
+        | GANTRY_CAN_POOL_MEMORY;
     if gpu.design.generation == Generation::Nine {
         info.capabilities |= GANTRY_CAN_FP64;
     }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use gantry_sdk::abi::GantryCopy;
+use gantry_sdk::submission::{DriverQueue, Operation, Readiness};
 use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
 
 use crate::device::I915Device;
@@ -58,12 +59,28 @@ impl I915Queue {
         Ok(operations.completed)
     }
 
-    /// Does an operation on this thread, once those before it have completed.
+    /// Does an operation on this thread. Those before it have completed.
     fn add_on_host(&self, operation: impl FnOnce()) -> Result<()> {
-        self.complete(u64::MAX, Duration::MAX)?;
         operation();
         self.add(0);
         Ok(())
+    }
+}
+
+impl DriverQueue for I915Queue {
+    fn readiness(&self, operation: &Operation<'_, Self>) -> Result<Readiness> {
+        Ok(match operation {
+            Operation::Copy(_) | Operation::Fill(_) => Readiness::Synchronous,
+            Operation::Run(..) if !self.device.engine.has_room()? => Readiness::NotYet,
+            Operation::Run(..) | Operation::WaitFor(..) => Readiness::Ready,
+        })
+    }
+
+    fn check(&self, operation: &Operation<'_, Self>) -> Result<()> {
+        match operation {
+            Operation::Run(kernel, launch) => launch::batch(self.device, kernel, launch).map(drop),
+            _ => Ok(()),
+        }
     }
 }
 

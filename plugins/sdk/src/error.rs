@@ -35,6 +35,11 @@ impl Error {
         Self::new(GANTRY_NOT_FOUND, format_args!("the image has no {name}"))
     }
 
+    /// As [`Self::failed`], but the call may succeed later. Only for an optional image, or `connect`.
+    pub fn busy(cause: impl fmt::Display) -> Self {
+        Self::new(GANTRY_BUSY, cause)
+    }
+
     /// The device can no longer be trusted, and will not touch host memory again.
     pub fn lost(cause: impl fmt::Display) -> Self {
         Self::new(GANTRY_DEVICE_LOST, cause)

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use gantry_abi::*;
 
+use crate::extension::Extension;
 use crate::host::{self, LossReporter};
 use crate::{Device, Error, Fill, Image, Launch, Plugin, Queue, Result, Wait, lock};
 
@@ -74,27 +75,17 @@ pub const fn table<P: Plugin>() -> GantryPlugin {
         run: Some(run::<QueueOf<P>>),
         copy: Some(copy::<QueueOf<P>>),
         wait: Some(wait::<QueueOf<P>>),
-        fill: match QueueOf::<P>::CAN_FILL {
-            true => Some(fill::<QueueOf<P>>),
-            false => None,
-        },
-        queue_wait: match QueueOf::<P>::CAN_WAIT_FOR {
-            true => Some(queue_wait::<QueueOf<P>>),
-            false => None,
-        },
-        mark: match QueueOf::<P>::CAN_MARK {
-            true => Some(mark::<QueueOf<P>>),
-            false => None,
-        },
-        queue_limit: match QueueOf::<P>::CAN_LIMIT {
-            true => Some(queue_limit::<QueueOf<P>>),
-            false => None,
-        },
-        timing: match QueueOf::<P>::CAN_TIME {
-            true => Some(timing::<QueueOf<P>>),
-            false => None,
-        },
+        fill: offered(QueueOf::<P>::CAN_FILL, fill::<QueueOf<P>>),
+        queue_wait: offered(QueueOf::<P>::CAN_WAIT_FOR, queue_wait::<QueueOf<P>>),
+        mark: offered(QueueOf::<P>::CAN_MARK, mark::<QueueOf<P>>),
+        queue_limit: offered(QueueOf::<P>::CAN_LIMIT, queue_limit::<QueueOf<P>>),
+        timing: offered(QueueOf::<P>::CAN_TIME, timing::<QueueOf<P>>),
+        find_extension: Some(find_extension::<P>),
     }
+}
+
+const fn offered<Hook: Copy>(is_offered: bool, hook: Hook) -> Option<Hook> {
+    if is_offered { Some(hook) } else { None }
 }
 
 /// A module, and the kernels whose handles point into it. The kernels are dropped first.
@@ -116,7 +107,7 @@ fn guard_with(on_panic: fn(String) -> Error, hook: impl FnOnce() -> Result<()>) 
 }
 
 /// For a hook whose panic fails only that call.
-fn guard(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
+pub(crate) fn guard(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
     guard_with(Error::failed, hook)
 }
 
@@ -125,7 +116,7 @@ fn guard_queue(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
     guard_with(Error::hung, hook)
 }
 
-fn describe_panic(payload: &(dyn Any + Send)) -> String {
+pub(crate) fn describe_panic(payload: &(dyn Any + Send)) -> String {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     let text = formatted.or(payload.downcast_ref::<&str>().copied());
     format!("the plugin panicked: {}", text.unwrap_or("no message"))
@@ -138,7 +129,7 @@ fn into_handle<T>(value: T) -> *mut c_void {
 /// # Safety
 ///
 /// `handle` points at a live `T`.
-unsafe fn borrow<'a, T>(handle: *mut c_void) -> &'a T {
+pub(crate) unsafe fn borrow<'a, T>(handle: *mut c_void) -> &'a T {
     // SAFETY: the caller's promise.
     unsafe { &*handle.cast() }
 }
@@ -188,6 +179,18 @@ unsafe extern "C" fn device_describe<P: Plugin>(
         info.into_raw().write_any_version(out_info);
         Ok(())
     })
+}
+
+unsafe extern "C" fn find_extension<P: Plugin>(
+    plugin: *mut c_void,
+    index: u32,
+    id: GantryExtensionId,
+) -> *const c_void {
+    // SAFETY: see the module's comment.
+    let offered = catch_unwind(|| unsafe { borrow::<P>(plugin) }.extensions(index));
+    let mut offered = offered.into_iter().flatten();
+    let found = offered.find(|extension| extension.id() == id);
+    found.map_or(std::ptr::null(), Extension::into_table)
 }
 
 unsafe extern "C" fn device_init<P: Plugin>(
@@ -250,6 +253,7 @@ unsafe extern "C" fn load_image<D: Device>(
         let image = Image {
             kind: raw.kind,
             is_foreign: raw.flags & GANTRY_IMAGE_FLAG_FOREIGN != 0,
+            is_optional: raw.flags & GANTRY_IMAGE_FLAG_OPTIONAL != 0,
             parts: parts.map(|part| slice(part.data, part.size)).collect(),
         };
         if image.parts.is_empty() {
@@ -353,6 +357,7 @@ unsafe extern "C" fn run<Q: Queue>(
             pointer_offsets: slice(raw.pointer_offsets, raw.pointer_count),
             dynamic_local_bytes: raw.dynamic_local_bytes,
             is_timed: raw.flags & GANTRY_LAUNCH_TIMED != 0,
+            may_wait: raw.flags & GANTRY_LAUNCH_MAY_WAIT != 0,
         };
         borrow::<Q>(queue).run(borrow(raw.kernel), &launch)
     })

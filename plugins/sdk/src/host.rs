@@ -70,6 +70,50 @@ impl LossReporter {
             unsafe { device_lost(self.token as *const c_void, cause.as_ptr()) };
         }
     }
+
+    /// The gate for the plugin's own threads, when they work on this device.
+    pub fn work_gate(self) -> WorkGate {
+        WorkGate { token: self.token }
+    }
+}
+
+/// Keeps a plugin's own threads out of the driver once their device is lost, or the process exits.
+#[derive(Clone, Copy, Debug)]
+pub struct WorkGate {
+    token: usize,
+}
+
+impl WorkGate {
+    /// A gate for tests, which run without a host.
+    #[cfg(test)]
+    pub(crate) const ALWAYS_OPEN: Self = Self { token: 0 };
+
+    /// Runs `work` unless the gate has closed, which is for good. Loss and exit wait for `work`, so
+    /// it should be short.
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> Option<T> {
+        struct End(unsafe extern "C" fn(*const c_void), *const c_void);
+
+        impl Drop for End {
+            fn drop(&mut self) {
+                // SAFETY: the token is the host's own, and `work_begin` has succeeded.
+                unsafe { (self.0)(self.1) };
+            }
+        }
+
+        let token = self.token as *const c_void;
+        let Some((begin, end)) = HOST
+            .get()
+            .and_then(|host| host.work_begin.zip(host.work_end))
+        else {
+            return Some(work());
+        };
+        // SAFETY: the token is the host's own.
+        if unsafe { begin(token) } != GANTRY_OK {
+            return None;
+        }
+        let _end = End(end, token);
+        Some(work())
+    }
 }
 
 /// An x86-64 object that the host has mapped and relocated. Dropping it unmaps its code.

@@ -3,16 +3,23 @@
 //! Implement [`Plugin`], [`Device`] and [`Queue`], name the first in [`export_plugin!`], and build
 //! a `cdylib` called `gantry_plugin_NAME`. The SDK supplies the C table, catches panics, and passes
 //! error messages to the host. [`abi::GantryPlugin`] has the full contract of each hook.
+//!
+//! A hook must not wait for running work, and many drivers' calls do. [`submission`] makes such
+//! calls for a queue on a thread of its own, and [`release`] keeps them for when the device is idle.
 
 #![warn(missing_docs)]
 
 mod error;
 #[doc(hidden)]
 pub mod export;
+pub mod extension;
 pub mod host;
 pub mod native;
 pub mod pieces;
+pub mod release;
 pub mod staging;
+pub mod submission;
+mod sync;
 mod traits;
 mod types;
 

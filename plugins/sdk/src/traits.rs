@@ -2,6 +2,7 @@
 
 use gantry_abi::{GantryCopy, GantryMemoryKind};
 
+use crate::extension::Extension;
 use crate::host::LossReporter;
 use crate::{DeviceInfo, Error, Fill, Global, Image, KernelInfo, Launch, Result, Wait};
 
@@ -18,6 +19,11 @@ pub trait Plugin: Sized + Send + Sync + 'static {
 
     /// Describes a device without starting it.
     fn describe(&self, index: u32) -> Result<DeviceInfo>;
+
+    /// What a device offers beyond the hooks.
+    fn extensions(&self, _index: u32) -> Vec<Extension<Self::Device>> {
+        Vec::new()
+    }
 
     /// Starts a device on its first use.
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<Self::Device>;

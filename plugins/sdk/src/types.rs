@@ -89,6 +89,8 @@ pub struct Image<'a> {
     pub kind: GantryImageKind,
     /// It was not made by Gantry's compiler, so its kernels take a plain list of parameters.
     pub is_foreign: bool,
+    /// The host can do without it; see [`GANTRY_IMAGE_FLAG_OPTIONAL`].
+    pub is_optional: bool,
     /// At least one; more only where the kind allows.
     pub parts: Vec<&'a [u8]>,
 }
@@ -113,6 +115,8 @@ pub struct Launch<'a> {
     pub dynamic_local_bytes: u64,
     /// [`Queue::timing`](crate::Queue::timing) will be asked about it, whatever its queue.
     pub is_timed: bool,
+    /// It may run until the host or another kernel has done something.
+    pub may_wait: bool,
 }
 
 /// A pattern to repeat over device memory.
@@ -137,4 +141,15 @@ pub struct Wait {
     pub timeout: Duration,
     /// The plugin may run work on this thread, even if that overruns the timeout.
     pub may_work: bool,
+}
+
+impl Wait {
+    /// Asks about `target` without waiting.
+    pub fn poll(target: u64) -> Self {
+        Self {
+            target,
+            timeout: Duration::ZERO,
+            may_work: false,
+        }
+    }
 }

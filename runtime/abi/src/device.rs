@@ -28,21 +28,17 @@ pub const GANTRY_CAN_INT64_ATOMICS: GantryCapabilities = 64;
 pub const GANTRY_CAN_DEDICATE_LOCAL_MEMORY: GantryCapabilities = 128;
 /// Allocation is costly, so the host may keep freed device memory and hand it out again.
 pub const GANTRY_CAN_POOL_MEMORY: GantryCapabilities = 256;
-/// `copy` finishes a copy to the host, or one of over 64 KiB from it, before it returns, and so waits
-/// for the queue. The host then holds such a copy back until the queue is idle.
+/// Retired: the host ignores it.
 pub const GANTRY_CAN_BLOCK_IN_COPY: GantryCapabilities = 512;
-/// As `GANTRY_CAN_BLOCK_IN_COPY`, for every `copy` and `fill`: the host's processor does them.
+/// Retired: the host ignores it.
 pub const GANTRY_CAN_BLOCK_IN_TRANSFERS: GantryCapabilities = 1024;
 /// No operation is held back, so the host need not call `wait` to start one.
 pub const GANTRY_CAN_START_AT_ONCE: GantryCapabilities = 2048;
 /// `run` accepts `GANTRY_LAUNCH_TIMED`, by which the host chooses among versions of a kernel.
 pub const GANTRY_CAN_TIME_LAUNCHES: GantryCapabilities = 4096;
-/// `run` takes microseconds, and once it has accepted a kernel with some group size and local memory,
-/// it fails for the same again only if the device is lost. The host may then pass a burst of such
-/// launches on from another thread, and takes any failure of one for `GANTRY_DEVICE_HUNG`.
+/// Retired: the host ignores it.
 pub const GANTRY_CAN_REPEAT_LAUNCHES: GantryCapabilities = 8192;
-/// Freeing memory or loading an image holds up other hooks until all running kernels have ended.
-/// Where the host can choose, it then does neither while a kernel may be waiting for the host.
+/// Retired: the host ignores it.
 pub const GANTRY_CAN_STALL: GantryCapabilities = 16384;
 
 /// Where an allocation lives.
@@ -51,6 +47,9 @@ pub type GantryMemoryKind = u32;
 pub const GANTRY_MEMORY_DEVICE: GantryMemoryKind = 0;
 /// Memory that host and device both reach, at one address.
 pub const GANTRY_MEMORY_SHARED: GantryMemoryKind = 1;
+/// Device memory whose address is also that of separate host memory. Kernels and the device's side
+/// of a copy use the first, and the host's side of a copy the second. Needs `GANTRY_MEMORY_CAN_MIRROR`.
+pub const GANTRY_MEMORY_MIRRORED: GantryMemoryKind = 2;
 
 /// Every allocation is aligned to at least this many bytes.
 pub const GANTRY_MEMORY_ALIGNMENT: u64 = 128;

@@ -3,8 +3,8 @@
 use core::ffi::{c_char, c_void};
 
 use crate::{
-    GantryCopy, GantryDeviceInfo, GantryHost, GantryImage, GantryKernelInfo, GantryLaunch,
-    GantryMemoryKind, GantryStatus,
+    GantryCopy, GantryDeviceInfo, GantryExtensionId, GantryHost, GantryImage, GantryKernelInfo,
+    GantryLaunch, GantryMemoryKind, GantryStatus,
 };
 
 /// A plugin's hooks. A plugin is a shared library named `libgantry_plugin_NAME.so` that exports
@@ -15,14 +15,15 @@ use crate::{
 ///   The host holds no lock that another queue, another device or the process's exit needs.
 /// - It returns `GANTRY_OK`, or a failure as `GantryStatus` describes, in which case its outputs
 ///   are ignored. It never unwinds or ends the process, and installs no exit or signal handler.
+/// - Unless it is `wait`, it does not wait for operations: a kernel may be waiting for this very
+///   thread. Where a driver's call would wait, make it on a thread of your own.
 /// - Pointer arguments belong to the host and are valid during the call. Handles and addresses
 ///   that a hook returns belong to the plugin; the host gives each back once, after its last use,
 ///   unless the device is lost or the process exits first.
 ///
 /// A queue runs its *operations* in order. Each successful `run`, `copy`, `fill` or `queue_wait`
 /// adds one, and they are numbered from 1. Those four hooks are never called at the same time for
-/// one queue, and should return without waiting for the work. An operation that fails after its
-/// hook has returned loses the device.
+/// one queue. An operation that fails after its hook has returned loses the device.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
@@ -55,7 +56,7 @@ pub struct GantryPlugin {
         ) -> GantryStatus,
     >,
     /// Required. Starts a device on its first use; called at most once for each. Failure makes the
-    /// device absent. `token` is for `GantryHost.device_lost` and is valid for ever.
+    /// device absent. `token` names it to the services of `GantryHost`, and is valid for ever.
     pub device_init: Option<
         unsafe extern "C" fn(
             plugin: *mut c_void,
@@ -102,7 +103,7 @@ pub struct GantryPlugin {
     pub unload_image:
         Option<unsafe extern "C" fn(device: *mut c_void, module: *mut c_void) -> GantryStatus>,
     /// Required. Finds a kernel by its name in the source, or returns `GANTRY_NOT_FOUND`.
-    /// `out_info` is zeroed apart from its `struct_size`. The host asks once for each name.
+    /// `out_info` is zeroed apart from its `struct_size`. The host asks until it has found a name.
     pub find_kernel: Option<
         unsafe extern "C" fn(
             device: *mut c_void,
@@ -195,6 +196,15 @@ pub struct GantryPlugin {
     /// Called before any operation is added. Without it, the device cannot be partitioned.
     pub queue_limit:
         Option<unsafe extern "C" fn(queue: *mut c_void, first: u32, count: u32) -> GantryStatus>,
+    /// Optional. A device's table for an extension, or null if it has none. The table stays valid
+    /// until `fini`. Called once for each id, after `device_describe`.
+    pub find_extension: Option<
+        unsafe extern "C" fn(
+            plugin: *mut c_void,
+            index: u32,
+            id: GantryExtensionId,
+        ) -> *const c_void,
+    >,
 }
 
 unsafe extern "C" {

@@ -55,4 +55,10 @@ pub struct GantryHost {
     pub cache_load: Option<unsafe extern "C" fn(key: GantryBytes) -> GantryBytes>,
     /// Frees what `cache_load` found.
     pub cache_release: Option<unsafe extern "C" fn(value: GantryBytes)>,
+    /// A thread of the plugin's asks to enter the driver, or to touch an operation's memory. It may
+    /// if the result is `GANTRY_OK`, and then calls `work_end` soon: the device's loss and the
+    /// process's exit wait for that. After a refusal, hooks have to do whatever is still needed.
+    pub work_begin: Option<unsafe extern "C" fn(token: *const c_void) -> GantryStatus>,
+    /// Ends what a successful `work_begin` has begun.
+    pub work_end: Option<unsafe extern "C" fn(token: *const c_void)>,
 }

@@ -56,6 +56,10 @@ pub const GANTRY_IMAGE_ZEBIN: GantryImageKind = 256;
 
 /// The image was not made by Gantry's compiler; see `GantryImageKind`.
 pub const GANTRY_IMAGE_FLAG_FOREIGN: u32 = 1;
+/// The host can do without the image, as it can without a faster version of a kernel. If loading
+/// it now would hold other work up, `load_image` or `find_kernel` returns `GANTRY_BUSY`, and the
+/// host tries again later.
+pub const GANTRY_IMAGE_FLAG_OPTIONAL: u32 = 2;
 
 /// Bytes owned by the caller.
 #[repr(C)]

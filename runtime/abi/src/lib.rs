@@ -8,6 +8,7 @@
 //! padding, because a field added there would not change its size.
 
 mod device;
+mod extension;
 mod hooks;
 mod host;
 mod image;
@@ -17,6 +18,7 @@ pub mod layout;
 mod work;
 
 pub use device::*;
+pub use extension::*;
 pub use hooks::*;
 pub use host::*;
 pub use image::*;
@@ -25,7 +27,7 @@ pub use work::*;
 /// Changes when old plugins can no longer be loaded.
 pub const GANTRY_ABI_MAJOR: u32 = 1;
 /// Rises with every field, hook or constant that is added.
-pub const GANTRY_ABI_MINOR: u32 = 0;
+pub const GANTRY_ABI_MINOR: u32 = 1;
 
 /// The result of a hook. Before returning a failure, give its cause to `GantryHost.set_error`.
 /// The host treats a value that it does not know as `GANTRY_FAILED`.
@@ -45,6 +47,8 @@ pub const GANTRY_DEVICE_LOST: GantryStatus = 4;
 /// As `GANTRY_DEVICE_LOST`, but its work may still be running. The host calls `device_abandon`, and
 /// never frees what that work uses.
 pub const GANTRY_DEVICE_HUNG: GantryStatus = 5;
+/// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, or `connect`.
+pub const GANTRY_BUSY: GantryStatus = 6;
 
 /// A struct that starts with `struct_size` and may grow.
 ///
@@ -110,5 +114,6 @@ growable!(
     GantryKernelInfo,
     GantryObjectKernel,
     GantryLaunch,
-    GantryCopy
+    GantryCopy,
+    GantryMemoryExtension
 );

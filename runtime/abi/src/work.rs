@@ -51,6 +51,9 @@ pub struct GantryLaunch {
 /// `timing` will be asked about this launch, whatever its queue. Unless that is timed, only the
 /// difference between the two times matters. Needs `GANTRY_CAN_TIME_LAUNCHES`.
 pub const GANTRY_LAUNCH_TIMED: u64 = 1;
+/// The kernel may run until the host or another kernel has done something. So no hook, and no other
+/// queue, may wait for it. A launch without this bit ends on its own.
+pub const GANTRY_LAUNCH_MAY_WAIT: u64 = 2;
 
 /// Which sides of a copy are on the device.
 pub type GantryCopyDirection = u64;
@@ -89,7 +92,14 @@ pub struct GantryCopy {
     pub rows: u64,
     /// 1, unless the device has `GANTRY_CAN_COPY_RECTANGLES`.
     pub slices: u64,
+    /// `GANTRY_COPY_AWAITED` and `GANTRY_COPY_PINNED`.
+    pub flags: u64,
 }
+
+/// A hint: the calling thread is about to wait for this copy, and so is the best one to perform it.
+pub const GANTRY_COPY_AWAITED: u64 = 1;
+/// The host's side lies in `GANTRY_MEMORY_SHARED` of this device, or in a range that `pin` took.
+pub const GANTRY_COPY_PINNED: u64 = 2;
 
 /// For `queue_create`: `timing` will be asked about every operation.
 pub const GANTRY_QUEUE_TIMED: u32 = 1;

@@ -24,7 +24,7 @@ fn generate() -> String {
         documentation_style: cbindgen::DocumentationStyle::C99,
         ..Default::default()
     };
-    config.export.include = vec!["GantryObjectKernel".into()];
+    config.export.include = vec!["GantryObjectKernel".into(), "GantryMemoryExtension".into()];
     let bindings = cbindgen::Builder::new()
         .with_config(config)
         .with_src(concat!(env!("CARGO_MANIFEST_DIR"), "/src/lib.rs"))

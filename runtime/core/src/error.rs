@@ -17,6 +17,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The image has no such kernel or variable.
     NotFound,
+    /// An optional image cannot be loaded now without holding up other work. Try again later.
+    Busy,
     /// A hook failed. The device stays usable.
     Failed,
     /// The device could not start.

@@ -1,4 +1,4 @@
-//! Keeps the runtime's own threads from starting work in a driver while the process exits.
+//! Keeps the threads of the runtime and its plugins from starting work in a driver while the process exits.
 //!
 //! A driver's exit handlers run before the runtime shuts down, and may free what such work uses.
 
@@ -26,16 +26,26 @@ pub(crate) fn is_closed() -> bool {
 
 /// Runs `work`, unless the process is exiting. Exit then waits for it.
 pub(crate) fn unless_closed<T>(work: impl FnOnce() -> T) -> Option<T> {
+    enter().then(|| {
+        let result = work();
+        leave();
+        result
+    })
+}
+
+/// Returns false if the process is exiting. Otherwise exit waits for the matching [`leave`].
+pub(crate) fn enter() -> bool {
     let mut inside = INSIDE.lock();
+    *inside += usize::from(!is_closed());
+    !is_closed()
+}
+
+pub(crate) fn leave() {
+    let mut inside = INSIDE.lock();
+    *inside -= 1;
     if is_closed() {
-        return None;
+        LEFT.notify_all();
     }
-    *inside += 1;
-    drop(inside);
-    let result = work();
-    *INSIDE.lock() -= 1;
-    LEFT.notify_all();
-    Some(result)
 }
 
 /// Called by the application's thread before it hands over such work.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use gantry_abi::*;
 use gantry_trace::{Kind, Span};
@@ -40,6 +39,14 @@ impl<'a> Image<'a> {
             parts,
         }
     }
+
+    /// Marks an image that the caller can do without. Loading it and finding its kernels may then
+    /// fail with [`ErrorKind::Busy`].
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.flags |= GANTRY_IMAGE_FLAG_OPTIONAL;
+        self
+    }
 }
 
 /// An image that is loaded on one device. Its kernels and their launches keep it loaded.
@@ -58,8 +65,6 @@ struct Entry {
     name: String,
     handle: Handle,
     limits: KernelLimits,
-    /// The [`demands_of`] the last launch that the plugin accepted.
-    accepted: AtomicU64,
 }
 
 /// A kernel of a loaded module.
@@ -199,7 +204,6 @@ impl Module {
         Ok(Entry {
             name: name.to_owned(),
             handle: Handle(raw.handle),
-            accepted: AtomicU64::new(0),
             limits: KernelLimits {
                 static_local_bytes: raw.static_local_bytes,
                 private_bytes: raw.private_bytes,
@@ -246,12 +250,6 @@ impl Module {
     }
 }
 
-/// What a launch asks of the device, as one number that is never zero.
-fn demands_of(group: [u32; 3], local_bytes: u64) -> Option<u64> {
-    let items = u32::try_from(group.into_iter().map(u64::from).product::<u64>()).ok()?;
-    Some(u64::from(u32::try_from(local_bytes).ok()?) << 32 | u64::from(items))
-}
-
 fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| {
         Error::new(
@@ -289,16 +287,6 @@ impl Kernel {
 
     pub(crate) fn handle(&self) -> Handle {
         self.0.entry.handle
-    }
-
-    /// Whether the plugin has accepted it with this group size and local memory.
-    pub(crate) fn has_run_with(&self, group: [u32; 3], local_bytes: u64) -> bool {
-        demands_of(group, local_bytes) == Some(self.0.entry.accepted.load(Ordering::Relaxed))
-    }
-
-    pub(crate) fn note_run_with(&self, group: [u32; 3], local_bytes: u64) {
-        let demands = demands_of(group, local_bytes).unwrap_or(0);
-        self.0.entry.accepted.store(demands, Ordering::Relaxed);
     }
 
     /// Whether it may run until the host or another kernel has done something.

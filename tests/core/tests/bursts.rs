@@ -1,4 +1,4 @@
-//! Bursts of launches, which another thread passes on to the plugin. A test loses the device, so
+//! Bursts of launches, which the SDK passes to the driver on another thread. A test loses the device, so
 //! these have a process to themselves.
 
 mod support;
@@ -49,16 +49,16 @@ impl Mixer {
         self.queue.enqueue(self.command(self.launches, 0))
     }
 
-    /// Launches until the relay has been at work for a while, and returns the last event.
+    /// Launches until the submission thread has been at work for a while, and returns the last event.
     fn burst(&mut self) -> Event {
         let start = Instant::now();
         loop {
-            let is_relayed = has_relay_thread();
+            let is_offloaded = has_submission_thread();
             let last = (0..1000).map(|_| self.launch().unwrap()).last().unwrap();
-            if is_relayed {
+            if is_offloaded {
                 return last;
             }
-            assert!(start.elapsed() < Duration::from_secs(60), "no relay");
+            assert!(start.elapsed() < Duration::from_secs(60), "no thread");
         }
     }
 
@@ -69,11 +69,11 @@ impl Mixer {
     }
 }
 
-fn has_relay_thread() -> bool {
+fn has_submission_thread() -> bool {
     let mut threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
     threads.any(|thread| {
         std::fs::read_to_string(thread.path().join("comm"))
-            .is_ok_and(|name| name == "gantry-relay\n")
+            .is_ok_and(|name| name == "gantry-submit\n")
     })
 }
 
@@ -81,7 +81,11 @@ fn has_relay_thread() -> bool {
 fn bursts_keep_their_order_and_their_failures() {
     if gantry_os::limits::threads() == 1 {
         // Cargo hides what `eprintln!` writes in a test that passes.
-        return writeln!(std::io::stderr(), "SKIP  a relay needs a second core").unwrap();
+        return writeln!(
+            std::io::stderr(),
+            "SKIP  offloading a burst needs a second core"
+        )
+        .unwrap();
     }
     // SAFETY: this is the only test, and the runtime has no thread yet.
     unsafe { std::env::set_var("GANTRY_FAULT", "run:2000000:fail") };
@@ -95,7 +99,7 @@ fn bursts_keep_their_order_and_their_failures() {
         other.enqueue(marker_after(&[&mixer.burst()])).unwrap();
         assert_eq!(mixer.read_through(&other), mixer.expected);
 
-        // A launch that is no repeat still fails alone.
+        // A launch that the plugin can refuse beforehand still fails alone.
         let last = mixer.burst();
         let refused = mixer.queue.enqueue(mixer.command(0, REFUSED_LOCAL_BYTES));
         assert_eq!(
@@ -106,7 +110,7 @@ fn bursts_keep_their_order_and_their_failures() {
         assert_eq!(mixer.read_through(&mixer.queue), mixer.expected);
     }
 
-    // The injected fault strikes a repeat. Whichever thread made the call, it is not lost.
+    // The injected fault strikes inside a burst. Whichever thread made the call, it is not lost.
     while mixer.launches < 2_000_100 && mixer.launch().is_ok() {}
     let error = mixer.queue.finish().unwrap_err();
     assert!(error.to_string().contains("an injected fault"), "{error}");

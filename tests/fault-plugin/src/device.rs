@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use gantry_sdk::abi::GantryMemoryKind;
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::native::{Code, Function};
+use gantry_sdk::submission::Submitter;
 use gantry_sdk::{Device, Global, Image, KernelInfo, Result, lock};
 
 use crate::faults::{self, Health, violation};
@@ -14,7 +15,7 @@ use crate::memory::{Lease, Memory};
 use crate::queue::FaultQueue;
 
 pub(crate) struct FaultDevice {
-    index: u32,
+    pub(crate) index: u32,
     pub(crate) health: Arc<Health>,
     pub(crate) memory: Memory,
     pub(crate) is_abandoned: AtomicBool,
@@ -65,7 +66,7 @@ impl FaultDevice {
 impl Device for FaultDevice {
     type Module = Module;
     type Kernel = Kernel;
-    type Queue = FaultQueue;
+    type Queue = Submitter<FaultQueue>;
 
     fn allocate(&self, _kind: GantryMemoryKind, size: u64) -> Result<u64> {
         self.enter("allocate")?;
@@ -111,13 +112,14 @@ impl Device for FaultDevice {
         module.code.symbol(name)
     }
 
-    fn create_queue(&'static self, timed: bool) -> Result<FaultQueue> {
+    fn create_queue(&'static self, timed: bool) -> Result<Self::Queue> {
         self.enter("queue_create")?;
-        FaultQueue::new(self, timed)
+        let queue = FaultQueue::new(self, timed)?;
+        Ok(Submitter::new(queue, self.health.loss.work_gate()))
     }
 
-    fn destroy_queue(&self, queue: FaultQueue) -> Result<()> {
-        if !queue.is_idle() {
+    fn destroy_queue(&self, queue: Self::Queue) -> Result<()> {
+        if queue.holds_operations() || !queue.inner().is_idle() {
             violation("a queue was destroyed with unfinished operations");
         }
         self.enter("queue_destroy")

@@ -7,7 +7,8 @@
 //! | `GANTRY_FAULT_TRACE` | a file that gets a line for each fault, fini hook and violation |
 //!
 //! There are two devices. Faults strike the first; the second is there to go on working, and lacks
-//! some capabilities so that the host's fallbacks are used.
+//! some capabilities so that the host's fallbacks are used. Its copies go through the SDK's
+//! submission thread.
 
 mod device;
 mod faults;
@@ -39,12 +40,9 @@ impl Plugin for FaultPlugin {
         info.capabilities = GANTRY_CAN_KEEP_ADDRESSES | GANTRY_CAN_FP64 | GANTRY_CAN_INT64_ATOMICS;
         if index == 0 {
             faults::inject("device_describe", None)?;
-            info.capabilities |= GANTRY_CAN_COPY_RECTANGLES
-                | GANTRY_CAN_RUN_PARTIAL_GROUPS
-                | GANTRY_CAN_REPEAT_LAUNCHES;
+            info.capabilities |= GANTRY_CAN_COPY_RECTANGLES | GANTRY_CAN_RUN_PARTIAL_GROUPS;
         } else {
-            info.capabilities |=
-                GANTRY_CAN_BLOCK_IN_COPY | GANTRY_CAN_POOL_MEMORY | GANTRY_CAN_STALL;
+            info.capabilities |= GANTRY_CAN_POOL_MEMORY;
         }
         info.name = format!("fault {index}");
         info.vendor = "Gantry".into();

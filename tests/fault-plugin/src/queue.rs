@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use gantry_sdk::abi::*;
 use gantry_sdk::native::{self, Function};
+use gantry_sdk::submission::{self, DriverQueue, Readiness};
 use gantry_sdk::{Error, Fill, Launch, Queue, Result, Wait, lock, os};
 
 use crate::device::{FaultDevice, Kernel};
@@ -101,6 +102,36 @@ impl FaultQueue {
     }
 }
 
+fn check_launch(launch: &Launch<'_>) -> Result<()> {
+    if launch.dynamic_local_bytes == REFUSED_LOCAL_BYTES {
+        return Err(Error::failed("this launch was marked to fail"));
+    }
+    Ok(())
+}
+
+impl DriverQueue for FaultQueue {
+    const OFFLOADS_BURSTS: bool = true;
+
+    fn readiness(&self, operation: &submission::Operation<'_, Self>) -> Result<Readiness> {
+        let is_host_copy = matches!(
+            operation,
+            submission::Operation::Copy(copy) if copy.direction != GANTRY_COPY_ON_DEVICE
+        );
+        Ok(if is_host_copy && self.device.index == 1 {
+            Readiness::Synchronous
+        } else {
+            Readiness::Ready
+        })
+    }
+
+    fn check(&self, operation: &submission::Operation<'_, Self>) -> Result<()> {
+        match operation {
+            submission::Operation::Run(_, launch) => check_launch(launch),
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Queue for FaultQueue {
     type Kernel = Kernel;
 
@@ -114,9 +145,7 @@ impl Queue for FaultQueue {
         if ignores("run") {
             return self.add(Vec::new(), || {});
         }
-        if launch.dynamic_local_bytes == REFUSED_LOCAL_BYTES {
-            return Err(Error::failed("this launch was marked to fail"));
-        }
+        check_launch(launch)?;
         let mut leases = vec![Arc::clone(&kernel.lease)];
         for offset in launch.pointer_offsets {
             let bytes = launch.arguments[*offset as usize..].first_chunk().unwrap();

@@ -1,4 +1,4 @@
-//! Waiting for a stream: at its mailbox, then by polling the driver, then between sleeps.
+//! Waiting for a stream: at its fence, then by polling the driver, then between sleeps.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -13,19 +13,20 @@ const BACKGROUND_SPIN: Duration = Duration::from_micros(200);
 /// After that it sleeps for this fraction of the time that it has waited.
 const SLEEP_DIVISOR: u32 = 128;
 const MAX_SLEEP: Duration = Duration::from_millis(2);
-/// An operation that is older may well have ended, and then a mailbox is the slower way to ask.
+/// An operation that is older may well have ended, and then a fence is the slower way to ask.
 const FRESH_NS: u64 = 5_000;
 
 impl CudaQueue {
     pub(super) fn await_count(&self, wait: Wait) -> Result<u64> {
         let may_have_printed = self.may_have_printed.load(Ordering::Relaxed);
         if wait.may_work && !may_have_printed && self.ends_at_once(wait.target) {
-            let mut progress = lock(&self.progress);
+            let mut progress = lock(&self.tracked.progress);
             progress.note_completed(wait.target);
             return Ok(progress.completed);
         }
-        let must_synchronize =
-            may_have_printed && wait.may_work && wait.target == lock(&self.progress).submitted;
+        let must_synchronize = may_have_printed
+            && wait.may_work
+            && wait.target == lock(&self.tracked.progress).submitted;
         if must_synchronize && self.was_brief.load(Ordering::Relaxed) {
             return self.synchronize(wait.target);
         }
@@ -62,32 +63,32 @@ impl CudaQueue {
     /// Whether `target` is the last operation, was added just now, and ends within a moment.
     fn ends_at_once(&self, target: u64) -> bool {
         let age = os::now_ns().saturating_sub(self.added_ns.load(Ordering::Relaxed));
-        let Some(mailbox) = self.mailbox.as_ref().filter(|_| age < FRESH_NS) else {
+        let Some(fence) = self.fence.as_ref().filter(|_| age < FRESH_NS) else {
             return false;
         };
-        let progress = lock(&self.progress);
+        let progress = lock(&self.tracked.progress);
         let is_last = progress.completed < target && progress.submitted == target;
         drop(progress);
-        is_last && mailbox.soon_drains(&self.stream)
+        is_last && fence.soon_drains(&self.tracked.stream)
     }
 
     /// Looks once, and returns how many operations have completed.
     fn poll(&self, target: u64, is_last_look: bool) -> Result<u64> {
-        let mut progress = lock(&self.progress);
+        let mut progress = lock(&self.tracked.progress);
         let submitted = progress.submitted;
         if progress.completed >= target {
             return Ok(progress.completed);
         }
         if target == submitted && progress.mark_after(target).is_none() {
             // Asking the stream saves recording an event.
-            if self.stream.is_idle()? {
+            if self.tracked.stream.is_idle()? {
                 progress.note_completed(submitted);
             }
             if progress.completed >= target || !is_last_look {
                 return Ok(progress.completed);
             }
         }
-        progress.ensure_mark(&self.stream, target)?;
+        progress.ensure_mark(&self.tracked.stream, target)?;
         progress.refresh()?;
         Ok(progress.completed)
     }
@@ -96,9 +97,9 @@ impl CudaQueue {
     fn synchronize(&self, submitted: u64) -> Result<u64> {
         let start = Instant::now();
         self.may_have_printed.store(false, Ordering::Relaxed);
-        self.stream.synchronize()?;
+        self.tracked.stream.synchronize()?;
         (self.was_brief).store(start.elapsed() < CALLER_SPIN, Ordering::Relaxed);
-        let mut progress = lock(&self.progress);
+        let mut progress = lock(&self.tracked.progress);
         progress.note_completed(submitted);
         Ok(progress.completed)
     }
@@ -106,10 +107,10 @@ impl CudaQueue {
     /// The driver prints for kernels only when the host synchronises.
     fn flush_printf(&self, completed: u64) -> Result<()> {
         if self.may_have_printed.load(Ordering::Relaxed)
-            && completed == lock(&self.progress).submitted
+            && completed == lock(&self.tracked.progress).submitted
         {
             self.may_have_printed.store(false, Ordering::Relaxed);
-            self.stream.synchronize()?;
+            self.tracked.stream.synchronize()?;
         }
         Ok(())
     }

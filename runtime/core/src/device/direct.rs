@@ -5,7 +5,7 @@ use gantry_trace::{Kind, Span};
 
 use super::activity::name_of_copy;
 use super::stream::Stream;
-use crate::work::{Staging, add_plain_copy, submit};
+use crate::work::{Staging, Submission, add_plain_copy};
 use crate::{Device, Operation, Result};
 
 /// Up to this size, one thread's `memcpy` beats handing the copy to a plugin.
@@ -21,8 +21,12 @@ impl Device {
         }
         let mut staging = Staging::default();
         let outcome = self.with_stream(|stream| {
-            let mut operations = operations.iter();
-            operations.try_for_each(|operation| submit(operation, stream, &mut staging))
+            let mut submission = Submission {
+                stream,
+                staging: &mut staging,
+                is_awaited: true,
+            };
+            submission.add_all(operations)
         });
         if self.is_abandoned() {
             // The device may still use them.

@@ -39,7 +39,7 @@ pub(crate) struct InHook<'a>(&'a Lifecycle);
 
 impl Drop for InHook<'_> {
     fn drop(&mut self) {
-        self.0.word.fetch_sub(ONE_HOOK, Ordering::Release);
+        self.0.leave();
     }
 }
 
@@ -103,6 +103,11 @@ impl Lifecycle {
             return Ok(in_hook);
         }
         Err(self.refusal())
+    }
+
+    /// Ends a hook whose [`InHook`] has been dropped or forgotten.
+    pub(crate) fn leave(&self) {
+        self.word.fetch_sub(ONE_HOOK, Ordering::Release);
     }
 
     /// Marks the device lost. Only the first report returns true.

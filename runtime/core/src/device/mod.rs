@@ -5,8 +5,6 @@ mod direct;
 mod info;
 mod ledger;
 mod lifecycle;
-mod relay;
-mod stall_gate;
 pub(crate) mod stream;
 
 use std::cell::Cell;
@@ -24,13 +22,14 @@ use crate::memory::Pool;
 use crate::plugin::{Handle, Plugin, required, services};
 use crate::queue::Scheduler;
 use crate::sync::Mutex;
-use crate::{Error, ErrorKind, Result, callbacks, exit, process};
+use crate::{Error, ErrorKind, Result, callbacks, exit, exit_gate, process};
 pub(crate) use activity::Activity;
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
-pub(crate) use stall_gate::LaunchPass;
-use stall_gate::StallGate;
 use stream::Stream;
+
+/// How long the hooks and threads that are inside a lost device get to leave it.
+const STANDSTILL_LIMIT: Duration = Duration::from_millis(500);
 
 /// Told, on the callback thread, that a device has been lost.
 pub type LossListener = dyn Fn(Device, &Error) + Send + Sync;
@@ -51,7 +50,6 @@ struct Shared {
     listeners: Mutex<Vec<Weak<LossListener>>>,
     spare_streams: Mutex<Vec<Stream>>,
     spare_memory: Pool,
-    stall_gate: StallGate,
 }
 
 thread_local! {
@@ -79,7 +77,6 @@ impl Device {
             queues: Mutex::default(),
             listeners: Mutex::default(),
             spare_streams: Mutex::default(),
-            stall_gate: StallGate::default(),
         })))
     }
 
@@ -172,10 +169,6 @@ impl Device {
         &self.0.spare_memory
     }
 
-    pub(crate) fn stall_gate(self) -> &'static StallGate {
-        &self.0.stall_gate
-    }
-
     pub(crate) fn register_queue(self, queue: &Arc<Scheduler>) {
         remember(&self.0.queues, Arc::downgrade(queue));
     }
@@ -202,6 +195,7 @@ impl Device {
             GANTRY_DEVICE_HUNG => return Err(self.abandon(&cause)),
             GANTRY_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             GANTRY_NOT_FOUND => ErrorKind::NotFound,
+            GANTRY_BUSY => ErrorKind::Busy,
             _ => ErrorKind::Failed,
         };
         Err(Error::new(kind, format!("{self}: {cause}")))
@@ -223,6 +217,26 @@ impl Device {
         {
             log::write(Level::Warning, error);
         }
+    }
+
+    /// Admits a thread of the plugin's as if it were a hook, until [`Self::end_work`].
+    pub(crate) fn begin_work(self) -> bool {
+        if !exit_gate::enter() {
+            return false;
+        }
+        let Ok(admitted) = self.0.lifecycle.enter() else {
+            exit_gate::leave();
+            return false;
+        };
+        std::mem::forget(admitted);
+        IN_HOOK_OF.set(Some(self));
+        true
+    }
+
+    pub(crate) fn end_work(self) {
+        IN_HOOK_OF.set(None);
+        self.0.lifecycle.leave();
+        exit_gate::leave();
     }
 
     fn handle(self) -> *mut c_void {
@@ -270,6 +284,14 @@ impl Device {
             self.release("abandoning it", |device| unsafe { abandon(device) });
         }
         self.lose(cause)
+    }
+
+    /// Called before the work of a lost device is failed, since a thread of the plugin's may still be
+    /// copying to the application's memory. If one is stuck, the device counts as abandoned.
+    pub(crate) fn await_standstill(self) {
+        if self.is_lost() && !self.is_abandoned() && !self.falls_idle(STANDSTILL_LIMIT) {
+            self.0.abandoned.store(true, Ordering::Release);
+        }
     }
 
     pub(crate) fn is_abandoned(self) -> bool {

@@ -8,11 +8,10 @@ use gantry_abi::*;
 
 use super::Activity;
 use super::ledger::Ledger;
-use super::relay::Relay;
 use crate::log::{self, Level};
 use crate::plugin::{Handle, required};
 use crate::sync::Mutex;
-use crate::{Device, Error, ErrorKind, Kernel, Result, process};
+use crate::{Device, Error, ErrorKind, Result, exit_gate, process};
 
 /// The longest that one `wait` hook is asked to block, so that loss and exit are noticed.
 pub(crate) const WAIT_SLICE: Duration = Duration::from_millis(50);
@@ -27,7 +26,6 @@ pub(crate) struct Stream {
     observed: AtomicU64,
     /// Present while tracing.
     ledger: Option<Mutex<Ledger>>,
-    relay: Option<Relay>,
 }
 
 impl Stream {
@@ -40,13 +38,10 @@ impl Stream {
         device.call_opening("creating a queue", |raw| unsafe {
             required(device.hooks().queue_create)(raw, flags, &mut handle.0)
         })?;
-        // Under a time limit, every launch is followed by a mark.
-        let may_relay = device.info().can(GANTRY_CAN_REPEAT_LAUNCHES)
-            && !needs_times
-            && process::time_limit().is_none();
+        // The plugin may start a thread for the queue.
+        exit_gate::watch();
         Ok(Self {
             device,
-            relay: may_relay.then(|| Relay::new(device, handle)).flatten(),
             handle,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
@@ -96,63 +91,12 @@ impl Stream {
         is_observed && self.completed() < self.submitted()
     }
 
-    /// Waits until the plugin has been given `target` operations.
-    fn await_relay(&self, target: u64) {
-        if let Some(relay) = &self.relay {
-            relay.await_passing(target, Duration::MAX);
-        }
-    }
-
-    /// Adds a launch of `kernel`.
-    ///
-    /// # Safety
-    ///
-    /// `raw` is fit for the `run` hook, and all that it names is kept until it has completed.
-    pub(crate) unsafe fn launch(&self, kernel: &Kernel, raw: &GantryLaunch) -> Result<()> {
-        let is_timed = raw.flags & GANTRY_LAUNCH_TIMED != 0;
-        let activity = Activity::Launch {
-            kernel: kernel.name(),
-            is_timed,
-        };
-        // SAFETY: the caller's promise.
-        let run = |queue| unsafe { required(self.device.hooks().run)(queue, raw) };
-        let Some(relay) = self
-            .relay
-            .as_ref()
-            .filter(|_| !is_timed && !self.needs_mark())
-        else {
-            return self.add(activity, run);
-        };
-        // SAFETY: the caller's promise.
-        let (group, local_bytes) = (unsafe { (*raw.grid).local_size }, raw.dynamic_local_bytes);
-        let number = self.submitted() + 1;
-        // SAFETY: the caller's promise.
-        if kernel.has_run_with(group, local_bytes) && unsafe { relay.take(number, raw) } {
-            self.submitted.store(number, Ordering::Relaxed);
-        } else {
-            self.add_now(activity, run)?;
-            kernel.note_run_with(group, local_bytes);
-        }
-        relay.note_launch();
-        Ok(())
-    }
-
     /// Calls a hook that adds one operation, with the queue's handle.
     pub(crate) fn add(
         &self,
         activity: Activity<'_>,
         hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
     ) -> Result<()> {
-        self.relay.as_ref().inspect(|relay| relay.end_burst());
-        self.add_now(activity, hook)
-    }
-
-    fn add_now(
-        &self,
-        activity: Activity<'_>,
-        hook: impl FnOnce(*mut std::ffi::c_void) -> GantryStatus,
-    ) -> Result<()> {
-        self.await_relay(self.submitted());
         if let Some(mark) = self.device.hooks().mark
             && self.needs_mark()
         {
@@ -174,7 +118,6 @@ impl Stream {
         if other.completed() >= target {
             return Ok(());
         }
-        other.await_relay(target);
         // SAFETY: both queues are this device's, and the caller keeps `other` until it is done.
         self.add(Activity::WaitForQueue, |queue| unsafe {
             required(self.device.hooks().queue_wait)(queue, other.handle.0, target)
@@ -186,19 +129,6 @@ impl Stream {
         if self.completed() >= target {
             return Ok(());
         }
-        let Some(relay) = &self.relay else {
-            return self.wait_in_plugin(target, timeout, may_work);
-        };
-        if may_work {
-            relay.end_burst();
-        }
-        match relay.await_passing(target, timeout) {
-            passed if passed < target => self.wait_in_plugin(passed, Duration::ZERO, false),
-            _ => self.wait_in_plugin(target, timeout, may_work),
-        }
-    }
-
-    fn wait_in_plugin(&self, target: u64, timeout: Duration, may_work: bool) -> Result<()> {
         // A thread that runs a kernel itself could not give up on it.
         let may_work = may_work && process::time_limit().is_none();
         let flags = if may_work { GANTRY_WAIT_MAY_WORK } else { 0 };
@@ -232,8 +162,10 @@ impl Stream {
         let target = self.submitted();
         let mut stall = Stall::default();
         while self.completed() < target {
-            stall.check(self)?;
-            self.wait(target, WAIT_SLICE, true)?;
+            let waited = stall
+                .check(self)
+                .and_then(|()| self.wait(target, WAIT_SLICE, true));
+            waited.inspect_err(|_| self.device.await_standstill())?;
         }
         Ok(())
     }

@@ -135,12 +135,6 @@ impl Event {
         while unattended::attend() && self.stage() == Stage::Queued {
             std::thread::sleep(UNATTENDED_POLL);
         }
-        // Its turn may come only when the commands ahead of it have ended.
-        while let (Stage::Queued, Some(queue)) = (self.stage(), self.queue())
-            && let Some(ticket) = queue.ticket_awaited_by_next()
-        {
-            queue.advance(ticket, WAIT_SLICE, true);
-        }
         let stage = completion.sleep_until(Milestone::Submitted);
         if let (Stage::Submitted { ticket, .. }, Some(queue)) = (stage, self.queue()) {
             while !queue.advance(ticket, WAIT_SLICE, true) {}

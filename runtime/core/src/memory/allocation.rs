@@ -115,15 +115,6 @@ pub(super) fn free_spare(device: Device) -> bool {
 }
 
 fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
-    match try_allocate(device, kind, size) {
-        Err(error) if error.kind() == ErrorKind::OutOfMemory && device.stall_gate().catch_up() => {
-            try_allocate(device, kind, size)
-        }
-        outcome => outcome,
-    }
-}
-
-fn try_allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
     let mut address = 0;
     // SAFETY: the size is not zero, and the output is a valid place.
     device.call_opening(format_args!("allocating {size} bytes"), |raw| unsafe {
@@ -133,14 +124,8 @@ fn try_allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
 }
 
 fn free(device: Device, kind: MemoryKind, block: Block) {
-    let release = move || {
-        // SAFETY: the block came from `allocate`, and its owner has finished with it.
-        device.release("freeing memory", |raw| unsafe {
-            required(device.hooks().free)(raw, kind.raw(), block.size, block.address)
-        });
-    };
-    match device.info().can(GANTRY_CAN_STALL) && !crate::forked() {
-        true => device.stall_gate().run_or_put_off(release),
-        false => release(),
-    }
+    // SAFETY: the block came from `allocate`, and its owner has finished with it.
+    device.release("freeing memory", |raw| unsafe {
+        required(device.hooks().free)(raw, kind.raw(), block.size, block.address)
+    });
 }

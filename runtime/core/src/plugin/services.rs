@@ -25,6 +25,8 @@ pub(super) static HOST: GantryHost = GantryHost {
     cache_store: Some(cache_store),
     cache_load: Some(cache_load),
     cache_release: Some(cache_release),
+    work_begin: Some(work_begin),
+    work_end: Some(work_end),
 };
 
 thread_local! {
@@ -77,6 +79,20 @@ unsafe extern "C" fn device_lost(token: *const c_void, cause: *const c_char) {
     // SAFETY: the ABI asks for a token from `device_init`, and a C string.
     let (device, cause) = unsafe { (Device::from_token(token), copy_text(cause)) };
     let _ = catch_unwind(AssertUnwindSafe(|| device.lose(&cause)));
+}
+
+unsafe extern "C" fn work_begin(token: *const c_void) -> GantryStatus {
+    // SAFETY: the ABI asks for a token from `device_init`.
+    if unsafe { Device::from_token(token) }.begin_work() {
+        GANTRY_OK
+    } else {
+        GANTRY_FAILED
+    }
+}
+
+unsafe extern "C" fn work_end(token: *const c_void) {
+    // SAFETY: the ABI asks for a token from `device_init`.
+    unsafe { Device::from_token(token) }.end_work();
 }
 
 unsafe extern "C" fn object_load(

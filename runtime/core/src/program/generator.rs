@@ -43,8 +43,10 @@ impl Generator {
             })
     }
 
-    pub(super) fn load(&self, code: &Generated) -> Result<Module> {
+    pub(super) fn load(&self, code: &Generated, is_optional: bool) -> Result<Module> {
+        let image = Image::compiled(self.target.image, &code.0);
+        let image = if is_optional { image.optional() } else { image };
         // SAFETY: the promise made to `new`.
-        unsafe { Module::load(self.device, &Image::compiled(self.target.image, &code.0)) }
+        unsafe { Module::load(self.device, &image) }
     }
 }

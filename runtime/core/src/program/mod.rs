@@ -108,7 +108,7 @@ impl Program {
         }
         let kernels = indices.iter().map(|&index| self.kernels[index].clone());
         let image = self.generator.compile(kernels.collect(), None)?;
-        let module = self.generator.load(&image)?;
+        let module = self.generator.load(&image, false)?;
         let mut states = self.states.lock();
         for &index in indices {
             // Another thread may have been quicker.

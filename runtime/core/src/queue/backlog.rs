@@ -20,8 +20,6 @@ const MAX_RETIRED: usize = 256;
 pub(super) struct Entry {
     pub(super) event: Event,
     pub(super) command: Command,
-    /// Submitting it waits for the stream, so it keeps its place until that is idle.
-    pub(super) would_block: bool,
     pub(super) hold: Option<Arc<Hold>>,
     /// Why it fails, once that is known.
     pub(super) failure: Option<Error>,
@@ -140,7 +138,7 @@ impl Backlog {
     /// Gives the caller the next command to submit, unless it is held back or another thread is
     /// submitting.
     pub(super) fn begin_submission(&mut self) -> Option<Entry> {
-        if self.submitting.is_some() || !self.waiting.front()?.is_ready() || self.awaits_idle() {
+        if self.submitting.is_some() || !self.waiting.front()?.is_ready() {
             return None;
         }
         let mut entry = self.waiting.pop_front()?;
@@ -152,11 +150,6 @@ impl Backlog {
         }
         self.submitting = Some(entry.event.clone());
         Some(entry)
-    }
-
-    /// Whether the next command is held back until the stream is idle.
-    pub(super) fn awaits_idle(&self) -> bool {
-        !self.in_flight.is_empty() && self.waiting.front().is_some_and(|next| next.would_block)
     }
 
     /// Notes a new failure. In an in-order queue, it dooms everything behind it.

@@ -17,7 +17,7 @@ use crate::event::Owner;
 use crate::event::completion::Stage;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
-use crate::work::{Staging, submit};
+use crate::work::{Staging, Submission};
 use crate::{
     Command, Device, Error, ErrorKind, Event, Interest, Operation, QueueOptions, Result, Times,
     memory, now_ns,
@@ -70,7 +70,6 @@ impl Scheduler {
         }
         let entry = Entry {
             event: event.clone(),
-            would_block: command.would_block(self.device()),
             command,
             hold,
             failure: None,
@@ -143,11 +142,8 @@ impl Scheduler {
             drop(ended);
             backlog = self.backlog.lock();
         }
-        let (is_busy, awaits_idle) = (!backlog.in_flight.is_empty(), backlog.awaits_idle());
+        let is_busy = !backlog.in_flight.is_empty();
         drop(backlog);
-        if awaits_idle {
-            self.demand();
-        }
         if is_busy {
             Watcher::start(self);
         }
@@ -181,8 +177,13 @@ impl Scheduler {
                 .wait_on_device(&fence.queue.stream, fence.ticket)?;
         }
         entry.tickets.0 = self.stream.submitted();
-        let mut operations = entry.command.operations.iter();
-        operations.try_for_each(|operation| submit(operation, &self.stream, &mut entry.staging))
+        let mut submission = Submission {
+            stream: &self.stream,
+            staging: &mut entry.staging,
+            // A command that was held back is submitted by whichever thread releases it.
+            is_awaited: entry.command.interest == Interest::Awaited && entry.hold.is_none(),
+        };
+        submission.add_all(&entry.command.operations)
     }
 
     fn report(&self, error: &Error) {
@@ -276,6 +277,7 @@ impl Scheduler {
         let Err(error) = self.device().check() else {
             return;
         };
+        self.device().await_standstill();
         let is_abandoned = self.device().is_abandoned();
         let mut backlog = self.backlog.lock();
         let entries = backlog.take_all();
@@ -306,13 +308,6 @@ impl Scheduler {
         let backlog = self.backlog.lock();
         let oldest = backlog.in_flight.front();
         oldest.is_some_and(|entry| !entry.fences.iter().all(Fence::is_reached))
-    }
-
-    /// The ticket that the next command is held back for, if it needs an idle stream.
-    pub(crate) fn ticket_awaited_by_next(&self) -> Option<u64> {
-        let backlog = self.backlog.lock();
-        let last = backlog.in_flight.back().filter(|_| backlog.awaits_idle())?;
-        Some(last.tickets.1).filter(|ticket| self.stream.completed() < *ticket)
     }
 
     pub(super) fn unfinished(&self) -> Unfinished {

@@ -2,6 +2,7 @@
 
 use gantry_abi::*;
 
+use super::{Submission, flag_if};
 use crate::device::Activity;
 use crate::device::stream::Stream;
 use crate::plugin::required;
@@ -149,50 +150,46 @@ impl Resolved {
     }
 }
 
-/// Whether a device with `GANTRY_CAN_BLOCK_IN_COPY` finishes this copy inside its hook.
-pub(super) fn may_block(source: &Place, destination: &Place, extent: Extent) -> bool {
-    let is_host = |place: &Place| matches!(place.memory, Memory::Host(_));
-    let is_small = extent.rows == 1 && extent.slices == 1 && extent.row_bytes <= 64 << 10;
-    is_host(destination) || (is_host(source) && !is_small)
-}
-
-pub(super) fn submit_copy(
-    stream: &Stream,
-    source: &Place,
-    destination: &Place,
-    mut extent: Extent,
-    staging: &mut Staging,
-) -> Result<()> {
-    if extent.is_empty() {
-        return Ok(());
-    }
-    let device = stream.device();
-    let source = source.resolve(device, extent)?;
-    let target = destination.resolve(device, extent)?;
-    source.fetch(device)?;
-    if !target.is_packed(extent) {
-        // The gaps between its rows must survive.
-        target.fetch(device)?;
-    } else {
-        target.before_overwriting(device)?;
-        if source.is_packed(extent) {
-            extent = Extent::bytes(extent.row_bytes * extent.rows * extent.slices);
+impl Submission<'_> {
+    pub(super) fn copy(
+        &mut self,
+        source: &Place,
+        destination: &Place,
+        mut extent: Extent,
+    ) -> Result<()> {
+        let (stream, flags) = (self.stream, flag_if(self.is_awaited, GANTRY_COPY_AWAITED));
+        let staging = &mut *self.staging;
+        if extent.is_empty() {
+            return Ok(());
         }
-    }
-
-    let shares_addresses = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
-    let (from, to) = (source.side, target.side);
-    match (source.is_host, target.is_host) {
-        _ if from == to && (shares_addresses || source.is_host == target.is_host) => {}
-        (true, true) if !shares_addresses => {
-            copy_through_device(stream, from, to, extent, staging)?
+        let device = stream.device();
+        let source = source.resolve(device, extent)?;
+        let target = destination.resolve(device, extent)?;
+        source.fetch(device)?;
+        if !target.is_packed(extent) {
+            // The gaps between its rows must survive.
+            target.fetch(device)?;
+        } else {
+            target.before_overwriting(device)?;
+            if source.is_packed(extent) {
+                extent = Extent::bytes(extent.row_bytes * extent.rows * extent.slices);
+            }
         }
-        (true, _) => add_copy(stream, GANTRY_COPY_TO_DEVICE, from, to, extent)?,
-        (false, true) => add_copy(stream, GANTRY_COPY_TO_HOST, from, to, extent)?,
-        (false, false) => add_copy(stream, GANTRY_COPY_ON_DEVICE, from, to, extent)?,
+
+        let shares_addresses = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let (from, to) = (source.side, target.side);
+        match (source.is_host, target.is_host) {
+            _ if from == to && (shares_addresses || source.is_host == target.is_host) => {}
+            (true, true) if !shares_addresses => {
+                copy_through_device(stream, from, to, extent, staging)?
+            }
+            (true, _) => add_copy(stream, GANTRY_COPY_TO_DEVICE, from, to, extent, flags)?,
+            (false, true) => add_copy(stream, GANTRY_COPY_TO_HOST, from, to, extent, flags)?,
+            (false, false) => add_copy(stream, GANTRY_COPY_ON_DEVICE, from, to, extent, flags)?,
+        }
+        target.mark_written(device);
+        Ok(())
     }
-    target.mark_written(device);
-    Ok(())
 }
 
 /// Memory that a fallback needs until its operation has completed.
@@ -219,8 +216,8 @@ fn copy_through_device(
         slice_pitch,
     };
     staging.device.push(allocation);
-    add_copy(stream, GANTRY_COPY_TO_DEVICE, source, middle, extent)?;
-    add_copy(stream, GANTRY_COPY_TO_HOST, middle, destination, extent)
+    add_copy(stream, GANTRY_COPY_TO_DEVICE, source, middle, extent, 0)?;
+    add_copy(stream, GANTRY_COPY_TO_HOST, middle, destination, extent, 0)
 }
 
 fn add_copy(
@@ -229,6 +226,7 @@ fn add_copy(
     source: GantryCopySide,
     destination: GantryCopySide,
     extent: Extent,
+    flags: u64,
 ) -> Result<()> {
     let device = stream.device();
     let is_one_row = extent.rows == 1 && extent.slices == 1;
@@ -238,8 +236,19 @@ fn add_copy(
                 let start = |side: GantryCopySide| {
                     side.address + slice * side.slice_pitch + row * side.row_pitch
                 };
-                let (from, to) = (start(source), start(destination));
-                add_plain_copy(stream, direction, from, to, extent.row_bytes)?;
+                let row = |side| GantryCopySide {
+                    address: start(side),
+                    ..side
+                };
+                let extent = Extent::bytes(extent.row_bytes);
+                add_copy(
+                    stream,
+                    direction,
+                    row(source),
+                    row(destination),
+                    extent,
+                    flags,
+                )?;
             }
         }
         return Ok(());
@@ -251,6 +260,7 @@ fn add_copy(
         row_bytes: extent.row_bytes,
         rows: extent.rows,
         slices: extent.slices,
+        flags,
         ..GantryCopy::empty()
     };
     let bytes = extent.row_bytes * extent.rows * extent.slices;
@@ -274,7 +284,14 @@ pub(crate) fn add_plain_copy(
         slice_pitch: size,
     };
     let extent = Extent::bytes(size);
-    add_copy(stream, direction, side(source), side(destination), extent)
+    add_copy(
+        stream,
+        direction,
+        side(source),
+        side(destination),
+        extent,
+        GANTRY_COPY_AWAITED,
+    )
 }
 
 pub(super) fn check_fill(device: Device, target: &Place, size: u64, pattern: &[u8]) -> Result<()> {
@@ -289,40 +306,37 @@ pub(super) fn check_fill(device: Device, target: &Place, size: u64, pattern: &[u
     target.resolve(device, Extent::bytes(size)).map(drop)
 }
 
-pub(super) fn submit_fill(
-    stream: &Stream,
-    destination: &Place,
-    size: u64,
-    pattern: &[u8],
-    staging: &mut Staging,
-) -> Result<()> {
-    if size == 0 {
-        return Ok(());
-    }
-    let device = stream.device();
-    let target = destination.resolve(device, Extent::bytes(size))?;
-    target.before_overwriting(device)?;
-    let is_reachable = !target.is_host || device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
-    let address = target.side.address;
-    if let Some(hook) = device.hooks().fill.filter(|_| is_reachable) {
-        // SAFETY: `check_fill` has passed, and the pattern outlives the call.
-        stream.add(Activity::Fill { bytes: size }, |queue| unsafe {
-            hook(queue, address, size, pattern.as_ptr(), pattern.len())
-        })?;
-    } else {
-        let piece = size.min(PATTERN_STAGING_BYTES);
-        let repeated = pattern.repeat(piece as usize / pattern.len());
-        let source = Place::of(Memory::Host(repeated.as_ptr() as u64));
-        staging.host.push(repeated);
-        for offset in (0..size).step_by(piece as usize) {
-            let part = Place::of(match is_reachable {
-                true => Memory::Device(address + offset),
-                false => Memory::Host(address + offset),
-            });
-            let extent = Extent::bytes(piece.min(size - offset));
-            submit_copy(stream, &source, &part, extent, staging)?;
+impl Submission<'_> {
+    pub(super) fn fill(&mut self, destination: &Place, size: u64, pattern: &[u8]) -> Result<()> {
+        let stream = self.stream;
+        if size == 0 {
+            return Ok(());
         }
+        let device = stream.device();
+        let target = destination.resolve(device, Extent::bytes(size))?;
+        target.before_overwriting(device)?;
+        let is_reachable = !target.is_host || device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let address = target.side.address;
+        if let Some(hook) = device.hooks().fill.filter(|_| is_reachable) {
+            // SAFETY: `check_fill` has passed, and the pattern outlives the call.
+            stream.add(Activity::Fill { bytes: size }, |queue| unsafe {
+                hook(queue, address, size, pattern.as_ptr(), pattern.len())
+            })?;
+        } else {
+            let piece = size.min(PATTERN_STAGING_BYTES);
+            let repeated = pattern.repeat(piece as usize / pattern.len());
+            let source = Place::of(Memory::Host(repeated.as_ptr() as u64));
+            self.staging.host.push(repeated);
+            for offset in (0..size).step_by(piece as usize) {
+                let part = Place::of(match is_reachable {
+                    true => Memory::Device(address + offset),
+                    false => Memory::Host(address + offset),
+                });
+                let extent = Extent::bytes(piece.min(size - offset));
+                self.copy(&source, &part, extent)?;
+            }
+        }
+        target.mark_written(device);
+        Ok(())
     }
-    target.mark_written(device);
-    Ok(())
 }

@@ -1,13 +1,13 @@
 //! Kernel launches.
 
-use std::sync::Arc;
-
-use gantry_abi::{GANTRY_CAN_STALL, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
+use gantry_abi::{GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
 use gantry_compiler::KernelInfo;
 use smallvec::SmallVec;
 
-use crate::device::LaunchPass;
+use super::flag_if;
+use crate::device::Activity;
 use crate::device::stream::Stream;
+use crate::plugin::required;
 use crate::program::{Choice, Trial, Tuner};
 use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result, memory};
 
@@ -106,7 +106,6 @@ pub struct Launch {
     /// Where the kernel records what it prints.
     pub printf_buffer: Option<Buffer>,
     choice: Option<Box<Choice>>,
-    pass: Option<Arc<LaunchPass>>,
 }
 
 impl Launch {
@@ -119,7 +118,6 @@ impl Launch {
             dynamic_local_bytes: 0,
             printf_buffer: None,
             choice: None,
-            pass: None,
         }
     }
 
@@ -150,9 +148,6 @@ impl Launch {
         }
         if let Some(buffer) = &self.printf_buffer {
             buffer.address_on(device)?;
-        }
-        if self.kernel.may_wait() && device.info().can(GANTRY_CAN_STALL) {
-            self.pass = Some(Arc::new(device.stall_gate().admit_launch()));
         }
         Ok(())
     }
@@ -191,11 +186,17 @@ impl Launch {
             pointer_offsets: arguments.pointer_offsets.as_ptr(),
             pointer_count: arguments.pointer_offsets.len(),
             dynamic_local_bytes: self.dynamic_local_bytes,
-            flags: if is_timed { GANTRY_LAUNCH_TIMED } else { 0 },
+            flags: flag_if(is_timed, GANTRY_LAUNCH_TIMED)
+                | flag_if(kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT),
             ..GantryLaunch::empty()
         };
+        let activity = Activity::Launch {
+            kernel: kernel.name(),
+            is_timed,
+        };
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
-        memory::retry_without_spare(device, || unsafe { stream.launch(kernel, &raw) })?;
+        let run = |queue| unsafe { required(device.hooks().run)(queue, &raw) };
+        memory::retry_without_spare(device, || stream.add(activity, run))?;
 
         for used in arguments.buffers.iter().filter(|used| used.is_written) {
             used.region.buffer.mark_written(device, used.region.range());

@@ -68,7 +68,7 @@ pub enum Interest {
     /// Anything.
     #[default]
     Observed,
-    /// Wait for it at once, so enqueueing it may block.
+    /// Wait for it at once, so the caller is the best thread to perform it.
     Awaited,
 }
 
@@ -98,28 +98,6 @@ impl Command {
             ..Self::default()
         }
     }
-
-    /// Whether submitting it would make the caller wait for the commands ahead of it.
-    pub(crate) fn would_block(&self, device: Device) -> bool {
-        let can = |capability| device.info().can(capability);
-        let blocks = |operation: &Operation| match operation {
-            Operation::Copy { .. } | Operation::Fill { .. }
-                if can(gantry_abi::GANTRY_CAN_BLOCK_IN_TRANSFERS) =>
-            {
-                true
-            }
-            Operation::Copy {
-                source,
-                destination,
-                extent,
-            } => {
-                can(gantry_abi::GANTRY_CAN_BLOCK_IN_COPY)
-                    && copy::may_block(source, destination, *extent)
-            }
-            _ => false,
-        };
-        self.interest != Interest::Awaited && self.operations.iter().any(blocks)
-    }
 }
 
 impl Operation {
@@ -145,28 +123,47 @@ impl Operation {
     }
 }
 
-/// Hands a prepared operation to the plugin. Whatever is put in `staging` must outlive it.
-pub(crate) fn submit(operation: &Operation, stream: &Stream, staging: &mut Staging) -> Result<()> {
-    match operation {
-        Operation::Launch(launch) => launch.submit(stream),
-        Operation::Copy {
-            source,
-            destination,
-            extent,
-        } => copy::submit_copy(stream, source, destination, *extent, staging),
-        Operation::Fill {
-            destination,
-            size,
-            pattern,
-        } => copy::submit_fill(stream, destination, *size, pattern, staging),
-        Operation::Migrate { region, discard } => {
-            if *discard {
-                // Nothing is written, so a new buffer still has to be cleared.
-                region.buffer.before_overwriting(stream.device(), 0..0)?;
-                region.buffer.mark_written(stream.device(), region.range());
-                return Ok(());
+/// Hands the prepared operations of one command to a plugin.
+pub(crate) struct Submission<'a> {
+    pub(crate) stream: &'a Stream,
+    /// What is put here must outlive the operations.
+    pub(crate) staging: &'a mut Staging,
+    /// This thread will wait for the operations next.
+    pub(crate) is_awaited: bool,
+}
+
+impl Submission<'_> {
+    pub(crate) fn add_all(&mut self, operations: &[Operation]) -> Result<()> {
+        operations.iter().try_for_each(|each| self.add(each))
+    }
+
+    fn add(&mut self, operation: &Operation) -> Result<()> {
+        let device = self.stream.device();
+        match operation {
+            Operation::Launch(launch) => launch.submit(self.stream),
+            Operation::Copy {
+                source,
+                destination,
+                extent,
+            } => self.copy(source, destination, *extent),
+            Operation::Fill {
+                destination,
+                size,
+                pattern,
+            } => self.fill(destination, *size, pattern),
+            Operation::Migrate { region, discard } => {
+                if *discard {
+                    // Nothing is written, so a new buffer still has to be cleared.
+                    region.buffer.before_overwriting(device, 0..0)?;
+                    region.buffer.mark_written(device, region.range());
+                    return Ok(());
+                }
+                region.buffer.fetch(device, region.range())
             }
-            region.buffer.fetch(stream.device(), region.range())
         }
     }
+}
+
+fn flag_if(is_set: bool, flag: u64) -> u64 {
+    if is_set { flag } else { 0 }
 }

@@ -1,6 +1,7 @@
 //! Builds and loads the versions that enter a kernel's contest.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use gantry_compiler::Specialisation;
 
@@ -12,6 +13,9 @@ use crate::{DeviceKind, Error, ErrorKind, Kernel, Result, exit_gate};
 
 /// A version with more private memory than this beyond the original's has run out of registers.
 const MAX_EXTRA_PRIVATE_BYTES: u64 = 256;
+/// The pauses between attempts to load a version on a device that is busy.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 impl Tuner {
     pub(super) fn build(
@@ -22,7 +26,12 @@ impl Tuner {
     ) {
         let private_bytes = original.limits().private_bytes;
         if *POLICY == Policy::Always {
-            let build = |wanted| self.load(wanted, &self.compile(wanted)?, private_bytes);
+            let build = |wanted| {
+                self.logged(
+                    wanted,
+                    self.load(wanted, &self.compile(wanted)?, private_bytes),
+                )
+            };
             if let Some(version) = candidates.iter().find_map(build) {
                 self.log(format_args!("uses {}", version.specialisation));
                 self.tunings.lock()[index].contest = Contest::new(Some(version));
@@ -55,26 +64,22 @@ impl Tuner {
         wanted: &Specialisation,
         code: &Generated,
         private_bytes: u64,
-    ) -> Option<Version> {
-        let load = || {
-            let module = self.generator.load(code)?;
-            self.modules.lock().push(module.clone());
-            let kernel = module.known_kernel(&self.info.name, self.info.may_wait, None)?;
-            let (limits, threads) = (kernel.limits(), wanted.launched_group());
-            if limits.max_group_size < threads.iter().product()
-                || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
-            {
-                return Err(Error::new(
-                    ErrorKind::OverLimit,
-                    "it needs too many registers",
-                ));
-            }
-            Ok(Version {
-                specialisation: wanted.clone(),
-                kernel,
-            })
-        };
-        self.logged(wanted, load())
+    ) -> Result<Version> {
+        let module = self.generator.load(code, *POLICY != Policy::Always)?;
+        let kernel = module.known_kernel(&self.info.name, self.info.may_wait, None)?;
+        let (limits, threads) = (kernel.limits(), wanted.launched_group());
+        if limits.max_group_size < threads.iter().product()
+            || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
+        {
+            return Err(Error::new(
+                ErrorKind::OverLimit,
+                "it needs too many registers",
+            ));
+        }
+        Ok(Version {
+            specialisation: wanted.clone(),
+            kernel,
+        })
     }
 
     fn logged<T>(&self, wanted: &Specialisation, result: Result<T>) -> Option<T> {
@@ -90,13 +95,21 @@ fn enter_challenger(
     wanted: &Specialisation,
     private_bytes: u64,
 ) -> Option<()> {
-    let (device, code) = tuner
-        .upgrade()
-        .and_then(|tuner| Some((tuner.generator.device, tuner.compile(wanted)?)))?;
-    device.stall_gate().wait_and_run(|| {
+    let code = tuner.upgrade()?.compile(wanted)?;
+    let mut pause = FIRST_PAUSE;
+    loop {
         let tuner = tuner.upgrade()?;
-        let version = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))??;
-        tuner.tunings.lock()[index].contest.enter(Some(version));
-        Some(())
-    })
+        let loaded = exit_gate::unless_closed(|| tuner.load(wanted, &code, private_bytes))?;
+        if !loaded
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Busy)
+        {
+            let version = tuner.logged(wanted, loaded)?;
+            tuner.tunings.lock()[index].contest.enter(Some(version));
+            return Some(());
+        }
+        drop(tuner);
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
 }

@@ -17,7 +17,7 @@ use super::contest::{Contest, Side};
 use super::generator::Generator;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
-use crate::{Arguments, DeviceKind, Grid, Kernel, Module};
+use crate::{Arguments, DeviceKind, Grid, Kernel};
 
 /// A build takes a core from a CPU's kernels, but nothing from a GPU's.
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
@@ -55,8 +55,6 @@ pub(crate) struct Tuner {
     /// The work-items of a large launch.
     large: u64,
     tunings: Mutex<Vec<Tuning>>,
-    /// Versions that have lost stay loaded, since a driver waits for every kernel to unload one.
-    modules: Mutex<Vec<Module>>,
 }
 
 /// What launches must share for their times to be compared.
@@ -117,7 +115,6 @@ impl Tuner {
                 info: info.clone(),
                 large: large.max(1),
                 tunings: Mutex::default(),
-                modules: Mutex::default(),
             })
         })
     }

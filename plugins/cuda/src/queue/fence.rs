@@ -1,4 +1,4 @@
-//! Pinned memory through which a stream answers the host.
+//! Host-visible fences: words of pinned memory that a stream writes when it gets there.
 //!
 //! Asking the driver whether a stream is idle takes about 2 µs each time. Watching a word that the
 //! stream writes takes none, but never shows a fault, so it serves only for the first moments.
@@ -9,60 +9,48 @@ use std::time::{Duration, Instant};
 
 use gantry_sdk::lock;
 
-use crate::context::{Context, PINNED_PORTABLE_MAPPED, Stream};
+use crate::context::{Context, Stream};
 
-const MAILBOX_BYTES: u64 = 8 << 10;
-/// The count comes first, alone in its cache line.
-const CONTENTS_OFFSET: u64 = 128;
-pub(crate) const CONTENTS_BYTES: u64 = MAILBOX_BYTES - CONTENTS_OFFSET;
+/// Each has a cache line of its own.
+const FENCE_BYTES: u64 = 128;
 /// Further queues go without.
-const MAILBOXES: u64 = 64;
+const FENCES: u64 = 64;
 const PATIENCE: Duration = Duration::from_micros(50);
 
-/// The mailboxes of one device that no queue has. Their memory is never freed.
+/// The fences of one device that no queue has. Their memory is never freed.
 #[derive(Default)]
-pub(crate) struct Mailboxes(Arc<Mutex<Vec<u64>>>);
+pub(crate) struct Fences(Arc<Mutex<Vec<u64>>>);
 
-impl Mailboxes {
+impl Fences {
     pub(crate) fn allocate(context: Context) -> Self {
-        let (mut start, size) = (0, MAILBOXES * MAILBOX_BYTES);
-        // SAFETY: the output is a valid place.
-        let allocated = context.call(|cuda| unsafe {
-            (cuda.allocate_pinned)(&mut start, size, PINNED_PORTABLE_MAPPED)
-        });
-        let count = if allocated.is_ok() { MAILBOXES } else { 0 };
-        let addresses = (0..count).map(|index| start + index * MAILBOX_BYTES);
+        let start = context.allocate_pinned(FENCES * FENCE_BYTES).into_iter();
+        let addresses = start.flat_map(|start| (0..FENCES).map(move |at| start + at * FENCE_BYTES));
         Self(Arc::new(Mutex::new(addresses.collect())))
     }
 
-    pub(crate) fn take(&self) -> Option<Mailbox> {
-        let mailbox = Mailbox {
+    pub(crate) fn take(&self) -> Option<Fence> {
+        let fence = Fence {
             address: lock(&self.0).pop()?,
             requests: Mutex::new(0),
             spare: Arc::clone(&self.0),
         };
-        mailbox.count().store(0, Ordering::Relaxed);
-        Some(mailbox)
+        fence.count().store(0, Ordering::Relaxed);
+        Some(fence)
     }
 }
 
 /// Its stream must be idle when it is dropped.
-pub(crate) struct Mailbox {
+pub(crate) struct Fence {
     address: u64,
     /// The stream answers each request with its number.
     requests: Mutex<u64>,
     spare: Arc<Mutex<Vec<u64>>>,
 }
 
-impl Mailbox {
+impl Fence {
     fn count(&self) -> &AtomicU64 {
         // SAFETY: the word is aligned and never freed, and the GPU writes it whole.
         unsafe { AtomicU64::from_ptr(self.address as *mut u64) }
-    }
-
-    /// The address of [`CONTENTS_BYTES`] for a copy to land in.
-    pub(crate) fn contents(&self) -> u64 {
-        self.address + CONTENTS_OFFSET
     }
 
     /// Whether all that is in `stream` now is seen to complete within a moment.
@@ -84,7 +72,7 @@ impl Mailbox {
     }
 }
 
-impl Drop for Mailbox {
+impl Drop for Fence {
     fn drop(&mut self) {
         lock(&self.spare).push(self.address);
     }

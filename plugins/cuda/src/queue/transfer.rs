@@ -1,27 +1,36 @@
-//! Copies and fills.
+//! The driver's calls for copies and fills.
 
 use gantry_sdk::abi::*;
-use gantry_sdk::staging::{Channel, Direction, SLOT_BYTES, SLOTS};
 use gantry_sdk::{Fill, Result};
 
-use crate::context::{Context, Event, PINNED_PORTABLE_MAPPED, Stream};
+use super::after_partial_work;
+use crate::context::Stream;
 use crate::driver::{Copy2d, Plane};
-use crate::queue::after_partial_work;
 
 /// `CU_MEMORYTYPE_HOST` and `CU_MEMORYTYPE_UNIFIED`.
 const MEMORY_HOST: u32 = 1;
 const MEMORY_ANY: u32 = 4;
 const MAX_PITCH: u64 = i32::MAX as u64;
 
+fn rows_at_once(copy: &GantryCopy) -> u64 {
+    let fits = |side: GantryCopySide| (copy.row_bytes..=MAX_PITCH).contains(&side.row_pitch);
+    if fits(copy.source) && fits(copy.destination) {
+        copy.rows
+    } else {
+        1
+    }
+}
+
+/// How many of the driver's calls [`copy`] makes.
+pub(super) fn calls(copy: &GantryCopy) -> u64 {
+    copy.slices * copy.rows / rows_at_once(copy)
+}
+
 /// # Safety
 ///
 /// Both sides stay valid until the copy has completed.
-pub(crate) unsafe fn copy(stream: &Stream, copy: &GantryCopy) -> Result<()> {
-    let fits = |side: GantryCopySide| (copy.row_bytes..=MAX_PITCH).contains(&side.row_pitch);
-    let rows_at_once = match fits(copy.source) && fits(copy.destination) {
-        true => copy.rows,
-        false => 1,
-    };
+pub(super) unsafe fn copy(stream: &Stream, copy: &GantryCopy) -> Result<()> {
+    let rows_at_once = rows_at_once(copy);
     for slice in 0..copy.slices {
         for row in (0..copy.rows).step_by(rows_at_once as usize) {
             let start = |side: GantryCopySide| {
@@ -44,7 +53,7 @@ pub(crate) unsafe fn copy(stream: &Stream, copy: &GantryCopy) -> Result<()> {
 /// # Safety
 ///
 /// As for [`copy`].
-pub(crate) unsafe fn copy_bytes(
+unsafe fn copy_bytes(
     stream: &Stream,
     direction: GantryCopyDirection,
     from: u64,
@@ -90,7 +99,7 @@ unsafe fn copy_plane(stream: &Stream, copy: &GantryCopy, from: u64, to: u64) -> 
 /// # Safety
 ///
 /// The range stays valid until the fill has completed.
-pub(crate) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
+pub(super) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
     let (address, size, pattern) = (fill.address, fill.size, fill.pattern);
     let byte = |index: usize| pattern[index % pattern.len()];
     let repeats_every = |period: usize| (0..pattern.len()).all(|at| byte(at) == byte(at % period));
@@ -126,60 +135,4 @@ pub(crate) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Pinned memory and a stream for staged copies. The memory is never freed.
-pub(crate) struct PinnedChannel {
-    stream: Stream,
-    moved: Vec<Event>,
-    address: u64,
-}
-
-impl PinnedChannel {
-    pub(crate) fn open(context: Context) -> Result<Self> {
-        let events = (0..SLOTS).map(|_| Event::new(context, false));
-        let mut channel = Self {
-            stream: Stream::new(context)?,
-            moved: events.collect::<Result<_>>()?,
-            address: 0,
-        };
-        // SAFETY: the output is a valid place.
-        context.call(|cuda| unsafe {
-            let size = (SLOTS * SLOT_BYTES) as u64;
-            (cuda.allocate_pinned)(&mut channel.address, size, PINNED_PORTABLE_MAPPED)
-        })?;
-        Ok(channel)
-    }
-
-    fn slot_address(&self, slot: usize) -> u64 {
-        self.address + (slot % SLOTS * SLOT_BYTES) as u64
-    }
-}
-
-impl Channel for PinnedChannel {
-    fn slot(&mut self, slot: usize) -> &mut [u8] {
-        // SAFETY: the memory is this channel's alone, and is never freed.
-        unsafe { std::slice::from_raw_parts_mut(self.slot_address(slot) as *mut u8, SLOT_BYTES) }
-    }
-
-    fn start(
-        &mut self,
-        slot: usize,
-        direction: Direction,
-        address: u64,
-        size: usize,
-    ) -> Result<()> {
-        let pinned = self.slot_address(slot);
-        let (direction, from, to) = match direction {
-            Direction::ToDevice => (GANTRY_COPY_TO_DEVICE, pinned, address),
-            Direction::ToHost => (GANTRY_COPY_TO_HOST, address, pinned),
-        };
-        // SAFETY: the slot is ours, and the stager's caller has vouched for the device's range.
-        unsafe { copy_bytes(&self.stream, direction, from, to, size as u64) }?;
-        self.stream.record(&self.moved[slot])
-    }
-
-    fn finish(&mut self, slot: usize) -> Result<()> {
-        self.moved[slot].synchronize()
-    }
 }

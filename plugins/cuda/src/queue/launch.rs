@@ -6,10 +6,10 @@ use gantry_sdk::abi::GantryGrid;
 use gantry_sdk::pieces::{Span, pieces, single_piece};
 use gantry_sdk::{Launch, Result};
 
+use super::after_partial_work;
+use crate::code::Function;
 use crate::context::Stream;
 use crate::driver::{LaunchAttribute, LaunchShape};
-use crate::image::Kernel;
-use crate::queue::after_partial_work;
 
 const MAX_BLOCKS: [u32; 3] = [(1 << 31) - 1, 65535, 65535];
 
@@ -22,7 +22,7 @@ const START_EARLY: LaunchAttribute = LaunchAttribute {
 /// # Safety
 ///
 /// The arguments suit the kernel, and what they point at outlives it.
-pub(crate) unsafe fn launch(stream: &Stream, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+pub(super) unsafe fn launch(stream: &Stream, kernel: &Function, launch: &Launch<'_>) -> Result<()> {
     if let Some(piece) = single_piece(launch.grid, MAX_BLOCKS) {
         // SAFETY: the caller's promise.
         return unsafe { launch_piece(stream, kernel, launch, piece) };
@@ -39,7 +39,7 @@ pub(crate) unsafe fn launch(stream: &Stream, kernel: &Kernel, launch: &Launch<'_
 
 unsafe fn launch_piece(
     stream: &Stream,
-    kernel: &Kernel,
+    kernel: &Function,
     launch: &Launch<'_>,
     piece: [Span; 3],
 ) -> Result<()> {
@@ -65,7 +65,6 @@ unsafe fn launch_piece(
         attribute_count: kernel.may_start_early.into(),
     };
     // SAFETY: the driver copies the parameters during the call; the rest is the caller's promise.
-    (stream.context).call(|cuda| unsafe {
-        (cuda.launch)(&shape, kernel.function, parameters, std::ptr::null())
-    })
+    (stream.context)
+        .call(|cuda| unsafe { (cuda.launch)(&shape, kernel.handle, parameters, std::ptr::null()) })
 }

@@ -1,0 +1,57 @@
+//! The pinned memory through which the SDK stages large copies.
+
+use gantry_sdk::Result;
+use gantry_sdk::staging::{Channel, Direction, SLOT_BYTES, SLOTS};
+
+use crate::context::{Context, Event, Stream};
+
+/// Pinned memory and a stream for staged copies. The memory is never freed.
+pub(crate) struct PinnedChannel {
+    stream: Stream,
+    moved: Vec<Event>,
+    address: u64,
+}
+
+impl PinnedChannel {
+    pub(crate) fn open(context: Context) -> Result<Self> {
+        let events = (0..SLOTS).map(|_| Event::new(context, false));
+        Ok(Self {
+            stream: Stream::new(context)?,
+            moved: events.collect::<Result<_>>()?,
+            address: context.allocate_pinned((SLOTS * SLOT_BYTES) as u64)?,
+        })
+    }
+
+    fn slot_address(&self, slot: usize) -> u64 {
+        self.address + (slot % SLOTS * SLOT_BYTES) as u64
+    }
+}
+
+impl Channel for PinnedChannel {
+    fn slot(&mut self, slot: usize) -> &mut [u8] {
+        // SAFETY: the memory is this channel's alone, and is never freed.
+        unsafe { std::slice::from_raw_parts_mut(self.slot_address(slot) as *mut u8, SLOT_BYTES) }
+    }
+
+    fn start(
+        &mut self,
+        slot: usize,
+        direction: Direction,
+        address: u64,
+        size: usize,
+    ) -> Result<()> {
+        let pinned = self.slot_address(slot);
+        // SAFETY: the slot is ours, and the stager's caller has vouched for the device's range.
+        self.stream.call(|cuda, stream| unsafe {
+            match direction {
+                Direction::ToDevice => (cuda.copy_to_device)(address, pinned, size as u64, stream),
+                Direction::ToHost => (cuda.copy_to_host)(pinned, address, size as u64, stream),
+            }
+        })?;
+        self.stream.record(&self.moved[slot])
+    }
+
+    fn finish(&mut self, slot: usize) -> Result<()> {
+        self.moved[slot].synchronize()
+    }
+}
