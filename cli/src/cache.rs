@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use gantry_core::compiler::cache::Cache;
+use gantry_program::compiler::cache::Cache;
 
 use crate::text;
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use gantry_core::compiler::{self, BinaryError, Output, ProgramBinary, Stage, Target};
+use gantry_program::compiler::{self, BinaryError, Output, ProgramBinary, Stage, Target};
 
 use crate::devices;
 
@@ -97,7 +97,7 @@ impl Options {
         }
         let device = devices::first()?;
         let refusal = || format!("{device} takes no code that the compiler makes");
-        device.target().with_context(refusal)
+        gantry_program::target_of(device).with_context(refusal)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use gantry_core::abi::{GANTRY_CAN_FP64, GANTRY_CAN_RUN_PARTIAL_GROUPS};
-use gantry_core::compiler::printf::{self, Value};
 use gantry_core::{Device, ErrorKind, Grid, Image, Module};
+use gantry_program::compiler::printf::{self, Value};
 
 use super::queues;
 use super::rig::{self, Argument, Program, command, expect_words, to_bytes, upload};
@@ -147,7 +147,7 @@ pub(super) fn printing(device: Device) -> Result<()> {
     empty.resize(BUFFER_BYTES as usize, 0);
     let buffer = upload(&queue, &empty)?;
     let mut launch = program.launch("greet", Grid::linear(3, 1), &[])?;
-    launch.printf_buffer = Some(buffer.clone());
+    launch.context_buffer = Some(buffer.clone());
     queue.enqueue(command(launch))?;
 
     let bytes = rig::download(&queue, &buffer)?;

@@ -4,11 +4,11 @@ use std::fmt::{self, Debug};
 
 use anyhow::{Result, bail, ensure};
 use gantry_core::abi::GantryCapabilities;
-use gantry_core::compiler::{self, Executable, Stage, Target};
 use gantry_core::{
     Arguments, Buffer, Command, Device, Grid, Image, Kernel, Launch, Module, Operation, Queue,
     QueueOptions,
 };
+use gantry_program::compiler::{self, Executable, Stage, Target};
 
 const SOURCE: &str = include_str!("kernels.cl");
 
@@ -100,7 +100,7 @@ impl Program {
     /// `options` go to the compiler.
     pub fn build(device: Device, options: &str) -> Result<Self> {
         let no_target = Skipped("the device takes no image that Gantry's compiler makes");
-        let target = device.target().ok_or(no_target)?;
+        let target = gantry_program::target_of(device).ok_or(no_target)?;
         let options = compiler::Options::parse(options, Stage::Build)?;
         let built = compiler::build(SOURCE.as_bytes(), &options, &target)?;
         let executable = built.executable.unwrap_or_default();

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use gantry_core::compiler::cache::Cache;
-use gantry_core::compiler::{self, Options, Target};
+use gantry_program::compiler::cache::Cache;
+use gantry_program::compiler::{self, Options, Target};
 
 use super::Finding;
 use crate::cache;

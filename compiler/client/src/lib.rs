@@ -147,7 +147,10 @@ fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
     let compiler = locate::compiler()?;
     let key = cache::Key::new(&compiler.identity, &request);
     let cache = cache::Cache::from_environment();
-    if let Some(output) = cache.as_ref().and_then(|cache| cache.load(&key)) {
+    if let Some(output) = cache
+        .as_ref()
+        .and_then(|cache| cache::load_output(cache, &key))
+    {
         if let Some(span) = &mut span {
             span.rename("compile, from the cache");
         }
@@ -158,7 +161,7 @@ fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
     if let (Some(cache), Ok(output), Some(dependencies)) =
         (&cache, &reply.result, &reply.dependencies)
     {
-        cache.store(&key, dependencies, output);
+        cache::store_output(cache, &key, dependencies, output);
     }
     reply.result
 }

@@ -40,7 +40,16 @@ impl AsyncQueue {
 
     pub(crate) fn enqueue(&self, command: Command) -> Result<Event> {
         self.target.readback.note_change();
-        let event = self.queue.enqueue(command)?;
+        self.start(self.queue.enqueue(command)?)
+    }
+
+    pub(crate) fn enqueue_host_task(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.target.readback.note_change();
+        self.start(self.queue.enqueue_host_task(Vec::new(), task)?)
+            .map(drop)
+    }
+
+    fn start(&self, event: Event) -> Result<Event> {
         self.queue.flush()?;
         let earlier = lock(&self.last).replace(event.clone());
         drop(earlier);

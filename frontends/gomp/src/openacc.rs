@@ -6,7 +6,7 @@ use std::ffi::{CString, c_int, c_uint, c_void};
 use std::sync::Mutex;
 
 use gantry_core::abi::*;
-use gantry_core::{Allocation, Command, MemoryKind, Operation, Result, UserEvent};
+use gantry_core::{Allocation, Command, MemoryKind, Operation, Result};
 
 use crate::async_queue::AsyncQueue;
 use crate::failure::{or_end_process, refusal, reporting};
@@ -216,20 +216,10 @@ extern "C" fn queue_callback(
     callback: unsafe extern "C" fn(usize),
     data: usize,
 ) {
-    let add = || {
-        let (reached, returned) = (queue.enqueue(Command::default())?, UserEvent::new());
-        queue.wait_for(returned.event().clone())?;
-        reached.on_finished(move |outcome| {
-            if outcome.is_ok() {
-                // SAFETY: see the module's comment.
-                unsafe { callback(data) };
-            }
-            let _ = returned.set(outcome);
-        });
-        Ok(())
-    };
+    // SAFETY: see the module's comment.
+    let task = move || unsafe { callback(data) };
     // The queue stays failed, so the program's next wait for it ends the process.
-    reporting("async queue", add);
+    reporting("async queue", || queue.enqueue_host_task(task));
 }
 
 unsafe extern "C" fn copy<const DIRECTION: GantryCopyDirection>(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
 use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyDirection};
-use gantry_core::{Allocation, Device, Kernel, MemoryKind, Operation, Result};
+use gantry_core::{Allocation, Device, Heap, Kernel, MemoryKind, Operation, Result};
 
 use crate::failure::refusal;
 use crate::host_code::DeviceCopy;
@@ -25,7 +25,7 @@ pub(crate) struct Target {
     pub(crate) copies: Vec<DeviceCopy>,
     /// Whether libgomp maps nothing, and regions work in the host's memory.
     pub(crate) shares_memory: bool,
-    allocations: Mutex<HashMap<u64, Allocation>>,
+    allocations: Heap,
     /// The last launch's scratch memory, which is often too large for the core to keep.
     scratch: Mutex<Option<Allocation>>,
     pub(crate) readback: Readback,
@@ -45,7 +45,7 @@ impl Target {
             entry_kernel: OnceLock::new(),
             copies: Vec::new(),
             shares_memory: false,
-            allocations: Mutex::default(),
+            allocations: Heap::new(Some(device)),
             scratch: Mutex::default(),
             readback: Readback::default(),
         }
@@ -58,14 +58,12 @@ impl Target {
             drop(scratch);
             allocate()
         })?;
-        let address = memory.address();
-        lock(&self.allocations).insert(address, memory);
-        Ok(address)
+        Ok(self.allocations.insert(memory))
     }
 
     pub(crate) fn free(&self, address: u64) -> Result<()> {
         self.readback.note_change();
-        let memory = lock(&self.allocations).remove(&address);
+        let memory = self.allocations.remove(address);
         let unknown = || {
             refusal(format_args!(
                 "{address:#x} was not allocated on {}",
@@ -145,9 +143,10 @@ impl Target {
         {
             return self.run(prepared);
         }
-        let size = lock(&self.allocations)
-            .get(&variables)
-            .map(Allocation::size);
+        let block = self.allocations.find(variables);
+        let size = block
+            .filter(|it| it.address() == variables)
+            .map(|it| it.size());
         let Some(size) = size.filter(|size| *size <= MAX_BLOCK_BYTES) else {
             return self.run(prepared);
         };

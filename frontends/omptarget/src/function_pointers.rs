@@ -76,6 +76,10 @@ impl FunctionPointers {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.has_any.load(Ordering::Acquire)
+    }
+
     fn addresses(&self) -> Option<Arc<Addresses>> {
         (self.has_any.load(Ordering::Acquire)).then(|| Arc::clone(&lock(&self.addresses)))
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use gantry_core::abi::*;
-use gantry_core::{DeviceInfo, Error, ErrorKind, Result, compiler};
+use gantry_core::{DeviceInfo, Error, ErrorKind, Result};
 use memchr::memmem;
 use object::LittleEndian;
 use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, EM_X86_64, FileHeader64};
@@ -83,10 +83,14 @@ impl Format {
         }
         let failed = |cause: String| Error::new(ErrorKind::Failed, cause);
         let (architecture, features) = (&device.architecture, &device.features);
-        let target =
-            compiler::Target::for_device(self.kind(), device.capabilities, architecture, features)
-                .ok_or_else(|| failed(format!("the compiler has no target {architecture}")))?;
-        let lowered = compiler::lower_foreign(bytes, &target);
+        let target = gantry_compiler::Target::for_device(
+            self.kind(),
+            device.capabilities,
+            architecture,
+            features,
+        )
+        .ok_or_else(|| failed(format!("the compiler has no target {architecture}")))?;
+        let lowered = gantry_compiler::lower_foreign(bytes, &target);
         lowered
             .map(Some)
             .map_err(|error| failed(format!("its bitcode does not compile: {error}")))

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use gantry_core::{Allocation, Device, Error, Kernel, Result};
+use gantry_core::{Device, Error, Heap, Kernel, Result};
 
 use crate::failure::refusal;
 use crate::gpu::KernelEnvironment;
@@ -21,8 +21,8 @@ pub(crate) struct Target {
     pub(crate) device: Device,
     pub(crate) number: usize,
     pub(crate) mappings: Mappings,
-    /// From `omp_target_alloc`, by address.
-    pub(crate) allocations: Mutex<HashMap<u64, Allocation>>,
+    /// From `omp_target_alloc` and its relatives.
+    pub(crate) allocations: Heap,
     /// The registry's generation whose libraries are all loaded.
     generation: AtomicU64,
     code: Mutex<Code>,
@@ -51,7 +51,7 @@ impl Target {
             device,
             number,
             mappings: Mappings::new(device),
-            allocations: Mutex::default(),
+            allocations: Heap::new(Some(device)),
             generation: AtomicU64::new(0),
             code: Mutex::default(),
             loaded: Condvar::new(),

@@ -14,7 +14,6 @@ mod boundary;
 mod error;
 mod image;
 mod objects;
-mod printf;
 mod rectangle;
 mod spirv;
 

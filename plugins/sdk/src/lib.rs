@@ -19,9 +19,10 @@ pub mod pieces;
 pub mod release;
 pub mod staging;
 pub mod submission;
-mod sync;
 mod traits;
 mod types;
+
+use gantry_os::sync;
 
 pub use error::{Error, Result};
 pub use gantry_abi as abi;

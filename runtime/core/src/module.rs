@@ -9,9 +9,8 @@ use gantry_trace::{Kind, Span};
 
 use crate::device::stream::WAIT_SLICE;
 use crate::plugin::{Handle, required};
-use crate::program::Tuner;
 use crate::sync::{Condvar, Mutex};
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Device, Error, ErrorKind, Result, check_usable};
 
 /// Device code to load. [`GantryImageKind`] says how each kind is called.
 #[derive(Clone, Debug)]
@@ -57,11 +56,11 @@ struct Loaded {
     device: Device,
     handle: Handle,
     /// `None` while some thread asks the plugin, which is promised one call for each name.
-    kernels: Mutex<HashMap<String, Option<Arc<Entry>>>>,
+    kernels: Mutex<HashMap<String, Option<Arc<Function>>>>,
     kernel_found: Condvar,
 }
 
-struct Entry {
+struct Function {
     name: String,
     handle: Handle,
     limits: KernelLimits,
@@ -73,8 +72,7 @@ pub struct Kernel(Arc<Found>);
 
 struct Found {
     module: Module,
-    entry: Arc<Entry>,
-    tuner: Option<Arc<Tuner>>,
+    function: Arc<Function>,
     may_wait: bool,
 }
 
@@ -146,32 +144,25 @@ impl Module {
 
     /// Finds a kernel by its name in the source.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.known_kernel(name, true, None)
+        self.described_kernel(name, true)
     }
 
-    /// As [`Self::kernel`], for one that the compiler has described.
-    pub(crate) fn known_kernel(
-        &self,
-        name: &str,
-        may_wait: bool,
-        tuner: Option<Arc<Tuner>>,
-    ) -> Result<Kernel> {
-        crate::process::check_usable()?;
-        let entry = self.entry(name)?;
-        let module = self.clone();
+    /// As [`Self::kernel`]. `may_wait` is false if the kernel is known to end without help from the
+    /// host or from another kernel, which lets a plugin wait for it.
+    pub fn described_kernel(&self, name: &str, may_wait: bool) -> Result<Kernel> {
+        check_usable()?;
         Ok(Kernel(Arc::new(Found {
-            module,
-            entry,
-            tuner,
+            function: self.function(name)?,
+            module: self.clone(),
             may_wait,
         })))
     }
 
-    fn entry(&self, name: &str) -> Result<Arc<Entry>> {
+    fn function(&self, name: &str) -> Result<Arc<Function>> {
         let mut kernels = self.0.kernels.lock();
         while let Some(known) = kernels.get(name) {
-            if let Some(entry) = known {
-                return Ok(Arc::clone(entry));
+            if let Some(function) = known {
+                return Ok(Arc::clone(function));
             }
             drop(self.0.kernel_found.wait_for(kernels, WAIT_SLICE));
             // The other thread's hook may never return.
@@ -184,14 +175,14 @@ impl Module {
         let found = self.find_kernel(name).map(Arc::new);
         let mut kernels = self.0.kernels.lock();
         match &found {
-            Ok(entry) => kernels.insert(name.to_owned(), Some(Arc::clone(entry))),
+            Ok(function) => kernels.insert(name.to_owned(), Some(Arc::clone(function))),
             Err(_) => kernels.remove(name),
         };
         self.0.kernel_found.notify_all();
         found
     }
 
-    fn find_kernel(&self, name: &str) -> Result<Entry> {
+    fn find_kernel(&self, name: &str) -> Result<Function> {
         let (device, symbol) = (self.device(), c_name(name)?);
         let mut raw = GantryKernelInfo::empty();
         // SAFETY: the module is loaded, and the output is a valid place.
@@ -201,7 +192,7 @@ impl Module {
         let or = |value: u32, default: u32| if value == 0 { default } else { value };
         let device_limit = device.info().max_group_size;
         let max_group_size = or(raw.max_group_size, device_limit).min(device_limit);
-        Ok(Entry {
+        Ok(Function {
             name: name.to_owned(),
             handle: Handle(raw.handle),
             limits: KernelLimits {
@@ -272,7 +263,7 @@ impl Drop for Loaded {
 impl Kernel {
     /// Its name in the source.
     pub fn name(&self) -> &str {
-        &self.0.entry.name
+        &self.0.function.name
     }
 
     /// The device that it runs on.
@@ -282,19 +273,15 @@ impl Kernel {
 
     /// What it needs and prefers.
     pub fn limits(&self) -> &KernelLimits {
-        &self.0.entry.limits
+        &self.0.function.limits
     }
 
     pub(crate) fn handle(&self) -> Handle {
-        self.0.entry.handle
+        self.0.function.handle
     }
 
     /// Whether it may run until the host or another kernel has done something.
     pub(crate) fn may_wait(&self) -> bool {
         self.0.may_wait
-    }
-
-    pub(crate) fn tuner(&self) -> Option<&Arc<Tuner>> {
-        self.0.tuner.as_ref()
     }
 }

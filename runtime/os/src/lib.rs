@@ -10,6 +10,7 @@ pub mod limits;
 mod location;
 mod memory;
 mod shared_object;
+pub mod sync;
 mod thread;
 
 use std::time::Duration;

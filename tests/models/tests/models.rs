@@ -4,9 +4,9 @@
 
 #![allow(dead_code)]
 
-#[path = "../../../runtime/core/src/event/completion.rs"]
+#[path = "../../../runtime/core/src/queue/completion.rs"]
 mod completion;
-#[path = "../../../runtime/core/src/error.rs"]
+#[path = "../../../runtime/core/src/support/error.rs"]
 mod error;
 #[path = "../../../runtime/core/src/device/lifecycle.rs"]
 mod lifecycle;
@@ -158,8 +158,8 @@ fn one_outcome_wins_and_reaches_every_waiter_and_listener_once() {
     loom::model(|| {
         let shared = Arc::new((Completion::new(), AtomicUsize::new(0)));
         let device = with(&shared, |shared| {
-            let (ticket, fate) = (1, Ok(()));
-            advance(shared, Stage::Submitted { ticket, fate });
+            let (value, outcome) = (1, Ok(()));
+            advance(shared, Stage::Submitted { value, outcome });
             advance(shared, Stage::Finished(Ok(())))
         });
         let loss = with(&shared, |shared| {
@@ -172,7 +172,7 @@ fn one_outcome_wins_and_reaches_every_waiter_and_listener_once() {
         assert_eq!(shared.1.load(SeqCst), 1, "a waiter overtook a listener");
         let (completed, failed) = (device.join().unwrap(), loss.join().unwrap());
         assert_ne!(completed, failed);
-        assert_eq!(seen.fate().is_ok(), completed);
+        assert_eq!(seen.outcome().is_ok(), completed);
         assert_eq!((shared.0.stage(), shared.1.load(SeqCst)), (seen, 1));
     });
 }

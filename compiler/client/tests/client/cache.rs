@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gantry_compiler::cache::{Cache, Key};
+use gantry_compiler::cache::{Cache, Key, load_output, store_output};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -22,7 +22,7 @@ fn stays_within_its_limit() {
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::new(folder.path().into(), 1 << 20);
     for number in 0..600 {
-        cache.store_bytes(&key(number), &[0; 6000]);
+        cache.store(&key(number), &[0; 6000]);
     }
     let usage = cache.usage();
     assert!(usage.bytes <= 1 << 20 && usage.entries >= 64, "{usage:?}");
@@ -34,13 +34,13 @@ fn stays_within_its_limit() {
 fn an_entry_under_another_name_is_a_miss() {
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::new(folder.path().into(), 1 << 30);
-    cache.store_bytes(&key(1), b"one");
-    cache.store_bytes(&key(2), b"two");
+    cache.store(&key(1), b"one");
+    cache.store(&key(2), b"two");
     let files = entries(&cache);
     fs::copy(&files[0], &files[1]).unwrap();
     assert_eq!(
         [1, 2]
-            .map(|number| cache.load_bytes(&key(number)))
+            .map(|number| cache.load(&key(number)))
             .iter()
             .flatten()
             .count(),
@@ -56,8 +56,8 @@ fn readers_never_see_half_a_write() {
         for writer in 0..4 {
             scope.spawn(move || {
                 for _ in 0..100 {
-                    cache.store_bytes(&key(0), &[writer; 50_000]);
-                    let found = cache.load_bytes(&key(0)).unwrap();
+                    cache.store(&key(0), &[writer; 50_000]);
+                    let found = cache.load(&key(0)).unwrap();
                     assert_eq!(found, [found[0]; 50_000]);
                 }
             });
@@ -73,22 +73,22 @@ proptest! {
     fn a_damaged_entry_is_a_miss(output in outputs(), place: Index, flip in 1..=255u8, cut: bool) {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::new(folder.path().into(), 1 << 30);
-        cache.store(&key(0), &[], &output);
-        prop_assert_eq!(cache.load(&key(0)), Some(output));
+        store_output(&cache, &key(0), &[], &output);
+        prop_assert_eq!(load_output(&cache, &key(0)), Some(output));
 
         let path = entries(&cache).remove(0);
         let mut stored = fs::read(&path).unwrap();
         let place = place.index(stored.len());
         stored[place] ^= flip;
         fs::write(&path, if cut { &stored[..place] } else { &stored }).unwrap();
-        prop_assert_eq!(cache.load(&key(0)), None);
+        prop_assert_eq!(load_output(&cache, &key(0)), None);
     }
 
     #[test]
     fn noise_under_a_good_checksum_is_a_miss(noise in bytes(100)) {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::new(folder.path().into(), 1 << 30);
-        cache.store_bytes(&key(0), &noise);
-        prop_assert_eq!(cache.load(&key(0)), None);
+        cache.store(&key(0), &noise);
+        prop_assert_eq!(load_output(&cache, &key(0)), None);
     }
 }

@@ -14,7 +14,7 @@ use crate::libomp::{self, Dependence};
 use crate::target::Target;
 
 /// How much of a copy between two devices is on the host at once.
-const RELAY_BYTES: u64 = 64 << 20;
+const STAGING_BYTES: u64 = 64 << 20;
 
 /// An address on a device, or on the host.
 #[derive(Clone, Copy)]
@@ -38,6 +38,12 @@ impl Side {
     }
 }
 
+/// Pointers to functions have to be translated, which the host does.
+fn can_copy_directly(reader: &Target, writer: &Target) -> bool {
+    let is_plain = |target: &Target| target.mappings.functions.is_empty();
+    is_plain(reader) && is_plain(writer) && writer.device.connect_to(reader.device)
+}
+
 unsafe fn copy(target: Side, source: Side, size: u64) -> Result<()> {
     let (from, to) = (source.address, target.address);
     // SAFETY: see the parent module.
@@ -49,11 +55,14 @@ unsafe fn copy(target: Side, source: Side, size: u64) -> Result<()> {
             (Some(one), Some(other)) if one.device == other.device => {
                 one.device.copy(GANTRY_COPY_ON_DEVICE, from, to, size)?
             }
+            (Some(reader), Some(writer)) if can_copy_directly(reader, writer) => {
+                writer.device.copy(GANTRY_COPY_ON_DEVICE, from, to, size)?
+            }
             (Some(reader), Some(writer)) => {
-                let mut relay = vec![0u8; size.min(RELAY_BYTES) as usize];
-                let host = relay.as_mut_ptr() as u64;
-                for offset in (0..size).step_by(RELAY_BYTES as usize) {
-                    let size = (size - offset).min(RELAY_BYTES);
+                let mut staging = vec![0u8; size.min(STAGING_BYTES) as usize];
+                let host = staging.as_mut_ptr() as u64;
+                for offset in (0..size).step_by(STAGING_BYTES as usize) {
+                    let size = (size - offset).min(STAGING_BYTES);
                     (reader.mappings.functions).download(from + offset, host, size)?;
                     (writer.mappings.functions).upload(host, to + offset, size)?;
                 }

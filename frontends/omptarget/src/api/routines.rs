@@ -7,9 +7,9 @@ use gantry_core::abi::GANTRY_CAN_USE_HOST_MEMORY;
 use gantry_core::log::{self, Level};
 use gantry_core::{Allocation, MemoryKind, Result};
 
+use crate::devices;
 use crate::failure::refusal;
 use crate::target::Target;
-use crate::{devices, lock};
 
 const INVALID_DEVICE: c_int = -2;
 
@@ -39,9 +39,7 @@ fn allocate(size: usize, device: c_int, kind: MemoryKind) -> *mut c_void {
         None => Ok(unsafe { libc::malloc(size) }),
         Some(target) => {
             let memory = Allocation::new(target.device, kind, size as u64)?;
-            let address = memory.address();
-            lock(&target.allocations).insert(address, memory);
-            Ok(address as *mut c_void)
+            Ok(target.allocations.insert(memory) as *mut c_void)
         }
     };
     let outcome = devices::for_routine(device.into()).and_then(allocate);
@@ -52,10 +50,7 @@ unsafe fn free(pointer: *mut c_void, device: c_int) {
     match find("omp_target_free", device) {
         // SAFETY: see the parent module.
         Some(None) => unsafe { libc::free(pointer) },
-        Some(Some(target)) => {
-            let memory = lock(&target.allocations).remove(&(pointer as u64));
-            drop(memory);
-        }
+        Some(Some(target)) => drop(target.allocations.remove(pointer as u64)),
         None => {}
     }
 }

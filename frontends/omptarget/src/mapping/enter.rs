@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 
 use gantry_core::{Allocation, MemoryKind, Result};
 
@@ -151,7 +150,7 @@ impl<'a> Entering<'a> {
         for (fresh, storage) in self.fresh.iter().zip(storage) {
             if let Some(entry) = table.get(fresh.host.start) {
                 entry.device_begin = storage.address() + fresh.padding;
-                entry.storage = Some(Arc::new(storage));
+                entry.storage = Some(storage);
             }
         }
         let mut transfers = Transfers::default();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use gantry_core::Allocation;
 
@@ -14,7 +13,7 @@ pub(super) struct Entry {
     pub(super) base: Option<u64>,
     pub(super) device_begin: u64,
     /// Copies that are under way share it, since another thread may remove the entry meanwhile.
-    pub(super) storage: Option<Arc<Allocation>>,
+    pub(super) storage: Option<Allocation>,
     /// A declared variable or an associated pointer, which no construct unmaps.
     pub(super) is_permanent: bool,
     /// A declared constant. Each side has its value already, in memory that cannot be written.

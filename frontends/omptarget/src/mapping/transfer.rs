@@ -1,7 +1,6 @@
 //! The copies that a construct has decided on. They run with the table unlocked.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use gantry_core::{Allocation, Result};
 
@@ -28,7 +27,7 @@ pub(super) struct Transfers<'a> {
     /// The start of the entry that the last step belongs to.
     last_entry: u64,
     /// Keeps the device's side of each step from being freed and used for other data.
-    pinned: Vec<Arc<Allocation>>,
+    pinned: Vec<Allocation>,
 }
 
 impl<'a> Transfers<'a> {

@@ -13,7 +13,6 @@ use crate::boundary::{Answered, Handle, Info, Object, entry_point};
 use crate::error::Result;
 use crate::image::Limits;
 use crate::objects::{Device, Platform, Queue};
-use crate::printf;
 
 /// Leaves room for the grid in the 4 KiB that the most limited GPUs take.
 const MAX_PARAMETER_BYTES: usize = 3840;
@@ -85,7 +84,9 @@ fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_EXECUTION_CAPABILITIES => info.value::<cl_bitfield>(CL_EXEC_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value::<cl_bitfield>(Queue::SUPPORTED_FLAGS),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => info.value::<usize>(1),
-        CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(printf::LEAST_BUFFER_BYTES as usize),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => {
+            info.value(gantry_program::LEAST_PRINTF_BUFFER_BYTES as usize)
+        }
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => info.boolean(true),
         _ => memory(device, name, info),
     }

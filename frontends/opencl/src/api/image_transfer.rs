@@ -67,7 +67,7 @@ fn read(
     let queue = command_queue.get()?;
     let (part, image) = image_part(queue, &image, &origin, &region)?;
     let host = host_rectangle("", &image, &part, [row_pitch, slice_pitch])?;
-    part.exchange(CL_COMMAND_READ_IMAGE, queue, HostAccess::Read, ptr, host)?
+    part.exchange(CL_COMMAND_READ_IMAGE, HostAccess::Read, ptr, host)?
         .blocking(blocking_read)
         .submit(queue, &events)
 }
@@ -92,7 +92,7 @@ fn write(
         &part,
         [input_row_pitch, input_slice_pitch],
     )?;
-    part.exchange(CL_COMMAND_WRITE_IMAGE, queue, HostAccess::Write, ptr, host)?
+    part.exchange(CL_COMMAND_WRITE_IMAGE, HostAccess::Write, ptr, host)?
         .blocking(blocking_write)
         .submit(queue, &events)
 }
@@ -121,7 +121,7 @@ fn copy(
         target.rectangle = slices_as_rows(target.rectangle);
     }
     source
-        .copy_to(target, CL_COMMAND_COPY_IMAGE, queue)?
+        .copy_to(target, CL_COMMAND_COPY_IMAGE)?
         .submit(queue, &events)
 }
 
@@ -168,7 +168,7 @@ fn copy_to_buffer(
     let (source, _) = image_part(queue, &src_image, &src_origin, &region)?;
     let target = buffer_part(queue, &dst_buffer, "dst_offset", dst_offset, &source)?;
     source
-        .copy_to(target, CL_COMMAND_COPY_IMAGE_TO_BUFFER, queue)?
+        .copy_to(target, CL_COMMAND_COPY_IMAGE_TO_BUFFER)?
         .submit(queue, &events)
 }
 
@@ -186,7 +186,7 @@ fn copy_from_buffer(
     let (target, _) = image_part(queue, &dst_image, &dst_origin, &region)?;
     let source = buffer_part(queue, &src_buffer, "src_offset", src_offset, &target)?;
     source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER_TO_IMAGE, queue)?
+        .copy_to(target, CL_COMMAND_COPY_BUFFER_TO_IMAGE)?
         .submit(queue, &events)
 }
 
@@ -206,7 +206,7 @@ fn fill(
     let enqueue = |operations| Enqueue::new(CL_COMMAND_FILL_IMAGE, operations);
     if part.rectangle.is_packed() {
         let fill = Operation::Fill {
-            destination: part.place(queue),
+            destination: part.place(),
             size: part.rectangle.span().len() as u64,
             pattern: pixel,
         };
@@ -234,7 +234,7 @@ fn fill(
             .shifted(slice * slice_pitch + row * row_pitch);
             // SAFETY: the command keeps `band`, whose bytes do not move with it.
             let source = unsafe { Place::host(band.as_ptr()) };
-            copies.push(extent.copy(source, Part { rectangle, ..part }.place(queue)));
+            copies.push(extent.copy(source, Part { rectangle, ..part }.place()));
         }
     }
     enqueue(copies)

@@ -224,8 +224,8 @@ fn set_svm_argument(
         CL_INVALID_ARG_VALUE,
         "{slot} is not a global or constant pointer"
     );
-    let binding = match context.shared_memory.find(arg_value) {
-        Some(pointer) => Binding::Shared(pointer.downgrade()),
+    let binding = match context.find_shared(arg_value) {
+        Some(pointer) => Binding::Shared(pointer.allocation.downgrade()),
         None if arg_value.is_null() => Binding::Bytes,
         None => Binding::HostPointer,
     };
@@ -248,8 +248,12 @@ fn set_execution_info(
         {
             let addresses = param_value.words().unwrap_or_default();
             let pointers = addresses.into_iter().map(UserPointer::from_address);
-            let found = pointers.filter_map(|pointer| context.shared_memory.find(pointer));
-            kernel.set_indirect(found.map(|pointer| pointer.downgrade()).collect());
+            let found = pointers.filter_map(|pointer| context.find_shared(pointer));
+            kernel.set_indirect(
+                found
+                    .map(|pointer| pointer.allocation.downgrade())
+                    .collect(),
+            );
             Ok(())
         }
         (CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, Some([0, 0, 0, 0])) => Ok(()),

@@ -1,12 +1,11 @@
 //! Running kernels.
 
-use gantry_core::{Command, Grid, Operation};
+use gantry_core::Grid;
 use opencl_sys::*;
 
 use crate::boundary::{Array, Handle, Object, Out, entry_point};
 use crate::error::{Result, refuse, require};
 use crate::objects::{Enqueue, Events, Kernel, Queue, Variant};
-use crate::printf;
 
 #[entry_point(clEnqueueNDRangeKernel)]
 fn enqueue_range(
@@ -70,7 +69,7 @@ fn suggest_local_size(
     let mut grid = grid(variant, offset, size, None)?;
     if !grid_is_uniform(grid.size, grid.group) && variant.group_for_requirements().is_none() {
         // The application must be able to pass the suggestion back.
-        grid.group = variant.core.choose_group(grid.size, false);
+        grid.group = variant.kernel.code().choose_group(grid.size, false);
     }
     for (axis, &extent) in grid.group[..count].iter().enumerate() {
         // SAFETY: it has room for `work_dim` elements.
@@ -102,11 +101,7 @@ fn launch(
     grid: Grid,
 ) -> Result<Enqueue> {
     let (launch, owned) = kernel.launch(variant, grid)?;
-    let command = if variant.info().uses_printf {
-        printf::printing_command(launch, variant.executable.clone())?
-    } else {
-        Command::of(Operation::Launch(launch))
-    };
+    let command = variant.kernel.command(launch)?;
     let enqueue = Enqueue::of(command_type, command);
     Ok(if owned.is_empty() {
         enqueue
@@ -144,8 +139,7 @@ fn grid(
         _ if size.contains(&0) => [1; 3],
         (Some(local), _) => checked_group(variant, padded(local, 1))?,
         (None, Some(required)) => checked_group(variant, required)?,
-        // A kernel that cannot see its groups cannot see that the last is smaller.
-        (None, None) => variant.core.choose_group(size, !info.uses_groups),
+        (None, None) => variant.kernel.choose_group(size),
     };
     let was_chosen = local.is_none() && required.is_none();
     require!(

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use gantry_core::{HostAccess as Access, Operation};
 use opencl_sys::*;
 
 use super::image_transfer::image_part;
@@ -108,11 +109,23 @@ fn map(
     // Bytes between the rows must reach the device now, since at the unmap they would overwrite
     // the rows.
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION && rectangle.is_packed();
-    let fetch = (!discards && !memory.is_shared()).then(|| {
-        rectangle
-            .extent
-            .copy(part.place(queue), memory.mapped_place(&rectangle))
-    });
+    let address = memory.host_address(rectangle.offset);
+    let fetch = match memory.allocation() {
+        Some(allocation) => {
+            let start = address.address() as u64;
+            let flags = if discards {
+                flags
+            } else {
+                flags & !CL_MAP_WRITE_INVALIDATE_REGION
+            };
+            allocation.map(
+                start..start + rectangle.span().len() as u64,
+                access_of(flags),
+            )
+        }
+        None => (!discards)
+            .then(|| (rectangle.extent).copy(part.place(), memory.mapped_place(&rectangle))),
+    };
     // Recorded first, since the event's callback may unmap before this call returns.
     let mapping = Mapping {
         rectangle,
@@ -126,8 +139,24 @@ fn map(
         .submit(queue, events);
     if submitted.is_err() {
         take_mapping(&memory, |other| *other == mapping);
+        end_shared_mapping(&memory, address);
     }
-    submitted.map(|()| memory.host_address(rectangle.offset))
+    submitted.map(|()| address)
+}
+
+/// No flags mean reading and writing.
+pub(super) fn access_of(flags: cl_map_flags) -> Access {
+    match flags {
+        CL_MAP_READ => Access::Read,
+        CL_MAP_WRITE_INVALIDATE_REGION => Access::Overwrite,
+        _ => Access::Write,
+    }
+}
+
+fn end_shared_mapping(memory: &Memory, pointer: UserPointer) {
+    if let Some(allocation) = memory.allocation() {
+        allocation.end_mapping(pointer.address() as u64);
+    }
 }
 
 fn take_mapping(memory: &Memory, matches: impl Fn(&Mapping) -> bool) -> Option<Mapping> {
@@ -144,8 +173,8 @@ fn unmap(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
-    let memory = queue.memory(&memobj)?;
-    let Some(mapping) = take_mapping(memory, |mapping| {
+    let memory = queue.memory(&memobj)?.share();
+    let Some(mapping) = take_mapping(&memory, |mapping| {
         memory.host_address(mapping.rectangle.offset) == mapped_ptr
     }) else {
         refuse!(
@@ -154,27 +183,37 @@ fn unmap(
             mapped_ptr.0
         );
     };
-    let parts = match mapping.rectangle {
-        _ if !mapping.is_written || memory.is_shared() => Vec::new(),
-        // Another device may hold the bytes between the rows. On their way through the host's
-        // copy, they would overwrite what the application has put there.
-        whole if !whole.is_packed() && queue.context.devices.len() > 1 => {
-            let row = |bytes: Range<usize>| Rectangle::bytes(bytes.start, bytes.len());
-            whole.rows().map(row).collect()
-        }
-        whole => vec![whole],
+    let write_back = match memory.allocation() {
+        Some(allocation) => Vec::from_iter(allocation.write_back(mapped_ptr.address() as u64)),
+        None => write_back(&memory, mapping),
     };
-    let write_back = parts.into_iter().map(|rectangle| {
-        rectangle.extent.copy(
-            memory.mapped_place(&rectangle),
-            memory.place(&queue.device, &rectangle),
-        )
-    });
     let submitted = Enqueue::new(CL_COMMAND_UNMAP_MEM_OBJECT, write_back)
         .keeping(memory.share())
         .submit(queue, &events);
     if submitted.is_err() {
         lock(&memory.mappings).push(mapping);
+    } else {
+        end_shared_mapping(&memory, mapped_ptr);
     }
     submitted
+}
+
+/// The copies that take what the application has written back to a buffer.
+fn write_back(memory: &Memory, mapping: Mapping) -> Vec<Operation> {
+    let parts = match mapping.rectangle {
+        _ if !mapping.is_written => Vec::new(),
+        // Another device may hold the bytes between the rows. On their way through the host's
+        // copy, they would overwrite what the application has put there.
+        whole if !whole.is_packed() && memory.context.devices.len() > 1 => {
+            let row = |bytes: Range<usize>| Rectangle::bytes(bytes.start, bytes.len());
+            whole.rows().map(row).collect()
+        }
+        whole => vec![whole],
+    };
+    let copies = parts.into_iter().map(|rectangle| {
+        rectangle
+            .extent
+            .copy(memory.mapped_place(&rectangle), memory.place(&rectangle))
+    });
+    copies.collect()
 }

@@ -54,7 +54,7 @@ fn get_info(memobj: Handle<Memory>, param_name: cl_uint, info: Info) -> Result<A
         } else {
             memory.offset
         }),
-        CL_MEM_USES_SVM_POINTER => info.boolean(memory.is_shared()),
+        CL_MEM_USES_SVM_POINTER => info.boolean(memory.allocation().is_some()),
         CL_MEM_PROPERTIES => info.array(&memory.properties),
         _ => info.unknown(param_name),
     }

@@ -5,7 +5,7 @@ use opencl_sys::*;
 
 use crate::boundary::{Object, UserPointer};
 use crate::error::{Result, require};
-use crate::objects::{Enqueue, HostAccess, Memory, Queue};
+use crate::objects::{Enqueue, HostAccess, Memory};
 use crate::rectangle::Rectangle;
 
 /// A checked rectangle of a memory object.
@@ -34,15 +34,14 @@ impl<'a> Part<'a> {
         Ok(Self { memory, rectangle })
     }
 
-    pub fn place(&self, queue: &Queue) -> Place {
-        self.memory.place(&queue.device, &self.rectangle)
+    pub fn place(&self) -> Place {
+        self.memory.place(&self.rectangle)
     }
 
     /// A copy between this part and `host`, a rectangle of the application's memory at `ptr`.
     pub fn exchange(
         self,
         command_type: cl_command_type,
-        queue: &Queue,
         access: HostAccess,
         ptr: UserPointer,
         host: Rectangle,
@@ -55,7 +54,7 @@ impl<'a> Part<'a> {
         self.memory.flags.require_host(access)?;
         // SAFETY: the application keeps this memory valid until the command has ended.
         let (ours, theirs) = (
-            self.place(queue),
+            self.place(),
             host.give_pitches(unsafe { Place::host(start) }),
         );
         let operation = match access {
@@ -66,12 +65,7 @@ impl<'a> Part<'a> {
     }
 
     /// A copy to a part of the same extent.
-    pub fn copy_to(
-        self,
-        target: Part,
-        command_type: cl_command_type,
-        queue: &Queue,
-    ) -> Result<Enqueue> {
+    pub fn copy_to(self, target: Part, command_type: cl_command_type) -> Result<Enqueue> {
         require!(
             !self
                 .memory
@@ -81,10 +75,7 @@ impl<'a> Part<'a> {
             self.rectangle.span(),
             target.rectangle.span()
         );
-        let operation = self
-            .rectangle
-            .extent
-            .copy(self.place(queue), target.place(queue));
+        let operation = self.rectangle.extent.copy(self.place(), target.place());
         Ok(Enqueue::new(command_type, [operation])
             .keeping([self.memory.share(), target.memory.share()]))
     }

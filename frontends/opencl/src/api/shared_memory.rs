@@ -1,18 +1,18 @@
-//! Shared virtual memory. It is coherent between commands on every device, so maps only order.
+//! Shared virtual memory. A coarse-grained allocation may lie on the device, and move when it is mapped.
 
 use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use gantry_core::log::{self, Level};
-use gantry_core::{Command, Operation, Place, UserEvent};
+use gantry_core::{Operation, Place};
 use opencl_sys::*;
 
-use super::map::check_map_flags;
+use super::map::{access_of, check_map_flags};
 use super::memory::check_migration_flags;
 use super::transfer::checked_pattern;
 use crate::boundary::{
     Array, Bytes, Handle, List, Object, SvmFreeNotify, UserPointer, entry_point,
 };
 use crate::error::{Result, refuse, require};
-use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue, SharedMemory, SharedPointer};
+use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue};
 use crate::rectangle::{Extent, ranges_overlap};
 
 #[entry_point(clSVMAlloc, pointer)]
@@ -42,17 +42,14 @@ fn allocate(
         CL_INVALID_VALUE,
         "alignment is {alignment}, not a power of two"
     );
-    SharedMemory::allocate(
-        context,
-        size,
-        GANTRY_MEMORY_ALIGNMENT.max(alignment.into()) as usize,
-    )
+    let alignment = GANTRY_MEMORY_ALIGNMENT.max(alignment.into());
+    context.allocate_shared(size, alignment, needed == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
 }
 
 /// The C function returns nothing, so only the callback and the log hear of an error.
 #[entry_point(clSVMFree)]
 fn free(context: Handle<Context>, svm_pointer: UserPointer) -> Result<()> {
-    context.get()?.shared_memory.free(svm_pointer)
+    context.get()?.free_shared(svm_pointer)
 }
 
 fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
@@ -67,19 +64,13 @@ fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
 }
 
 /// `size` bytes at an argument, which lie in one allocation or in ordinary host memory.
-fn locate(
-    queue: &Queue,
-    name: &str,
-    pointer: UserPointer,
-    size: usize,
-) -> Result<(Place, Option<SharedPointer>)> {
-    let Some(shared) = queue.context.shared_memory.find(pointer.required(name)?) else {
+fn locate(queue: &Queue, name: &str, pointer: UserPointer, size: usize) -> Result<Place> {
+    let Some(shared) = queue.context.find_shared(pointer.required(name)?) else {
         // SAFETY: the application keeps this memory valid until the command has ended.
-        return Ok((unsafe { Place::host(pointer.0.cast()) }, None));
+        return Ok(unsafe { Place::host(pointer.0.cast()) });
     };
     shared.check_size(size, name)?;
-    // SAFETY: the size has been checked, and the caller's command keeps `shared`.
-    Ok((unsafe { shared.place(&queue.device, 0) }, Some(shared)))
+    Ok(shared.place(0))
 }
 
 #[entry_point(clEnqueueSVMFree)]
@@ -92,33 +83,21 @@ fn enqueue_free(
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
     let mut pointers = svm_pointers.get()?.to_vec();
-    // The application's function may not run inside a queue, so it runs between two markers.
-    let wait_for = events.wait_list(&queue.context)?;
-    let ready = queue.core.enqueue(Command {
-        wait_for,
-        ..Command::default()
-    })?;
-    let freed = UserEvent::new();
-    let done = queue.core.enqueue(Command {
-        wait_for: vec![freed.event().clone()],
-        ..Command::default()
-    })?;
     let owner = queue.share();
-    ready.on_finished(move |outcome| {
-        match pfn_free_func {
-            _ if outcome.is_err() => {}
-            Some(function) => function.call(owner.handle(), &mut pointers, user_data),
-            None => free_all(&owner.context, &pointers),
-        }
-        let _ = freed.set(outcome);
-    });
+    let free = move || match pfn_free_func {
+        Some(function) => function.call(owner.handle(), &mut pointers, user_data),
+        None => free_all(&owner.context, &pointers),
+    };
+    let done = queue
+        .core
+        .enqueue_host_task(events.wait_list(&queue.context)?, free)?;
     events.give(queue, done, CL_COMMAND_SVM_FREE);
     Ok(())
 }
 
 fn free_all(context: &Context, pointers: &[UserPointer]) {
     for &pointer in pointers {
-        if let Err(error) = context.shared_memory.free(pointer) {
+        if let Err(error) = context.free_shared(pointer) {
             let message = error.describe("clEnqueueSVMFree");
             log::write(Level::Error, &message);
             context.tell(&message);
@@ -136,8 +115,8 @@ fn copy(
     events: Events,
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
-    let (destination, kept_destination) = locate(queue, "dst_ptr", dst_ptr, size)?;
-    let (source, kept_source) = locate(queue, "src_ptr", src_ptr, size)?;
+    let destination = locate(queue, "dst_ptr", dst_ptr, size)?;
+    let source = locate(queue, "src_ptr", src_ptr, size)?;
     let range = |pointer: UserPointer| pointer.address()..pointer.address().saturating_add(size);
     require!(
         !ranges_overlap(&range(src_ptr), &range(dst_ptr)),
@@ -150,7 +129,6 @@ fn copy(
         CL_COMMAND_SVM_MEMCPY,
         [Extent::bytes(size).copy(source, destination)],
     )
-    .keeping([kept_source, kept_destination])
     .blocking(blocking_copy)
     .submit(queue, &events)
 }
@@ -164,16 +142,14 @@ fn fill(
     events: Events,
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
-    let (destination, kept) = locate(queue, "svm_ptr", svm_ptr, size)?;
+    let destination = locate(queue, "svm_ptr", svm_ptr, size)?;
     let pattern = checked_pattern(&pattern, ("svm_ptr", svm_ptr.address()), size)?;
     let operation = Operation::Fill {
         destination,
         size: size as u64,
         pattern,
     };
-    Enqueue::new(CL_COMMAND_SVM_MEMFILL, [operation])
-        .keeping(kept)
-        .submit(queue, &events)
+    Enqueue::new(CL_COMMAND_SVM_MEMFILL, [operation]).submit(queue, &events)
 }
 
 #[entry_point(clEnqueueSVMMap)]
@@ -189,19 +165,31 @@ fn map(
     locate(queue, "svm_ptr", svm_ptr, size)?;
     require!(size > 0, CL_INVALID_VALUE, "size is 0");
     check_map_flags(flags)?;
-    Enqueue::new(CL_COMMAND_SVM_MAP, [])
+    let start = svm_ptr.address() as u64;
+    let allocation = queue.context.shared_memory.find(start);
+    let fetch =
+        (allocation.as_ref()).and_then(|it| it.map(start..start + size as u64, access_of(flags)));
+    let submitted = Enqueue::new(CL_COMMAND_SVM_MAP, fetch)
         .blocking(blocking_map)
-        .submit(queue, &events)
+        .submit(queue, &events);
+    if let (Err(_), Some(allocation)) = (&submitted, allocation) {
+        allocation.end_mapping(start);
+    }
+    submitted
 }
 
 #[entry_point(clEnqueueSVMUnmap)]
 fn unmap(command_queue: Handle<Queue>, svm_ptr: UserPointer, events: Events) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
-    svm_ptr.required("svm_ptr")?;
-    Enqueue::new(CL_COMMAND_SVM_UNMAP, []).submit(queue, &events)
+    let start = svm_ptr.required("svm_ptr")?.address() as u64;
+    let allocation = queue.context.shared_memory.find(start);
+    let write_back = allocation.as_ref().and_then(|it| it.write_back(start));
+    Enqueue::new(CL_COMMAND_SVM_UNMAP, write_back).submit(queue, &events)?;
+    allocation.inspect(|allocation| allocation.end_mapping(start));
+    Ok(())
 }
 
-/// Shared memory moves on demand, so this hint only takes its place in the order.
+/// Shared memory is always where its devices reach it, so this hint only takes its place in the order.
 #[entry_point(clEnqueueSVMMigrateMem)]
 fn migrate(
     command_queue: Handle<Queue>,

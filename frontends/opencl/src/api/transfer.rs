@@ -23,7 +23,6 @@ fn read(
     Part::range(queue.buffer(&buffer)?, "offset", offset, size)?
         .exchange(
             CL_COMMAND_READ_BUFFER,
-            queue,
             HostAccess::Read,
             ptr,
             Rectangle::bytes(0, size),
@@ -46,7 +45,6 @@ fn write(
     Part::range(queue.buffer(&buffer)?, "offset", offset, size)?
         .exchange(
             CL_COMMAND_WRITE_BUFFER,
-            queue,
             HostAccess::Write,
             ptr,
             Rectangle::bytes(0, size),
@@ -69,7 +67,7 @@ fn copy(
     let source = Part::range(queue.buffer(&src_buffer)?, "src_offset", src_offset, size)?;
     let target = Part::range(queue.buffer(&dst_buffer)?, "dst_offset", dst_offset, size)?;
     source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER, queue)?
+        .copy_to(target, CL_COMMAND_COPY_BUFFER)?
         .submit(queue, &events)
 }
 
@@ -103,13 +101,7 @@ fn read_rectangle(
         &region,
     )?;
     Part::new(buffer, "buffer_origin's offset", ours)?
-        .exchange(
-            CL_COMMAND_READ_BUFFER_RECT,
-            queue,
-            HostAccess::Read,
-            ptr,
-            theirs,
-        )?
+        .exchange(CL_COMMAND_READ_BUFFER_RECT, HostAccess::Read, ptr, theirs)?
         .blocking(blocking_read)
         .submit(queue, &events)
 }
@@ -144,13 +136,7 @@ fn write_rectangle(
         &region,
     )?;
     Part::new(buffer, "buffer_origin's offset", ours)?
-        .exchange(
-            CL_COMMAND_WRITE_BUFFER_RECT,
-            queue,
-            HostAccess::Write,
-            ptr,
-            theirs,
-        )?
+        .exchange(CL_COMMAND_WRITE_BUFFER_RECT, HostAccess::Write, ptr, theirs)?
         .blocking(blocking_write)
         .submit(queue, &events)
 }
@@ -191,7 +177,7 @@ fn copy_rectangle(
     let source = Part::new(source, "src_origin's offset", from)?;
     let target = Part::new(target, "dst_origin's offset", to)?;
     source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER_RECT, queue)?
+        .copy_to(target, CL_COMMAND_COPY_BUFFER_RECT)?
         .submit(queue, &events)
 }
 
@@ -221,7 +207,7 @@ fn fill(
     let queue = command_queue.get()?;
     let part = Part::range(queue.buffer(&buffer)?, "offset", offset, size)?;
     let operation = Operation::Fill {
-        destination: part.place(queue),
+        destination: part.place(),
         size: size as u64,
         pattern: checked_pattern(&pattern, ("offset", offset), size)?,
     };

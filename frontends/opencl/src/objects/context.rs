@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use gantry_core::{LossListener, callbacks};
 use opencl_sys::*;
 
-use super::{Destructors, Device, SharedMemory};
+use super::{Destructors, Device};
 use crate::boundary::{ContextNotify, Object, Ref, UserPointer};
 use crate::error::{Result, require};
 
@@ -20,7 +20,7 @@ pub(crate) struct Context {
     pub destructors: Destructors,
     pub devices: Vec<Ref<Device>>,
     pub properties: Vec<u64>,
-    pub shared_memory: SharedMemory,
+    pub shared_memory: gantry_core::Heap,
     pub callback_scope: callbacks::Scope,
     listener: Option<Listener>,
     /// The core holds this only weakly.
@@ -46,7 +46,7 @@ impl Context {
             destructors: Destructors::default(),
             devices,
             properties,
-            shared_memory: SharedMemory::default(),
+            shared_memory: gantry_core::Heap::new(None),
             callback_scope: callbacks::Scope::separate(),
             listener,
             on_loss: OnceLock::new(),

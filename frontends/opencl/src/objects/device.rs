@@ -78,7 +78,7 @@ pub(crate) struct Partition {
 impl Device {
     fn new(core: gantry_core::Device) -> Option<Self> {
         let info = core.info();
-        let target = core.target();
+        let target = gantry_program::target_of(core);
         if target.is_none() {
             let message = format!("{core} takes no image that OpenCL C can be compiled to");
             log::write(Level::Info, message);

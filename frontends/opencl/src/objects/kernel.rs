@@ -1,16 +1,14 @@
 //! Kernels and their arguments.
 
-use std::any::Any;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Mutex, Weak};
 
 use gantry_compiler::{ArgumentInfo, KernelInfo};
-use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
-use gantry_core::{Arguments, Grid, Launch};
+use gantry_core::{Arguments, Grid, Launch, WeakAllocation};
+use gantry_program::reserve_local;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::shared_memory::Block;
-use super::{Device, Executable, Memory, Program};
+use super::{Device, Memory, Program};
 use crate::boundary::{Object, Ref};
 use crate::error::{Result, error, refuse, require};
 use crate::lock;
@@ -19,18 +17,16 @@ use crate::lock;
 #[derive(Clone)]
 pub(crate) struct Variant {
     pub device: Ref<Device>,
-    pub core: gantry_core::Kernel,
-    pub executable: Arc<Executable>,
-    index: usize,
+    pub kernel: gantry_program::Kernel,
 }
 
 impl Variant {
     pub fn info(&self) -> &KernelInfo {
-        &self.executable.core.kernels()[self.index]
+        self.kernel.info()
     }
 
     pub fn max_group_size(&self) -> usize {
-        let limit = self.core.limits().max_group_size;
+        let limit = self.kernel.code().limits().max_group_size;
         let required = self.info().required_group_size;
         required.map_or(limit, |size| {
             size.into_iter().fold(1, u32::saturating_mul).min(limit)
@@ -64,7 +60,7 @@ pub(crate) enum Binding {
     Unset,
     Bytes,
     Memory(Weak<Object<Memory>>),
-    Shared(Weak<Block>),
+    Shared(WeakAllocation),
     /// An address in no shared allocation, which only a device that uses host memory can follow.
     HostPointer,
     Local(u64),
@@ -75,11 +71,11 @@ struct Settings {
     block: Vec<u8>,
     bindings: Vec<Binding>,
     /// Shared allocations that the kernel reaches through pointers in memory.
-    indirect: Vec<Weak<Block>>,
+    indirect: Vec<WeakAllocation>,
 }
 
-/// What a launch must keep alive.
-pub(crate) type Owned = SmallVec<[Arc<dyn Any + Send + Sync>; 4]>;
+/// The objects that a launch keeps, so that their destructor callbacks wait for it.
+pub(crate) type Owned = SmallVec<[std::sync::Arc<Object<Memory>>; 4]>;
 
 pub(crate) struct Kernel {
     pub program: Ref<Program>,
@@ -92,20 +88,17 @@ impl Kernel {
     pub fn create(program: &Object<Program>, name: &str) -> Result<Ref<Self>> {
         let mut variants: Vec<Variant> = Vec::new();
         for (device, executable) in program.executables()? {
-            let Some(index) = executable
+            if !executable
                 .core
                 .kernels()
                 .iter()
-                .position(|info| info.name == name)
-            else {
+                .any(|info| info.name == name)
+            {
                 continue;
-            };
-            let core = executable.core.kernel(name)?;
+            }
             let variant = Variant {
                 device: device.share(),
-                core,
-                executable,
-                index,
+                kernel: executable.core.kernel(name)?,
             };
             require!(
                 variants
@@ -191,8 +184,8 @@ impl Kernel {
         settings.bindings[index as usize] = binding;
     }
 
-    pub fn set_indirect(&self, blocks: Vec<Weak<Block>>) {
-        lock(&self.settings).indirect = blocks;
+    pub fn set_indirect(&self, allocations: Vec<WeakAllocation>) {
+        lock(&self.settings).indirect = allocations;
     }
 
     /// The local memory of the arguments as they are now.
@@ -236,8 +229,8 @@ impl Kernel {
                     }
                     owned.push(memory);
                 }
-                Binding::Shared(block) => {
-                    owned.push(block.upgrade().ok_or_else(|| unusable("has been freed"))?);
+                Binding::Shared(memory) => {
+                    arguments.keep(memory.upgrade().ok_or_else(|| unusable("has been freed"))?);
                 }
                 Binding::HostPointer if !variant.device.uses_host_memory() => {
                     return Err(unusable(
@@ -252,10 +245,10 @@ impl Kernel {
                 Binding::Bytes | Binding::HostPointer => {}
             }
         }
-        for block in settings.indirect.iter().filter_map(Weak::upgrade) {
-            owned.push(block);
+        for memory in settings.indirect.iter().filter_map(WeakAllocation::upgrade) {
+            arguments.keep(memory);
         }
-        let mut launch = Launch::new(variant.core.clone(), grid, arguments);
+        let mut launch = Launch::new(variant.kernel.code().clone(), grid, arguments);
         launch.dynamic_local_bytes = local_bytes;
         Ok((launch, owned))
     }
@@ -265,15 +258,6 @@ impl Drop for Kernel {
     fn drop(&mut self) {
         self.program.detach_kernel();
     }
-}
-
-/// Adds a local argument to `total` and returns its offset. An overflow is later refused as too large.
-fn reserve_local(total: &mut u64, size: u64) -> u64 {
-    let offset = total
-        .checked_next_multiple_of(GANTRY_MEMORY_ALIGNMENT)
-        .unwrap_or(u64::MAX);
-    *total = offset.saturating_add(size);
-    offset
 }
 
 fn same_arguments(a: &KernelInfo, b: &KernelInfo) -> bool {

@@ -3,14 +3,18 @@
 use std::sync::Mutex;
 
 use gantry_compiler::image::ImageDescriptor;
-use gantry_core::{Buffer, Operation, Place};
+use gantry_core::{Allocation, Buffer, Operation, Place};
 use opencl_sys::*;
 
-use super::{Context, Destructors, Device, MemoryFlags, SharedPointer};
+use super::{Context, Destructors, MemoryFlags, SharedPointer};
 use crate::boundary::{Object, Ref, UserPointer};
 use crate::error::{Result, error, require};
 use crate::image::{Format, Shape};
 use crate::rectangle::Rectangle;
+
+/// The size up to which new memory holds zeros. Programs rely on that for counters and sums, because
+/// the small allocations of most drivers happen to be zero.
+pub(crate) const MAX_ZEROED_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub(crate) enum Storage {
@@ -32,7 +36,7 @@ impl Storage {
         host_ptr: UserPointer,
     ) -> Result<Self> {
         if flags.has(CL_MEM_USE_HOST_PTR) {
-            if let Some(pointer) = context.shared_memory.find(host_ptr) {
+            if let Some(pointer) = context.find_shared(host_ptr) {
                 pointer
                     .check_size(size, "host_ptr")
                     .map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?;
@@ -43,12 +47,20 @@ impl Storage {
                 Buffer::over_host_memory(host_ptr.0.cast(), size as u64)
             }));
         }
-        if flags.has(CL_MEM_COPY_HOST_PTR) {
+        let storage = if flags.has(CL_MEM_COPY_HOST_PTR) {
             // SAFETY: the caller's promise.
             let contents = unsafe { std::slice::from_raw_parts(host_ptr.0.cast(), size) };
-            return Self::with_contents(context, contents);
+            Self::with_contents(context, contents)?
+        } else if size <= MAX_ZEROED_BYTES {
+            Self::Buffer(Buffer::new(size as u64)?)
+        } else {
+            // SAFETY: only the application and its kernels look at the contents.
+            Self::Buffer(unsafe { Buffer::uninitialised(size as u64) }?)
+        };
+        if let (Self::Buffer(buffer), true) = (&storage, flags.has(CL_MEM_ALLOC_HOST_PTR)) {
+            buffer.prefer_pinned();
         }
-        Ok(Self::Buffer(Buffer::new(size as u64)?))
+        Ok(storage)
     }
 
     pub fn with_contents(context: &Context, contents: &[u8]) -> Result<Self> {
@@ -62,7 +74,7 @@ impl Storage {
     fn host_address(&self) -> usize {
         match self {
             Self::Buffer(buffer) => buffer.host_pointer().expose_provenance(),
-            Self::Shared(pointer) => pointer.address(),
+            Self::Shared(pointer) => pointer.address as usize,
         }
     }
 }
@@ -148,8 +160,12 @@ impl Memory {
         }
     }
 
-    pub fn is_shared(&self) -> bool {
-        matches!(self.storage, Storage::Shared(_))
+    /// The shared virtual memory that it lies in, if any.
+    pub fn allocation(&self) -> Option<&Allocation> {
+        match &self.storage {
+            Storage::Buffer(_) => None,
+            Storage::Shared(pointer) => Some(&pointer.allocation),
+        }
     }
 
     pub fn require_image(&self, name: &str) -> Result<Image> {
@@ -177,13 +193,12 @@ impl Memory {
         UserPointer::from_address(self.storage.host_address() + self.offset + offset)
     }
 
-    /// A checked rectangle of this object, for a command on `device` that keeps the object alive.
-    pub fn place(&self, device: &Device, rectangle: &Rectangle) -> Place {
+    /// A checked rectangle of this object.
+    pub fn place(&self, rectangle: &Rectangle) -> Place {
         let offset = self.offset + rectangle.offset;
         let place = match &self.storage {
             Storage::Buffer(buffer) => Place::buffer(buffer, offset as u64),
-            // SAFETY: the rectangle is inside this object, which owns the allocation.
-            Storage::Shared(pointer) => unsafe { pointer.place(device, offset) },
+            Storage::Shared(pointer) => pointer.place(offset),
         };
         rectangle.give_pitches(place)
     }

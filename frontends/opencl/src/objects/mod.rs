@@ -17,12 +17,12 @@ pub(crate) use destructors::Destructors;
 pub(crate) use device::{Device, Platform};
 pub(crate) use event::{Event, Events};
 pub(crate) use kernel::{Binding, Kernel, Variant};
-pub(crate) use memory::{Image, Mapping, Memory, Storage};
+pub(crate) use memory::{Image, MAX_ZEROED_BYTES, Mapping, Memory, Storage};
 pub(crate) use memory_flags::{HostAccess, MemoryFlags};
-pub(crate) use program::{Build, Executable, Origin, Program};
+pub(crate) use program::{Build, Origin, Program};
 pub(crate) use queue::{Enqueue, Queue};
 pub(crate) use sampler::Sampler;
-pub(crate) use shared_memory::{SharedMemory, SharedPointer};
+pub(crate) use shared_memory::SharedPointer;
 
 use opencl_sys::*;
 

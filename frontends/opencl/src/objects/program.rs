@@ -1,10 +1,8 @@
 //! Programs, and what has been built from them for each device.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
-use gantry_compiler::printf::Format;
 use gantry_compiler::{Output, ProgramBinary, SpecConstant};
 use opencl_sys::*;
 
@@ -28,10 +26,7 @@ pub(crate) enum Origin {
 
 /// Code that is loaded on a device.
 pub(crate) struct Executable {
-    pub core: gantry_core::Program,
-    pub printf_formats: Vec<Format>,
-    /// How many of its launches hold a buffer for `printf`.
-    pub printf_buffers: AtomicU64,
+    pub core: gantry_program::Program,
     pub global_variable_bytes: u64,
 }
 
@@ -64,12 +59,11 @@ impl Build {
     /// Loads the compiler's output on the device, if it is an executable.
     pub fn load(device: &Device, options: &[u8], output: Output) -> Self {
         let mut build = Self::empty(CL_BUILD_SUCCESS, options, output.log);
-        if let Some(mut executable) = output.executable {
-            let printf_formats = std::mem::take(&mut executable.printf_formats);
+        if let Some(executable) = output.executable {
             let global_variable_bytes = executable.global_variable_bytes;
             // SAFETY: in OpenCL, the application answers for what its kernels touch.
             let core = match unsafe {
-                gantry_core::Program::load(device.core, &device.target, executable)
+                gantry_program::Program::load(device.core, &device.target, executable)
             } {
                 Ok(core) => core,
                 Err(error) => {
@@ -78,8 +72,6 @@ impl Build {
             };
             build.executable = Some(Arc::new(Executable {
                 core,
-                printf_formats,
-                printf_buffers: AtomicU64::new(0),
                 global_variable_bytes,
             }));
         }

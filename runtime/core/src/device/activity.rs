@@ -31,7 +31,7 @@ impl fmt::Display for Activity<'_> {
     }
 }
 
-pub(super) fn name_of_copy(direction: GantryCopyDirection) -> &'static str {
+pub(crate) fn name_of_copy(direction: GantryCopyDirection) -> &'static str {
     match direction {
         GANTRY_COPY_TO_DEVICE => "copy to device",
         GANTRY_COPY_TO_HOST => "copy to host",

@@ -2,7 +2,7 @@
 
 use gantry_abi::*;
 
-use crate::plugin::services::copy_text;
+use crate::plugin::copy_text;
 
 /// The broad class of a device, in the default order of listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

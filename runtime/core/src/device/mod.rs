@@ -1,11 +1,12 @@
 //! Devices: starting them, calling their hooks, and losing them.
 
 mod activity;
-mod direct;
 mod info;
-mod ledger;
 mod lifecycle;
+mod peers;
+mod per_device;
 pub(crate) mod stream;
+mod timestamps;
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -18,14 +19,14 @@ use gantry_abi::*;
 use gantry_os::{above_standard_streams, with_default_float_mode};
 
 use crate::log::{self, Level};
-use crate::memory::Pool;
-use crate::plugin::{Handle, Plugin, required, services};
-use crate::queue::Scheduler;
+use crate::plugin::{Handle, Plugin, log_fini, required, take_error};
 use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Result, callbacks, exit, exit_gate, process};
-pub(crate) use activity::Activity;
+pub(crate) use activity::{Activity, name_of_copy};
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
+use peers::Peers;
+pub(crate) use per_device::PerDevice;
 use stream::Stream;
 
 /// How long the hooks and threads that are inside a lost device get to leave it.
@@ -33,6 +34,11 @@ const STANDSTILL_LIMIT: Duration = Duration::from_millis(500);
 
 /// Told, on the callback thread, that a device has been lost.
 pub type LossListener = dyn Fn(Device, &Error) + Send + Sync;
+
+/// Holds work that fails if its device is lost.
+pub(crate) trait WorkHolder: Send + Sync {
+    fn fail_work(self: Arc<Self>);
+}
 
 /// One device of one plugin. It is displayed as `plugin:index`, its name in `GANTRY_DEVICES`.
 #[derive(Clone, Copy)]
@@ -42,14 +48,15 @@ struct Shared {
     plugin: &'static Plugin,
     index: u32,
     info: DeviceInfo,
+    memory_extension: GantryMemoryExtension,
     lifecycle: Lifecycle,
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
     abandoned: AtomicBool,
-    queues: Mutex<Vec<Weak<Scheduler>>>,
+    queues: Mutex<Vec<Weak<dyn WorkHolder>>>,
     listeners: Mutex<Vec<Weak<LossListener>>>,
     spare_streams: Mutex<Vec<Stream>>,
-    spare_memory: Pool,
+    peers: Peers,
 }
 
 thread_local! {
@@ -64,12 +71,33 @@ pub(crate) fn abandon_interrupted_hook() {
     }
 }
 
+/// The check at the start of every call that may wait. It fails in a forked child.
+pub fn check_usable() -> Result<()> {
+    process::check_not_forked()?;
+    abandon_interrupted_hook();
+    Ok(())
+}
+
 impl Device {
-    pub(crate) fn new(plugin: &'static Plugin, index: u32, info: DeviceInfo) -> Self {
-        Self(Box::leak(Box::new(Shared {
+    /// Asks a plugin about one of its devices. The error is a reason for the user.
+    pub(crate) fn describe(
+        plugin: &'static Plugin,
+        index: u32,
+    ) -> std::result::Result<Self, String> {
+        let mut raw = GantryDeviceInfo::empty();
+        // SAFETY: the handle is this plugin's, and the index is below its count.
+        let status =
+            unsafe { required(plugin.hooks.device_describe)(plugin.handle.0, index, &mut raw) };
+        if status != GANTRY_OK {
+            return Err(take_error(status));
+        }
+        // SAFETY: the hook has promised that its strings are null or end in NUL.
+        let info = unsafe { DeviceInfo::from_raw(&raw) }?;
+        Ok(Self(Box::leak(Box::new(Shared {
             plugin,
             index,
-            spare_memory: Pool::for_memory_of(info.memory_bytes),
+            // SAFETY: that is the extension's table.
+            memory_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_MEMORY) },
             info,
             lifecycle: Lifecycle::new(),
             handle: OnceLock::new(),
@@ -77,7 +105,8 @@ impl Device {
             queues: Mutex::default(),
             listeners: Mutex::default(),
             spare_streams: Mutex::default(),
-        })))
+            peers: Peers::default(),
+        }))))
     }
 
     /// # Safety
@@ -93,17 +122,6 @@ impl Device {
         &self.0.info
     }
 
-    /// What to compile for, or `None` if it takes no kind of image that Gantry's compiler makes.
-    pub fn target(self) -> Option<gantry_compiler::Target> {
-        let info = self.info();
-        gantry_compiler::Target::for_device(
-            info.image_kinds,
-            info.capabilities,
-            &info.architecture,
-            &info.features,
-        )
-    }
-
     /// The name of its plugin.
     pub fn plugin(self) -> &'static str {
         &self.0.plugin.name
@@ -116,7 +134,7 @@ impl Device {
 
     /// Starts the device, if it has not started. Queues, modules and allocations do so themselves.
     pub fn start(self) -> Result<()> {
-        process::check_usable()?;
+        check_usable()?;
         let started = self.0.lifecycle.start(|| {
             let (plugin, mut handle) = (self.0.plugin, Handle::NULL);
             let token = std::ptr::from_ref(self.0).cast();
@@ -131,7 +149,7 @@ impl Device {
             };
             let status = above_standard_streams(|| self.in_hook(init));
             if status != GANTRY_OK {
-                let message = format!("{self} could not start: {}", services::take_error(status));
+                let message = format!("{self} could not start: {}", take_error(status));
                 log::write(Level::Error, &message);
                 return Err(Error::new(ErrorKind::DeviceUnavailable, message));
             }
@@ -165,12 +183,22 @@ impl Device {
         &self.0.plugin.hooks
     }
 
-    pub(crate) fn spare_memory(self) -> &'static Pool {
-        &self.0.spare_memory
+    pub(crate) fn memory_extension(self) -> &'static GantryMemoryExtension {
+        &self.0.memory_extension
     }
 
-    pub(crate) fn register_queue(self, queue: &Arc<Scheduler>) {
-        remember(&self.0.queues, Arc::downgrade(queue));
+    pub(crate) fn register_queue(self, queue: Weak<dyn WorkHolder>) {
+        remember(&self.0.queues, queue);
+    }
+
+    /// Lends `add` an idle stream, and waits for what it added, even if it failed half-way.
+    pub(crate) fn with_stream(self, add: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        let spare = self.0.spare_streams.lock().pop();
+        let stream = spare.map_or_else(|| Stream::new(self, false), Ok)?;
+        let added = add(&stream);
+        stream.drain()?;
+        self.0.spare_streams.lock().push(stream);
+        added
     }
 
     /// Calls one hook with the device's handle, and turns its status into an error about `action`.
@@ -179,9 +207,7 @@ impl Device {
         action: impl fmt::Display,
         hook: impl FnOnce(*mut c_void) -> GantryStatus,
     ) -> Result<()> {
-        if process::forked() {
-            process::check_usable()?;
-        }
+        process::check_not_forked()?;
         let admitted = self.0.lifecycle.enter();
         let admitted = admitted.map_err(|error| self.refuse(error))?;
         let status = self.in_hook(|| hook(self.handle()));
@@ -189,7 +215,7 @@ impl Device {
         if status == GANTRY_OK {
             return Ok(());
         }
-        let cause = format!("{action} failed: {}", services::take_error(status));
+        let cause = format!("{action} failed: {}", take_error(status));
         let kind = match status {
             GANTRY_DEVICE_LOST => return Err(self.lose(&cause)),
             GANTRY_DEVICE_HUNG => return Err(self.abandon(&cause)),
@@ -269,7 +295,11 @@ impl Device {
             callbacks::post(move || listener(self, &error));
         }
         // On another thread, because this one may be inside the plugin or its driver.
-        let fail_queues = move || alive(&self.0.queues).iter().for_each(Scheduler::fail_all);
+        let fail_queues = move || {
+            alive(&self.0.queues)
+                .into_iter()
+                .for_each(WorkHolder::fail_work)
+        };
         if process::spawn("gantry-loss", fail_queues).is_err() {
             fail_queues();
         }
@@ -325,7 +355,7 @@ impl Device {
         let _in_hook = self.0.lifecycle.enter_fini();
         // SAFETY: the device was ready, is closed, and no other hook of it is running.
         let status = unsafe { required(self.hooks().device_fini)(self.handle()) };
-        exit::log_fini(self, status);
+        log_fini(self, status);
     }
 }
 
@@ -361,5 +391,18 @@ impl fmt::Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, out)
+    }
+}
+
+/// An arbitrary order, for maps.
+impl Ord for Device {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        std::ptr::from_ref(self.0).cmp(&std::ptr::from_ref(other.0))
+    }
+}
+
+impl PartialOrd for Device {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use gantry_abi::*;
 
 use super::Activity;
-use super::ledger::Ledger;
+use super::timestamps::Timestamps;
 use crate::log::{self, Level};
 use crate::plugin::{Handle, required};
 use crate::sync::Mutex;
@@ -25,13 +25,13 @@ pub(crate) struct Stream {
     /// The latest count that someone may wait for on its own.
     observed: AtomicU64,
     /// Present while tracing.
-    ledger: Option<Mutex<Ledger>>,
+    timestamps: Option<Mutex<Timestamps>>,
 }
 
 impl Stream {
     pub(crate) fn new(device: Device, timed: bool) -> Result<Self> {
-        let ledger = gantry_trace::is_on().then(|| Mutex::new(Ledger::new(device, timed)));
-        let needs_times = timed || ledger.is_some();
+        let timestamps = gantry_trace::is_on().then(|| Mutex::new(Timestamps::new(device, timed)));
+        let needs_times = timed || timestamps.is_some();
         let flags = if needs_times { GANTRY_QUEUE_TIMED } else { 0 };
         let mut handle = Handle::NULL;
         // SAFETY: the output is a valid place.
@@ -46,7 +46,7 @@ impl Stream {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             observed: AtomicU64::new(0),
-            ledger,
+            timestamps,
         })
     }
 
@@ -104,13 +104,46 @@ impl Stream {
             let mark = |_| unsafe { mark(self.handle.0) };
             self.device.call(activity, mark)?;
         }
-        if let Some(ledger) = &self.ledger {
-            ledger.lock().expect(self.submitted() + 1, activity);
+        if let Some(timestamps) = &self.timestamps {
+            timestamps.lock().expect(self.submitted() + 1, activity);
         }
         self.device.call(activity, |_| hook(self.handle.0))?;
         self.submitted
             .store(self.submitted() + 1, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Adds a copy. A rectangle goes row by row if the plugin cannot take it whole.
+    ///
+    /// # Safety
+    ///
+    /// Both sides are valid until the copy has completed, and its flags are true.
+    pub(crate) unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
+        let add = |copy: &GantryCopy| {
+            let (direction, bytes) = (copy.direction, copy.row_bytes * copy.rows * copy.slices);
+            // SAFETY: the caller's promise.
+            self.add(Activity::Copy { direction, bytes }, |queue| unsafe {
+                required(self.device.hooks().copy)(queue, copy)
+            })
+        };
+        let rows = copy.rows * copy.slices;
+        if rows == 1 || self.device.info().can(GANTRY_CAN_COPY_RECTANGLES) {
+            return add(copy);
+        }
+        (0..rows).try_for_each(|index| {
+            let (slice, row) = (index / copy.rows, index % copy.rows);
+            let row_of = |side: GantryCopySide| GantryCopySide {
+                address: side.address + slice * side.slice_pitch + row * side.row_pitch,
+                ..side
+            };
+            add(&GantryCopy {
+                source: row_of(copy.source),
+                destination: row_of(copy.destination),
+                rows: 1,
+                slices: 1,
+                ..*copy
+            })
+        })
     }
 
     /// Holds later operations back until `other` has completed `target`. Needs `queue_wait`.
@@ -142,9 +175,9 @@ impl Stream {
             Ok(()) => {
                 // A loss reported meanwhile makes the count worthless.
                 self.device.check()?;
-                if let Some(ledger) = &self.ledger {
+                if let Some(timestamps) = &self.timestamps {
                     let ask = |operation| self.ask_timing(operation);
-                    ledger.lock().settle(completed, ask);
+                    timestamps.lock().settle(completed, ask);
                 }
                 self.completed.fetch_max(completed, Ordering::AcqRel);
                 Ok(())
@@ -160,9 +193,9 @@ impl Stream {
     /// Waits for everything that has been added.
     pub(crate) fn drain(&self) -> Result<()> {
         let target = self.submitted();
-        let mut stall = Stall::default();
+        let mut watchdog = Watchdog::default();
         while self.completed() < target {
-            let waited = stall
+            let waited = watchdog
                 .check(self)
                 .and_then(|()| self.wait(target, WAIT_SLICE, true));
             waited.inspect_err(|_| self.device.await_standstill())?;
@@ -172,8 +205,8 @@ impl Stream {
 
     /// When a completed operation started and ended, if the plugin can tell.
     pub(crate) fn timing(&self, operation: u64) -> Option<(u64, u64)> {
-        match &self.ledger {
-            Some(ledger) => ledger.lock().times(operation),
+        match &self.timestamps {
+            Some(timestamps) => timestamps.lock().times(operation),
             None => self.ask_timing(operation),
         }
     }
@@ -202,11 +235,11 @@ impl Drop for Stream {
 
 /// Enforces `GANTRY_TIME_LIMIT` on a stream that has unfinished work.
 #[derive(Default)]
-pub(crate) struct Stall {
+pub(crate) struct Watchdog {
     last_progress: Option<(u64, Instant)>,
 }
 
-impl Stall {
+impl Watchdog {
     /// Abandons the device if the stream has not moved since a check that was too long ago.
     pub(crate) fn check(&mut self, stream: &Stream) -> Result<()> {
         let Some(limit) = process::time_limit() else {

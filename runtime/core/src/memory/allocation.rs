@@ -1,10 +1,16 @@
-//! Memory at a fixed address on one device.
+//! Memory at a fixed address.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use gantry_abi::*;
 
+use super::host::HostMemory;
 use super::pool::Block;
-use crate::plugin::required;
-use crate::{Device, Error, ErrorKind, Result};
+use super::{blocks, pinning};
+use crate::sync::Mutex;
+use crate::{Device, Error, ErrorKind, Result, check_usable};
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,120 +18,226 @@ use crate::{Device, Error, ErrorKind, Result};
 pub enum MemoryKind {
     /// On the device alone.
     Device,
-    /// At one address for host and device; needs `GANTRY_CAN_SHARE_MEMORY`.
+    /// In pinned host memory, which kernels reach at the same address; needs `GANTRY_CAN_SHARE_MEMORY`.
     Shared,
+    /// On the device, with separate host memory at the same address. Bytes move between the two when
+    /// they are [mapped](Allocation::map) and unmapped.
+    Mirrored,
 }
 
-impl MemoryKind {
-    fn raw(self) -> GantryMemoryKind {
-        match self {
-            Self::Device => GANTRY_MEMORY_DEVICE,
-            Self::Shared => GANTRY_MEMORY_SHARED,
-        }
-    }
+/// What the host does with a range that it maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostAccess {
+    /// It only reads.
+    Read,
+    /// It may read and write.
+    Write,
+    /// It writes every byte before it reads that.
+    Overwrite,
 }
 
-/// Uninitialised memory of one device, freed when dropped.
-#[derive(Debug)]
-pub struct Allocation {
+/// Uninitialised memory. Clones refer to the same bytes, which are freed with the last.
+#[derive(Clone)]
+pub struct Allocation(Arc<Shared>);
+
+/// Refers to an allocation without keeping it.
+#[derive(Clone)]
+pub struct WeakAllocation(Weak<Shared>);
+
+struct Shared {
     device: Device,
     kind: MemoryKind,
-    block: Block,
+    /// Inside the backing, which may be larger for the sake of alignment.
+    range: Range<u64>,
+    backing: Backing,
+    /// Other devices that have pinned the backing for their kernels.
+    guests: Vec<Device>,
+    /// The ranges of a mirrored allocation that the host has mapped, oldest first.
+    mappings: Mutex<Vec<(Range<u64>, HostAccess)>>,
+}
+
+enum Backing {
+    Plugin(Block),
+    /// Plain host memory serves when every device can use that.
+    Host {
+        _memory: HostMemory,
+    },
 }
 
 impl Allocation {
     /// Allocates at least `size` bytes, starting the device if need be.
     pub fn new(device: Device, kind: MemoryKind, size: u64) -> Result<Self> {
+        Shared::new(device, kind, size).map(|shared| Self(Arc::new(shared)))
+    }
+
+    /// Allocates `size` bytes that have one address on the host and on all of `devices`.
+    ///
+    /// If `is_mapped_for_access`, the host touches only ranges that it has [mapped](Self::map). The
+    /// memory of a single device is then [`MemoryKind::Mirrored`], where the device offers that.
+    pub fn for_devices(
+        devices: &[Device],
+        size: u64,
+        alignment: u64,
+        is_mapped_for_access: bool,
+    ) -> Result<Self> {
+        let padded = size.saturating_add(alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT));
+        let mut shared = match devices {
+            [device] if is_mapped_for_access && can_mirror(*device) => {
+                Shared::new(*device, MemoryKind::Mirrored, padded)?
+            }
+            _ => Shared::reached_by(devices, padded)?,
+        };
+        let start = shared.range.start.next_multiple_of(alignment);
+        shared.range = start..start + size;
+        Ok(Self(Arc::new(shared)))
+    }
+
+    /// The address of the first byte.
+    pub fn address(&self) -> u64 {
+        self.0.range.start
+    }
+
+    /// Its size in bytes, which may be more than [`Self::new`] was asked for.
+    pub fn size(&self) -> u64 {
+        self.0.range.end - self.0.range.start
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> Device {
+        self.0.device
+    }
+
+    /// Where it lives.
+    pub fn kind(&self) -> MemoryKind {
+        self.0.kind
+    }
+
+    /// A reference that does not keep it.
+    pub fn downgrade(&self) -> WeakAllocation {
+        WeakAllocation(Arc::downgrade(&self.0))
+    }
+
+    pub(crate) fn contains(&self, range: &Range<u64>) -> bool {
+        self.0.range.start <= range.start && range.end <= self.0.range.end
+    }
+
+    /// Whether the kernels of `device` can use its address.
+    pub(crate) fn is_reached_by(&self, device: Device) -> bool {
+        self.0.device == device
+            || self.0.guests.contains(&device)
+            || (self.0.kind == MemoryKind::Shared && uses_host_memory(device))
+    }
+
+    pub(crate) fn is_pinned_for(&self, device: Device) -> bool {
+        self.0.kind == MemoryKind::Shared && !uses_host_memory(device) && self.is_reached_by(device)
+    }
+
+    pub(crate) fn mappings(&self) -> &Mutex<Vec<(Range<u64>, HostAccess)>> {
+        &self.0.mappings
+    }
+}
+
+impl WeakAllocation {
+    /// The allocation, unless it has been freed.
+    pub fn upgrade(&self) -> Option<Allocation> {
+        self.0.upgrade().map(Allocation)
+    }
+}
+
+fn uses_host_memory(device: Device) -> bool {
+    device.info().can(GANTRY_CAN_USE_HOST_MEMORY)
+}
+
+fn can_mirror(device: Device) -> bool {
+    device.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
+}
+
+impl Shared {
+    fn over(device: Device, kind: MemoryKind, range: Range<u64>, backing: Backing) -> Self {
+        Self {
+            device,
+            kind,
+            range,
+            backing,
+            guests: Vec::new(),
+            mappings: Mutex::default(),
+        }
+    }
+
+    fn new(device: Device, kind: MemoryKind, size: u64) -> Result<Self> {
         device.start()?;
         let limit = device.info().max_allocation_bytes;
         if size > limit {
             let message = format!("{device} allocates at most {limit} bytes at once, not {size}");
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        if kind == MemoryKind::Shared && !device.info().can(GANTRY_CAN_SHARE_MEMORY) {
-            let message = format!("{device} cannot share memory with the host");
+        let lacks = match kind {
+            MemoryKind::Shared if !device.info().can(GANTRY_CAN_SHARE_MEMORY) => Some("share"),
+            MemoryKind::Mirrored if !can_mirror(device) => Some("mirror"),
+            _ => None,
+        };
+        if let Some(verb) = lacks {
+            let message = format!("{device} cannot {verb} memory with the host");
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let block = if is_pooled(device, kind) {
-            allocate_pooled(device, size.max(1))?
-        } else {
-            super::retry_without_spare(device, || allocate(device, kind, size.max(1)))?
+        let block = blocks::take(device, kind, size.max(1))?;
+        let range = block.address..block.address + block.size;
+        Ok(Self::over(device, kind, range, Backing::Plugin(block)))
+    }
+
+    /// Shared memory that one device allocates, and that the others pin.
+    fn reached_by(devices: &[Device], size: u64) -> Result<Self> {
+        let discrete = || devices.iter().copied().filter(|it| !uses_host_memory(*it));
+        let mut outcome = Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "no device was named",
+        ));
+        if let (None, Some(&device)) = (discrete().next(), devices.first()) {
+            check_usable()?;
+            let memory = HostMemory::allocate(size)?;
+            let (range, backing) = (memory.range(), Backing::Host { _memory: memory });
+            return Ok(Self::over(device, MemoryKind::Shared, range, backing));
+        }
+        // A plugin may be able to pin only what it has allocated itself, so each gets its turn.
+        for owner in discrete() {
+            outcome = Self::new(owner, MemoryKind::Shared, size).and_then(|mut shared| {
+                for guest in discrete().filter(|guest| *guest != owner) {
+                    pinning::pin(guest, shared.range.clone(), GANTRY_PIN_FOR_KERNELS)?;
+                    shared.guests.push(guest);
+                }
+                Ok(shared)
+            });
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let Backing::Plugin(block) = self.backing else {
+            return;
         };
-        Ok(Self {
+        let (device, kind) = (self.device, self.kind);
+        let free = move || blocks::give_back(device, kind, block);
+        pinning::unpin_all(
+            &self.guests,
+            block.address..block.address + block.size,
+            Some(free),
+        );
+    }
+}
+
+impl fmt::Debug for Allocation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shared {
             device,
             kind,
-            block,
-        })
+            range,
+            ..
+        } = &*self.0;
+        write!(out, "{kind:?} memory of {device} at {range:#x?}")
     }
-
-    /// The device address of the first byte.
-    pub fn address(&self) -> u64 {
-        self.block.address
-    }
-
-    /// Its size in bytes, which may be more than was asked for.
-    pub fn size(&self) -> u64 {
-        self.block.size
-    }
-
-    /// The device that holds it.
-    pub fn device(&self) -> Device {
-        self.device
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        if is_pooled(self.device, self.kind) {
-            for block in self.device.spare_memory().put(self.block) {
-                free(self.device, self.kind, block);
-            }
-        } else {
-            free(self.device, self.kind, self.block);
-        }
-    }
-}
-
-fn is_pooled(device: Device, kind: MemoryKind) -> bool {
-    kind == MemoryKind::Device && device.info().can(GANTRY_CAN_POOL_MEMORY)
-}
-
-fn allocate_pooled(device: Device, size: u64) -> Result<Block> {
-    let (pool, kind) = (device.spare_memory(), MemoryKind::Device);
-    let class = pool.size_class(size);
-    if let Some(block) = pool.take(class) {
-        return Ok(block);
-    }
-    allocate(device, kind, class).or_else(|error| {
-        if error.kind() != ErrorKind::OutOfMemory {
-            return Err(error);
-        }
-        super::free_spare(device);
-        allocate(device, kind, size)
-    })
-}
-
-/// Frees the device's pooled blocks, and returns whether there were any.
-pub(super) fn free_spare(device: Device) -> bool {
-    let blocks = device.spare_memory().take_all();
-    for block in &blocks {
-        free(device, MemoryKind::Device, *block);
-    }
-    !blocks.is_empty()
-}
-
-fn allocate(device: Device, kind: MemoryKind, size: u64) -> Result<Block> {
-    let mut address = 0;
-    // SAFETY: the size is not zero, and the output is a valid place.
-    device.call_opening(format_args!("allocating {size} bytes"), |raw| unsafe {
-        required(device.hooks().allocate)(raw, kind.raw(), size, &mut address)
-    })?;
-    Ok(Block { address, size })
-}
-
-fn free(device: Device, kind: MemoryKind, block: Block) {
-    // SAFETY: the block came from `allocate`, and its owner has finished with it.
-    device.release("freeing memory", |raw| unsafe {
-        required(device.hooks().free)(raw, kind.raw(), block.size, block.address)
-    });
 }

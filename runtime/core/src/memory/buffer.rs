@@ -1,19 +1,16 @@
 //! Buffers, which follow the work from device to device.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use gantry_abi::*;
 
-use super::holders::{Copies, Holders};
+use super::address_map;
 use super::host::HostMemory;
-use crate::device::stream::WAIT_SLICE;
-use crate::sync::{Condvar, Mutex};
-use crate::work::add_plain_copy;
-use crate::{Allocation, Device, Error, ErrorKind, MemoryKind, Result, callbacks, process};
-
-/// The bit of the host's copy, which devices that use host memory share. Replica `n` has bit `n + 1`.
-const HOST: Copies = 1;
+use super::migration::{Carrier, Need, Progress, Replicas};
+use crate::sync::Mutex;
+use crate::{Allocation, Device, Error, ErrorKind, MemoryKind, Result, callbacks, check_usable};
 
 /// Memory that any device can use. Clones refer to the same bytes.
 ///
@@ -21,6 +18,8 @@ const HOST: Copies = 1;
 /// ranges that it uses are brought up to date on its device.
 #[derive(Clone)]
 pub struct Buffer(Arc<Shared>);
+
+pub(super) struct WeakBuffer(Weak<Shared>);
 
 /// A range of a buffer.
 #[derive(Clone)]
@@ -36,84 +35,47 @@ pub struct Region {
 struct Shared {
     size: u64,
     host: HostMemory,
-    state: Mutex<State>,
-    moved: Condvar,
+    is_in_address_map: AtomicBool,
+    replicas: Mutex<Replicas>,
+    /// Last, so that they run after the host's copy has been unpinned.
+    destructors: Destructors,
 }
 
-struct State {
-    replicas: Vec<Allocation>,
-    /// The copies whose unwritten bytes are not yet zero, if they have to be.
-    uncleared: Copies,
-    holders: Holders,
-    /// The device that some thread is copying to or from. One transfer runs at a time.
-    transferring: Option<Device>,
-    destructors: Vec<Box<dyn FnOnce() + Send>>,
-}
-
-/// One step of bringing a range up to date: a copy to or from a replica.
-struct Transfer {
-    device: Device,
-    source: Origin,
-    replica_address: u64,
-    range: Range<u64>,
-    gains: Copies,
-}
-
-enum Origin {
-    Host,
-    Replica,
-    Zeros,
-}
-
-static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; Buffer::MAX_ZEROED_BYTES as usize]);
+#[derive(Default)]
+struct Destructors(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
 
 impl Buffer {
-    /// The size up to which a new buffer holds zeros. Programs rely on that for counters and sums,
-    /// because the small allocations of most drivers happen to be zero.
-    pub const MAX_ZEROED_BYTES: u64 = 64 << 10;
-
-    /// A buffer of zeros, or with undefined contents if it is over [`Self::MAX_ZEROED_BYTES`].
-    /// Device memory is taken when a device first uses it.
+    /// A buffer of zeros. Device memory is taken when a device first uses it.
     pub fn new(size: u64) -> Result<Self> {
-        let buffer = Self::uninitialised(size)?;
-        if size <= Self::MAX_ZEROED_BYTES {
-            // SAFETY: the buffer is new, and this large.
-            unsafe { buffer.host_pointer().write_bytes(0, size as usize) };
-            buffer.0.state.lock().uncleared = !HOST;
-        }
-        Ok(buffer)
+        let host = allocate_host_copy(size)?;
+        // SAFETY: the memory is new, and this large.
+        unsafe { (host.range().start as *mut u8).write_bytes(0, size as usize) };
+        Ok(Self::over(host, true))
     }
 
-    fn uninitialised(size: u64) -> Result<Self> {
-        process::check_usable()?;
-        if size == 0 {
-            return Err(Error::new(
-                ErrorKind::InvalidArgument,
-                "a buffer cannot be empty",
-            ));
-        }
-        Ok(Self::over(HostMemory::allocate(size)?, size, 0))
+    /// As [`Self::new`], without the cost of the zeros.
+    ///
+    /// # Safety
+    ///
+    /// Rust code does not look at bytes that nothing has written.
+    pub unsafe fn uninitialised(size: u64) -> Result<Self> {
+        Ok(Self::over(allocate_host_copy(size)?, false))
     }
 
     /// A buffer that starts as a copy of `contents`. If only one device will use it, naming that
     /// device may save a copy on the host.
     pub fn with_contents(contents: &[u8], only_user: Option<Device>) -> Result<Self> {
-        let buffer = Self::uninitialised(contents.len() as u64)?;
-        let (source, size) = (contents.as_ptr(), buffer.size());
-        match only_user.filter(|device| !uses_host_copy(*device)) {
-            Some(device) => {
-                let target = buffer.address_on(device)?;
-                device.with_stream(|stream| {
-                    add_plain_copy(stream, GANTRY_COPY_TO_DEVICE, source as u64, target, size)
-                })?;
-                buffer.mark_written(device, 0..size);
-            }
-            None => {
-                // SAFETY: the buffer is new, and as large as `contents`.
-                unsafe { source.copy_to_nonoverlapping(buffer.host_pointer(), contents.len()) };
-                buffer.0.state.lock().holders.update(0..size, |_| HOST);
-            }
-        }
+        let host = allocate_host_copy(contents.len() as u64)?;
+        let Some(device) = only_user.filter(|device| !uses_host_copy(*device)) else {
+            let start = host.range().start as *mut u8;
+            // SAFETY: the memory is new, and as large as `contents`.
+            unsafe { start.copy_from_nonoverlapping(contents.as_ptr(), contents.len()) };
+            return Ok(Self::over(host, true));
+        };
+        let buffer = Self::over(host, false);
+        // SAFETY: the device's copy is as large as `contents`.
+        unsafe { device.write(buffer.address_on(device)?, contents) }?;
+        buffer.mark_written(device, 0..buffer.size());
         Ok(buffer)
     }
 
@@ -123,21 +85,17 @@ impl Buffer {
     ///
     /// `size` bytes at `pointer` stay valid until the buffer is destroyed.
     pub unsafe fn over_host_memory(pointer: *mut u8, size: u64) -> Self {
-        Self::over(HostMemory::borrowed(pointer), size, HOST)
+        Self::over(HostMemory::borrowed(pointer, size), true)
     }
 
-    fn over(host: HostMemory, size: u64, holders: Copies) -> Self {
+    fn over(host: HostMemory, is_initialised: bool) -> Self {
+        let range = host.range();
         Self(Arc::new(Shared {
-            size,
+            size: range.end - range.start,
             host,
-            state: Mutex::new(State {
-                replicas: Vec::new(),
-                uncleared: 0,
-                holders: Holders::new(size, holders),
-                transferring: None,
-                destructors: Vec::new(),
-            }),
-            moved: Condvar::new(),
+            is_in_address_map: AtomicBool::new(false),
+            replicas: Mutex::new(Replicas::new(range, is_initialised)),
+            destructors: Destructors::default(),
         }))
     }
 
@@ -165,172 +123,115 @@ impl Buffer {
     /// To map a range, copy it from the buffer to this address plus its offset; to unmap, copy it
     /// back. Such a copy costs nothing on a device that uses host memory.
     pub fn host_pointer(&self) -> *mut u8 {
-        self.0.host.address() as *mut u8
+        self.0.host.range().start as *mut u8
+    }
+
+    /// Says that the host's copy will be the source or the target of many copies, so that the first
+    /// of them pins it. Otherwise it is pinned once it has been copied a few times.
+    pub fn prefer_pinned(&self) {
+        self.0.host.expect_copies();
+        self.publish_host_copy();
     }
 
     /// Runs `destructor` once the last clone and the last command have let go. The latest runs first.
     pub fn on_destroy(&self, destructor: impl FnOnce() + Send + 'static) {
-        self.0.state.lock().destructors.push(Box::new(destructor));
+        self.0.destructors.0.lock().push(Box::new(destructor));
     }
 
-    /// The address of its copy on `device`, which is allocated if need be and never moves.
+    /// The address of its copy on `device`, which is allocated if need be and never moves. That copy
+    /// is up to date only for the commands that name the buffer.
     pub fn address_on(&self, device: Device) -> Result<u64> {
-        let address = self.allocate_on(device)?;
-        self.before_overwriting(device, 0..0)?;
-        Ok(address)
-    }
-
-    /// As [`Self::address_on`], for a command, which clears the copy later if it has to.
-    fn allocate_on(&self, device: Device) -> Result<u64> {
         if uses_host_copy(device) {
-            return Ok(self.0.host.address());
+            return Ok(self.0.host.range().start);
         }
-        if let Some((_, address)) = self.0.state.lock().replica_on(device) {
+        if let Some(address) = self.0.replicas.lock().address_on(device) {
             return Ok(address);
         }
-        // No lock is held over the hook, so another thread may allocate too.
+        // No lock is held over a hook, so another thread may allocate too. One allocation is freed.
         let allocation = Allocation::new(device, MemoryKind::Device, self.size())?;
-        let mut state = self.0.state.lock();
-        if let Some((_, address)) = state.replica_on(device) {
-            drop(state);
-            return Ok(address);
-        }
-        if state.replicas.len() + 1 >= Copies::BITS as usize {
-            drop(state);
-            let message = "a buffer can be used by at most 127 devices";
-            return Err(Error::new(ErrorKind::OverLimit, message));
-        }
-        let address = allocation.address();
-        state.replicas.push(allocation);
-        Ok(address)
+        let address = self.0.replicas.lock().add(&allocation);
+        drop(allocation);
+        address
     }
 
-    /// Brings `range` up to date on a device that already has an address for the buffer.
-    pub(crate) fn fetch(&self, device: Device, range: Range<u64>) -> Result<()> {
-        self.transfer(|state| match state.clearing(device, self.size()) {
-            None => state.next_transfer(device, range.clone()),
-            clearing => Ok(clearing),
-        })
-    }
-
-    /// Prepares the copy on a device for a command that writes all of `range` and reads none of it.
-    pub(crate) fn before_overwriting(&self, device: Device, range: Range<u64>) -> Result<()> {
-        if uses_host_copy(device) {
-            return Ok(());
+    /// Checks the bounds of a range, and returns the address of its first byte on `device`.
+    pub(crate) fn checked_address_on(&self, device: Device, offset: u64, size: u64) -> Result<u64> {
+        let limit = self.size();
+        if offset.checked_add(size).is_none_or(|end| end > limit) {
+            let message = format!("{size} bytes at offset {offset} exceed a buffer of {limit}");
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        self.transfer(|state| {
-            // A new buffer that is filled at once need not be cleared first.
-            if range == (0..self.size()) && state.transferring.is_none() {
-                state.uncleared &= !state.copy_for(device);
-            }
-            Ok(state.clearing(device, self.size()))
-        })
+        Ok(self.address_on(device)? + offset)
     }
 
-    /// Performs the transfers that `next` asks for, until it asks for none.
-    #[inline]
-    fn transfer(&self, next: impl Fn(&mut State) -> Result<Option<Transfer>>) -> Result<()> {
-        let mut state = self.0.state.lock();
-        while let Some(transfer) = next(&mut state)? {
-            if state.transferring.is_some_and(|busy| !busy.is_lost()) {
-                state = self.0.moved.wait_for(state, WAIT_SLICE);
-                continue;
-            }
-            state.transferring = Some(transfer.device);
-            drop(state);
-            let copied = self.perform(&transfer);
-            state = self.0.state.lock();
-            state.transferring = None;
-            self.0.moved.notify_all();
-            copied?;
-            match transfer.source {
-                Origin::Zeros => state.uncleared &= !transfer.gains,
-                _ => (state.holders).update(transfer.range, |copies| copies | transfer.gains),
-            }
+    pub(crate) fn host_copy_contains(&self, range: &Range<u64>) -> bool {
+        let host = self.0.host.range();
+        host.start <= range.start && range.end <= host.end
+    }
+
+    /// Counts a copy between `device` and the host's copy, and returns whether that is pinned.
+    pub(crate) fn note_copy(&self, device: Device, bytes: u64) -> bool {
+        let is_pinned = self.0.host.note_copy(device, bytes);
+        if is_pinned {
+            self.publish_host_copy();
         }
-        Ok(())
+        is_pinned
     }
 
-    /// Notes that the copy on `device` is now the only current one for `range`.
+    pub(crate) fn is_pinned_for(&self, device: Device) -> bool {
+        self.0.host.is_pinned_for(device)
+    }
+
+    fn publish_host_copy(&self) {
+        if self.0.host.is_publishable() && !self.0.is_in_address_map.swap(true, Ordering::Relaxed) {
+            address_map::add_host_copy(self.0.host.range(), WeakBuffer(Arc::downgrade(&self.0)));
+        }
+    }
+
+    /// Whether a command on `device` can use the buffer without waiting for a transfer.
+    pub(crate) fn is_ready(&self, device: Device, need: &Need) -> bool {
+        self.0.replicas.lock().is_ready(device, need)
+    }
+
+    /// The devices that have a copy of their own.
+    pub(crate) fn devices(&self) -> Vec<Device> {
+        self.0.replicas.lock().devices().collect()
+    }
+
+    /// Starts the transfers that a command on `device` needs, and returns all that it must wait for.
+    pub(crate) fn migrate(
+        &self,
+        device: Device,
+        need: &Need,
+        carrier: &mut impl Carrier,
+    ) -> Result<Vec<Arc<dyn Progress>>> {
+        self.0.replicas.lock().migrate(device, need, carrier)
+    }
+
+    /// Notes that the copy on `device` is now the only valid one for `range`.
     pub(crate) fn mark_written(&self, device: Device, range: Range<u64>) {
-        let mut state = self.0.state.lock();
-        let copy = state.copy_for(device);
-        state.holders.update(range, |_| copy);
+        self.0.replicas.lock().mark_written(device, range);
     }
+}
 
-    fn perform(&self, transfer: &Transfer) -> Result<()> {
-        let host = self.0.host.address() + transfer.range.start;
-        let replica = transfer.replica_address + transfer.range.start;
-        let (direction, source, target) = match transfer.source {
-            Origin::Host => (GANTRY_COPY_TO_DEVICE, host, replica),
-            Origin::Replica => (GANTRY_COPY_TO_HOST, replica, host),
-            // A fill may be a kernel, and so have to wait for running ones.
-            Origin::Zeros => (GANTRY_COPY_TO_DEVICE, ZEROS.as_ptr() as u64, replica),
-        };
-        let size = transfer.range.end - transfer.range.start;
-        transfer
-            .device
-            .with_stream(|stream| add_plain_copy(stream, direction, source, target, size))
+fn allocate_host_copy(size: u64) -> Result<HostMemory> {
+    check_usable()?;
+    if size == 0 {
+        return Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "a buffer cannot be empty",
+        ));
     }
+    HostMemory::allocate(size)
 }
 
 fn uses_host_copy(device: Device) -> bool {
     device.info().can(GANTRY_CAN_USE_HOST_MEMORY)
 }
 
-impl State {
-    fn replica_on(&self, device: Device) -> Option<(Copies, u64)> {
-        let mut replicas = self.replicas.iter();
-        let index = replicas.position(|replica| replica.device() == device)?;
-        Some((2 << index, self.replicas[index].address()))
-    }
-
-    fn copy_for(&self, device: Device) -> Copies {
-        self.replica_on(device).map_or(HOST, |(copy, _)| copy)
-    }
-
-    /// The transfer that clears the copy on `device`, if it needs one.
-    fn clearing(&self, device: Device, size: u64) -> Option<Transfer> {
-        let (gains, replica_address) = self.replica_on(device)?;
-        (self.uncleared & gains != 0).then_some(Transfer {
-            device,
-            source: Origin::Zeros,
-            replica_address,
-            range: 0..size,
-            gains,
-        })
-    }
-
-    /// Devices exchange data through the host's copy.
-    fn next_transfer(&self, device: Device, range: Range<u64>) -> Result<Option<Transfer>> {
-        let Some((range, holders)) = self.holders.first_missing(range, self.copy_for(device))
-        else {
-            return Ok(None);
-        };
-        if holders & HOST != 0
-            && let Some((gains, replica_address)) = self.replica_on(device)
-        {
-            return Ok(Some(Transfer {
-                device,
-                source: Origin::Host,
-                replica_address,
-                range,
-                gains,
-            }));
-        }
-        // Without the host among them, there is exactly one holder.
-        let source = &self.replicas[holders.trailing_zeros() as usize - 1];
-        if source.device().is_lost() {
-            let message = format!("the buffer's contents were lost with {}", source.device());
-            return Err(Error::new(ErrorKind::Failed, message));
-        }
-        Ok(Some(Transfer {
-            device: source.device(),
-            source: Origin::Replica,
-            replica_address: source.address(),
-            range,
-            gains: HOST,
-        }))
+impl WeakBuffer {
+    pub(super) fn upgrade(&self) -> Option<Buffer> {
+        self.0.upgrade().map(Buffer)
     }
 }
 
@@ -339,14 +240,9 @@ impl Region {
         self.offset..self.offset + self.size
     }
 
-    /// Checks the bounds, and returns the address of the first byte on `device`.
     pub(crate) fn address_on(&self, device: Device) -> Result<u64> {
-        let (offset, size, limit) = (self.offset, self.size, self.buffer.size());
-        if offset.checked_add(size).is_none_or(|end| end > limit) {
-            let message = format!("{size} bytes at offset {offset} exceed a buffer of {limit}");
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        Ok(self.buffer.allocate_on(device)? + offset)
+        self.buffer
+            .checked_address_on(device, self.offset, self.size)
     }
 }
 
@@ -358,9 +254,18 @@ impl PartialEq for Buffer {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let destructors = std::mem::take(&mut self.state.lock().destructors);
-        for destructor in destructors.into_iter().rev() {
-            callbacks::run_or_post(destructor);
+        if *self.is_in_address_map.get_mut() {
+            address_map::remove_host_copy(self.host.range().start);
         }
+    }
+}
+
+impl Drop for Destructors {
+    fn drop(&mut self) {
+        let destructors = std::mem::take(&mut *self.0.lock());
+        destructors
+            .into_iter()
+            .rev()
+            .for_each(callbacks::run_or_post);
     }
 }

@@ -1,14 +1,25 @@
-//! Memory: raw allocations on one device, and buffers that move between devices.
+//! Memory.
+//!
+//! An [`Allocation`] has one address. A [`Buffer`] has a copy on each device that uses it, and is
+//! migrated between them. The address map finds either from a bare address, so that an operation
+//! owns what it touches even if the application named it by a pointer.
 
+mod address_map;
 mod allocation;
+mod blocks;
 mod buffer;
-mod holders;
+mod direct;
 mod host;
+pub(crate) mod migration;
+mod pinning;
 mod pool;
+mod slabs;
+mod valid_copies;
 
-pub use allocation::{Allocation, MemoryKind};
+pub use address_map::Heap;
+pub(crate) use address_map::{Owner, owner_of};
+pub use allocation::{Allocation, HostAccess, MemoryKind, WeakAllocation};
 pub use buffer::{Buffer, Region};
-pub(crate) use pool::Pool;
 
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -36,6 +47,6 @@ pub(crate) fn retry_without_spare<T>(device: Device, attempt: impl Fn() -> Resul
 }
 
 fn free_spare(device: Device) -> bool {
-    let freed = [allocation::free_spare(device), host::free_spare()];
+    let freed = [blocks::free_spare(device), host::free_spare()];
     freed.contains(&true)
 }

@@ -9,19 +9,19 @@ const MAX_BYTES: u64 = 1 << 30;
 
 /// Memory of one size class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Block {
-    pub(crate) address: u64,
-    pub(crate) size: u64,
+pub(super) struct Block {
+    pub(super) address: u64,
+    pub(super) size: u64,
 }
 
 /// A bounded list of free blocks, oldest first. It never frees anything itself.
-pub(crate) struct Pool {
+pub(super) struct Pool {
     blocks: Mutex<VecDeque<Block>>,
     limit: u64,
 }
 
 impl Pool {
-    pub(crate) const fn with_limit(limit: u64) -> Self {
+    pub(super) const fn with_limit(limit: u64) -> Self {
         Self {
             blocks: Mutex::new(VecDeque::new()),
             limit,
@@ -29,19 +29,19 @@ impl Pool {
     }
 
     /// A pool that holds a small share of a device's memory.
-    pub(crate) fn for_memory_of(total: u64) -> Self {
+    pub(super) fn for_memory_of(total: u64) -> Self {
         Self::with_limit((total / 32).min(MAX_BYTES))
     }
 
     /// The size to allocate for a request, so that similar ones can share blocks.
-    pub(crate) fn size_class(&self, size: u64) -> u64 {
+    pub(super) fn size_class(&self, size: u64) -> u64 {
         if size > self.limit {
             return size;
         }
         size.next_multiple_of((size.next_power_of_two() / 16).max(256))
     }
 
-    pub(crate) fn take(&self, size: u64) -> Option<Block> {
+    pub(super) fn take(&self, size: u64) -> Option<Block> {
         let mut blocks = self.blocks.lock();
         let newest = blocks.iter().rposition(|block| block.size == size)?;
         blocks.remove(newest)
@@ -49,8 +49,8 @@ impl Pool {
 
     /// Keeps `block` if it fits, and returns what the caller must free.
     #[must_use]
-    pub(crate) fn put(&self, block: Block) -> Vec<Block> {
-        if block.size > self.limit || crate::forked() {
+    pub(super) fn put(&self, block: Block) -> Vec<Block> {
+        if block.size > self.limit || crate::process::forked() {
             return vec![block];
         }
         let mut blocks = self.blocks.lock();
@@ -67,7 +67,7 @@ impl Pool {
     }
 
     #[must_use]
-    pub(crate) fn take_all(&self) -> Vec<Block> {
+    pub(super) fn take_all(&self) -> Vec<Block> {
         self.blocks.lock().drain(..).collect()
     }
 }

@@ -1,23 +1,16 @@
 //! Loading plugins, and checking them before any hook runs.
 
-mod discovery;
-mod inventory;
-mod selection;
-pub(crate) mod services;
+mod status;
 
 use std::ffi::c_void;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use gantry_abi::layout::LayoutNote;
-use gantry_abi::{GANTRY_ABI_MAJOR, GANTRY_OK, GantryDeviceInfo, GantryPlugin, Growable};
+use gantry_abi::*;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use crate::{Device, DeviceInfo};
-pub use discovery::{PluginFile, plugin_files};
-pub(crate) use inventory::started;
-pub use inventory::{Inventory, Unavailable, devices};
+pub(crate) use status::{copy_text, log_fini, replace_error, take_error};
 
 /// More than any machine has; a larger count is a plugin's mistake.
 const MAX_DEVICES: u32 = 1024;
@@ -43,8 +36,7 @@ pub(crate) struct Plugin {
     /// Every required hook is present.
     pub(crate) hooks: GantryPlugin,
     pub(crate) handle: Handle,
-    /// Each device, or why it could not be described.
-    members: OnceLock<Vec<Result<Device, String>>>,
+    pub(crate) device_count: u32,
 }
 
 /// Unwraps a hook that loading has checked for.
@@ -53,50 +45,51 @@ pub(crate) fn required<F>(hook: Option<F>) -> F {
 }
 
 impl Plugin {
-    fn start(name: &str, path: &Path) -> anyhow::Result<&'static Self> {
+    pub(crate) fn start(
+        name: &str,
+        path: &Path,
+        host: &'static GantryHost,
+    ) -> anyhow::Result<Self> {
         let hooks = open(path).with_context(|| format!("{} was skipped", path.display()))?;
-        crate::exit::arm();
         let (mut handle, mut count) = (Handle::NULL, 0);
         // SAFETY: the services live for ever, and the outputs are valid places.
-        let status = unsafe { required(hooks.init)(&services::HOST, &mut handle.0, &mut count) };
-        ensure!(status == GANTRY_OK, services::take_error(status));
-
-        let plugin: &'static Self = Box::leak(Box::new(Self {
+        let status = unsafe { required(hooks.init)(host, &mut handle.0, &mut count) };
+        ensure!(status == GANTRY_OK, take_error(status));
+        Ok(Self {
             name: name.to_owned(),
             hooks,
             handle,
-            members: OnceLock::new(),
-        }));
-        let members = (0..count.min(MAX_DEVICES)).map(|index| plugin.describe(index));
-        let _ = plugin.members.set(members.collect());
-        Ok(plugin)
+            device_count: count.min(MAX_DEVICES),
+        })
     }
 
-    fn describe(&'static self, index: u32) -> Result<Device, String> {
-        let mut raw = GantryDeviceInfo::empty();
-        // SAFETY: the handle is this plugin's, and the index is below its count.
-        let status =
-            unsafe { required(self.hooks.device_describe)(self.handle.0, index, &mut raw) };
-        if status != GANTRY_OK {
-            return Err(services::take_error(status));
+    /// A device's table for an extension. It is empty if the device has none.
+    ///
+    /// # Safety
+    ///
+    /// `Table` is the ABI's struct for `id`, and the device has been described.
+    pub(crate) unsafe fn extension<Table: Growable>(
+        &self,
+        index: u32,
+        id: GantryExtensionId,
+    ) -> Table {
+        // SAFETY: the caller's promise, and a table of any version starts with its size.
+        unsafe {
+            match self
+                .hooks
+                .find_extension
+                .map(|find| find(self.handle.0, index, id))
+            {
+                Some(table) if !table.is_null() => Table::read_any_version(table.cast()),
+                _ => Table::empty(),
+            }
         }
-        // SAFETY: the hook has promised that its strings are null or end in NUL.
-        let info = unsafe { DeviceInfo::from_raw(&raw) }?;
-        Ok(Device::new(self, index, info))
-    }
-
-    fn members(&self) -> &[Result<Device, String>] {
-        self.members.get().map_or(&[], Vec::as_slice)
-    }
-
-    pub(crate) fn devices(&self) -> impl Iterator<Item = Device> {
-        self.members().iter().flatten().copied()
     }
 
     pub(crate) fn finalise(&self) {
         // SAFETY: called once, at exit, after this plugin's devices have been closed.
         let status = unsafe { required(self.hooks.fini)(self.handle.0) };
-        crate::exit::log_fini(&self.name, status);
+        log_fini(&self.name, status);
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::dependency::{Fence, Hold};
-use crate::event::completion::Stage;
+use super::completion::Stage;
+use super::dependency::{Fence, PendingDependencies, Relation};
 use crate::work::Staging;
 use crate::{Command, Error, Event, Times};
 
@@ -17,27 +17,41 @@ const KEPT_ROOM: usize = 256;
 const MAX_RETIRED: usize = 256;
 
 /// An accepted command.
-pub(super) struct Entry {
+pub(super) struct Accepted {
     pub(super) event: Event,
     pub(super) command: Command,
-    pub(super) hold: Option<Arc<Hold>>,
+    pub(super) pending: Option<Arc<PendingDependencies>>,
     /// Why it fails, once that is known.
     pub(super) failure: Option<Error>,
     /// The stream's operation count before and after it was submitted.
-    pub(super) tickets: (u64, u64),
+    pub(super) timeline: (u64, u64),
     pub(super) fences: Vec<Fence>,
+    /// The transfers that bring its buffers to the device; `None` until its turn has come.
+    pub(super) transfers: Option<Vec<Event>>,
     pub(super) staging: Staging,
     pub(super) times: Times,
 }
 
-impl Entry {
-    fn is_ready(&self) -> bool {
-        self.failure.is_some() || self.hold.as_ref().is_none_or(|hold| hold.is_open())
+impl Accepted {
+    /// Adds the fences of the dependencies that have been met. An error is why the command must fail.
+    pub(super) fn take_fences(&mut self) -> Result<(), Error> {
+        if let Some(pending) = &self.pending {
+            self.fences.extend(pending.take_verdict()?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.failure.is_some()
+            || self
+                .pending
+                .as_ref()
+                .is_none_or(|pending| pending.is_open())
     }
 }
 
 /// A failure that the application has not heard of.
-struct Untold {
+struct Unreported {
     error: Error,
     /// The earliest command that it concerns.
     sequence: u64,
@@ -48,7 +62,7 @@ pub(super) struct Unfinished {
     pub(super) events: SmallVec<[Event; 1]>,
     pub(super) newest: u64,
     /// The application already knows of any failure of a command before this one.
-    pub(super) told_before: u64,
+    pub(super) reported_before: u64,
 }
 
 /// A command passes through these lists from top to bottom.
@@ -56,18 +70,18 @@ pub(super) struct Unfinished {
 pub(super) struct Backlog {
     out_of_order: bool,
     /// Commands of an out-of-order queue that are held back, by sequence number.
-    parked: BTreeMap<u64, Entry>,
+    parked: BTreeMap<u64, Accepted>,
     /// Commands in the order in which they will be submitted.
-    waiting: VecDeque<Entry>,
+    waiting: VecDeque<Accepted>,
     /// The command that some thread is submitting. That thread also submits the rest.
     pub(super) submitting: Option<Event>,
-    pub(super) in_flight: VecDeque<Entry>,
+    pub(super) in_flight: VecDeque<Accepted>,
     /// The commands whose results some thread is publishing. That thread also retires the rest.
     pub(super) retiring: Vec<Event>,
 
     newest: u64,
-    untold: Option<Untold>,
-    told_before: u64,
+    unreported: Option<Unreported>,
+    reported_before: u64,
     /// The latest command that waits for all earlier ones.
     last_marker: u64,
     /// The latest command that all later ones wait for.
@@ -91,13 +105,13 @@ impl Backlog {
             .try_reserve(coming + self.waiting.len() + submitting)
     }
 
-    pub(super) fn accept(&mut self, mut entry: Entry) {
+    pub(super) fn accept(&mut self, mut entry: Accepted) {
         self.newest += 1;
         entry.event.set_sequence(self.newest);
         if self.out_of_order {
             self.apply_barriers(&mut entry);
-        } else if let Some(untold) = &self.untold {
-            entry.failure = Some(untold.error.for_dependant());
+        } else if let Some(unreported) = &self.unreported {
+            entry.failure = Some(unreported.error.for_dependant());
         }
         if self.out_of_order && !entry.is_ready() {
             self.parked.insert(self.newest, entry);
@@ -106,21 +120,29 @@ impl Backlog {
         }
     }
 
-    fn apply_barriers(&mut self, entry: &mut Entry) {
-        let mut depend_on = |event: &Event, passes_failure: bool| {
-            let hold = entry.hold.get_or_insert_with(|| Hold::new(&entry.event));
-            hold.add(event, passes_failure);
+    fn apply_barriers(&mut self, entry: &mut Accepted) {
+        let mut depend_on = |event: &Event, relation: Relation| {
+            let pending = entry
+                .pending
+                .get_or_insert_with(|| PendingDependencies::new(&entry.event));
+            pending.add(event, relation);
         };
         if let Some(barrier) = &self.barrier
-            && !matches!(barrier.stage(), Stage::Submitted { fate: Ok(()), .. })
+            && !matches!(
+                barrier.stage(),
+                Stage::Submitted {
+                    outcome: Ok(()),
+                    ..
+                }
+            )
         {
-            depend_on(barrier, true);
+            depend_on(barrier, Relation::DependsOn);
         }
         if entry.command.order.after_earlier {
             // Commands that are not parked are ahead of it anyway, and the last marker stands
             // for those before it.
             for (_, earlier) in self.parked.range(self.last_marker..) {
-                depend_on(&earlier.event, false);
+                depend_on(&earlier.event, Relation::Follows);
             }
             self.last_marker = self.newest;
         }
@@ -130,35 +152,41 @@ impl Backlog {
     }
 
     pub(super) fn unpark(&mut self, sequence: u64) {
-        if self.parked.get(&sequence).is_some_and(Entry::is_ready) {
+        if self.parked.get(&sequence).is_some_and(Accepted::is_ready) {
             self.waiting.extend(self.parked.remove(&sequence));
         }
     }
 
     /// Gives the caller the next command to submit, unless it is held back or another thread is
     /// submitting.
-    pub(super) fn begin_submission(&mut self) -> Option<Entry> {
+    pub(super) fn begin_submission(&mut self) -> Option<Accepted> {
         if self.submitting.is_some() || !self.waiting.front()?.is_ready() {
             return None;
         }
         let mut entry = self.waiting.pop_front()?;
-        if let Some(untold) = &self.untold
+        if let Some(unreported) = &self.unreported
             && entry.command.order.after_earlier
-            && untold.sequence < entry.event.sequence()
+            && unreported.sequence < entry.event.sequence()
         {
-            entry.failure = Some(untold.error.for_dependant());
+            entry.failure = Some(unreported.error.for_dependant());
         }
         self.submitting = Some(entry.event.clone());
         Some(entry)
     }
 
+    /// Takes back the command that is being submitted, because it has to wait for a transfer.
+    pub(super) fn postpone(&mut self, entry: Accepted) {
+        self.waiting.push_front(entry);
+        self.submitting = None;
+    }
+
     /// Notes a new failure. In an in-order queue, it dooms everything behind it.
     pub(super) fn record_failure(&mut self, sequence: u64, error: &Error) {
-        let untold = self.untold.get_or_insert_with(|| Untold {
+        let unreported = self.unreported.get_or_insert_with(|| Unreported {
             error: error.clone(),
             sequence,
         });
-        untold.sequence = untold.sequence.min(sequence);
+        unreported.sequence = unreported.sequence.min(sequence);
         if !self.out_of_order {
             let inherited = error.for_dependant();
             for entry in &mut self.waiting {
@@ -167,25 +195,27 @@ impl Backlog {
         }
     }
 
-    /// Takes the untold failure, if it lies at or before `sequence`.
+    /// Takes the unreported failure, if it lies at or before `sequence`.
     pub(super) fn take_failure(&mut self, sequence: u64) -> Option<Error> {
-        let untold = self.untold.take_if(|untold| untold.sequence <= sequence)?;
+        let unreported = self
+            .unreported
+            .take_if(|unreported| unreported.sequence <= sequence)?;
         if !self.out_of_order {
-            self.told_before = self.newest + 1;
+            self.reported_before = self.newest + 1;
         }
         self.barrier
-            .take_if(|barrier| barrier.stage().fate().is_err());
-        Some(untold.error)
+            .take_if(|barrier| barrier.stage().outcome().is_err());
+        Some(unreported.error)
     }
 
     /// Gives the caller the commands that have ended, unless another thread is retiring.
-    pub(super) fn begin_retirement(&mut self, completed: u64) -> Vec<Entry> {
-        let has_ended = |entry: &Entry| entry.tickets.1 <= completed;
+    pub(super) fn begin_retirement(&mut self, completed: u64) -> Vec<Accepted> {
+        let has_ended = |entry: &Accepted| entry.timeline.1 <= completed;
         if !self.retiring.is_empty() || !self.in_flight.front().is_some_and(has_ended) {
             return Vec::new();
         }
         let count = self.in_flight.partition_point(has_ended).min(MAX_RETIRED);
-        let entries: Vec<Entry> = self.in_flight.drain(..count).collect();
+        let entries: Vec<Accepted> = self.in_flight.drain(..count).collect();
         let events = entries.iter().map(|entry| entry.event.clone());
         self.retiring.extend(events);
         entries
@@ -202,7 +232,7 @@ impl Backlog {
     }
 
     /// Removes every command that no thread is working on, oldest first.
-    pub(super) fn take_all(&mut self) -> Vec<Entry> {
+    pub(super) fn take_all(&mut self) -> Vec<Accepted> {
         self.barrier = None;
         let parked = std::mem::take(&mut self.parked).into_values();
         let queued = self.in_flight.drain(..).chain(self.waiting.drain(..));
@@ -226,7 +256,7 @@ impl Backlog {
         Unfinished {
             events: last.into_iter().chain(parked).cloned().collect(),
             newest: self.newest,
-            told_before: self.told_before,
+            reported_before: self.reported_before,
         }
     }
 }

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::Scheduler;
-use crate::event::Listener;
-use crate::event::completion::{Milestone, Stage};
+use super::completion::{Milestone, Stage};
+use super::event::Listener;
 use crate::sync::Mutex;
 use crate::{Error, Event};
 
 /// Queues that may have something to do. Working through a list, where a call would do, keeps a
 /// chain of a million commands off the stack.
 #[derive(Default)]
-pub(crate) struct Agenda {
+pub(crate) struct ReadyList {
     queues: Vec<Arc<Scheduler>>,
 }
 
-impl Agenda {
+impl ReadyList {
     fn add(&mut self, queue: &Arc<Scheduler>) {
         if !self
             .queues
@@ -36,25 +36,25 @@ impl Agenda {
 /// A point in another stream of the same device, which the device itself waits for.
 pub(super) struct Fence {
     pub(super) queue: Arc<Scheduler>,
-    pub(super) ticket: u64,
+    pub(super) value: u64,
 }
 
 impl Fence {
     pub(super) fn is_reached(&self) -> bool {
-        self.queue.stream.completed() >= self.ticket
+        self.queue.stream.completed() >= self.value
     }
 }
 
 /// Holds one command back until its dependencies are met, or one of them has failed. Even then a
 /// marker keeps its place behind the earlier commands, since later markers let it stand for those.
-pub(super) struct Hold {
+pub(super) struct PendingDependencies {
     /// The held command's own event.
     event: Event,
-    state: Mutex<HoldState>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct HoldState {
+struct State {
     unmet: usize,
     /// How many of the unmet dependencies are for the order alone.
     still_ahead: usize,
@@ -62,7 +62,7 @@ struct HoldState {
     fences: Vec<Fence>,
 }
 
-impl HoldState {
+impl State {
     fn is_open(&self) -> bool {
         self.unmet == 0 || (self.failure.is_some() && self.still_ahead == 0)
     }
@@ -70,12 +70,22 @@ impl HoldState {
 
 /// One command's wait for one event.
 pub(crate) struct Dependency {
-    hold: Arc<Hold>,
-    /// False where only the order matters.
-    passes_failure: bool,
+    pending: Arc<PendingDependencies>,
+    relation: Relation,
 }
 
-impl Hold {
+/// What the failure of an event means for a command that waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Relation {
+    /// Nothing: only the order matters.
+    Follows,
+    /// The command fails as a dependant.
+    DependsOn,
+    /// The event is a transfer on the command's behalf, so the failure is the command's own.
+    Includes,
+}
+
+impl PendingDependencies {
     pub(super) fn new(event: &Event) -> Arc<Self> {
         Arc::new(Self {
             event: event.clone(),
@@ -87,14 +97,14 @@ impl Hold {
     pub(super) fn is_met(queue: &Arc<Scheduler>, event: &Event) -> bool {
         match event.stage() {
             Stage::Queued => false,
-            Stage::Submitted { fate, .. } => fate.is_ok() && is_in(queue, event),
+            Stage::Submitted { outcome, .. } => outcome.is_ok() && is_in(queue, event),
             Stage::Finished(outcome) => outcome.is_ok(),
         }
     }
 
     /// Adds a dependency, before the command is in its queue. Returns true if that needs the host
     /// to notice the event's completion.
-    pub(super) fn add(self: &Arc<Self>, event: &Event, passes_failure: bool) -> bool {
+    pub(super) fn add(self: &Arc<Self>, event: &Event, relation: Relation) -> bool {
         let device_keeps_order = match (self.event.queue(), event.queue()) {
             (Some(ours), Some(theirs)) => {
                 let can_wait = ours.device().hooks().queue_wait.is_some();
@@ -102,43 +112,47 @@ impl Hold {
             }
             _ => false,
         };
-        let milestone = match device_keeps_order {
-            true => Milestone::Submitted,
-            false => Milestone::Finished,
+        let milestone = if device_keeps_order {
+            Milestone::Submitted
+        } else {
+            Milestone::Finished
         };
         let mut state = self.state.lock();
         state.unmet += 1;
-        state.still_ahead += usize::from(!passes_failure);
+        state.still_ahead += usize::from(relation == Relation::Follows);
         drop(state);
         let dependency = Dependency {
-            hold: Arc::clone(self),
-            passes_failure,
+            pending: Arc::clone(self),
+            relation,
         };
         match event.listen(milestone, Listener::Command(dependency)) {
             Some((_, stage)) => {
-                self.meet(event, &stage, passes_failure);
+                self.meet(event, &stage, relation);
                 false
             }
             None => !device_keeps_order,
         }
     }
 
-    /// Returns true if this opened the hold.
-    fn meet(&self, event: &Event, stage: &Stage, passes_failure: bool) -> bool {
+    /// Returns true if this opened the pending.
+    fn meet(&self, event: &Event, stage: &Stage, relation: Relation) -> bool {
         let mut state = self.state.lock();
         let was_open = state.is_open();
         state.unmet -= 1;
-        state.still_ahead -= usize::from(!passes_failure);
-        if let Err(error) = stage.fate() {
-            if passes_failure && state.failure.is_none() {
-                state.failure = Some(error.for_dependant());
-            }
-        } else if let (Stage::Submitted { ticket, .. }, Some(queue)) = (stage, event.queue())
+        state.still_ahead -= usize::from(relation == Relation::Follows);
+        if let Err(error) = stage.outcome() {
+            let failure = match relation {
+                Relation::Follows => None,
+                Relation::DependsOn => Some(error.for_dependant()),
+                Relation::Includes => Some(error),
+            };
+            state.failure = state.failure.take().or(failure);
+        } else if let (Stage::Submitted { value, .. }, Some(queue)) = (stage, event.queue())
             && !is_in(queue, &self.event)
         {
             state.fences.push(Fence {
                 queue: Arc::clone(queue),
-                ticket: *ticket,
+                value: *value,
             });
         }
         !was_open && state.is_open()
@@ -148,7 +162,7 @@ impl Hold {
         self.state.lock().is_open()
     }
 
-    /// What an open hold has learnt: the fences to wait for, or why the command must fail.
+    /// What a released command has to know: the fences to wait for, or why the command must fail.
     pub(super) fn take_verdict(&self) -> Result<Vec<Fence>, Error> {
         let mut state = self.state.lock();
         match &state.failure {
@@ -164,13 +178,13 @@ pub(super) fn is_in(queue: &Arc<Scheduler>, event: &Event) -> bool {
 
 impl Dependency {
     /// Notes that `event` has reached `stage`.
-    pub(crate) fn resolve(self, event: &Event, stage: &Stage, agenda: &mut Agenda) {
-        let held = &self.hold.event;
-        if self.hold.meet(event, stage, self.passes_failure)
+    pub(crate) fn resolve(self, event: &Event, stage: &Stage, ready: &mut ReadyList) {
+        let held = &self.pending.event;
+        if self.pending.meet(event, stage, self.relation)
             && let Some(queue) = held.queue()
         {
             queue.unpark(held);
-            agenda.add(queue);
+            ready.add(queue);
         }
     }
 }

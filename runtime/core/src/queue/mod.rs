@@ -1,11 +1,16 @@
-//! Command queues.
+//! Command queues, and their events.
 //!
 //! A queue feeds one in-order stream of its plugin. A command goes into the stream as soon as its
 //! dependencies allow, so an out-of-order queue differs only in letting commands overtake one that
 //! is held back.
 
 mod backlog;
+mod command;
+mod completion;
 mod dependency;
+mod direct;
+mod event;
+mod migration;
 mod scheduler;
 mod watcher;
 
@@ -14,11 +19,12 @@ use std::sync::Arc;
 use gantry_abi::GANTRY_CAN_START_AT_ONCE;
 
 use crate::{
-    Buffer, Command, Device, Error, Event, Extent, Interest, Operation, Place, Result, callbacks,
-    memory, process,
+    Buffer, Device, Error, Extent, Operation, Place, Result, callbacks, check_usable, memory,
+    process,
 };
-pub(crate) use dependency::{Agenda, Dependency};
-pub(crate) use scheduler::Scheduler;
+pub use command::{Command, Interest, Order};
+pub use event::{Event, Status, Times, UserEvent};
+use scheduler::Scheduler;
 
 /// Told, on the callback thread, why a command failed. Those that fail with it are not reported,
 /// nor is the loss of the device: see [`Device::on_loss`].
@@ -50,10 +56,7 @@ pub struct Queue(Arc<Scheduler>);
 impl Queue {
     /// Creates a queue, starting the device if need be.
     pub fn new(device: Device, options: QueueOptions) -> Result<Self> {
-        device.start()?;
-        let scheduler = Arc::new(Scheduler::new(device, options)?);
-        device.register_queue(&scheduler);
-        Ok(Self(scheduler))
+        Scheduler::new(device, options).map(Self)
     }
 
     /// The device that runs its commands.
@@ -63,21 +66,39 @@ impl Queue {
 
     /// Adds a command. An error means that it was refused: nothing is queued and no event exists.
     pub fn enqueue(&self, mut command: Command) -> Result<Event> {
-        process::check_usable()?;
+        check_usable()?;
         self.device().check()?;
         memory::check_reserve()?;
         for operation in &mut command.operations {
             operation.prepare(self.device())?;
         }
-        if let [Operation::Launch(launch)] = &mut command.operations[..] {
-            launch.tune();
-        }
         self.0.enqueue(command)
+    }
+
+    /// Adds a function of the application's, which runs on a callback thread once `wait_for` and the
+    /// queue's order allow. The event, and the commands behind it, wait for it to return.
+    pub fn enqueue_host_task(
+        &self,
+        wait_for: Vec<Event>,
+        task: impl FnOnce() + Send + 'static,
+    ) -> Result<Event> {
+        let marker = |wait_for| {
+            self.enqueue(Command {
+                wait_for,
+                ..Command::default()
+            })
+        };
+        let (reached, returned) = (marker(wait_for)?, UserEvent::new());
+        let done = marker(vec![returned.event().clone()])?;
+        reached.on_finished(move |outcome| {
+            let _ = returned.set(outcome.map(|()| task()));
+        });
+        Ok(done)
     }
 
     /// Makes sure that the device starts on everything it has been given.
     pub fn flush(&self) -> Result<()> {
-        process::check_usable()?;
+        check_usable()?;
         if !self.device().info().can(GANTRY_CAN_START_AT_ONCE) {
             self.0.poll();
         }
@@ -86,12 +107,12 @@ impl Queue {
 
     /// Waits for every command so far, and returns any failure that the application has not heard of.
     pub fn finish(&self) -> Result<()> {
-        process::check_usable()?;
+        check_usable()?;
         let unfinished = self.0.unfinished();
         let mut outcome = Ok(());
         for event in &unfinished.events {
-            let result = event.outcome();
-            if event.sequence() >= unfinished.told_before {
+            let result = event.await_outcome();
+            if event.sequence() >= unfinished.reported_before {
                 outcome = outcome.and(result);
             }
         }
@@ -102,13 +123,13 @@ impl Queue {
     /// The wait of a blocking call: as [`Event::wait`], but it also returns an earlier failure of
     /// this queue that the application has not heard of.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        process::check_usable()?;
-        self.conclude(event.sequence(), event.outcome())
+        check_usable()?;
+        self.conclude(event.sequence(), event.await_outcome())
     }
 
     fn conclude(&self, sequence: u64, outcome: Result<()>) -> Result<()> {
-        let untold = self.0.take_failure(sequence);
-        let outcome = untold.map_or(outcome, Err);
+        let unreported = self.0.take_failure(sequence);
+        let outcome = unreported.map_or(outcome, Err);
         let has_failed = outcome.is_err() || self.device().is_lost();
         self.0.callbacks.settle(has_failed);
         outcome
@@ -116,23 +137,43 @@ impl Queue {
 
     /// Copies `bytes` into a buffer, and waits.
     pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the copy has ended before this returns.
-        let source = unsafe { Place::host(bytes.as_ptr()) };
-        self.copy_and_wait(source, Place::buffer(buffer, offset), bytes.len())
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // A device that hangs may go on with the copy after the wait has failed, so it gets its own.
+        let staged = Buffer::with_contents(bytes, None)?;
+        self.copy_and_wait(
+            Place::host_copy(&staged),
+            Place::buffer(buffer, offset),
+            staged.size(),
+        )
     }
 
     /// Copies from a buffer into `bytes`, and waits.
     pub fn read(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the copy has ended before this returns.
-        let destination = unsafe { Place::host(bytes.as_mut_ptr()) };
-        self.copy_and_wait(Place::buffer(buffer, offset), destination, bytes.len())
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: it is read only once the copy has filled it, and nothing else uses it by then.
+        unsafe {
+            let staged = Buffer::uninitialised(bytes.len() as u64)?;
+            self.copy_and_wait(
+                Place::buffer(buffer, offset),
+                Place::host_copy(&staged),
+                staged.size(),
+            )?;
+            staged
+                .host_pointer()
+                .copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len());
+        }
+        Ok(())
     }
 
-    fn copy_and_wait(&self, source: Place, destination: Place, size: usize) -> Result<()> {
+    fn copy_and_wait(&self, source: Place, destination: Place, size: u64) -> Result<()> {
         let mut command = Command::of(Operation::Copy {
             source,
             destination,
-            extent: Extent::bytes(size as u64),
+            extent: Extent::bytes(size),
         });
         command.interest = Interest::Awaited;
         self.wait_for(&self.enqueue(command)?)

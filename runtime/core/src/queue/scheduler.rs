@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use gantry_os::with_default_float_mode;
 
-use super::backlog::{Backlog, Entry, Unfinished};
-use super::dependency::{Agenda, Fence, Hold, is_in};
+use super::backlog::{Accepted, Backlog, Unfinished};
+use super::completion::Stage;
+use super::dependency::{Fence, PendingDependencies, ReadyList, Relation, is_in};
+use super::event::Origin;
+use super::migration;
 use super::watcher::Watcher;
 use crate::callbacks::Source;
+use crate::device::WorkHolder;
 use crate::device::stream::Stream;
-use crate::event::Owner;
-use crate::event::completion::Stage;
 use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, Submission};
@@ -34,19 +36,28 @@ pub(crate) struct Scheduler {
     backlog: Mutex<Backlog>,
 }
 
+impl WorkHolder for Scheduler {
+    fn fail_work(self: Arc<Self>) {
+        self.fail_all();
+    }
+}
+
 impl Scheduler {
-    pub(super) fn new(device: Device, options: QueueOptions) -> Result<Self> {
+    pub(super) fn new(device: Device, options: QueueOptions) -> Result<Arc<Self>> {
+        device.start()?;
         let stream = Stream::new(device, options.timed)?;
         if let Some(units) = options.compute_units.clone() {
             stream.limit(units)?;
         }
-        Ok(Self {
+        let scheduler = Arc::new(Self {
             stream,
             watcher: Watcher::default(),
             callbacks: Source::new(options.callback_scope.clone()),
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
             options,
-        })
+        });
+        device.register_queue(Arc::<Self>::downgrade(&scheduler));
+        Ok(scheduler)
     }
 
     pub(crate) fn device(&self) -> Device {
@@ -54,27 +65,49 @@ impl Scheduler {
     }
 
     pub(super) fn enqueue(self: &Arc<Self>, command: Command) -> Result<Event> {
-        let event = Event::new(Owner::Queue(Arc::clone(self)));
-        let mut hold = None;
-        for earlier in &command.wait_for {
-            if !is_in(self, earlier) {
-                self.callbacks.follow_others();
-            }
-            if !Hold::is_met(self, earlier)
-                && hold
-                    .get_or_insert_with(|| Hold::new(&event))
-                    .add(earlier, true)
-            {
+        if !command.wait_for.iter().all(|earlier| is_in(self, earlier)) {
+            self.callbacks.follow_others();
+        }
+        let event = self.accept(command, Relation::DependsOn)?;
+        self.work();
+        if event.sequence().is_multiple_of(POLL_INTERVAL) {
+            self.poll();
+        }
+        Ok(event)
+    }
+
+    /// Makes the command of `event` wait for `earlier`. Returns `None` if there is no need.
+    fn depend(
+        self: &Arc<Self>,
+        event: &Event,
+        earlier: &[Event],
+        relation: Relation,
+    ) -> Option<Arc<PendingDependencies>> {
+        let mut pending = None;
+        for earlier in earlier
+            .iter()
+            .filter(|it| !PendingDependencies::is_met(self, it))
+        {
+            let pending = pending.get_or_insert_with(|| PendingDependencies::new(event));
+            if pending.add(earlier, relation) {
                 earlier.demand();
             }
         }
-        let entry = Entry {
+        pending
+    }
+
+    /// Puts a command into the backlog. This calls no hook, so [`Self::work`] has to follow.
+    pub(super) fn accept(self: &Arc<Self>, command: Command, relation: Relation) -> Result<Event> {
+        let event = Event::new(Origin::Queue(Arc::clone(self)));
+        let pending = self.depend(&event, &command.wait_for, relation);
+        let entry = Accepted {
             event: event.clone(),
             command,
-            hold,
+            pending,
             failure: None,
-            tickets: (0, 0),
+            timeline: (0, 0),
             fences: Vec::new(),
+            transfers: None,
             staging: Staging::default(),
             times: Times {
                 queued: self.time(),
@@ -87,11 +120,6 @@ impl Scheduler {
             return Err(memory::exhausted());
         }
         backlog.accept(entry);
-        drop(backlog);
-        self.work();
-        if event.sequence().is_multiple_of(POLL_INTERVAL) {
-            self.poll();
-        }
         Ok(event)
     }
 
@@ -100,31 +128,35 @@ impl Scheduler {
     }
 
     /// Does all that can be done without waiting, here and in the queues that this releases.
-    fn work(self: &Arc<Self>) {
-        let mut agenda = Agenda::default();
-        self.step(&mut agenda);
-        agenda.run();
+    pub(super) fn work(self: &Arc<Self>) {
+        let mut ready = ReadyList::default();
+        self.step(&mut ready);
+        ready.run();
     }
 
     /// Does all that can be done in this queue without waiting.
-    pub(super) fn step(self: &Arc<Self>, agenda: &mut Agenda) {
-        self.callbacks.deferring(|| self.submit_and_retire(agenda));
+    pub(super) fn step(self: &Arc<Self>, ready: &mut ReadyList) {
+        self.callbacks.deferring(|| self.submit_and_retire(ready));
     }
 
-    fn submit_and_retire(self: &Arc<Self>, agenda: &mut Agenda) {
+    fn submit_and_retire(self: &Arc<Self>, ready: &mut ReadyList) {
         let mut backlog = self.backlog.lock();
         loop {
             if self.device().is_lost() {
                 drop(backlog);
-                return self.fail_unfinished(agenda);
+                return self.fail_unfinished(ready);
             }
             if let Some(mut entry) = backlog.begin_submission() {
                 drop(backlog);
-                self.submit_entry(&mut entry);
-                let (event, ticket) = (entry.event.clone(), entry.tickets.1);
-                let fate = entry.failure.clone().map_or(Ok(()), Err);
+                if !self.submit_entry(&mut entry) {
+                    backlog = self.backlog.lock();
+                    backlog.postpone(entry);
+                    continue;
+                }
+                let (event, value) = (entry.event.clone(), entry.timeline.1);
+                let outcome = entry.failure.clone().map_or(Ok(()), Err);
                 // Its dependants are released first, so none can be overtaken by its retirement.
-                event.advance(Stage::Submitted { ticket, fate }, agenda);
+                event.advance(Stage::Submitted { value, outcome }, ready);
                 backlog = self.backlog.lock();
                 backlog.in_flight.push_back(entry);
                 backlog.submitting = None;
@@ -136,7 +168,7 @@ impl Scheduler {
             }
             drop(backlog);
             for entry in &mut ended {
-                self.publish(entry, agenda);
+                self.publish(entry, ready);
             }
             self.backlog.lock().end_retirement();
             drop(ended);
@@ -149,39 +181,61 @@ impl Scheduler {
         }
     }
 
-    fn submit_entry(&self, entry: &mut Entry) {
+    /// Returns false, with nothing submitted, if the command has to wait for a transfer.
+    fn submit_entry(self: &Arc<Self>, entry: &mut Accepted) -> bool {
+        let mut outcome = Ok(());
+        if entry.failure.is_none() {
+            outcome = self.migrate(entry);
+            if outcome.is_ok() && !entry.is_ready() {
+                return false;
+            }
+        }
         entry.times.submitted = self.time();
-        entry.tickets.0 = self.stream.submitted();
+        entry.timeline.0 = self.stream.submitted();
         if entry.failure.is_none()
-            && let Err(error) = self.add_operations(entry)
+            && let Err(error) = outcome.and_then(|()| self.add_operations(entry))
         {
             let sequence = entry.event.sequence();
             self.backlog.lock().record_failure(sequence, &error);
             self.report(&error);
             entry.failure = Some(error);
         }
-        entry.tickets.1 = self.stream.submitted();
+        entry.timeline.1 = self.stream.submitted();
         if entry.command.interest != Interest::Unobserved {
             self.stream.observe();
         }
-        entry.hold = None;
+        entry.pending = None;
         entry.command.wait_for.clear();
+        true
     }
 
-    fn add_operations(&self, entry: &mut Entry) -> Result<()> {
-        if let Some(hold) = &entry.hold {
-            entry.fences = hold.take_verdict()?;
+    /// Starts bringing the command's buffers to the device, once its dependencies have succeeded.
+    /// Only then is it known where their latest bytes are.
+    fn migrate(self: &Arc<Self>, entry: &mut Accepted) -> Result<()> {
+        if entry.transfers.is_some() {
+            return Ok(());
         }
+        entry.take_fences()?;
+        let transfers = migration::start(self.device(), &entry.command.operations)?;
+        if let Some(pending) = self.depend(&entry.event, &transfers, Relation::Includes) {
+            entry.pending = Some(pending);
+        }
+        entry.transfers = Some(transfers);
+        Ok(())
+    }
+
+    fn add_operations(&self, entry: &mut Accepted) -> Result<()> {
+        entry.take_fences()?;
         for fence in &entry.fences {
             self.stream
-                .wait_on_device(&fence.queue.stream, fence.ticket)?;
+                .wait_on_device(&fence.queue.stream, fence.value)?;
         }
-        entry.tickets.0 = self.stream.submitted();
+        entry.timeline.0 = self.stream.submitted();
         let mut submission = Submission {
             stream: &self.stream,
             staging: &mut entry.staging,
             // A command that was held back is submitted by whichever thread releases it.
-            is_awaited: entry.command.interest == Interest::Awaited && entry.hold.is_none(),
+            is_awaited: entry.command.interest == Interest::Awaited && entry.pending.is_none(),
         };
         submission.add_all(&entry.command.operations)
     }
@@ -200,28 +254,31 @@ impl Scheduler {
         }
     }
 
-    fn publish(&self, entry: &mut Entry, agenda: &mut Agenda) {
+    fn publish(&self, entry: &mut Accepted, ready: &mut ReadyList) {
+        // They hold the command's buffers too, and the application may release those next.
+        entry.transfers.iter().flatten().for_each(Event::poll);
         if entry.failure.is_none() {
             if self.options.timed {
                 entry.event.set_times(self.measure(entry));
             }
             if let [Operation::Launch(launch)] = &entry.command.operations[..]
-                && let Some(trial) = launch.trial()
-                && let Some((start, end)) = self.stream.timing(entry.tickets.1)
+                && let Some(listener) = &launch.on_timed
+                && entry.timeline.0 < entry.timeline.1
+                && let Some((start, end)) = self.stream.timing(entry.timeline.1)
             {
                 let time = Duration::from_nanos(end.saturating_sub(start));
-                with_default_float_mode(|| trial.report(time));
+                with_default_float_mode(|| listener(time));
             }
             if let Some(epilogue) = entry.command.epilogue.take() {
                 with_default_float_mode(epilogue);
             }
         }
         let outcome = entry.failure.take().map_or(Ok(()), Err);
-        entry.event.advance(Stage::Finished(outcome), agenda);
+        entry.event.advance(Stage::Finished(outcome), ready);
     }
 
-    fn measure(&self, entry: &Entry) -> Times {
-        let ((before, last), now) = (entry.tickets, now_ns());
+    fn measure(&self, entry: &Accepted) -> Times {
+        let ((before, last), now) = (entry.timeline, now_ns());
         let (started, ended) = if before == last {
             // A marker passes when the work ahead of it ends.
             let ahead = (last > 0).then(|| self.stream.timing(last)).flatten();
@@ -243,19 +300,14 @@ impl Scheduler {
         }
     }
 
-    /// Waits up to `timeout` for the stream to reach `ticket`, and retires what has ended. Returns
+    /// Waits up to `timeout` for the stream to reach `value`, and retires what has ended. Returns
     /// true once there is no more to wait for.
-    pub(crate) fn advance(
-        self: &Arc<Self>,
-        ticket: u64,
-        timeout: Duration,
-        may_work: bool,
-    ) -> bool {
-        if self.stream.wait(ticket, timeout, may_work).is_err() {
+    pub(crate) fn advance(self: &Arc<Self>, value: u64, timeout: Duration, may_work: bool) -> bool {
+        if self.stream.wait(value, timeout, may_work).is_err() {
             self.fail_all();
             return true;
         }
-        let is_reached = self.stream.completed() >= ticket;
+        let is_reached = self.stream.completed() >= value;
         self.work();
         is_reached
     }
@@ -267,13 +319,13 @@ impl Scheduler {
 
     /// Fails every unfinished command, because the device is gone.
     pub(crate) fn fail_all(self: &Arc<Self>) {
-        let mut agenda = Agenda::default();
+        let mut ready = ReadyList::default();
         self.callbacks
-            .deferring(|| self.fail_unfinished(&mut agenda));
-        agenda.run();
+            .deferring(|| self.fail_unfinished(&mut ready));
+        ready.run();
     }
 
-    fn fail_unfinished(&self, agenda: &mut Agenda) {
+    fn fail_unfinished(&self, ready: &mut ReadyList) {
         let Err(error) = self.device().check() else {
             return;
         };
@@ -287,20 +339,20 @@ impl Scheduler {
         drop(backlog);
 
         for event in stuck.iter().chain(entries.iter().map(|entry| &entry.event)) {
-            event.advance(Stage::Finished(Err(error.clone())), agenda);
+            event.advance(Stage::Finished(Err(error.clone())), ready);
         }
         let may_be_running = is_abandoned || error.kind() == ErrorKind::ShutDown;
         for entry in entries {
-            if may_be_running && entry.tickets.1 > entry.tickets.0 {
+            if may_be_running && entry.timeline.1 > entry.timeline.0 {
                 std::mem::forget(entry);
             }
         }
     }
 
-    /// The ticket of the oldest command on the device.
-    pub(super) fn oldest_ticket(&self) -> Option<u64> {
+    /// The timeline value of the oldest command on the device.
+    pub(super) fn oldest_value(&self) -> Option<u64> {
         let backlog = self.backlog.lock();
-        backlog.in_flight.front().map(|entry| entry.tickets.1)
+        backlog.in_flight.front().map(|entry| entry.timeline.1)
     }
 
     /// Whether the oldest command on the device still waits there for another queue.

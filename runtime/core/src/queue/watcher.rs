@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::Scheduler;
-use crate::device::stream::{Stall, WAIT_SLICE};
+use crate::device::stream::{WAIT_SLICE, Watchdog};
 use crate::sync::{Condvar, Mutex};
 use crate::{process, unattended};
 
@@ -139,24 +139,24 @@ impl Watcher {
 
 fn watch(queue: &Arc<Scheduler>) {
     let watcher = &queue.watcher;
-    let (mut idle_ticks, mut stall) = (0, Stall::default());
+    let (mut idle_ticks, mut watchdog) = (0, Watchdog::default());
     let mut submitted = 0;
     loop {
         let (is_eager, is_closed) = watcher.take_requests();
-        if let Some(ticket) = queue.oldest_ticket() {
+        if let Some(value) = queue.oldest_value() {
             idle_ticks = 0;
             if queue.oldest_is_fenced() {
                 // It has not begun to run, and the other queue's watcher keeps the time.
-                stall = Stall::default();
+                watchdog = Watchdog::default();
             }
-            if stall.check(&queue.stream).is_err() {
+            if watchdog.check(&queue.stream).is_err() {
                 queue.fail_all();
-            } else if is_eager && queue.stream.completed() < ticket {
-                queue.advance(ticket, WAIT_SLICE, false);
+            } else if is_eager && queue.stream.completed() < value {
+                queue.advance(value, WAIT_SLICE, false);
             } else if is_eager {
                 // It has ended, and another thread may be about to retire it.
                 queue.poll();
-                if queue.oldest_ticket() == Some(ticket) {
+                if queue.oldest_value() == Some(value) {
                     watcher.rest(false);
                 }
             } else {
@@ -165,7 +165,7 @@ fn watch(queue: &Arc<Scheduler>) {
             }
             continue;
         }
-        stall = Stall::default();
+        watchdog = Watchdog::default();
         let before = std::mem::replace(&mut submitted, queue.stream.submitted());
         idle_ticks = if before == submitted {
             idle_ticks + 1
@@ -178,7 +178,7 @@ fn watch(queue: &Arc<Scheduler>) {
         }
         watcher.is_running.swap(false, Ordering::AcqRel);
         // A command may have come in while the flag was still set.
-        if queue.oldest_ticket().is_none() || watcher.is_running.swap(true, Ordering::AcqRel) {
+        if queue.oldest_value().is_none() || watcher.is_running.swap(true, Ordering::AcqRel) {
             return;
         }
     }

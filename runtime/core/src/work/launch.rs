@@ -1,15 +1,17 @@
 //! Kernel launches.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use gantry_abi::{GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
-use gantry_compiler::KernelInfo;
 use smallvec::SmallVec;
 
 use super::flag_if;
 use crate::device::Activity;
 use crate::device::stream::Stream;
+use crate::memory::migration::Need;
 use crate::plugin::required;
-use crate::program::{Choice, Trial, Tuner};
-use crate::{Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result, memory};
+use crate::{Allocation, Buffer, Device, Error, ErrorKind, Grid, Kernel, Region, Result, memory};
 
 const POINTER_BYTES: usize = 8;
 
@@ -19,14 +21,22 @@ pub struct Arguments {
     bytes: SmallVec<[u8; 64]>,
     /// Where in the block each of `buffers` has its address.
     pointer_offsets: SmallVec<[u32; 4]>,
-    buffers: SmallVec<[BufferUse; 4]>,
+    buffers: SmallVec<[Binding; 4]>,
+    allocations: Vec<Allocation>,
 }
 
+/// A buffer that a kernel is given.
 #[derive(Clone)]
-struct BufferUse {
-    region: Region,
-    is_written: bool,
+#[non_exhaustive]
+pub struct Binding {
+    /// The part that the kernel uses.
+    pub region: Region,
+    /// Whether the kernel may write to it.
+    pub is_written: bool,
 }
+
+/// Told how long a launch took on its device. It must not wait for the queue.
+pub type TimeListener = dyn Fn(Duration) + Send + Sync;
 
 impl Arguments {
     /// A block that starts with these bytes.
@@ -54,40 +64,22 @@ impl Arguments {
     /// Puts the device address of `region` at `offset` in the block, and brings it to the device.
     pub fn bind(&mut self, offset: u32, region: Region, is_written: bool) {
         self.pointer_offsets.push(offset);
-        self.buffers.push(BufferUse { region, is_written });
+        self.buffers.push(Binding { region, is_written });
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    /// Keeps an allocation that the kernel reaches, until the launch has ended.
+    pub fn keep(&mut self, allocation: Allocation) {
+        self.allocations.push(allocation);
+    }
+
+    /// The block. It holds the addresses of its buffers once the launch has been prepared.
+    pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// Whether, in a prepared launch, each of the kernel's pointers is null or bound, and no buffer
-    /// that it may write shares memory with another argument.
-    pub(crate) fn are_separate(&self, kernel: &KernelInfo) -> bool {
-        let address = |offset: u32| {
-            let bytes = self.bytes.get(offset as usize..)?.first_chunk()?;
-            Some(u64::from_ne_bytes(*bytes))
-        };
-        // Programs reach beyond a sub-buffer into its neighbours, so the whole buffer counts.
-        let extent = |index: usize| {
-            let region = &self.buffers[index].region;
-            let start = address(self.pointer_offsets[index]).unwrap_or(0);
-            let start = start.wrapping_sub(region.offset);
-            start..start.saturating_add(region.buffer.size())
-        };
-        let is_written = |index: usize| {
-            let mut arguments = kernel.arguments.iter();
-            arguments.any(|each| each.offset == self.pointer_offsets[index] && each.may_write)
-        };
-        let collide = |first: usize, second: usize| {
-            (is_written(first) || is_written(second))
-                && extent(first).start < extent(second).end
-                && extent(second).start < extent(first).end
-        };
-        let is_known =
-            |offset| self.pointer_offsets.contains(&offset) || address(offset) == Some(0);
-        kernel.pointer_offsets().all(is_known)
-            && !(0..self.buffers.len()).any(|first| (0..first).any(|second| collide(first, second)))
+    /// Each buffer, with the offset of its address in the block.
+    pub fn bindings(&self) -> impl Iterator<Item = (u32, &Binding)> + Clone {
+        self.pointer_offsets.iter().copied().zip(&self.buffers)
     }
 }
 
@@ -103,25 +95,29 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Local memory for each group, beyond what the kernel declares.
     pub dynamic_local_bytes: u64,
-    /// Where the kernel records what it prints.
-    pub printf_buffer: Option<Buffer>,
-    choice: Option<Box<Choice>>,
+    /// A buffer that the kernel writes to, and whose address it finds in its `GantryGrid`.
+    pub context_buffer: Option<Buffer>,
+    /// Called if the launch succeeds as the only operation of a queue's command. The device needs
+    /// `GANTRY_CAN_TIME_LAUNCHES`.
+    pub on_timed: Option<Arc<TimeListener>>,
 }
 
 impl Launch {
-    /// A launch with no dynamic local memory and no printf buffer.
+    /// A launch with no dynamic local memory.
     pub fn new(kernel: Kernel, grid: Grid, arguments: Arguments) -> Self {
         Self {
             kernel,
             grid,
             arguments,
             dynamic_local_bytes: 0,
-            printf_buffer: None,
-            choice: None,
+            context_buffer: None,
+            on_timed: None,
         }
     }
 
-    pub(super) fn prepare(&mut self, device: Device) -> Result<()> {
+    /// Checks the launch against the device, and puts its buffers' addresses into the argument block.
+    /// A queue does this itself.
+    pub fn prepare(&mut self, device: Device) -> Result<()> {
         let name = self.kernel.name();
         let refuse = |kind, rule: String| Error::new(kind, format!("kernel {name} {rule}"));
         if self.kernel.device() != device {
@@ -146,38 +142,42 @@ impl Launch {
             };
             slot.copy_from_slice(&used.region.address_on(device)?.to_ne_bytes());
         }
-        if let Some(buffer) = &self.printf_buffer {
+        if let Some(buffer) = &self.context_buffer {
             buffer.address_on(device)?;
         }
         Ok(())
     }
 
-    /// Lets a specialisation take the place of a prepared launch. Any [`Self::trial`] must be reported.
-    pub(crate) fn tune(&mut self) {
-        self.choice = Tuner::choose(&self.kernel, &self.grid, &self.arguments).map(Box::new);
-    }
-
-    pub(crate) fn trial(&self) -> Option<&Trial> {
-        self.choice.as_ref()?.trial.as_ref()
+    pub(super) fn for_each_need(&self, mut visit: impl FnMut(&Buffer, Need)) {
+        let mut read = |buffer, range| {
+            visit(
+                buffer,
+                Need {
+                    range,
+                    is_read: true,
+                },
+            )
+        };
+        if !self.grid.size.contains(&0) {
+            for Binding { region, .. } in &self.arguments.buffers {
+                read(&region.buffer, region.range());
+            }
+            self.context_buffer
+                .iter()
+                .for_each(|buffer| read(buffer, 0..buffer.size()));
+        }
     }
 
     pub(super) fn submit(&self, stream: &Stream) -> Result<()> {
         if self.grid.size.contains(&0) {
             return Ok(());
         }
-        let (device, arguments) = (stream.device(), &self.arguments);
-        for used in &arguments.buffers {
-            used.region.buffer.fetch(device, used.region.range())?;
-        }
-        let (kernel, mut grid) = match &self.choice {
-            Some(choice) => (&choice.kernel, choice.grid.to_raw()),
-            None => (&self.kernel, self.grid.to_raw()),
-        };
-        if let Some(buffer) = &self.printf_buffer {
-            buffer.fetch(device, 0..buffer.size())?;
+        let (device, kernel, arguments) = (stream.device(), &self.kernel, &self.arguments);
+        let mut grid = self.grid.to_raw();
+        if let Some(buffer) = &self.context_buffer {
             grid.printf_buffer = buffer.address_on(device)?;
         }
-        let is_timed = self.trial().is_some();
+        let is_timed = self.on_timed.is_some();
         let raw = GantryLaunch {
             kernel: kernel.handle().0,
             grid: &grid,
@@ -201,7 +201,7 @@ impl Launch {
         for used in arguments.buffers.iter().filter(|used| used.is_written) {
             used.region.buffer.mark_written(device, used.region.range());
         }
-        if let Some(buffer) = &self.printf_buffer {
+        if let Some(buffer) = &self.context_buffer {
             buffer.mark_written(device, 0..buffer.size());
         }
         Ok(())

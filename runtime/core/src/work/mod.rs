@@ -1,18 +1,19 @@
-//! What a command consists of.
+//! Operations: what a command consists of, and how each is handed to a plugin.
 
 mod copy;
 mod grid;
 mod launch;
+mod mapping;
+mod place;
 
-use std::any::Any;
-
-pub use copy::{Extent, Place};
-pub(crate) use copy::{Staging, add_plain_copy};
+pub(crate) use copy::Staging;
 pub use grid::Grid;
-pub use launch::{Arguments, Launch};
+pub use launch::{Arguments, Binding, Launch, TimeListener};
+pub use place::{Extent, Place};
 
 use crate::device::stream::Stream;
-use crate::{Device, Event, Region, Result};
+use crate::memory::migration::Need;
+use crate::{Buffer, Device, Region, Result};
 
 /// One step of a command.
 #[derive(Clone)]
@@ -51,55 +52,6 @@ pub enum Operation {
     },
 }
 
-/// How a command relates to the others of an out-of-order queue.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Order {
-    /// It waits for every earlier command.
-    pub after_earlier: bool,
-    /// Every later command waits for it.
-    pub before_later: bool,
-}
-
-/// What the caller will do with a command's event. It affects only speed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Interest {
-    /// Nothing, so its end need not be noticed apart from that of later commands.
-    Unobserved,
-    /// Anything.
-    #[default]
-    Observed,
-    /// Wait for it at once, so the caller is the best thread to perform it.
-    Awaited,
-}
-
-/// A unit of work with one event. With no operations, it is a marker.
-#[derive(Default)]
-pub struct Command {
-    /// The events that must complete first. If one fails, so does this command.
-    pub wait_for: Vec<Event>,
-    /// Run in order.
-    pub operations: Vec<Operation>,
-    /// Ignored by an in-order queue.
-    pub order: Order,
-    /// What the caller will do with the event.
-    pub interest: Interest,
-    /// Runs on the host once the operations have succeeded, before the event completes; later
-    /// commands do not wait for it. It must not wait for the queue or run the application's code.
-    pub epilogue: Option<Box<dyn FnOnce() + Send>>,
-    /// Dropped once the device has finished with the command, whatever its outcome.
-    pub keep_alive: Option<Box<dyn Any + Send>>,
-}
-
-impl Command {
-    /// A command of one operation that waits for nothing.
-    pub fn of(operation: Operation) -> Self {
-        Self {
-            operations: vec![operation],
-            ..Self::default()
-        }
-    }
-}
-
 impl Operation {
     /// Refuses what cannot work and takes the memory that it needs, so the caller hears of both.
     pub(crate) fn prepare(&mut self, device: Device) -> Result<()> {
@@ -110,20 +62,45 @@ impl Operation {
                 destination,
                 extent,
             } => {
-                source.resolve(device, *extent)?;
-                destination.resolve(device, *extent).map(drop)
+                source.prepare(device, *extent, destination.in_buffer())?;
+                destination.prepare(device, *extent, source.in_buffer())
             }
             Self::Fill {
                 destination,
                 size,
                 pattern,
-            } => copy::check_fill(device, destination, *size, pattern),
+            } => {
+                copy::check_pattern(*size, pattern)?;
+                destination.prepare(device, Extent::bytes(*size), None)
+            }
             Self::Migrate { region, .. } => region.address_on(device).map(drop),
+        }
+    }
+
+    /// Shows `visit` each buffer that a prepared operation uses, and what it needs of that.
+    pub(crate) fn for_each_need(&self, mut visit: impl FnMut(&Buffer, Need)) {
+        let needs = match self {
+            Self::Launch(launch) => return launch.for_each_need(visit),
+            Self::Copy {
+                source,
+                destination,
+                extent,
+            } => [source.need(*extent, true), destination.need(*extent, false)],
+            Self::Fill {
+                destination, size, ..
+            } => [destination.need(Extent::bytes(*size), false), None],
+            Self::Migrate { region, discard } => {
+                let (range, is_read) = (region.range(), !discard);
+                [Some((&region.buffer, Need { range, is_read })), None]
+            }
+        };
+        for (buffer, need) in needs.into_iter().flatten() {
+            visit(buffer, need);
         }
     }
 }
 
-/// Hands the prepared operations of one command to a plugin.
+/// Hands the prepared operations of one command to a plugin, once their buffers have been migrated.
 pub(crate) struct Submission<'a> {
     pub(crate) stream: &'a Stream,
     /// What is put here must outlive the operations.
@@ -153,12 +130,9 @@ impl Submission<'_> {
             } => self.fill(destination, *size, pattern),
             Operation::Migrate { region, discard } => {
                 if *discard {
-                    // Nothing is written, so a new buffer still has to be cleared.
-                    region.buffer.before_overwriting(device, 0..0)?;
                     region.buffer.mark_written(device, region.range());
-                    return Ok(());
                 }
-                region.buffer.fetch(device, region.range())
+                Ok(())
             }
         }
     }

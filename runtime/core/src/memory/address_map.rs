@@ -1,0 +1,141 @@
+//! The one map from addresses to the memory that they lie in, for all front ends.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::buffer::WeakBuffer;
+use crate::sync::Mutex;
+use crate::{Allocation, Buffer, Device, MemoryKind, process};
+
+/// The device whose own memory an address lies in, or `None` for an address that the host can use.
+type Space = Option<Device>;
+
+enum Entry {
+    /// The application has it by its address, and frees it through this heap.
+    Allocation { heap: u64, allocation: Allocation },
+    /// The host's copy of a buffer, which the application has mapped.
+    HostCopy(WeakBuffer),
+}
+
+/// What an address lies in.
+#[derive(Clone)]
+pub(crate) enum Owner {
+    Allocation(Allocation),
+    Buffer(Buffer),
+}
+
+/// Each range's end and entry, by its start. No memory is freed under this lock.
+static MAP: Mutex<BTreeMap<(Space, u64), (u64, Entry)>> = Mutex::new(BTreeMap::new());
+/// Lets most programs' copies do without the lock.
+static IS_USED: AtomicBool = AtomicBool::new(false);
+
+fn insert(space: Space, range: Range<u64>, entry: Entry) {
+    IS_USED.store(true, Ordering::Relaxed);
+    let replaced = MAP.lock().insert((space, range.start), (range.end, entry));
+    drop(replaced);
+}
+
+/// Shows `look` the entry that `address` lies in: in the memory of `device`, or else in the host's.
+fn find<T>(
+    device: Option<Device>,
+    address: u64,
+    look: impl FnOnce(&Entry) -> Option<T>,
+) -> Option<T> {
+    if !IS_USED.load(Ordering::Relaxed) {
+        return None;
+    }
+    let map = MAP.lock();
+    let entry_in = |space: Space| {
+        let (_, (end, entry)) = map.range((space, 0)..=(space, address)).next_back()?;
+        (address < *end).then_some(entry)
+    };
+    look(
+        device
+            .and_then(|_| entry_in(device))
+            .or_else(|| entry_in(None))?,
+    )
+}
+
+/// The owner of an address on `device`, or of one on the host if that is `None`.
+pub(crate) fn owner_of(device: Option<Device>, address: u64) -> Option<Owner> {
+    find(device, address, |entry| match entry {
+        Entry::Allocation { allocation, .. } => Some(Owner::Allocation(allocation.clone())),
+        Entry::HostCopy(buffer) => buffer.upgrade().map(Owner::Buffer),
+    })
+}
+
+pub(super) fn add_host_copy(range: Range<u64>, buffer: WeakBuffer) {
+    insert(None, range, Entry::HostCopy(buffer));
+}
+
+pub(super) fn remove_host_copy(address: u64) {
+    if !process::forked() {
+        MAP.lock().remove(&(None, address));
+    }
+}
+
+impl Owner {
+    /// Counts a copy between `device` and a range of the host's, and returns whether that is pinned.
+    pub(crate) fn note_copy(&self, device: Device, range: &Range<u64>, bytes: u64) -> bool {
+        match self {
+            Self::Allocation(memory) => memory.contains(range) && memory.is_pinned_for(device),
+            Self::Buffer(buffer) => {
+                buffer.host_copy_contains(range) && buffer.note_copy(device, bytes)
+            }
+        }
+    }
+}
+
+/// Allocations that the application knows by address alone. Dropping the heap frees those that are
+/// left. An operation that names an address in one keeps it, even if the application frees it early.
+pub struct Heap {
+    id: u64,
+    device: Option<Device>,
+}
+
+impl Heap {
+    /// An empty heap. It can hold the memory of `device`, and any that the host can reach.
+    pub fn new(device: Option<Device>) -> Self {
+        static HEAPS: AtomicU64 = AtomicU64::new(0);
+        let id = HEAPS.fetch_add(1, Ordering::Relaxed);
+        Self { id, device }
+    }
+
+    /// Keeps an allocation until it is removed, and returns its address.
+    pub fn insert(&self, allocation: Allocation) -> u64 {
+        let (heap, address) = (self.id, allocation.address());
+        let (space, end) = (space_of(&allocation), address + allocation.size());
+        insert(space, address..end, Entry::Allocation { heap, allocation });
+        address
+    }
+
+    /// The allocation of this heap that `address` lies in.
+    pub fn find(&self, address: u64) -> Option<Allocation> {
+        find(self.device, address, |entry| match entry {
+            Entry::Allocation { heap, allocation } if *heap == self.id => Some(allocation.clone()),
+            _ => None,
+        })
+    }
+
+    /// Takes out the allocation of this heap that starts at `address`.
+    pub fn remove(&self, address: u64) -> Option<Allocation> {
+        let allocation = self.find(address)?;
+        let removed = MAP.lock().remove(&(space_of(&allocation), address));
+        removed.and(Some(allocation))
+    }
+}
+
+fn space_of(allocation: &Allocation) -> Space {
+    (allocation.kind() == MemoryKind::Device).then(|| allocation.device())
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        if IS_USED.load(Ordering::Relaxed) && !process::forked() {
+            let is_ours = |_: &_, (_, entry): &mut (u64, Entry)| matches!(entry, Entry::Allocation { heap, .. } if *heap == self.id);
+            let left: Vec<_> = MAP.lock().extract_if(.., is_ours).collect();
+            drop(left);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Migration: the commands that bring buffers to the device of another command.
+//!
+//! Each device has a transfer queue for them. In the command's own queue, a transfer would lie behind
+//! its kernels, and hold up every other queue that needs the same bytes.
+
+use std::sync::{Arc, OnceLock};
+
+use super::Scheduler;
+use super::dependency::Relation;
+use crate::device::PerDevice;
+use crate::memory::Owner;
+use crate::memory::migration::{Carrier, Endpoint, Need, Progress, Transfer};
+use crate::{
+    Buffer, Command, Device, Error, ErrorKind, Event, Extent, Operation, Place, QueueOptions,
+    Result,
+};
+
+fn transfer_queue(device: Device) -> &'static OnceLock<Arc<Scheduler>> {
+    static QUEUES: PerDevice<OnceLock<Arc<Scheduler>>> = PerDevice::new();
+    QUEUES.get(device, OnceLock::new)
+}
+
+/// Starts the transfers that prepared operations need, and returns all that they must wait for.
+pub(super) fn start(device: Device, operations: &[Operation]) -> Result<Vec<Event>> {
+    let (mut transfers, mut outcome) = (Vec::new(), Ok(()));
+    for operation in operations {
+        operation.for_each_need(|buffer, need| {
+            if outcome.is_ok() && !buffer.is_ready(device, &need) {
+                outcome = migrate(buffer, device, &need).map(|events| transfers.extend(events));
+            }
+        });
+    }
+    outcome.map(|()| transfers)
+}
+
+#[cold]
+fn migrate(buffer: &Buffer, device: Device, need: &Need) -> Result<Vec<Event>> {
+    for peer in buffer.devices() {
+        device.connect_to(peer);
+    }
+    loop {
+        let mut carrier = BufferCarrier {
+            buffer,
+            used: Vec::new(),
+            lacks_queue: None,
+        };
+        let outcome = buffer.migrate(device, need, &mut carrier);
+        carrier.used.iter().for_each(|queue| queue.work());
+        // Creating a queue calls a hook, so it has had to wait until the buffer was unlocked.
+        if let Some(device) = carrier.lacks_queue {
+            let options = QueueOptions {
+                out_of_order: true,
+                ..QueueOptions::default()
+            };
+            let _ = transfer_queue(device).set(Scheduler::new(device, options)?);
+            continue;
+        }
+        let events: Vec<Event> = outcome?.into_iter().map(Event::from_progress).collect();
+        if carrier.used.is_empty() {
+            // Another command has started these, and they may have ended by now.
+            events.iter().for_each(Event::poll);
+        }
+        return Ok(events);
+    }
+}
+
+struct BufferCarrier<'a> {
+    buffer: &'a Buffer,
+    /// The queues that have been given a transfer.
+    used: Vec<&'static Arc<Scheduler>>,
+    lacks_queue: Option<Device>,
+}
+
+impl Carrier for BufferCarrier<'_> {
+    fn queue(
+        &mut self,
+        transfer: Transfer,
+        after: Vec<Arc<dyn Progress>>,
+    ) -> Result<Arc<dyn Progress>> {
+        let Some(queue) = transfer_queue(transfer.device).get() else {
+            self.lacks_queue = Some(transfer.device);
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "there is no transfer queue yet",
+            ));
+        };
+        let place = |at: Endpoint| {
+            let is_pinned = at.is_host && self.buffer.is_pinned_for(transfer.device);
+            Place::owned(at, is_pinned, Owner::Buffer(self.buffer.clone()))
+        };
+        let mut command = Command::of(Operation::Copy {
+            source: place(transfer.source),
+            destination: place(transfer.destination),
+            extent: Extent::bytes(transfer.size),
+        });
+        command.wait_for = after.into_iter().map(Event::from_progress).collect();
+        let event = queue.accept(command, Relation::Includes)?;
+        if !self.used.iter().any(|used| Arc::ptr_eq(used, queue)) {
+            self.used.push(queue);
+        }
+        Ok(event.into_progress())
+    }
+}
