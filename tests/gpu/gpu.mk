@@ -31,6 +31,7 @@ gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) openmp-for-nvptx
 	install -D -t $(GPU_TOOLS)/bin /usr/bin/clinfo /usr/bin/clpeak
 	install -D -t $(GPU_TOOLS)/lib $(addprefix $(SYSTEM_LIB)/,$(GPU_LIBRARIES))
 	$(CC) -O2 tests/bench/clbench.c -o $(GPU_TOOLS)/bin/clbench -lOpenCL -lm
+	$(CC) -O2 tests/bench/habits.c -o $(GPU_TOOLS)/bin/habits -lOpenCL -lm
 
 gpu-archive: gpu-files
 	tar -c --transform 's,^,gantry-gpu/,S' $(DIST) $(GPU_TOOLS) $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) \

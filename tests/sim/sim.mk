@@ -7,7 +7,7 @@ CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns clbench)
 INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
-NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client rig)
+NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client rig routes)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)

@@ -14,10 +14,15 @@ pub(crate) struct PinnedChannel {
 
 impl PinnedChannel {
     pub(crate) fn open(context: Context) -> Result<Self> {
-        let events = (0..SLOTS).map(|_| Event::new(context, false));
+        let stream = Stream::new(context)?;
+        // Recorded at once, so that a slot which has never moved counts as finished.
+        let recorded = |_| {
+            let event = Event::new(context, false)?;
+            stream.record(&event).map(|()| event)
+        };
         Ok(Self {
-            stream: Stream::new(context)?,
-            moved: events.collect::<Result<_>>()?,
+            moved: (0..SLOTS).map(recorded).collect::<Result<_>>()?,
+            stream,
             address: context.allocate_pinned((SLOTS * SLOT_BYTES) as u64)?,
         })
     }

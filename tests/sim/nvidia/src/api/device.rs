@@ -121,6 +121,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
     const PCI_BUS: c_int = 33;
     const PCI_DEVICE: c_int = 34;
     const L2_BYTES: c_int = 38;
+    const MAX_MULTIPROCESSOR_THREADS: c_int = 39;
     const UNIFIED_ADDRESSING: c_int = 41;
     const PCI_DOMAIN: c_int = 50;
     const MAJOR: c_int = 75;
@@ -140,6 +141,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
         TIME_LIMIT => SETTINGS.has_time_limit.into(),
         PCI_BUS => gpu.index as u32 + 1,
         L2_BYTES => 1 << 20,
+        MAX_MULTIPROCESSOR_THREADS => 2048,
         MAJOR => SETTINGS.capability as u32 / 10,
         MINOR => SETTINGS.capability as u32 % 10,
         STREAM_WRITES => SETTINGS.has_stream_writes.into(),
