@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use gantry_sdk::{Error, os};
 
 use crate::pool::Pool;
-use crate::queue::Lane;
+use crate::queue::Stream;
 use crate::work::{TINY_NS, Work};
 
 /// A stretch of pieces that one thread starts on. The same thread gets the same stretch at every
@@ -31,21 +31,21 @@ impl Share {
 }
 
 pub(crate) struct Job {
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) stream: Arc<Stream>,
     pub(crate) work: Work,
     pub(crate) is_for_the_waiter: bool,
     shares: Vec<Share>,
     unfinished: AtomicU64,
     /// The time that threads have spent on it.
     busy_ns: AtomicU64,
-    /// How many threads have joined. There is one seat for each share.
-    seated: AtomicUsize,
+    /// How many threads have joined. There is one slot for each share.
+    joined: AtomicUsize,
     is_announced: AtomicBool,
     pub(crate) started_ns: AtomicU64,
 }
 
 impl Job {
-    pub(crate) fn new(lane: Arc<Lane>, work: Work, threads: usize) -> Self {
+    pub(crate) fn new(stream: Arc<Stream>, work: Work, threads: usize) -> Self {
         let pieces = work.pieces();
         let count = pieces.min(threads.min(work.max_threads()) as u64);
         let boundary =
@@ -56,49 +56,49 @@ impl Job {
             _gap: [0; _],
         });
         Self {
-            lane,
+            stream,
             is_for_the_waiter: work.is_for_the_waiter(),
             work,
             shares: shares.collect(),
             unfinished: AtomicU64::new(pieces),
             busy_ns: AtomicU64::new(0),
-            seated: AtomicUsize::new(0),
+            joined: AtomicUsize::new(0),
             is_announced: AtomicBool::new(false),
             started_ns: AtomicU64::new(u64::MAX),
         }
     }
 
     /// The queue that this waits for, and its count, if it is a wait.
-    pub(crate) fn awaited(&self) -> Option<(&Lane, u64)> {
+    pub(crate) fn awaited(&self) -> Option<(&Stream, u64)> {
         match &self.work {
             Work::Await(other, target) => Some((other, *target)),
             _ => None,
         }
     }
 
-    pub(crate) fn free_seats(&self) -> usize {
-        (self.shares.len()).saturating_sub(self.seated.load(Ordering::Relaxed))
+    pub(crate) fn free_slots(&self) -> usize {
+        (self.shares.len()).saturating_sub(self.joined.load(Ordering::Relaxed))
     }
 
     /// Asks the pool's threads to join, once.
     pub(crate) fn announce(self: &Arc<Self>, pool: &Pool) {
-        if self.free_seats() > 0 && !self.is_announced.swap(true, Ordering::Relaxed) {
-            pool.invite(Arc::clone(self));
+        if self.free_slots() > 0 && !self.is_announced.swap(true, Ordering::Relaxed) {
+            pool.push(Arc::clone(self));
         }
     }
 
-    /// Takes a seat if one is free, and returns its number.
-    pub(crate) fn take_seat(&self) -> Option<usize> {
-        let seat = (self.free_seats() > 0).then(|| self.seated.fetch_add(1, Ordering::Relaxed))?;
-        (seat < self.shares.len()).then_some(seat)
+    /// Takes a slot if one is free, and returns its number.
+    pub(crate) fn take_slot(&self) -> Option<usize> {
+        let slot = (self.free_slots() > 0).then(|| self.joined.fetch_add(1, Ordering::Relaxed))?;
+        (slot < self.shares.len()).then_some(slot)
     }
 
     /// Runs pieces until none is left. Returns true to the one thread that finishes the job.
-    pub(crate) fn work_from(self: &Arc<Self>, seat: usize, pool: &Pool) -> bool {
+    pub(crate) fn work_from(self: &Arc<Self>, slot: usize, pool: &Pool) -> bool {
         let start = os::now_ns();
         self.started_ns.fetch_min(start, Ordering::Relaxed);
         let mut done = 0;
-        let (before, after) = self.shares.split_at(seat);
+        let (before, after) = self.shares.split_at(slot);
         for share in after.iter().chain(before) {
             while let Some(pieces) = share.claim() {
                 if pool.is_stopped() {
@@ -110,11 +110,11 @@ impl Job {
                 // A panic would end this thread, and leave the job's waiters waiting.
                 let outcome = catch_unwind(run).unwrap_or_else(|_| Err(Error::failed("a panic")));
                 if let Err(error) = outcome {
-                    self.lane.fail(error);
+                    self.stream.fail(error);
                     return false;
                 }
                 // It was expected to be tiny, and is not.
-                if self.free_seats() > 0 && os::now_ns() - start > TINY_NS {
+                if self.free_slots() > 0 && os::now_ns() - start > TINY_NS {
                     self.announce(pool);
                 }
             }

@@ -5,6 +5,7 @@
 
 mod device;
 mod history;
+mod idle;
 mod image;
 mod job;
 mod pool;
@@ -16,6 +17,7 @@ mod work;
 
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::os::ReserveAllocator;
+use gantry_sdk::os::sync;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
 use device::CpuDevice;

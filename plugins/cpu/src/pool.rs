@@ -1,15 +1,16 @@
 //! The worker threads.
 //!
-//! What travels through the deques is an invitation to a job. A worker that accepts one passes two
-//! more on through its own deque, so the wake-ups of a large machine spread as a tree.
+//! A job is in a deque once for each worker that is wanted for it. A worker that takes one pushes it
+//! twice onto its own deque, so the wake-ups of a large machine spread as a tree.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam::deque::{Injector, Steal, Stealer, Worker};
 use gantry_sdk::{Error, Result, lock, os};
 
+use crate::idle::IdleWorkers;
 use crate::job::Job;
 
 /// How long a thread looks for news before it sleeps. Waking it costs about as much.
@@ -20,10 +21,7 @@ pub(crate) struct Pool {
     stealers: Vec<Stealer<Arc<Job>>>,
     /// The deques of the workers that have not been started.
     unstarted: Mutex<Vec<Worker<Arc<Job>>>>,
-    searching: AtomicUsize,
-    sleeping: AtomicUsize,
-    bed: Mutex<()>,
-    alarm: Condvar,
+    idle: IdleWorkers,
     is_stopped: AtomicBool,
 }
 
@@ -34,10 +32,7 @@ impl Pool {
             injector: Injector::new(),
             stealers: deques.iter().map(Worker::stealer).collect(),
             unstarted: Mutex::new(deques),
-            searching: AtomicUsize::new(0),
-            sleeping: AtomicUsize::new(0),
-            bed: Mutex::new(()),
-            alarm: Condvar::new(),
+            idle: IdleWorkers::new(),
             is_stopped: AtomicBool::new(false),
         }
     }
@@ -71,77 +66,50 @@ impl Pool {
         self.is_stopped.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn invite(&self, job: Arc<Job>) {
+    pub(crate) fn push(&self, job: Arc<Job>) {
         self.injector.push(job);
-        self.wake_one();
-    }
-
-    fn wake_one(&self) {
-        // Pairs with the fence in `next_job`: either we see the sleeper, or it sees the job.
-        fence(Ordering::SeqCst);
-        if self.searching.load(Ordering::Relaxed) == 0 && self.sleeping.load(Ordering::Relaxed) > 0
-        {
-            drop(lock(&self.bed));
-            self.alarm.notify_one();
-        }
+        self.idle.wake_one();
     }
 
     fn serve(&self, deque: &Worker<Arc<Job>>) {
         loop {
             let mut next = Some(self.next_job(deque));
             while let Some(job) = next.take()
-                && let Some(seat) = job.take_seat()
+                && let Some(slot) = job.take_slot()
             {
                 if !job.is_for_the_waiter {
-                    for _ in 0..job.free_seats().min(2) {
+                    for _ in 0..job.free_slots().min(2) {
                         deque.push(Arc::clone(&job));
-                        self.wake_one();
+                        self.idle.wake_one();
                     }
                 }
-                if job.work_from(seat, self) {
-                    next = job.lane.complete(&job);
+                if job.work_from(slot, self) {
+                    next = job.stream.complete(&job);
                 }
             }
         }
     }
 
     fn next_job(&self, deque: &Worker<Arc<Job>>) -> Arc<Job> {
-        self.searching.fetch_add(1, Ordering::Relaxed);
+        self.idle.begin_search();
         let mut since = Instant::now();
         let job = loop {
             if let Some(job) = deque.pop().or_else(|| self.steal()) {
-                if job.free_seats() > 0 {
+                if job.free_slots() > 0 {
                     break job;
                 }
             } else if since.elapsed() < SPIN {
                 std::hint::spin_loop();
             } else {
-                self.sleep();
+                self.idle.sleep(|| self.has_jobs());
                 since = Instant::now();
             }
         };
-        self.searching.fetch_sub(1, Ordering::Relaxed);
-        // Others did not wake anybody while this thread was searching.
-        fence(Ordering::SeqCst);
-        if self.has_invitations() {
-            self.wake_one();
-        }
+        self.idle.end_search(|| self.has_jobs());
         job
     }
 
-    fn sleep(&self) {
-        let bed = lock(&self.bed);
-        self.sleeping.fetch_add(1, Ordering::Relaxed);
-        self.searching.fetch_sub(1, Ordering::Relaxed);
-        fence(Ordering::SeqCst);
-        if !self.has_invitations() {
-            drop(self.alarm.wait(bed).unwrap_or_else(PoisonError::into_inner));
-        }
-        self.searching.fetch_add(1, Ordering::Relaxed);
-        self.sleeping.fetch_sub(1, Ordering::Relaxed);
-    }
-
-    fn has_invitations(&self) -> bool {
+    fn has_jobs(&self) -> bool {
         !self.injector.is_empty() || self.stealers.iter().any(|stealer| !stealer.is_empty())
     }
 

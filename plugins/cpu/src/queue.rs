@@ -24,10 +24,10 @@ use crate::work::{Groups, Work};
 /// How many tiny jobs may wait for a waiter.
 const MAX_HELD_BACK: usize = 16;
 
-pub(crate) struct CpuQueue(Arc<Lane>);
+pub(crate) struct CpuQueue(Arc<Stream>);
 
 /// The part of a queue that its jobs refer to.
-pub(crate) struct Lane {
+pub(crate) struct Stream {
     pub(crate) pool: &'static Pool,
     /// The most threads that work on one of its jobs.
     threads: AtomicUsize,
@@ -50,7 +50,7 @@ struct State {
     failure: Option<Error>,
 }
 
-impl Lane {
+impl Stream {
     /// Ends the running job. The caller must run or announce the one that this returns.
     pub(crate) fn complete(&self, job: &Job) -> Option<Arc<Job>> {
         let mut released = Vec::new();
@@ -140,19 +140,19 @@ impl Lane {
         }
     }
 
-    /// Works on `job` and on those after it, up to `target`, for as long as there is a seat.
+    /// Works on `job` and on those after it, up to `target`, for as long as there is a slot.
     fn help(&self, job: Arc<Job>, target: u64, deadline: Instant) {
         let mut next = ready::first_of(Some(job), Vec::new());
         while let Some(job) = next.take() {
             let is_wanted = self.completed() < target && Instant::now() < deadline;
-            let seat = (is_wanted && job.work.admits_caller()).then(|| job.take_seat());
-            if seat.is_none() || !job.is_for_the_waiter {
+            let slot = (is_wanted && job.work.admits_caller()).then(|| job.take_slot());
+            if slot.is_none() || !job.is_for_the_waiter {
                 job.announce(self.pool);
             }
-            if let Some(Some(seat)) = seat
-                && job.work_from(seat, self.pool)
+            if let Some(Some(slot)) = slot
+                && job.work_from(slot, self.pool)
             {
-                next = job.lane.complete(&job);
+                next = job.stream.complete(&job);
             }
         }
     }
@@ -187,7 +187,7 @@ impl Lane {
 
 impl CpuQueue {
     pub(crate) fn new(pool: &'static Pool, is_timed: bool) -> Self {
-        Self(Arc::new(Lane {
+        Self(Arc::new(Stream {
             pool,
             threads: AtomicUsize::new(pool.threads()),
             is_timed,
@@ -198,13 +198,17 @@ impl CpuQueue {
     }
 
     fn add(&self, work: Work) -> Result<()> {
-        let lane = &self.0;
-        if work.is_instant() && lane.running_job()?.is_none() {
-            return lane.run_at_once(&work);
+        let stream = &self.0;
+        if work.is_instant() && stream.running_job()?.is_none() {
+            return stream.run_at_once(&work);
         }
-        let job = Job::new(Arc::clone(lane), work, lane.threads.load(Ordering::Relaxed));
+        let job = Job::new(
+            Arc::clone(stream),
+            work,
+            stream.threads.load(Ordering::Relaxed),
+        );
         let is_for_the_waiter = job.is_for_the_waiter;
-        let mut state = lock(&lane.state);
+        let mut state = lock(&stream.state);
         if !os::has_reserve() || state.jobs.try_reserve(1).is_err() {
             return Err(Error::out_of_memory("the host is out of memory"));
         }
@@ -212,7 +216,7 @@ impl CpuQueue {
         if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
             let first = Arc::clone(&state.jobs[0]);
             drop(state);
-            lane.delegate(first);
+            stream.delegate(first);
         }
         Ok(())
     }
@@ -265,21 +269,21 @@ impl Queue for CpuQueue {
     }
 
     fn wait(&self, wait: Wait) -> Result<u64> {
-        let lane = &self.0;
+        let stream = &self.0;
         let deadline = Instant::now() + wait.timeout;
-        while let Some(job) = lane.running_job()? {
+        while let Some(job) = stream.running_job()? {
             if wait.may_work {
-                lane.help(job, wait.target, deadline);
+                stream.help(job, wait.target, deadline);
             } else {
-                lane.delegate(job);
+                stream.delegate(job);
             }
-            let seen = lane.completed();
+            let seen = stream.completed();
             if seen >= wait.target || Instant::now() >= deadline {
                 break;
             }
-            lane.await_progress(seen, wait.target, deadline);
+            stream.await_progress(seen, wait.target, deadline);
         }
-        Ok(lane.completed())
+        Ok(stream.completed())
     }
 
     fn timing(&self, operation: u64) -> Result<(u64, u64)> {

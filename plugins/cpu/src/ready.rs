@@ -15,11 +15,11 @@ pub(crate) fn first_of(mut next: Option<Arc<Job>>, mut pending: Vec<Arc<Job>>) -
         match (job.awaited(), &found) {
             (Some((other, target)), _) => match other.notify_at(target, &job) {
                 Some(ahead) => next = Some(ahead),
-                None if job.take_seat().is_some() => next = job.lane.retire(&job, &mut pending),
+                None if job.take_slot().is_some() => next = job.stream.retire(&job, &mut pending),
                 None => {}
             },
             (None, Some(first)) if Arc::ptr_eq(first, &job) => {}
-            (None, Some(_)) => job.announce(job.lane.pool),
+            (None, Some(_)) => job.announce(job.stream.pool),
             (None, None) => found = Some(job),
         }
     }

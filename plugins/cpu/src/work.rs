@@ -8,7 +8,7 @@ use gantry_sdk::native::{self, GroupLaunch};
 use gantry_sdk::{Result, os};
 
 use crate::history::{Entry, History};
-use crate::queue::Lane;
+use crate::queue::Stream;
 use crate::transfer::Transfer;
 
 /// Work shorter than this is done before a sleeping thread could join in.
@@ -27,7 +27,7 @@ pub(crate) enum Work {
         needs_own_thread: bool,
     },
     /// Ends when another queue has completed this many operations. No thread runs it.
-    Await(Arc<Lane>, u64),
+    Await(Arc<Stream>, u64),
 }
 
 pub(crate) struct Groups {

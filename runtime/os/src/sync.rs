@@ -4,7 +4,7 @@ use std::sync::{PoisonError, TryLockError};
 use std::time::Duration;
 
 pub use std::sync::MutexGuard;
-pub use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+pub use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 
 /// A mutex that a panic does not poison: one failed call must not fail all later ones.
 #[derive(Debug, Default)]
@@ -43,6 +43,10 @@ impl Condvar {
     pub fn wait_for<'a, T>(&self, guard: MutexGuard<'a, T>, limit: Duration) -> MutexGuard<'a, T> {
         let woken = self.0.wait_timeout(guard, limit);
         woken.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    pub fn notify_one(&self) {
+        self.0.notify_one();
     }
 
     pub fn notify_all(&self) {

@@ -18,7 +18,9 @@ extern "C" fn wait_for_test() {
 
 fn mix_on(queue: &Queue, word: &Buffer, salt: u64) -> Event {
     let launch = mix_launch(queue.device(), word.whole(), word.whole(), salt);
-    queue.enqueue(Command::of(Operation::Launch(launch))).unwrap()
+    queue
+        .enqueue(Command::of(Operation::Launch(launch)))
+        .unwrap()
 }
 
 fn read(queue: &Queue, word: &Buffer) -> u64 {
@@ -47,10 +49,14 @@ fn transfers_fail_cleanly_and_pass_running_kernels() {
     // The first queue asks for the word behind a kernel that does not end. Another gets it anyway.
     let kernel = host_kernel(first.device(), wait_for_test as *const u8);
     let waiter = Launch::new(kernel, Grid::linear(1, 1), Arguments::default());
-    first.enqueue(Command::of(Operation::Launch(waiter))).unwrap();
+    first
+        .enqueue(Command::of(Operation::Launch(waiter)))
+        .unwrap();
     let other = Buffer::new(8).unwrap();
     let launch = mix_launch(first.device(), other.whole(), word.whole(), 0);
-    let held = first.enqueue(Command::of(Operation::Launch(launch))).unwrap();
+    let held = first
+        .enqueue(Command::of(Operation::Launch(launch)))
+        .unwrap();
     assert_eq!(read(&queue(first.device(), false), &word), expected);
     assert_eq!(held.status(), Status::Submitted);
     MAY_END.store(true, Ordering::Release);

@@ -1,19 +1,19 @@
 //! Fast copies between ordinary host memory and a device with a DMA engine.
 //!
 //! An engine reaches only pinned memory, and one thread cannot fill that as fast as the engine
-//! empties it. So the caller keeps the engine busy on half of a ring of slots, while a crew of
-//! threads fills or empties the other half. Only the caller ever enters the driver.
+//! empties it. So the caller keeps the engine busy on half of a ring of slots, while copy
+//! workers fill or empty the other half. Only the caller ever enters the driver.
 
-mod crew;
 mod task;
 #[cfg(test)]
 mod tests;
+mod workers;
 
 use std::sync::{Arc, Mutex};
 
 use crate::{Result, lock};
-use crew::Crew;
 use task::Task;
+use workers::Workers;
 
 /// The number of slots in a channel.
 pub const SLOTS: usize = 8;
@@ -47,7 +47,7 @@ pub enum Direction {
 pub struct Stager<C> {
     open_channel: Box<dyn Fn() -> Result<C> + Send + Sync>,
     spare_channels: Mutex<Vec<C>>,
-    crew: Crew,
+    workers: Workers,
 }
 
 impl<C: Channel> Stager<C> {
@@ -56,7 +56,7 @@ impl<C: Channel> Stager<C> {
         Self {
             open_channel: Box::new(open_channel),
             spare_channels: Mutex::default(),
-            crew: Crew::new(),
+            workers: Workers::new(),
         }
     }
 
@@ -80,7 +80,7 @@ impl<C: Channel> Stager<C> {
         let task = Arc::new(unsafe { Task::new(direction, host, size, slots) });
         let mut transfer = Transfer {
             channel: &mut channel,
-            crew: &self.crew,
+            workers: &self.workers,
             task,
             device,
         };
@@ -99,7 +99,7 @@ impl<C: Channel> Stager<C> {
 /// The caller's side of one copy. Piece `n` goes through slot `n % SLOTS`.
 struct Transfer<'a, C> {
     channel: &'a mut C,
-    crew: &'a Crew,
+    workers: &'a Workers,
     task: Arc<Task>,
     device: u64,
 }
@@ -107,7 +107,7 @@ struct Transfer<'a, C> {
 impl<C: Channel> Transfer<'_, C> {
     fn write(&mut self) -> Result<()> {
         self.task.open_pieces(SLOTS);
-        self.crew.invite(&self.task);
+        self.workers.assign(&self.task);
         for piece in 0..self.task.pieces() {
             self.task.work_until_copied(piece);
             self.start(piece)?;
@@ -122,7 +122,7 @@ impl<C: Channel> Transfer<'_, C> {
     fn read(&mut self) -> Result<()> {
         let pieces = self.task.pieces();
         (0..IN_FLIGHT.min(pieces)).try_for_each(|piece| self.start(piece))?;
-        self.crew.invite(&self.task);
+        self.workers.assign(&self.task);
         for piece in 0..pieces {
             self.channel.finish(piece % SLOTS)?;
             self.task.open_pieces(piece + 1);

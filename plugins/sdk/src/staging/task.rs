@@ -136,9 +136,10 @@ impl Task {
 unsafe fn copy_past_caches(from: *const u8, to: *mut u8, size: usize) {
     use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
     const STEP: usize = size_of::<__m128i>();
-    let streamed = match to.cast::<__m128i>().is_aligned() {
-        true => size - size % STEP,
-        false => 0,
+    let streamed = if to.cast::<__m128i>().is_aligned() {
+        size - size % STEP
+    } else {
+        0
     };
     // SAFETY: the caller's promise, and the streaming stores are aligned and then fenced.
     unsafe {

@@ -1,65 +1,16 @@
-//! Every interleaving of the core's device states, exit path and event completion.
-//!
-//! The core's own source files are compiled here, over loom's primitives.
-
-#![allow(dead_code)]
-
-#[path = "../../../runtime/core/src/queue/completion.rs"]
-mod completion;
-#[path = "../../../runtime/core/src/support/error.rs"]
-mod error;
-#[path = "../../../runtime/core/src/device/lifecycle.rs"]
-mod lifecycle;
-
-mod sync {
-    pub use loom::sync::MutexGuard;
-    pub use loom::sync::atomic::AtomicUsize;
-
-    pub struct Mutex<T>(loom::sync::Mutex<T>);
-
-    impl<T> Mutex<T> {
-        pub fn new(value: T) -> Self {
-            Self(loom::sync::Mutex::new(value))
-        }
-
-        pub fn lock(&self) -> MutexGuard<'_, T> {
-            self.0.lock().unwrap()
-        }
-    }
-
-    pub struct Condvar(loom::sync::Condvar);
-
-    impl Condvar {
-        pub fn new() -> Self {
-            Self(loom::sync::Condvar::new())
-        }
-
-        pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-            self.0.wait(guard).unwrap()
-        }
-
-        pub fn notify_all(&self) {
-            self.0.notify_all();
-        }
-    }
-}
+//! The core's device states, exit path and event completion.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use completion::{Completion, Milestone, Stage};
-use error::{Error, ErrorKind};
-use lifecycle::{Lifecycle, Phase};
+use crate::completion::{Completion, Milestone, Stage};
+use crate::error::{Error, ErrorKind};
+use crate::lifecycle::{Lifecycle, Phase};
+use crate::with;
 use loom::cell::UnsafeCell;
-use loom::thread::{JoinHandle, spawn};
 
 fn failure(kind: ErrorKind) -> Error {
     Error::new(kind, "modelled")
-}
-
-fn with<S: 'static, T: 'static>(shared: &Arc<S>, body: fn(&S) -> T) -> JoinHandle<T> {
-    let shared = Arc::clone(shared);
-    spawn(move || body(&shared))
 }
 
 fn ready() -> Lifecycle {
