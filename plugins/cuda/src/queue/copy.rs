@@ -16,6 +16,8 @@ use crate::memory::{MAX_BOUNCED_BYTES, Slot};
 
 /// A copy that takes more of the driver's calls might fill the stream.
 const MAX_CALLS: u64 = 64;
+/// The driver puts a write of up to this size into the stream itself, which beats any transfer.
+const MAX_INLINE_BYTES: u64 = 64 << 10;
 /// The most that one queue keeps in bounce buffers.
 const MAX_BOUNCING_BYTES: u64 = 4 << 20;
 
@@ -92,31 +94,26 @@ impl CudaQueue {
             _ if has_few_calls => return Route::Direct,
             _ => return Route::Blocking,
         };
-        let (can_queue, has_bounce_room) = {
+        let (awaits_delivery, bouncing_bytes) = {
             let bounces = &lock(&self.tracked.progress).bounces;
-            let is_read = copy.direction == GANTRY_COPY_TO_HOST;
-            // Reads that bounce are delivered in order, so those may overlap.
-            let overlaps = bounces.will_write(&host);
-            (
-                !overlaps,
-                bounces.bytes < MAX_BOUNCING_BYTES && (is_read || !overlaps),
-            )
+            (bounces.will_write(&host), bounces.bytes)
         };
+        let (size, is_row) = (total_bytes(copy), copy.rows * copy.slices == 1);
+        let is_read = copy.direction == GANTRY_COPY_TO_HOST;
         let is_asynchronous = has_few_calls && !is_shared(device);
-        let can_bounce =
-            is_asynchronous && has_bounce_room && total_bytes(copy) <= MAX_BOUNCED_BYTES;
-        let is_large_row = copy.rows * copy.slices == 1 && copy.row_bytes >= MIN_STAGED_BYTES;
+        let can_queue = is_asynchronous && !awaits_delivery;
+        // Reads are delivered in order, so one may bounce behind another to the same place.
+        let can_bounce = (can_queue || is_asynchronous && is_read)
+            && size <= MAX_BOUNCED_BYTES
+            && bouncing_bytes < MAX_BOUNCING_BYTES;
         let memory = ranges::find(host);
-        if memory == Some(HostMemory::Shared) || copy.flags & GANTRY_COPY_PINNED != 0 {
-            return if is_asynchronous && can_queue {
-                Route::Direct
-            } else {
-                Route::Blocking
-            };
-        }
+        let is_pinned = memory == Some(HostMemory::Shared) || copy.flags & GANTRY_COPY_PINNED != 0;
         match memory {
+            _ if is_pinned && can_queue => Route::Direct,
+            _ if is_pinned => Route::Blocking,
+            None if can_queue && !is_read && is_row && size <= MAX_INLINE_BYTES => Route::Direct,
             None | Some(HostMemory::Mirror) if can_bounce => Route::Bounced,
-            None if !is_large_row => Route::Blocking,
+            None if !is_row || size < MIN_STAGED_BYTES => Route::Blocking,
             _ => Route::Staged,
         }
     }
