@@ -31,7 +31,7 @@ for expected in \
   "^cut .*cut off after 20000 bytes" \
   "^other .*does not export gantry_plugin_query" \
   "^refuses .*does not support ABI version 1" \
-  "^future .*built for ABI version 2.0" \
+  "^future .*built for ABI version 2\." \
   "^hookless .*lacks the required hook init"; do
   grep -q "$expected" <<<"$listing" || { echo "missing: $expected" && exit 1; }
 done

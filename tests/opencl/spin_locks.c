@@ -31,6 +31,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT(locks); i++) {
         if (argc > 1 && i != (size_t)atoi(argv[1]))
             continue;
+        /* With hundreds of work-items running at once, the semaphore's count never falls to zero. */
+        if (strstr(locks[i][0], "semaphore") && INFO(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE) != CL_DEVICE_TYPE_CPU)
+            continue;
         cl_int zero = 0, total;
         cl_kernel kernel = build_kernel(locks[i][1], "-cl-std=CL3.0");
         cl_mem lock = new_buffer(sizeof zero, &zero), count = new_buffer(sizeof zero, &zero);

@@ -18,6 +18,7 @@ const LAUNCH_FUNCTIONS: [&str; 3] = [
 ];
 /// A message of libgomp's offloading code, which a stripped program has too.
 const LIBGOMP_MARK: &[u8] = b"Trying to map into device";
+const IS_STATIC: &str = "has libgomp linked statically";
 
 /// Why `program` is such a program, if it is.
 pub fn cause(program: &OsStr) -> Option<&'static str> {
@@ -31,7 +32,9 @@ pub fn cause(program: &OsStr) -> Option<&'static str> {
         return changes_identity(&file).then_some("is set-user-ID or set-group-ID");
     }
     let constants = elf.section_by_name(".rodata")?.data().ok()?;
-    memchr::memmem::find(constants, LIBGOMP_MARK).map(|_| "has libgomp linked statically")
+    let has = |text: &[u8]| memchr::memmem::find(constants, text).is_some();
+    // This very command has the mark too, and is told by the cause beside it.
+    (has(LIBGOMP_MARK) && !has(IS_STATIC.as_bytes())).then_some(IS_STATIC)
 }
 
 fn find(program: &OsStr) -> Option<PathBuf> {

@@ -105,9 +105,12 @@ impl AsyncQueue {
             let from = snapshot
                 .as_ref()
                 .map_or(from, |bytes| bytes.as_ptr() as u64);
-            let place = |address: u64, is_host: bool| match is_host {
-                true => Place::host(address as *const u8),
-                false => Place::device(address),
+            let place = |address: u64, is_host: bool| {
+                if is_host {
+                    Place::host(address as *const u8)
+                } else {
+                    Place::device(address)
+                }
             };
             let mut command = Command::of(Operation::Copy {
                 source: place(from, is_upload),

@@ -115,9 +115,10 @@ impl Contest {
 
     fn conclude(&mut self, winner: Entry) {
         // A change of winner may be noise, so it is checked again soon.
-        self.pause = match winner == self.winner {
-            true => (self.pause * PAUSE_GROWTH).min(LONGEST_PAUSE),
-            false => FIRST_PAUSE * PAUSE_GROWTH,
+        self.pause = if winner == self.winner {
+            (self.pause * PAUSE_GROWTH).min(LONGEST_PAUSE)
+        } else {
+            FIRST_PAUSE * PAUSE_GROWTH
         };
         (self.winner, self.left_of_pause) = (winner, self.pause);
         self.costs.clear();

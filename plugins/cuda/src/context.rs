@@ -1,6 +1,7 @@
 //! A GPU's primary context, and owned streams and events in it.
 
 use std::ffi::c_int;
+use std::time::{Duration, Instant};
 
 use gantry_sdk::Result;
 
@@ -9,6 +10,8 @@ use crate::driver::{Driver, Handle, NOT_READY, Status};
 /// Does not synchronise with the default stream, which belongs to the application.
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_UNTIMED: u32 = 2;
+/// An event that follows no work passes well within this time.
+const IDLE_EVENT_LIMIT: Duration = Duration::from_micros(500);
 /// Pinned for every context, and mapped into the GPU's address space.
 pub(crate) const PINNED_PORTABLE_MAPPED: u32 = 3;
 
@@ -72,6 +75,24 @@ impl Context {
             (cuda.allocate_pinned)(&mut address, size, PINNED_PORTABLE_MAPPED)
         })?;
         Ok(address)
+    }
+
+    /// Whether any stream has unfinished work, those of other users of CUDA included. A driver that
+    /// cannot tell says no.
+    pub(crate) fn has_work(self) -> Result<bool> {
+        let Some(record) = self.driver.context_record else {
+            return Ok(false);
+        };
+        let (event, start) = (Event::new(self, false)?, Instant::now());
+        // SAFETY: both are alive.
+        self.call(|_| unsafe { record(self.handle, event.handle) })?;
+        loop {
+            let is_late = start.elapsed() > IDLE_EVENT_LIMIT;
+            let has_passed = event.has_passed()?;
+            if has_passed || is_late {
+                return Ok(!has_passed);
+            }
+        }
     }
 
     /// As [`Self::call`], for a query that may answer "not yet".

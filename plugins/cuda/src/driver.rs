@@ -122,6 +122,8 @@ macro_rules! functions {
         pub(crate) struct Driver {
             pub(crate) version: c_int,
             pub(crate) libraries: Option<Libraries>,
+            /// From CUDA 12.5 on.
+            pub(crate) context_record: Option<unsafe extern "C" fn(Handle, Handle) -> Status>,
             $(pub(crate) $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -130,6 +132,8 @@ macro_rules! functions {
                 Ok(Self {
                     version,
                     libraries: Libraries::bind(library).ok(),
+                    // SAFETY: that is the type that NVIDIA documents for the symbol.
+                    context_record: unsafe { symbol(library, "cuCtxRecordEvent") }.ok(),
                     // SAFETY: each type is the one that NVIDIA documents for the symbol.
                     $($field: unsafe { symbol(library, $symbol) }?,)*
                 })

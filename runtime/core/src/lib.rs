@@ -65,7 +65,7 @@ pub use memory::{
     Allocation, Buffer, Heap, HostAccess, MemoryKind, Region, WeakAllocation, check_reserve,
 };
 pub use module::{Global, Image, Kernel, KernelLimits, Module};
-pub use platform::{Inventory, PluginFile, Unavailable, devices, plugin_files};
+pub use platform::{Inventory, PluginFile, Unavailable, devices, on_shutdown, plugin_files};
 pub use queue::{
     Command, Event, FailureListener, Interest, Order, Queue, QueueOptions, Status, Times, UserEvent,
 };

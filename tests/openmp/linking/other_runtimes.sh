@@ -70,3 +70,6 @@ says "has libgomp linked statically" ./static
 "${gcc[@]}" -c -fPIC -o where.o
 gcc-12 -foffload=disable where.o "$(gcc-12 -print-file-name=libgomp.a)" -o archive
 says "libgomp is linked statically" sh -c ./archive
+
+# The command holds the text by which it knows a static libgomp.
+[[ -z $(gantry run -- gantry --version 2>&1 >/dev/null) ]]

@@ -67,9 +67,17 @@ impl Module {
             Urgency::Needed
         };
         let persists = |activity, _| activity == Activity::Busy || !self.is_optional;
+        let busy = || Error::busy("a kernel may be waiting for the host");
+        let make_calls = || {
+            // The gate knows only the plugin's own streams.
+            if self.is_optional && self.device.context.has_work()? {
+                return Err(busy());
+            }
+            calls()
+        };
         self.device.retry_after_frees(|| {
-            let outcome = self.device.idle().run(urgency, persists, &calls);
-            outcome.ok_or_else(|| Error::busy("a kernel may be waiting for the host"))?
+            let outcome = self.device.idle().run(urgency, persists, make_calls);
+            outcome.ok_or_else(busy)?
         })
     }
 

@@ -26,16 +26,29 @@ pub fn words(launch: &Launch<'_>) -> Vec<u64> {
 ///
 /// Both sides are valid host memory.
 pub unsafe fn copy_rows(copy: &GantryCopy, bytes: Range<u64>) {
-    let mut next = bytes.start;
-    while next < bytes.end {
-        let (row, column) = (next / copy.row_bytes, next % copy.row_bytes);
-        let (slice, row) = (row / copy.rows, row % copy.rows);
+    let is_packed = |side: GantryCopySide| {
+        (copy.rows == 1 || side.row_pitch == copy.row_bytes)
+            && (copy.slices == 1 || side.slice_pitch == copy.row_bytes * copy.rows)
+    };
+    let is_contiguous = is_packed(copy.source) && is_packed(copy.destination);
+    let row_bytes = if is_contiguous {
+        bytes.end.max(1)
+    } else {
+        copy.row_bytes
+    };
+    let (row, mut column) = (bytes.start / row_bytes, bytes.start % row_bytes);
+    let (mut slice, mut row) = (row / copy.rows, row % copy.rows);
+    let mut left = bytes.end - bytes.start;
+    while left > 0 {
         let at = |side: GantryCopySide| {
             (side.address + slice * side.slice_pitch + row * side.row_pitch + column) as *mut u8
         };
-        let length = (copy.row_bytes - column).min(bytes.end - next);
-        // SAFETY: the stretch lies inside one row of each side.
+        let length = left.min(row_bytes - column);
+        // SAFETY: the stretch lies inside one row of each side, or in rows that adjoin on both.
         unsafe { std::ptr::copy(at(copy.source), at(copy.destination), length as usize) };
-        next += length;
+        (left, column, row) = (left - length, 0, row + 1);
+        if row == copy.rows {
+            (slice, row) = (slice + 1, 0);
+        }
     }
 }

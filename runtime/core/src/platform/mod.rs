@@ -8,3 +8,4 @@ mod shutdown;
 
 pub use discovery::{PluginFile, plugin_files};
 pub use inventory::{Inventory, Unavailable, devices};
+pub use shutdown::on_shutdown;

@@ -14,6 +14,7 @@ use crate::{Device, process};
 const HOOK_GRACE: Duration = Duration::from_millis(250);
 
 static ARMED: AtomicBool = AtomicBool::new(false);
+static LISTENERS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -28,6 +29,12 @@ pub(super) fn arm() {
     // The reference keeps the linker from dropping the destructor's object file.
     std::hint::black_box(&DESTRUCTOR);
     ARMED.store(true, Ordering::Release);
+}
+
+/// Calls `listener` when the runtime shuts down, after the application's exit handlers and before any
+/// `fini` hook. It must not wait.
+pub fn on_shutdown(listener: fn()) {
+    LISTENERS.lock().push(listener);
 }
 
 /// Runs among the libraries' destructors, after the application's exit handlers. A handler that is
@@ -47,6 +54,8 @@ extern "C" fn shut_down(_status: c_int, _argument: *mut c_void) {
     IS_EXITING.set(true);
     let _ = std::panic::catch_unwind(|| {
         crate::device::abandon_interrupted_hook();
+        let listeners = std::mem::take(&mut *LISTENERS.lock());
+        listeners.iter().for_each(|listener| listener());
         let plugins = inventory::started();
         let devices = plugins.iter().flat_map(|plugin| plugin.devices());
         let ready: Vec<Device> = devices.filter(|device| device.close()).collect();

@@ -1,5 +1,6 @@
 //! Kernel output: each launch records its `printf` calls in a buffer, and the host formats them.
 
+mod exit;
 mod float;
 mod format;
 mod storage;

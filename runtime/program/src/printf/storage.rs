@@ -10,6 +10,7 @@ use gantry_os::{above_standard_streams, limits};
 use memmap2::{Advice, MmapOptions};
 
 use super::Printer;
+use super::exit::Unfinished;
 
 /// What a launch gets when memory is short, and what `CL_DEVICE_PRINTF_BUFFER_SIZE` promises.
 pub const LEAST_PRINTF_BUFFER_BYTES: u64 = 1 << 20;
@@ -20,6 +21,8 @@ const HOST_BUFFER_BYTES: u64 = 1 << 30;
 const FREE_ADDRESS_BYTES: u64 = 4 << 40;
 /// Elsewhere they take at most this part of what the process may have.
 const HOST_MEMORY_DIVISOR: u64 = 16;
+/// One launch must not take it all from those behind it.
+const FEWEST_LARGE_BUFFERS: u64 = 8;
 
 const DEVICE_BUFFER_BYTES: u64 = 32 << 20;
 /// A program's large buffers take at most this part of a device's own memory.
@@ -31,6 +34,7 @@ static SPARE: Mutex<Option<Buffer>> = Mutex::new(None);
 pub(super) struct Storage {
     pub buffer: Buffer,
     pub printer: Arc<Printer>,
+    _unfinished: Unfinished,
 }
 
 impl Storage {
@@ -43,7 +47,11 @@ impl Storage {
         };
         let buffer = large.map_or_else(|| unwritten(LEAST_PRINTF_BUFFER_BYTES), Ok)?;
         printer.buffers.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { buffer, printer })
+        Ok(Self {
+            buffer,
+            printer,
+            _unfinished: Unfinished::new(),
+        })
     }
 
     /// Offers the buffer to the next launch. This one has ended, after writing `used` bytes.
@@ -76,7 +84,7 @@ fn large_on_host(others: u64) -> Option<Buffer> {
     });
     let size = (limits::memory_bytes() / 4)
         .min(HOST_BUFFER_BYTES)
-        .min(*BUDGET);
+        .min(*BUDGET / FEWEST_LARGE_BUFFERS);
     if size <= LEAST_PRINTF_BUFFER_BYTES || (others + 1) * size > *BUDGET {
         return None;
     }
