@@ -3,18 +3,20 @@
 #include "support.h"
 #include <sys/mman.h>
 
-enum { SIZE = 3 << 20, BUFFERS = 2, ROUNDS = 6, STEPS = 30 };
+enum { MAX_BYTES = 3 << 20, ROUNDS = 6, BUFFERS = 2, STEPS = 30 };
 
+/* An argument gives a smaller one, for a simulator that runs copies as kernels. */
+static size_t size = MAX_BYTES;
 static cl_command_queue queues[2];
 static cl_mem buffers[BUFFERS];
-static unsigned char models[BUFFERS][SIZE], host_model[SIZE];
+static unsigned char models[BUFFERS][MAX_BYTES], host_model[MAX_BYTES];
 
 static void random_copy(unsigned char *host, cl_event *last)
 {
-    static const size_t limits[] = {8, 5000, 300000, SIZE};
+    const size_t limits[] = {8, 5000, size / 10, size};
     size_t length = 1 + random_below(limits[random_below(COUNT(limits))]);
     /* Most copies are near the start, so that they overlap. */
-    size_t slack = SIZE - length < 64 ? SIZE - length : 64;
+    size_t slack = size - length < 64 ? size - length : 64;
     size_t at = random_below(slack + 1), offset = random_below(slack + 1), which = random_below(BUFFERS);
     /* Runs of copies stay in one queue. */
     static size_t turn;
@@ -37,32 +39,32 @@ static void random_copy(unsigned char *host, cl_event *last)
 
 static void copy_through(unsigned char *host, const char *kind)
 {
-    static unsigned char contents[SIZE];
+    static unsigned char contents[MAX_BYTES];
     for (int round = 0; round < ROUNDS; round++) {
-        random_bytes(host_model, 400000);
-        memcpy(host, host_model, SIZE);
+        random_bytes(host_model, size / 8);
+        memcpy(host, host_model, size);
         cl_event last = NULL;
         for (int i = 0; i < STEPS; i++)
             random_copy(host, &last);
         CL(clWaitForEvents(1, &last));
         CL(clReleaseEvent(last));
-        CHECK(memcmp(host, host_model, SIZE) == 0, "%s memory is wrong after round %d", kind, round);
+        CHECK(memcmp(host, host_model, size) == 0, "%s memory is wrong after round %d", kind, round);
         for (int which = 0; which < BUFFERS; which++) {
-            read_buffer(buffers[which], SIZE, contents);
-            CHECK(memcmp(contents, models[which], SIZE) == 0, "a copy from %s memory is wrong", kind);
+            read_buffer(buffers[which], size, contents);
+            CHECK(memcmp(contents, models[which], size) == 0, "a copy from %s memory is wrong", kind);
         }
     }
 }
 
 static void *map(cl_mem buffer)
 {
-    return NEW(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, SIZE, 0, NULL, NULL, &err));
+    return NEW(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &err));
 }
 
 /* Memory that is mapped often gets pinned. */
 static void copy_through_mapping(cl_mem_flags flags, void *memory, const char *kind)
 {
-    cl_mem buffer = NEW(clCreateBuffer(context, flags, SIZE, memory, &err));
+    cl_mem buffer = NEW(clCreateBuffer(context, flags, size, memory, &err));
     for (int i = 0; i < 4; i++)
         CL(clEnqueueUnmapMemObject(queue, buffer, map(buffer), 0, NULL, NULL));
     void *mapped = map(buffer);
@@ -72,26 +74,28 @@ static void copy_through_mapping(cl_mem_flags flags, void *memory, const char *k
     CL(clReleaseMemObject(buffer));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        size = atoi(argv[1]);
     watchdog();
     open_device();
     queues[0] = queue, queues[1] = new_queue(device, 0);
     for (int which = 0; which < BUFFERS; which++) {
-        random_bytes(models[which], SIZE);
-        buffers[which] = new_buffer(SIZE, models[which]);
+        random_bytes(models[which], size);
+        buffers[which] = new_buffer(size, models[which]);
     }
     copy_through_mapping(CL_MEM_ALLOC_HOST_PTR, NULL, "pinned");
     copy_through_mapping(0, NULL, "mapped");
 
     /* New pages take the place of those that were pinned. */
     int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS;
-    unsigned char *own = mmap(NULL, 2 * SIZE, access, flags, -1, 0);
+    unsigned char *own = mmap(NULL, 2 * size, access, flags, -1, 0);
     copy_through_mapping(CL_MEM_USE_HOST_PTR, own + 64, "the program's");
-    CHECK(mmap(own, 2 * SIZE, access, flags | MAP_FIXED, -1, 0) == own, "cannot map pages");
-    copy_through(own + SIZE / 2, "ordinary");
+    CHECK(mmap(own, 2 * size, access, flags | MAP_FIXED, -1, 0) == own, "cannot map pages");
+    copy_through(own + size / 2, "ordinary");
 
     if (INFO(cl_bitfield, clGetDeviceInfo, device, CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
-        copy_through(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, SIZE, 0), "shared");
+        copy_through(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, size, 0), "shared");
     return 0;
 }

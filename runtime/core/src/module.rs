@@ -186,7 +186,7 @@ impl Module {
         let (device, symbol) = (self.device(), c_name(name)?);
         let mut raw = GantryKernelInfo::empty();
         // SAFETY: the module is loaded, and the output is a valid place.
-        device.call(format_args!("finding kernel {name}"), |state| unsafe {
+        device.call_opening(format_args!("finding kernel {name}"), |state| unsafe {
             required(device.hooks().find_kernel)(state, self.0.handle.0, symbol.as_ptr(), &mut raw)
         })?;
         let or = |value: u32, default: u32| if value == 0 { default } else { value };

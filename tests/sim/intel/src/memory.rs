@@ -7,14 +7,17 @@ use std::sync::Arc;
 pub const PAGE: u64 = 4096;
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
 
+/// The real driver opens no file for an object, so none of these may take a closed stream's number.
 pub fn memory_file() -> File {
-    // SAFETY: the name is a C string, and the new descriptor is ours alone.
-    unsafe {
-        File::from_raw_fd(libc::memfd_create(
-            c"simulated-i915".as_ptr(),
-            libc::MFD_CLOEXEC,
-        ))
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"simulated-i915".as_ptr(), libc::MFD_CLOEXEC) };
+    // SAFETY: the new descriptor is ours alone.
+    let file = unsafe { File::from_raw_fd(descriptor) };
+    if (0..=libc::STDERR_FILENO).contains(&descriptor) {
+        // `file` keeps that number taken meanwhile.
+        return memory_file();
     }
+    file
 }
 
 pub struct Object {
