@@ -29,7 +29,7 @@ pub struct Survey {
     /// The hot code divides integers lane by lane.
     pub divides: bool,
     /// Lanes leave some loop at different times.
-    pub has_ragged_loops: bool,
+    pub has_divergent_loops: bool,
     /// How many registers of lanes the hot code needs in order not to wait for its own results.
     pub copies_to_hide_latency: u64,
     /// Hot accesses whose lanes lie close together, but unevenly.
@@ -77,7 +77,7 @@ impl Survey {
             live_bytes: 0,
             irregular: 0,
             divides: false,
-            has_ragged_loops: analysis.divergence.ragged.contains(&true),
+            has_divergent_loops: analysis.divergence.divergent_loop.contains(&true),
             copies_to_hide_latency: u64::MAX,
             patterned: 0,
             row_loads: 0,

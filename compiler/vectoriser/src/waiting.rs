@@ -76,7 +76,8 @@ pub fn refuse_waits<'c>(module: &Module<'c>, function: Function<'c>) -> Result<(
     let schedule = Schedule::Independent { barrier: None };
     let analysis = Analysis::new(module, function, &[], 2, schedule)?;
     let may_wait = |each: &Loop| {
-        analysis.divergence.ragged[each.header] && !Polling::of(&analysis, each).ends_by_itself()
+        analysis.divergence.divergent_loop[each.header]
+            && !Polling::of(&analysis, each).ends_by_itself()
     };
     let mut callees = reachable(instructions.iter().filter_map(|each| each.callee())).into_iter();
     if analysis.graph.loops.iter().any(may_wait) || callees.any(synchronises_in_a_loop) {

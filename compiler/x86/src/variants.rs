@@ -138,7 +138,7 @@ fn may_lose_to_scalar_code(survey: &Survey) -> bool {
     let gathers_much =
         survey.hot_instructions < INSTRUCTIONS_PER_HARMLESS_GATHER * survey.irregular;
     let shuffles_much = survey.widest_access >= WIDE_ACCESS_BYTES;
-    let divides_idly = survey.divides && survey.has_ragged_loops;
+    let divides_idly = survey.divides && survey.has_divergent_loops;
     // With relaxed math the two could round differently, and results would depend on timing.
     (gathers_much || shuffles_much || divides_idly) && !survey.has_relaxed_math
 }
@@ -192,7 +192,7 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     // A few spills are cheap in straight code, and many in code that would otherwise be waiting.
     let waits = |factor: u32| {
         survey.hot_instructions >= LONG_LOOP
-            && !survey.has_ragged_loops
+            && !survey.has_divergent_loops
             && survey.copies_to_hide_latency > u64::from(factor / 2)
     };
     let budget = |factor| {

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 
 pub struct Divergence {
     /// Lanes may leave the block by different edges.
-    pub splits: Vec<bool>,
+    pub divergent_branch: Vec<bool>,
     /// The block may run with only some of the lanes of its parent.
-    pub partial: Vec<bool>,
+    pub predicated: Vec<bool>,
     /// Lanes may arrive by different edges, or in different iterations of a loop.
     pub joins: Vec<bool>,
     /// The block heads a loop that lanes may leave at different times.
-    pub ragged: Vec<bool>,
+    pub divergent_loop: Vec<bool>,
 }
 
 /// A place where lanes wait: a block or, just after its last block, the back edge of a loop.
@@ -38,16 +38,16 @@ impl Divergence {
     pub fn new(graph: &Graph<'_>) -> Self {
         let none = vec![false; graph.blocks.len()];
         Self {
-            splits: none.clone(),
-            partial: none.clone(),
+            divergent_branch: none.clone(),
+            predicated: none.clone(),
             joins: none.clone(),
-            ragged: none,
+            divergent_loop: none,
         }
     }
 
     /// Records that lanes part at the end of `origin`, and follows them until they have all met.
     pub fn split_at(&mut self, graph: &Graph<'_>, origin: usize) {
-        self.splits[origin] = true;
+        self.divergent_branch[origin] = true;
         let mut frontier = Frontier::new();
         let unique = graph.blocks.len();
         for (edge, &target) in graph.successors[origin].iter().enumerate() {
@@ -65,7 +65,7 @@ impl Divergence {
             }
             if let Some(Reverse(header)) = stop.back_to {
                 // Some lanes go round again while others have left.
-                self.ragged[header] = true;
+                self.divergent_loop[header] = true;
                 for &exit in &graph.loop_headed_by(header).expect("a header").exits {
                     self.joins[exit] = true;
                     frontier.insert(Stop::at(exit), exit);
@@ -73,7 +73,7 @@ impl Divergence {
                 continue;
             }
             if graph.is_ancestor(graph.parent[stop.block], origin) {
-                self.partial[stop.block] = true;
+                self.predicated[stop.block] = true;
             }
             for &target in &graph.successors[stop.block] {
                 self.follow(graph, origin, (stop.block, target), label, &mut frontier);
@@ -113,12 +113,12 @@ impl Divergence {
 
     /// Whether `block` always runs with every lane that entered the function.
     pub fn keeps_all_lanes(&self, graph: &Graph<'_>, block: usize) -> bool {
-        let in_ragged_loop = graph
+        let in_divergent_loop = graph
             .loops
             .iter()
-            .any(|each| each.contains(block) && self.ragged[each.header]);
+            .any(|each| each.contains(block) && self.divergent_loop[each.header]);
         let mut ancestors =
             std::iter::successors(Some(block), |&each| (each > 0).then(|| graph.parent[each]));
-        !in_ragged_loop && !ancestors.any(|each| self.partial[each])
+        !in_divergent_loop && !ancestors.any(|each| self.predicated[each])
     }
 }

@@ -189,7 +189,7 @@ impl<'c> Analysis<'c> {
                 self.shapes.insert(instruction, new);
             }
             let condition = instructions.last().and_then(|end| end.branch_condition());
-            if !self.divergence.splits[block]
+            if !self.divergence.divergent_branch[block]
                 && condition.is_some_and(|each| !self.is_uniform(each))
             {
                 self.divergence.split_at(&self.graph, block);

@@ -17,9 +17,9 @@ const CHEAP_BLOCK: usize = 24;
 pub struct Flow<'c> {
     /// Where to jump to start each source block; for a loop header, to start another iteration.
     labels: HashMap<usize, Block<'c>>,
-    /// The variable for a partial block's mask, or for whether another deferred block was reached.
+    /// The variable for a predicated block's mask, or for whether another deferred block was reached.
     arrivals: HashMap<usize, Value<'c>>,
-    /// The variable for the lanes that are still in each ragged loop.
+    /// The variable for the lanes that are still in each divergent loop.
     iterating: HashMap<usize, Value<'c>>,
     /// The variables that stand for each phi.
     phis: HashMap<Value<'c>, Wide<'c>>,
@@ -50,7 +50,7 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     fn is_deferred(&self, block: usize) -> bool {
-        self.analysis.divergence.partial[block] || self.analysis.divergence.joins[block]
+        self.analysis.divergence.predicated[block] || self.analysis.divergence.joins[block]
     }
 
     /// Emits `block` and all that hangs below it. `occupied` says that the mask is not empty.
@@ -64,7 +64,7 @@ impl<'c> Emitter<'_, 'c> {
             .partition(|&&child| this_loop.contains(child));
         let after = self.open_chain(&after, next);
         let iterating =
-            self.analysis.divergence.ragged[block].then(|| self.variable(self.mask_type()));
+            self.analysis.divergence.divergent_loop[block].then(|| self.variable(self.mask_type()));
         if let Some(variable) = iterating {
             self.builder.store(self.mask_vector(mask), variable);
             self.flow.iterating.insert(block, variable);
@@ -113,8 +113,8 @@ impl<'c> Emitter<'_, 'c> {
             chain.links.insert(0, (block, chain.start));
             if self.is_deferred(block) {
                 chain.start = label;
-                let is_partial = self.analysis.divergence.partial[block];
-                let nobody = if is_partial {
+                let is_predicated = self.analysis.divergence.predicated[block];
+                let nobody = if is_predicated {
                     self.mask_type().zero()
                 } else {
                     self.boolean(false)
@@ -136,7 +136,7 @@ impl<'c> Emitter<'_, 'c> {
             label.move_after(self.builder.block());
             self.builder.position_at_end(label);
             let (mut mask, mut condition, mut occupied) = (parent_mask, None, true);
-            if self.analysis.divergence.partial[block] {
+            if self.analysis.divergence.predicated[block] {
                 mask = Mask::of(
                     self.builder
                         .load(self.mask_type(), self.flow.arrivals[&block]),
@@ -165,7 +165,8 @@ impl<'c> Emitter<'_, 'c> {
     /// Whether running `block` with no active lane is harmless and quick.
     fn is_cheap(&self, block: usize) -> bool {
         let graph = &self.analysis.graph;
-        let branches = graph.successors[block].len() > 1 && !self.analysis.divergence.splits[block];
+        let branches =
+            graph.successors[block].len() > 1 && !self.analysis.divergence.divergent_branch[block];
         if branches || !graph.children[block].is_empty() || graph.loop_headed_by(block).is_some() {
             return false;
         }
@@ -220,7 +221,7 @@ impl<'c> Emitter<'_, 'c> {
                 _ => self.take_edges(block, &[], occupied, next),
             };
         };
-        if self.analysis.divergence.splits[block] {
+        if self.analysis.divergence.divergent_branch[block] {
             let condition = self.vector(condition);
             let edges = [
                 (targets[0], self.restrict(mask, condition)),
@@ -255,7 +256,7 @@ impl<'c> Emitter<'_, 'c> {
                     builder.store(self.mask_vector(mask), iterating);
                     condition = (!occupied).then(|| self.any_active(mask));
                 }
-            } else if self.analysis.divergence.partial[to] {
+            } else if self.analysis.divergence.predicated[to] {
                 let arrivals = self.flow.arrivals[&to];
                 builder.store(
                     builder.or(
