@@ -26,6 +26,34 @@
 // Kernels must also reach the range, at the host's address, as if it were `GANTRY_MEMORY_SHARED`.
 #define GANTRY_PIN_FOR_KERNELS 1
 
+// The driver ends a kernel that runs for more than a few seconds. `gantry doctor` says so.
+#define GANTRY_TARGET_HAS_TIME_LIMIT 1
+
+// The device's compiler obeys `-cl-fp32-correctly-rounded-divide-sqrt` in `GantryImage.options`.
+#define GANTRY_TARGET_CAN_DIVIDE_EXACTLY 2
+
+// Images and samplers.
+#define GANTRY_DECLINE_IMAGES 1
+
+// Arithmetic in half precision.
+#define GANTRY_DECLINE_FP16 2
+
+// The generic address space of OpenCL C 3.0.
+#define GANTRY_DECLINE_GENERIC_ADDRESS_SPACE 4
+
+// Sub-groups, with all their extensions.
+#define GANTRY_DECLINE_SUB_GROUPS 8
+
+// `work_group_reduce_add` and its kin.
+#define GANTRY_DECLINE_WORK_GROUP_COLLECTIVES 16
+
+// Program-scope variables in global memory.
+#define GANTRY_DECLINE_GLOBAL_VARIABLES 32
+
+// The images hold clang's runtime for GPUs: a kernel NAME has the variable `NAME_kernel_environment`,
+// and runs on a grid of teams and threads. Without this bit a kernel runs once, and starts its own.
+#define GANTRY_NATIVE_HAS_GPU_RUNTIME 1
+
 // The image was not made by Gantry's compiler; see `GantryImageKind`.
 #define GANTRY_IMAGE_FLAG_FOREIGN 1
 
@@ -171,6 +199,24 @@ typedef uint32_t GantryMemoryKind;
 // a list of 8-byte parameters, and the kernel receives those and nothing else.
 typedef uint32_t GantryImageKind;
 
+// What the argument block holds for a parameter.
+typedef uint32_t GantryParameterKind;
+
+// One parameter of a kernel.
+typedef struct GantryParameter {
+  GantryParameterKind kind;
+  uint32_t offset;
+  uint32_t size;
+} GantryParameter;
+
+// Where a kernel's parameters lie in its argument block.
+typedef struct GantryKernelLayout {
+  // Its name in the source.
+  const char *name;
+  const struct GantryParameter *parameters;
+  size_t parameter_count;
+} GantryKernelLayout;
+
 // An image to load. Its memory is valid only during `load_image`.
 typedef struct GantryImage {
   // The size of this struct as its writer knows it.
@@ -181,6 +227,17 @@ typedef struct GantryImage {
   GantryImageKind kind;
   // `GANTRY_IMAGE_FLAG_*` bits.
   uint32_t flags;
+  // Null, or space-separated options for the device's own compiler: those that
+  // `GantryLanguageExtension` has asked for, `-cl-opt-disable`, and for SPIR-V
+  // `-cl-fp32-correctly-rounded-divide-sqrt` if some float operation needs that.
+  const char *options;
+  // The image's kernels. A foreign image lists none.
+  const struct GantryKernelLayout *kernels;
+  size_t kernel_count;
+  // Adds text to the program's build log, whether or not the load succeeds. Call it with
+  // `log_user`, on any thread.
+  void (*log)(void *user, const char *text);
+  void *log_user;
 } GantryImage;
 
 // What `find_kernel` says about a kernel. A zero limit or preference means the device's.
@@ -270,7 +327,8 @@ typedef struct GantryCopy {
 } GantryCopy;
 
 // Names a table for `find_extension`. Every table starts with `struct_size` and may grow. The
-// rules for hooks apply to its functions.
+// rules for hooks apply to its functions, and those of `GantryDeviceInfo` to its strings. An absent
+// table means the same as one of zeros.
 typedef uint32_t GantryExtensionId;
 
 // A plugin's hooks. A plugin is a shared library named `libgantry_plugin_NAME.so` that exports
@@ -450,6 +508,80 @@ typedef struct GantryMemoryExtension {
   GantryStatus (*connect)(void *device, void *peer);
 } GantryMemoryExtension;
 
+// Facts about how a device runs kernels. Zero stands for what holds for its kind of image.
+typedef struct GantryTargetExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // `GANTRY_TARGET_*` bits.
+  uint64_t flags;
+  // The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
+  // see `GANTRY_IMAGE_BITCODE`. In other images a sub-group is one work-item, whatever this says.
+  uint32_t sub_group_size;
+  // The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
+  // promised. A kernel with a larger one fails to build.
+  uint32_t max_argument_bytes;
+} GantryTargetExtension;
+
+// A place on the PCI bus.
+typedef struct GantryPciAddress {
+  uint32_t domain;
+  uint32_t bus;
+  uint32_t device;
+  uint32_t function;
+} GantryPciAddress;
+
+// The answer to one of a vendor's queries.
+typedef struct GantryQuery {
+  // Such as `CL_DEVICE_WARP_SIZE_NV`.
+  uint64_t parameter;
+  // Exactly what the application gets, so a string includes its NUL.
+  struct GantryBytes answer;
+} GantryQuery;
+
+// What tells a device apart from others of its model, and its vendor's own queries.
+typedef struct GantryIdentityExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // The same in every process and API, or zeros. It serves `cl_khr_device_uuid`.
+  uint8_t uuid[16];
+  // Null if unknown. It serves `cl_khr_pci_bus_info`.
+  const struct GantryPciAddress *pci_address;
+  // Answers to parameters of `clGetDeviceInfo`. One that Gantry knows itself is ignored.
+  const struct GantryQuery *queries;
+  size_t query_count;
+} GantryIdentityExtension;
+
+// Changes to the OpenCL C that Gantry offers on a device.
+typedef struct GantryLanguageExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // `GANTRY_DECLINE_*` bits. The device no longer reports these features, and their macros are
+  // not defined. Gantry's built-in functions may still use them in an image.
+  uint64_t declined;
+  // Space-separated names of further extensions. The device lists each, and each defines a macro.
+  const char *extensions;
+  // OpenCL C that is read before each program, in that program's version of the language. Define
+  // built-in functions here with the attribute `internal_linkage`, so that only those in use are
+  // compiled: `static` needs OpenCL C 1.2.
+  const char *built_ins;
+  // Space-separated prefixes of further build options, such as `-cl-acme-`. Such an option
+  // reaches `GantryImage.options` from the call that makes the executable.
+  const char *option_prefixes;
+} GantryLanguageExtension;
+
+// Says which of clang's OpenMP images are `GANTRY_IMAGE_NATIVE` for this device. Only an image for
+// an architecture that Gantry does not know can be one.
+typedef struct GantryNativeImageExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // The target triple of the LLVM bitcode that the device takes, or null.
+  const char *bitcode_triple;
+  // The `e_machine` of the 64-bit ELF files that it takes, or zero.
+  uint32_t elf_machine;
+  // `GANTRY_NATIVE_*` bits.
+  uint32_t flags;
+} GantryNativeImageExtension;
+
 // The hook did what was asked.
 #define GANTRY_OK 0
 
@@ -537,6 +669,18 @@ typedef struct GantryMemoryExtension {
 // `GantryMemoryExtension`.
 #define GANTRY_EXTENSION_MEMORY 1
 
+// `GantryTargetExtension`.
+#define GANTRY_EXTENSION_TARGET 2
+
+// `GantryIdentityExtension`.
+#define GANTRY_EXTENSION_IDENTITY 3
+
+// `GantryLanguageExtension`.
+#define GANTRY_EXTENSION_LANGUAGE 4
+
+// `GantryNativeImageExtension`.
+#define GANTRY_EXTENSION_NATIVE_IMAGE 5
+
 #define GANTRY_LOG_ERROR 1
 
 #define GANTRY_LOG_WARNING 2
@@ -581,16 +725,52 @@ typedef struct GantryMemoryExtension {
 // A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two
 // pointers. The first is to constant memory, aligned to 128 bytes, that holds the `GantryGrid`
 // and, at offset 128, the argument block. The second is to the dynamic local memory. A group's
-// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`.
+// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`, so partial
+// groups run as several launches. The device's compiler has to optimise the module, and needs:
+// - `Physical64` addressing, in which the block's addresses are global or constant pointers;
+// - the capabilities `Kernel`, `Addresses`, `Linkage`, `Int8`, `Int16`, `Int64`, `Vector16` and
+//   `GenericPointer`, and the instructions of `OpenCL.std`;
+// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features.
+//
+// Images, `printf` and sub-groups need nothing. `restrict` becomes `NoAlias` on the parameters of
+// a function that the entry calls. A required group size becomes `LocalSize`, or `LocalSizeHint` if
+// groups may be partial. Relaxed math becomes `FPFastMathMode`, and lifts `ContractionOff`.
 #define GANTRY_IMAGE_SPIRV 64
 
-// LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
-// Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
+// Unoptimised LLVM 22 bitcode for `spir64`, with Gantry's built-in functions linked in. A kernel
+// keeps its name and parameters, which `GantryImage.kernels` places in the argument block. The
+// address spaces are 0 private, 1 global, 2 constant, 3 local and 4 generic. The plugin supplies
+// LLVM's target-independent intrinsics, and these functions:
+// - `get_global_id`, `get_global_size`, `get_global_offset`, `get_local_id`, `get_local_size`,
+//   `get_enqueued_local_size`, `get_group_id`, `get_num_groups`, `get_work_dim` and `barrier`,
+//   mangled as in OpenCL C;
+// - `__gantry_printf_buffer()`, which gives `GantryGrid.printf_buffer` as a global pointer.
+//
+// A sub-group is a run of work-items by their local linear ids. If `GantryTargetExtension` gives it
+// more than one, the plugin also supplies these. Each value is a `uint`, and `lanes` is a bit mask
+// of the work-items that make the call together:
+// - `__gantry_lane_count()`, which is that size, and `__gantry_active_lanes()`;
+// - `__gantry_ballot(lanes, predicate)`: the lanes whose predicate is not zero;
+// - `__gantry_shuffle(lanes, value, source)`: the value of the lane `source`;
+// - `__gantry_sync_lanes(lanes)`: a barrier and a memory fence, with no result.
 #define GANTRY_IMAGE_BITCODE 128
 
 // What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
 // a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
 #define GANTRY_IMAGE_ZEBIN 256
+
+// One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`
+// has asked for.
+#define GANTRY_IMAGE_NATIVE 512
+
+// The bytes of a scalar, vector, struct or sampler.
+#define GANTRY_PARAMETER_VALUE 0
+
+// A device address, or zero. For an image, more bytes follow it, and the whole is passed by value.
+#define GANTRY_PARAMETER_ADDRESS 1
+
+// An offset into the group's dynamic local memory.
+#define GANTRY_PARAMETER_LOCAL 2
 
 #define GANTRY_COPY_TO_DEVICE 1
 

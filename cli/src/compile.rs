@@ -55,7 +55,8 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     let mut target = options.target()?;
     let product = (options.emit).or(options.output.as_ref().map(|_| Product::Binary));
     target.as_assembly = product == Some(Product::Assembly);
-    let build_options = compiler::Options::parse(options.options.as_bytes(), Stage::Build)?;
+    let text = options.options.as_bytes();
+    let build_options = compiler::Options::parse_for(text, Stage::Build, &target.language)?;
     let built = match build(&source, &build_options, &target) {
         Ok(built) => built,
         Err(error) => bail!("{file} does not build:\n{}", error.to_string().trim_end()),

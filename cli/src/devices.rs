@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use gantry_core::abi::GANTRY_TARGET_HAS_TIME_LIMIT;
 use gantry_core::{Device, DeviceKind};
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,8 @@ pub struct Found {
     pub driver_version: String,
     pub compute_units: u32,
     pub memory_bytes: u64,
+    /// The driver ends a kernel that runs for long.
+    pub has_time_limit: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,6 +146,7 @@ impl Found {
             driver_version: info.driver_version.clone(),
             compute_units: info.compute_units,
             memory_bytes: info.memory_bytes,
+            has_time_limit: device.extensions().target.flags & GANTRY_TARGET_HAS_TIME_LIMIT != 0,
         }
     }
 

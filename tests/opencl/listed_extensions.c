@@ -9,9 +9,11 @@
 static const struct {
     const char *name, *use;
 } uses[] = {
+    {"cl_amd_media_ops", "good = amd_bitalign((uint2)0, (uint2)8, (uint2)3).y;"},
     {"cl_khr_3d_image_writes", "if (!out) write_imagef(volume, (int4)0, (float4)0); good = 1;"},
     {"cl_khr_byte_addressable_store", "((global char *)out)[0] = 1; good = *out & 1;"},
     {"cl_khr_create_command_queue", NULL},
+    {"cl_khr_device_uuid", NULL},
     {"cl_khr_extended_versioning", NULL},
     {"cl_khr_fp16", "good = fmax((half2)1, (half2)0).y;"},
     {"cl_khr_fp64", "good = sqrt((double2)1).y;"},
@@ -24,6 +26,7 @@ static const struct {
     {"cl_khr_int64_extended_atomics", ATOMIC(long, global, atom_or)},
     {"cl_khr_local_int32_base_atomics", ATOMIC(int, local, atom_xchg)},
     {"cl_khr_local_int32_extended_atomics", ATOMIC(int, local, atom_xor)},
+    {"cl_khr_pci_bus_info", NULL},
     {"cl_khr_subgroup_ballot", "good = sub_group_ballot(1).x & get_sub_group_eq_mask().x;"},
     {"cl_khr_subgroup_extended_types", "good = sub_group_broadcast((char4)1, 0).w * sub_group_reduce_max((short)1);"},
     {"cl_khr_subgroup_non_uniform_vote", "good = sub_group_elect() && sub_group_non_uniform_all_equal(2.0f);"},
@@ -31,6 +34,7 @@ static const struct {
     {"cl_khr_subgroup_shuffle_relative", "good = sub_group_shuffle_up(1, 0);"},
     {"cl_khr_subgroups", "sub_group_barrier(CLK_LOCAL_MEM_FENCE); good = sub_group_reduce_add(1) * get_num_sub_groups();"},
     {"cl_khr_suggested_local_work_size", NULL},
+    {"cl_nv_device_attribute_query", NULL},
 };
 
 static const char *use_of(const char *name)

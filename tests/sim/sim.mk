@@ -5,9 +5,10 @@ AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1030 gfx1100 gfx1201)
 GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
-SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns clbench)
+SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns media_ops clbench)
 INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
-NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client rig routes)
+FORWARD_PLUGIN := $(TEST_BIN)/sim-intel/forward/libgantry_plugin_forward.so
+NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client identity rig routes)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
@@ -22,7 +23,7 @@ sim: dist $(AMD_TOPOLOGIES)
 test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENMP_PROGRAMS)
 	tests/sim/amd/run
 
-test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
+test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS) $(FORWARD_PLUGIN)
 	tests/sim/intel/run
 
 test-sim-nvidia: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(NVIDIA_PROGRAMS)
@@ -43,6 +44,10 @@ $(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packag
 $(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel
+
+$(FORWARD_PLUGIN): examples/plugin-opencl/forward.c include/gantry_plugin.h | test-packages
+	@mkdir -p $(@D)
+	$(CC) -O1 -Wall -Werror -shared -fPIC -Iinclude $< -o $@ -ldl -lpthread
 
 $(TEST_BIN)/sim-nvidia/%: tests/sim/nvidia/programs/%.c tests/opencl/support.h | test-packages sim
 	@mkdir -p $(@D)

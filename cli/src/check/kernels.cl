@@ -16,6 +16,32 @@ kernel void ids(global uint *out) {
 kernel void group_sizes(global uint *out) { out[get_global_id(0)] = get_local_size(0); }
 #endif
 
+#ifdef PROMISES
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void promises(global uint *restrict out, const global uint *restrict in) {
+  size_t id = get_global_id(0);
+  out[id] = (float)in[id] * get_local_size(0) + get_local_id(0);
+}
+#endif
+
+#ifdef SUB_GROUPS
+kernel void rotate_lanes(global uint *out) {
+  uint next = (get_sub_group_local_id() + 1) % get_sub_group_size();
+  out[get_global_id(0)] = sub_group_shuffle((uint)get_global_id(0), next);
+}
+#endif
+
+#ifdef LARGE_WORDS
+typedef struct {
+  uint words[LARGE_WORDS];
+} Large;
+
+kernel void ends(global uint *out, Large large) {
+  out[0] = large.words[0];
+  out[1] = large.words[LARGE_WORDS - 1];
+}
+#endif
+
 #ifdef ARGUMENTS
 typedef struct {
   uchar tag;

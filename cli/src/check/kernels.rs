@@ -9,7 +9,7 @@ use super::queues;
 use super::rig::{self, Argument, Program, command, expect_words, to_bytes, upload};
 
 /// Runs a kernel whose only argument is a buffer of zeros, and checks what it leaves there.
-fn expect(program: &Program, name: &str, grid: Grid, expected: &[u32]) -> Result<()> {
+pub(super) fn expect(program: &Program, name: &str, grid: Grid, expected: &[u32]) -> Result<()> {
     let queue = rig::queue(program.module.device())?;
     let out = upload(&queue, &vec![0; size_of_val(expected)])?;
     queue.enqueue(command(program.launch(
@@ -66,6 +66,24 @@ pub(super) fn work_item_ids(device: Device) -> Result<()> {
         expected.extend((0..3).map(|axis| position[axis] / grid.group[axis]));
     }
     expect(&Program::build(device, "-DIDS")?, "ids", grid, &expected)
+}
+
+pub(super) fn promises(device: Device) -> Result<()> {
+    let group = rig::group_size(device, 16);
+    let program = Program::build(
+        device,
+        &format!("-DPROMISES -DGROUP={group} -cl-fast-relaxed-math"),
+    )?;
+    let (queue, grid) = (rig::queue(device)?, Grid::linear(3, group));
+    let input = Vec::from_iter(0..3 * group);
+    let (from, to) = (
+        upload(&queue, &to_bytes(&input))?,
+        upload(&queue, &to_bytes(&input))?,
+    );
+    let values = [Argument::Buffer(&to), Argument::Buffer(&from)];
+    queue.enqueue(command(program.launch("promises", grid, &values)?))?;
+    let expected = input.iter().map(|id| id * group + id % group);
+    expect_words(&queue, &to, &Vec::from_iter(expected))
 }
 
 pub(super) fn arguments(device: Device) -> Result<()> {

@@ -1,7 +1,9 @@
 //! `gantry check`: one suite for any plugin. Each test runs in its own process, under a time limit.
 
+mod extensions;
 mod kernels;
 mod memory;
+mod memory_extension;
 mod openmp;
 mod queues;
 mod rig;
@@ -104,7 +106,11 @@ fn check_device(
         write!(out, "  {number:>2}/{} {:<24}", tests.len(), test.name)?;
         out.flush()?;
         let mut command = child::gantry(&["check", "--in-process", test.name])?;
-        command.env("GANTRY_DEVICES", device.id());
+        // The plugin's other devices follow, for the tests that need a second.
+        command.env(
+            "GANTRY_DEVICES",
+            format!("{},{}", device.id(), device.plugin),
+        );
         command.env("GANTRY_LOG", "debug");
         let start = Instant::now();
         let outcome = child::run(&mut command, limit)?;

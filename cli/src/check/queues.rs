@@ -132,9 +132,13 @@ pub(super) fn partition(device: Device) -> Result<()> {
         device.can_partition(),
         Skipped("the plugin has no queue_limit hook")
     );
-    let mut options = QueueOptions::default();
-    options.compute_units = Some(0..1);
-    run_chain(&Program::build(device, "")?, &Queue::new(device, options)?).map(drop)
+    let program = Program::build(device, "")?;
+    for unit in [0, device.info().compute_units - 1] {
+        let mut options = QueueOptions::default();
+        options.compute_units = Some(unit..unit + 1);
+        run_chain(&program, &Queue::new(device, options)?)?;
+    }
+    Ok(())
 }
 
 pub(super) fn early_release(device: Device) -> Result<()> {

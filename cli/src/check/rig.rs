@@ -5,7 +5,7 @@ use std::fmt::{self, Debug};
 use anyhow::{Result, bail, ensure};
 use gantry_core::abi::GantryCapabilities;
 use gantry_core::{
-    Arguments, Buffer, Command, Device, Grid, Image, Kernel, Launch, Module, Operation, Queue,
+    Arguments, Buffer, Command, Device, Grid, Kernel, Launch, Module, Operation, Queue,
     QueueOptions,
 };
 use gantry_program::compiler::{self, Executable, Stage, Target};
@@ -30,6 +30,18 @@ pub(super) fn needs(device: Device, capability: GantryCapabilities) -> Result<()
         Skipped("the device does not offer this")
     );
     Ok(())
+}
+
+pub(super) fn target(device: Device) -> Result<Target> {
+    let no_target = Skipped("the device takes no image that Gantry's compiler makes");
+    Ok(gantry_program::target_of(device).ok_or(no_target)?)
+}
+
+/// The other devices of its plugin.
+pub(super) fn siblings(device: Device) -> Result<Vec<Device>> {
+    let mut devices = gantry_core::devices()?.devices.clone();
+    devices.retain(|other| *other != device && other.plugin() == device.plugin());
+    Ok(devices)
 }
 
 pub(super) fn queue(device: Device) -> Result<Queue> {
@@ -99,12 +111,12 @@ pub(super) enum Argument<'a> {
 impl Program {
     /// `options` go to the compiler.
     pub fn build(device: Device, options: &str) -> Result<Self> {
-        let no_target = Skipped("the device takes no image that Gantry's compiler makes");
-        let target = gantry_program::target_of(device).ok_or(no_target)?;
-        let options = compiler::Options::parse(options, Stage::Build)?;
+        let target = target(device)?;
+        let options = compiler::Options::parse_for(options, Stage::Build, &target.language)?;
         let built = compiler::build(SOURCE.as_bytes(), &options, &target)?;
         let executable = built.executable.unwrap_or_default();
-        let image = Image::compiled(target.image, &executable.image);
+        let (kernels, options) = (&executable.kernels, &executable.device_options);
+        let image = gantry_program::image_of(&target, &executable.image, kernels, options);
         // SAFETY: each test gives its kernel buffers that are large enough.
         let module = unsafe { Module::load(device, &image) }?;
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use gantry_core::Device;
 
-use super::{kernels, memory, openmp, queues};
+use super::{extensions, kernels, memory, memory_extension, openmp, queues};
 
 pub(super) struct Test {
     pub name: &'static str,
@@ -33,6 +33,7 @@ tests! {
     kernels::missing_names: "an unknown kernel or variable is reported as not found",
     kernels::work_item_ids: "every work-item of a 3D grid runs once, with its own ids",
     kernels::arguments: "scalars, vectors and structs arrive at their offsets",
+    kernels::promises: "a kernel with restrict, a required group size and relaxed math works",
     kernels::local_memory: "static and dynamic local memory are separate, and barriers hold",
     kernels::atomics: "atomic updates from many groups all count",
     kernels::calls_and_tables: "real calls and constant tables work without optimisation",
@@ -41,12 +42,21 @@ tests! {
     kernels::printing: "a kernel is given the printf buffer",
     openmp::shared_objects: "clang's OpenMP images run with all their parameters, and each load has its own variables",
     openmp::host_functions: "gcc's OpenMP regions run with all their parameters, on a thread of the plugin's",
+    extensions::native_images: "the device says which of clang's images it takes, and refuses a damaged one",
+    extensions::sub_groups: "sub-groups have the size that programs are told",
+    extensions::large_arguments: "the largest argument block arrives whole",
+    extensions::identity: "the UUID is the device's own, and the PCI address and queries are possible",
+    extensions::language: "programs build with the plugin's changes, in each version of OpenCL C",
+    memory_extension::pinned_copies: "copies to and from pinned memory move exactly their bytes",
+    memory_extension::mirrored_memory: "a kernel sees what the host has unmapped, and the host what it maps",
+    memory_extension::pinned_for_kernels: "kernels reach memory that another device has allocated",
+    memory_extension::peer_copies: "a copy's source may lie on a connected device",
     queues::order: "a queue runs its operations in order",
     queues::polling: "work ends without a blocking wait, and is not counted before it has",
     queues::two_queues: "a queue waits for another's operations",
     queues::threads: "several threads can use one device, and wait on one queue",
     queues::timing: "operations have times on the host's clock, in order",
-    queues::partition: "a queue that is limited to one compute unit works",
+    queues::partition: "a queue that is limited to the first or the last compute unit works",
     queues::early_release: "what a running kernel uses is released only afterwards",
     queues::exit_with_work: "the process can exit while work is unfinished",
 }

@@ -77,15 +77,14 @@ fn examine_plugin(file: &PluginFile, limit: Duration) -> Vec<Finding> {
     let mut findings: Vec<_> = found
         .map(|device| Finding::fine(format_args!("{device}, from {path}")))
         .collect();
-    findings.extend(listing.devices.iter().filter_map(watchdog));
+    findings.extend(listing.devices.iter().filter_map(time_limit));
     let missing = listing.unavailable.iter();
     findings.extend(missing.map(|missing| explain(file, &missing.reason)));
     findings
 }
 
-fn watchdog(device: &Found) -> Option<Finding> {
-    let has_one = device.features.split(',').any(|it| it == "watchdog");
-    has_one.then(|| {
+fn time_limit(device: &Found) -> Option<Finding> {
+    device.has_time_limit.then(|| {
         Finding::note(
             format_args!(
                 "{} has a time limit for kernels, as GPUs with a display do",

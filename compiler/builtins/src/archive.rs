@@ -17,6 +17,27 @@ static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"))
 pub enum LibraryVariant {
     Portable,
     Nvptx,
+    /// What sub-groups are built on is left to the plugin, by the contract of `GANTRY_IMAGE_BITCODE`.
+    PluginLanes,
+}
+
+impl LibraryVariant {
+    /// Whether a function stays undefined, because the plugin supplies it.
+    pub fn leaves_to_plugin(self, symbol: &str) -> bool {
+        self == Self::PluginLanes && lane_declaration(&format!("@{symbol}")).is_some()
+    }
+}
+
+/// A function of `library/group/lanes.h`.
+fn lane_declaration(reference: &str) -> Option<&'static str> {
+    Some(match reference {
+        "@__gantry_lane_count" => "declare i32 @__gantry_lane_count() convergent\n",
+        "@__gantry_active_lanes" => "declare i32 @__gantry_active_lanes() convergent\n",
+        "@__gantry_ballot" => "declare i32 @__gantry_ballot(i32, i32) convergent\n",
+        "@__gantry_shuffle" => "declare i32 @__gantry_shuffle(i32, i32, i32) convergent\n",
+        "@__gantry_sync_lanes" => "declare void @__gantry_sync_lanes(i32) convergent\n",
+        _ => return None,
+    })
 }
 
 fn record(entry: &[u8; 8]) -> (&'static str, &'static str) {
@@ -36,6 +57,7 @@ fn fragment(reference: &str, variant: LibraryVariant) -> Option<&'static str> {
     let special = match variant {
         LibraryVariant::Portable => None,
         LibraryVariant::Nvptx => find(&format!("nvptx{reference}")),
+        LibraryVariant::PluginLanes => lane_declaration(reference),
     };
     special.or_else(|| find(reference))
 }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use gantry_compiler::Standard;
 
 use crate::Input;
-use crate::files::{PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
+use crate::files::{DEVICE_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
 
 const FIXED: &[&str] = &[
     // Other triples bend vector and struct arguments to a host's calling convention.
@@ -94,6 +94,10 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, word)| word));
     if !options.warnings_are_errors {
         words.extend(ONCE_WARNINGS);
+    }
+    if !language.built_ins.is_empty() {
+        // Found in the system's folder, so that the program's `-W` options do not apply to it.
+        words.extend(["-include", DEVICE_HEADER]);
     }
 
     let mut words: Vec<String> = words.into_iter().map(str::to_owned).collect();

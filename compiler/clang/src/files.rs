@@ -16,6 +16,8 @@ pub const PROGRAM_FOLDER: &str = "/<gantry>/program";
 pub const SOURCE: &str = "/<gantry>/program/<source>";
 /// Holds Clang's own header.
 pub const SYSTEM_FOLDER: &str = "/<gantry>/system";
+/// Holds the built-in functions of the device's plugin.
+pub const DEVICE_HEADER: &str = "gantry-device.h";
 
 const BASE_HEADER: &[u8] = include_bytes!(env!("OPENCL_BASE_HEADER"));
 /// The device number of files in memory.
@@ -30,8 +32,12 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(source: &[u8], headers: &[Header]) -> Self {
+    pub fn new(source: &[u8], headers: &[Header], built_ins: &str) -> Self {
         let mut files = Self::default();
+        files.add(
+            &Path::new(SYSTEM_FOLDER).join(DEVICE_HEADER),
+            built_ins.as_bytes(),
+        );
         files.add(Path::new(SOURCE), source);
         files.add(
             &Path::new(SYSTEM_FOLDER).join("opencl-c-base.h"),

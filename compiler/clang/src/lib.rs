@@ -34,7 +34,7 @@ pub struct Compilation<'c> {
 /// Relative paths start from the current directory.
 pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
     let mut session = Session {
-        files: Files::new(input.source, input.headers),
+        files: Files::new(input.source, input.headers, &input.language.built_ins),
         log: Vec::new(),
         used_clock: false,
     };

@@ -14,6 +14,8 @@ pub struct Executable {
     /// What [`generate`](crate::generate) starts from; empty if that cannot be used.
     #[serde(with = "serde_bytes")]
     pub intermediate: Vec<u8>,
+    /// For the device's own compiler; see `GantryImage.options`.
+    pub device_options: String,
     /// In source order.
     pub kernels: Vec<KernelInfo>,
     /// One entry for each `printf` call; see [`crate::printf`].

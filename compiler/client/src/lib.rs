@@ -14,6 +14,7 @@ pub mod dependency;
 mod error;
 pub mod image;
 mod kernel;
+mod language;
 mod locate;
 mod options;
 mod pool;
@@ -30,10 +31,11 @@ pub use kernel::{
     AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, Executable, KernelInfo,
     TypeQualifiers,
 };
+pub use language::Language;
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
 pub use specialisation::Specialisation;
-pub use target::{Language, SMALL_PTX_ARGUMENT_BYTES, Target};
+pub use target::{Properties, SMALL_PTX_ARGUMENT_BYTES, Target};
 
 use gantry_trace::{Kind, Span};
 use protocol::{Job, Request};
@@ -76,7 +78,7 @@ pub fn link(
 
 /// Turns a binary of any kind into an executable for `target`, under the options it was made with.
 pub fn lower(binary: &ProgramBinary, target: &Target) -> Result<Output, Error> {
-    let options = Options::parse(&binary.options, Stage::Any)
+    let options = Options::parse_for(&binary.options, Stage::Any, &target.language)
         .map_err(|error| Error::new(ErrorKind::Rejected, format!("error: {error}\n")))?;
     let inputs = vec![binary.clone()];
     let options = Options {

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Language;
+
 /// The call that an option string was given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -14,7 +16,7 @@ pub enum Stage {
     /// Options for the compiler have no effect here. Programs give one string to both calls.
     Link,
     Build,
-    /// Every option is allowed: for strings that were accepted once and then stored.
+    /// For strings that were accepted once and then stored. Another device's options are ignored.
     Any,
 }
 
@@ -60,6 +62,8 @@ pub struct Options {
     pub warnings_are_errors: bool,
     /// Other `-W` options, for Clang.
     pub diagnostics: Vec<String>,
+    /// Those that the device's plugin has asked for.
+    pub for_device: Vec<String>,
     pub create_library: bool,
     pub enable_link_options: bool,
     /// Lines about ignored options. The compiler puts them in the build log.
@@ -103,7 +107,18 @@ const FOREIGN_PREFIXES: &[&str] = &[
 ];
 
 impl Options {
+    /// For a device that has no options of its own.
     pub fn parse(text: impl AsRef<[u8]>, stage: Stage) -> Result<Self, OptionsError> {
+        Self::parse_for(text, stage, &Language::default())
+    }
+
+    pub fn parse_for(
+        text: impl AsRef<[u8]>,
+        stage: Stage,
+        language: &Language,
+    ) -> Result<Self, OptionsError> {
+        let is_for_device =
+            |word: &str| (language.option_prefixes.iter()).any(|start| word.starts_with(start));
         let mut options = Self {
             text: text.as_ref().to_owned(),
             ..Self::default()
@@ -120,7 +135,9 @@ impl Options {
                 if matches!(stage, Stage::Compile | Stage::Build) {
                     return Err(OptionsError::OnlyForLinking(word));
                 }
-            } else if !options.take_common_option(&word) {
+            } else if is_for_device(&word) {
+                options.for_device.push(word);
+            } else if !options.take_common_option(&word) && stage != Stage::Any {
                 return Err(OptionsError::Unknown(word));
             }
         }

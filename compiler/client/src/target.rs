@@ -1,11 +1,9 @@
-//! The device that a program is built for, and the language that it is offered.
+//! The device that a program is built for.
 
-use gantry_abi::{
-    GANTRY_CAN_FP64, GANTRY_CAN_INT64_ATOMICS, GANTRY_CAN_KEEP_ADDRESSES, GANTRY_IMAGE_AMDGPU,
-    GANTRY_IMAGE_BITCODE, GANTRY_IMAGE_PTX, GANTRY_IMAGE_SPIRV, GANTRY_IMAGE_X86_OBJECT,
-    GANTRY_IMAGE_ZEBIN, GantryCapabilities, GantryGrid, GantryImageKind,
-};
+use gantry_abi::*;
 use serde::{Deserialize, Serialize};
+
+use crate::Language;
 
 /// The kinds of image that the compiler makes, best first.
 const IMAGE_KINDS: [GantryImageKind; 6] = [
@@ -26,44 +24,9 @@ const NVIDIA_CAPABILITIES: &[&str] = &[
 /// The argument block that fits beside the grid in the 4 KiB of parameters that all of NVIDIA's
 /// GPUs and drivers take.
 pub const SMALL_PTX_ARGUMENT_BYTES: u32 = 4096 - size_of::<GantryGrid>() as u32;
-/// From `sm_70` on, unless the plugin gives the feature `small-parameters` for an old driver.
+/// From `sm_70` on, with the driver of CUDA 12.1.
 const LARGE_PTX_ARGUMENT_BYTES: u32 = 32764 - size_of::<GantryGrid>() as u32;
-
-/// Extensions of the OpenCL API. They are listed here because each also defines a macro.
-const FOR_THE_HOST: &[&str] = &[
-    "cl_khr_create_command_queue",
-    "cl_khr_extended_versioning",
-    "cl_khr_icd",
-    "cl_khr_il_program",
-    "cl_khr_image2d_from_buffer",
-    "cl_khr_suggested_local_work_size",
-];
-
-/// What the built-in library provides on any device.
-const EVERYWHERE: &[&str] = &[
-    "cl_khr_3d_image_writes",
-    "cl_khr_byte_addressable_store",
-    "cl_khr_fp16",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
-    "cl_khr_subgroup_ballot",
-    "cl_khr_subgroup_extended_types",
-    "cl_khr_subgroup_non_uniform_vote",
-    "cl_khr_subgroup_shuffle",
-    "cl_khr_subgroup_shuffle_relative",
-    "__opencl_c_3d_image_writes",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_images",
-    "__opencl_c_int64",
-    "__opencl_c_read_write_images",
-    "__opencl_c_subgroups",
-    "__opencl_c_work_group_collective_functions",
-];
+const WARP_SIZE: u32 = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
@@ -73,6 +36,7 @@ pub struct Target {
     pub architecture: String,
     /// From the plugin: comma-separated refinements of the architecture.
     pub features: String,
+    pub properties: Properties,
     pub language: Language,
     /// Asks for text to read in place of an image to load, where the target has such a form.
     pub as_assembly: bool,
@@ -80,17 +44,53 @@ pub struct Target {
     pub in_stages: bool,
 }
 
-/// The optional parts of OpenCL C. A front end reports exactly these.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Language {
-    /// Such as `cl_khr_fp64`.
-    pub extensions: Vec<String>,
-    /// Such as `__opencl_c_fp64`.
-    pub features: Vec<String>,
-    /// The versions of SPIR-V that can be read, as (major, minor).
-    pub spirv_versions: Vec<(u8, u8)>,
+/// How kernels run on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Properties {
     /// The work-items in a sub-group. Only the last one of a work-group can have fewer.
     pub sub_group_size: u32,
+    /// One sub-group can wait for another.
+    pub has_independent_sub_groups: bool,
+    /// Atomics are also atomic towards the host.
+    pub has_host_atomics: bool,
+    /// Float division and `sqrt` can be correctly rounded.
+    pub can_divide_exactly: bool,
+    /// The largest argument block that a kernel may have.
+    pub max_argument_bytes: u32,
+    /// The most work-items in one group.
+    pub max_group_size: u32,
+}
+
+impl Properties {
+    /// What Gantry's code of this kind has on any device, until a plugin says more.
+    fn of_image(image: GantryImageKind, architecture: &str) -> Self {
+        let least = Self {
+            sub_group_size: 1,
+            has_independent_sub_groups: false,
+            has_host_atomics: false,
+            can_divide_exactly: false,
+            max_argument_bytes: u32::MAX,
+            max_group_size: u32::MAX,
+        };
+        match image {
+            GANTRY_IMAGE_X86_OBJECT => Self {
+                has_host_atomics: true,
+                can_divide_exactly: true,
+                ..least
+            },
+            GANTRY_IMAGE_PTX => Self {
+                sub_group_size: WARP_SIZE,
+                has_independent_sub_groups: true,
+                can_divide_exactly: true,
+                max_argument_bytes: match architecture.trim_start_matches("sm_").parse() {
+                    Ok(70..=u32::MAX) => LARGE_PTX_ARGUMENT_BYTES,
+                    _ => SMALL_PTX_ARGUMENT_BYTES,
+                },
+                ..least
+            },
+            _ => least,
+        }
+    }
 }
 
 impl Target {
@@ -105,11 +105,13 @@ impl Target {
         let image = IMAGE_KINDS
             .into_iter()
             .find(|kind| image_kinds & kind != 0)?;
+        let properties = Properties::of_image(image, architecture);
         Some(Self {
             image,
             architecture: architecture.to_owned(),
             features: features.to_owned(),
-            language: Language::supported(image, capabilities),
+            properties,
+            language: Language::supported(&properties, capabilities),
             as_assembly: false,
             in_stages: false,
         })
@@ -131,68 +133,17 @@ impl Target {
         Self::for_device(image, GantryCapabilities::MAX, name, "")
     }
 
-    /// The largest argument block that a kernel may have, where the target limits that.
-    pub fn max_argument_bytes(&self) -> Option<u32> {
-        let capability: u32 = self.architecture.strip_prefix("sm_")?.parse().ok()?;
-        let has_old_driver = self.features.split(',').any(|it| it == "small-parameters");
-        Some(if capability < 70 || has_old_driver {
-            SMALL_PTX_ARGUMENT_BYTES
-        } else {
-            LARGE_PTX_ARGUMENT_BYTES
-        })
-    }
-}
-
-impl Language {
-    /// What the compiler supports for this kind of image on a device with these capabilities.
-    pub fn supported(image: GantryImageKind, capabilities: GantryCapabilities) -> Self {
-        let mut language = Self {
-            sub_group_size: if image == GANTRY_IMAGE_PTX { 32 } else { 1 },
-            spirv_versions: (0..=6).map(|minor| (1, minor)).collect(),
-            ..Self::default()
-        };
-        language.add(EVERYWHERE);
-        language.add(FOR_THE_HOST);
-        if capabilities & GANTRY_CAN_FP64 != 0 {
-            language.add(&["cl_khr_fp64", "__opencl_c_fp64"]);
+    /// Takes over what the device's plugin says.
+    pub fn refine(&mut self, said: &GantryTargetExtension) {
+        let properties = &mut self.properties;
+        // Every other back end makes sub-groups of one size.
+        if self.image == GANTRY_IMAGE_BITCODE {
+            properties.sub_group_size = said.sub_group_size.max(1);
         }
-        if capabilities & GANTRY_CAN_INT64_ATOMICS != 0 {
-            language.add(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
+        if said.max_argument_bytes != 0 {
+            properties.max_argument_bytes =
+                said.max_argument_bytes.min(properties.max_argument_bytes);
         }
-        // The extension also promises that sub-groups can wait for one another, as warps can.
-        if image == GANTRY_IMAGE_PTX {
-            language.add(&["cl_khr_subgroups"]);
-        }
-        // Such a variable can keep a pointer from one launch to the next.
-        if capabilities & GANTRY_CAN_KEEP_ADDRESSES != 0 {
-            language.add(&["__opencl_c_program_scope_global_variables"]);
-        }
-        // Only a CPU's atomics are also atomic towards the host.
-        if image == GANTRY_IMAGE_X86_OBJECT {
-            language.add(&["__opencl_c_atomic_scope_all_devices"]);
-        }
-        language
-    }
-
-    /// Whether `name` is one of the extensions or features.
-    pub fn has(&self, name: &str) -> bool {
-        self.names().any(|known| known == name)
-    }
-
-    /// The extensions, then the features.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        let all = self.extensions.iter().chain(&self.features);
-        all.map(String::as_str)
-    }
-
-    fn add(&mut self, names: &[&str]) {
-        for &name in names {
-            let list = if name.starts_with("__opencl_c_") {
-                &mut self.features
-            } else {
-                &mut self.extensions
-            };
-            list.push(name.to_owned());
-        }
+        properties.can_divide_exactly |= said.flags & GANTRY_TARGET_CAN_DIVIDE_EXACTLY != 0;
     }
 }

@@ -149,9 +149,10 @@ fn bad_function<'c>(function: Function<'c>, backend: &Backend) -> Option<Fault<'
     let is_another_vendors = VENDOR_PREFIXES
         .iter()
         .any(|&prefix| name.starts_with(prefix) && Some(prefix) != backend.intrinsic_prefix);
+    let is_supplied = is_left_to_target(function) || backend.library.leaves_to_plugin(&name);
     let message = if let Some(what) = name.strip_prefix(UNSUPPORTED_PREFIX) {
         format!("this device does not support {what}")
-    } else if is_another_vendors || (function.is_declaration() && !is_left_to_target(function)) {
+    } else if is_another_vendors || (function.is_declaration() && !is_supplied) {
         let caller = users.iter().find(|user| user.is_instruction());
         let caller = caller.map(|call| source_name(*call.block().function()));
         let place = caller.map(|caller| format!(", called from '{caller}'"));

@@ -10,8 +10,7 @@ use gantry_compiler::{Assumptions, KnownInteger, Options, Specialisation, Stage,
 use gantry_llvm::{Context, Module};
 use lexopt::prelude::*;
 
-use crate::job;
-use crate::target::Backend;
+use crate::{backend, job};
 
 const USAGE: &str = "\
 usage: gantry-compiler [OPTION...] FILE
@@ -158,7 +157,6 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
         Context::new(),
         Options::parse(&arguments.options, Stage::Build)?,
     );
-    let backend = Backend::of(&target)?;
     let run = |job| {
         let (options, target) = (options.clone(), target.clone());
         job::run(
@@ -179,7 +177,7 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let built = || run(Job::Link { inputs });
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
-        "linked" => backend.prepare(portable()?, &target)?.0.to_string().into(),
+        "linked" => backend::prepare(portable()?, &target)?.0.to_string().into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
         "image" if arguments.specialisation.is_some() => {

@@ -5,7 +5,7 @@ use gantry_compiler::protocol::{Job, Reply, Request};
 use gantry_compiler::{BinaryKind, Error, ErrorKind, Executable, Header, Output, ProgramBinary};
 use gantry_llvm::{Context, Module};
 
-use crate::target::Backend;
+use crate::backend::{self, Backend};
 
 /// A request in progress. A step that fails has said why in the log.
 struct Work<'a, 'c> {
@@ -38,7 +38,7 @@ impl<'c> Work<'_, 'c> {
             options,
             target,
         } = self.request;
-        let backend = self.logged(Backend::of(target))?;
+        let backend = self.logged(backend::of(target))?;
         let (module, kind) = match job {
             Job::Build { source } => (self.compile(source, &[], backend)?, BinaryKind::Executable),
             Job::Compile { source, headers } => {
@@ -58,13 +58,13 @@ impl<'c> Work<'_, 'c> {
                 specialisation,
             } => {
                 let module = self.logged(Module::parse_bitcode(self.context, intermediate))?;
-                let image = backend.generate(module, kernels, specialisation.as_ref(), target);
+                let image = backend::generate(module, kernels, specialisation.as_ref(), target);
                 return self.logged(image).map(only_image);
             }
             Job::LowerForeign { bitcode } => {
                 let module = self.logged(read(self.context, bitcode))?;
                 return self
-                    .logged(backend.lower_foreign(&module, target))
+                    .logged(backend.compile_foreign(&module, target))
                     .map(only_image);
             }
             Job::Translate { module, constants } => {
@@ -81,7 +81,7 @@ impl<'c> Work<'_, 'c> {
             bitcode: module.to_bitcode(),
         };
         let executable = match kind {
-            BinaryKind::Executable => Some(self.logged(backend.lower(module, options, target))?),
+            BinaryKind::Executable => Some(self.logged(backend::lower(module, options, target))?),
             _ => None,
         };
         Some(Output {
@@ -95,14 +95,14 @@ impl<'c> Work<'_, 'c> {
         &mut self,
         source: &[u8],
         headers: &[Header],
-        backend: Backend,
+        backend: &dyn Backend,
     ) -> Option<Module<'c>> {
         let input = gantry_clang::Input {
             source,
             headers,
             options: &self.request.options,
             language: &self.request.target.language,
-            fuses_freely: backend == Backend::Nvptx,
+            fuses_freely: backend.fuses_freely(),
         };
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;

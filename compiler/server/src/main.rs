@@ -2,11 +2,11 @@
 //!
 //! The runtime starts it with `--serve`. Run by hand, it compiles one file, for debugging.
 
+mod backend;
 mod command;
 mod fatal;
 mod job;
 mod serve;
-mod target;
 
 use std::process::ExitCode;
 

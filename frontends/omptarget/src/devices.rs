@@ -64,7 +64,7 @@ fn number_devices() -> Result<Numbering> {
     }
     let libraries = registry::libraries();
     let images = libraries.iter().flat_map(|library| &library.images);
-    let formats: Vec<&Format> = images.map(|(format, _)| format).collect();
+    let formats: Vec<&Format> = images.clone().map(|(format, _)| format).collect();
     let names: Vec<String> = formats.iter().map(ToString::to_string).collect();
     let inventory = gantry_core::devices()?;
 
@@ -74,7 +74,7 @@ fn number_devices() -> Result<Numbering> {
     let mut is_near_miss = false;
     for device in &inventory.devices {
         let info = device.info();
-        if !formats.iter().any(|format| format.runs_on(info)) {
+        if !(images.clone()).any(|(format, bytes)| format.runs_on(bytes, *device)) {
             is_near_miss |= formats.iter().any(|format| info.accepts(format.kind()));
             reasons.push(format!("{device} is {}", info.architecture));
         } else if let Some(requirement) = unmet_requirement(*device) {

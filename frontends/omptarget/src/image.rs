@@ -3,7 +3,7 @@
 use std::fmt;
 
 use gantry_core::abi::*;
-use gantry_core::{DeviceInfo, Error, ErrorKind, Result};
+use gantry_core::{Device, DeviceInfo, Error, ErrorKind, Result};
 use memchr::memmem;
 use object::LittleEndian;
 use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, EM_X86_64, FileHeader64};
@@ -20,7 +20,11 @@ pub(crate) enum Format {
     AmdBitcode,
     /// With its processor, such as `gfx90a`.
     AmdCodeObject(String),
-    Unknown(String),
+    /// With its `e_machine`. Only a plugin can know it.
+    OtherElf(u16),
+    /// Only a plugin can know its triple.
+    OtherBitcode,
+    Unknown,
 }
 
 impl Format {
@@ -30,12 +34,12 @@ impl Format {
             return match (names("nvptx64"), names("amdgcn-amd-amdhsa")) {
                 (true, _) => Self::NvptxBitcode,
                 (_, true) => Self::AmdBitcode,
-                _ => Self::Unknown("bitcode for neither nvptx64 nor amdgcn".into()),
+                _ => Self::OtherBitcode,
             };
         }
         let header = object::from_bytes::<FileHeader64<LittleEndian>>(bytes);
         let Some((header, _)) = header.ok().filter(|_| bytes.starts_with(&ELFMAG)) else {
-            return Self::Unknown("neither ELF nor bitcode".into());
+            return Self::Unknown;
         };
         match header.e_machine.get(LittleEndian) {
             EM_X86_64 => Self::X86SharedObject,
@@ -48,7 +52,7 @@ impl Format {
                 let target = identifiers(bytes, "--gfx").into_iter().next();
                 Self::AmdCodeObject(target.unwrap_or_default().trim_start_matches('-').into())
             }
-            machine => Self::Unknown(format!("ELF for machine {machine}")),
+            machine => Self::OtherElf(machine),
         }
     }
 
@@ -59,11 +63,14 @@ impl Format {
             Self::Cubin(_) => GANTRY_IMAGE_CUBIN,
             Self::NvptxBitcode => GANTRY_IMAGE_PTX,
             Self::AmdBitcode | Self::AmdCodeObject(_) => GANTRY_IMAGE_AMDGPU,
-            Self::Unknown(_) => 0,
+            Self::OtherElf(_) | Self::OtherBitcode => GANTRY_IMAGE_NATIVE,
+            Self::Unknown => 0,
         }
     }
 
-    pub(crate) fn runs_on(&self, device: &DeviceInfo) -> bool {
+    /// `bytes` is the image that has this format.
+    pub(crate) fn runs_on(&self, bytes: &[u8], device: Device) -> bool {
+        let (native, device) = (&device.extensions().native_image, device.info());
         let architecture = device.architecture.split(':').next().unwrap_or_default();
         device.accepts(self.kind())
             && match self {
@@ -72,8 +79,24 @@ impl Format {
                     .and_then(|number| number.parse::<u32>().ok())
                     .is_some_and(|own| own / 10 == built_for / 10 && own >= *built_for),
                 Self::AmdCodeObject(processor) => processor == architecture,
+                Self::OtherElf(machine) => {
+                    *machine != 0 && u32::from(*machine) == native.elf_machine
+                }
+                Self::OtherBitcode => {
+                    let triple = native.bitcode_triple.as_bytes();
+                    !triple.is_empty() && memmem::find(bytes, triple).is_some()
+                }
                 _ => true,
             }
+    }
+
+    /// Whether the image holds clang's runtime for GPUs.
+    pub(crate) fn has_gpu_runtime(&self, device: Device) -> bool {
+        if self.kind() == GANTRY_IMAGE_NATIVE {
+            device.extensions().native_image.flags & GANTRY_NATIVE_HAS_GPU_RUNTIME != 0
+        } else {
+            *self != Self::X86SharedObject
+        }
     }
 
     /// The bytes that `device` loads, if they are not the image's own.
@@ -104,7 +127,10 @@ impl fmt::Display for Format {
             Self::Cubin(architecture) => write!(out, "sm_{architecture}"),
             Self::NvptxBitcode => out.write_str("nvptx64 bitcode"),
             Self::AmdBitcode => out.write_str("amdgcn bitcode"),
-            Self::AmdCodeObject(text) | Self::Unknown(text) => out.write_str(text),
+            Self::AmdCodeObject(processor) => out.write_str(processor),
+            Self::OtherElf(machine) => write!(out, "ELF for machine {machine}"),
+            Self::OtherBitcode => out.write_str("bitcode for neither nvptx64 nor amdgcn"),
+            Self::Unknown => out.write_str("neither ELF nor bitcode"),
         }
     }
 }

@@ -27,7 +27,8 @@ impl LoadedImage {
     /// `None` if the library has no image for the device.
     pub(crate) fn load(target: &Target, library: &Arc<Library>) -> Result<Option<Arc<Self>>> {
         let info = target.device.info();
-        let fitting = (library.images.iter()).filter(|(format, _)| format.runs_on(info));
+        let fitting =
+            (library.images.iter()).filter(|(format, bytes)| format.runs_on(bytes, target.device));
         let Some((format, bytes)) =
             fitting.min_by_key(|(format, _)| *format == Format::NvptxBitcode)
         else {
@@ -64,7 +65,7 @@ impl LoadedImage {
     }
 
     pub(crate) fn is_gpu(&self) -> bool {
-        self.format != Format::X86SharedObject
+        self.format.has_gpu_runtime(self.module.device())
     }
 
     fn is_nvidia(&self) -> bool {

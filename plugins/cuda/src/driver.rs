@@ -148,6 +148,7 @@ functions! {
     device_count = "cuDeviceGetCount"(*mut c_int);
     device_get = "cuDeviceGet"(*mut c_int, c_int);
     device_name = "cuDeviceGetName"(*mut u8, c_int, c_int);
+    device_uuid = "cuDeviceGetUuid_v2"(*mut [u8; 16], c_int);
     device_attribute = "cuDeviceGetAttribute"(*mut c_int, c_int, c_int);
     device_memory = "cuDeviceTotalMem_v2"(*mut u64, c_int);
     context_retain = "cuDevicePrimaryCtxRetain"(*mut Handle, c_int);

@@ -41,8 +41,14 @@ impl Plugin for CudaPlugin {
         probe::describe(&self.driver, index)
     }
 
-    fn extensions(&self, _index: u32) -> Vec<Extension<CudaDevice>> {
-        vec![Extension::memory()]
+    fn extensions(&self, index: u32) -> Vec<Extension<CudaDevice>> {
+        let mut extensions = vec![Extension::memory()];
+        extensions.extend(probe::target(&self.driver, index).map(Extension::target));
+        if let Ok(identity) = probe::identity(&self.driver, index) {
+            extensions.push(Extension::identity(identity));
+            extensions.push(Extension::language(probe::language()));
+        }
+        extensions
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<CudaDevice> {

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_int};
 
 use gantry_sdk::abi::*;
+use gantry_sdk::extension::{Identity, Language, Target};
 use gantry_sdk::{DeviceInfo, Error, Result};
 
 use crate::driver::{Driver, NO_DEVICE, version_text};
@@ -12,6 +13,23 @@ const OLDEST_ARCHITECTURE: u32 = 60;
 
 /// CUDA 12.1, the first to take more than 4 KiB of parameters.
 const FIRST_WITH_LARGE_PARAMETERS: c_int = 12010;
+/// What an older driver leaves for the argument block, beside the grid.
+const SMALL_ARGUMENT_BYTES: u32 = 4096 - size_of::<GantryGrid>() as u32;
+
+/// The parameters of `cl_nv_device_attribute_query`. Each answer is a 32-bit number.
+const QUERIES: [(u32, Attribute); 11] = [
+    (0x4000, Attribute::Major),
+    (0x4001, Attribute::Minor),
+    (0x4002, Attribute::BlockRegisters),
+    (0x4003, Attribute::WarpSize),
+    (0x4004, Attribute::CopiesOverlap),
+    (0x4005, Attribute::KernelTimeLimit),
+    (0x4006, Attribute::Integrated),
+    (0x4007, Attribute::CopyEngines),
+    (0x4008, Attribute::PciBus),
+    (0x4009, Attribute::PciDevice),
+    (0x400a, Attribute::PciDomain),
+];
 
 /// Values of `CUdevice_attribute`.
 #[derive(Clone, Copy)]
@@ -22,11 +40,18 @@ enum Attribute {
     MaxBlockZ = 4,
     SharedBytes = 8,
     WarpSize = 10,
+    BlockRegisters = 12,
     ClockKhz = 13,
+    CopiesOverlap = 15,
     Multiprocessors = 16,
     KernelTimeLimit = 17,
+    Integrated = 18,
+    PciBus = 33,
+    PciDevice = 34,
     L2Bytes = 38,
     MaxMultiprocessorThreads = 39,
+    CopyEngines = 40,
+    PciDomain = 50,
     Major = 75,
     Minor = 76,
     StreamWrites64 = 122,
@@ -79,14 +104,45 @@ pub(crate) fn resident_threads(driver: &Driver, index: u32) -> Result<u64> {
     Ok(attribute(Attribute::Multiprocessors)? * attribute(Attribute::MaxMultiprocessorThreads)?)
 }
 
-/// `gantry doctor` reads the first, and the compiler the second.
-fn features(driver: &Driver, device: c_int) -> Result<String> {
-    let has_time_limit = attribute(driver, device, Attribute::KernelTimeLimit)? != 0;
-    let features = [
-        has_time_limit.then_some("watchdog"),
-        (driver.version < FIRST_WITH_LARGE_PARAMETERS).then_some("small-parameters"),
-    ];
-    Ok(features.into_iter().flatten().collect::<Vec<_>>().join(","))
+pub(crate) fn target(driver: &Driver, index: u32) -> Result<Target> {
+    let device = device_at(driver, index)?;
+    let mut target = Target::default();
+    target.sub_group_size = attribute(driver, device, Attribute::WarpSize)?;
+    if attribute(driver, device, Attribute::KernelTimeLimit)? != 0 {
+        target.flags |= GANTRY_TARGET_HAS_TIME_LIMIT;
+    }
+    if driver.version < FIRST_WITH_LARGE_PARAMETERS {
+        target.max_argument_bytes = SMALL_ARGUMENT_BYTES;
+    }
+    Ok(target)
+}
+
+pub(crate) fn identity(driver: &Driver, index: u32) -> Result<Identity> {
+    let device = device_at(driver, index)?;
+    let attribute = |which| attribute(driver, device, which);
+    let mut identity = Identity::default();
+    // SAFETY: the output is a valid place.
+    driver.check(unsafe { (driver.device_uuid)(&mut identity.uuid, device) })?;
+    identity.pci_address = Some(GantryPciAddress {
+        domain: attribute(Attribute::PciDomain)?,
+        bus: attribute(Attribute::PciBus)?,
+        device: attribute(Attribute::PciDevice)?,
+        function: 0,
+    });
+    for (parameter, which) in QUERIES {
+        let answer = attribute(which)?.to_ne_bytes();
+        identity.queries.push((parameter, answer.into()));
+    }
+    Ok(identity)
+}
+
+/// For a GPU whose [`identity`] is known.
+pub(crate) fn language() -> Language {
+    let mut language = Language::default();
+    language
+        .extensions
+        .push("cl_nv_device_attribute_query".into());
+    language
 }
 
 pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
@@ -113,7 +169,6 @@ pub(crate) fn describe(driver: &Driver, index: u32) -> Result<DeviceInfo> {
         )));
     }
     info.architecture = format!("sm_{architecture}");
-    info.features = features(driver, device)?;
     info.vendor = "NVIDIA Corporation".into();
     info.vendor_id = 0x10de;
     info.driver_version = version_text(driver.version);

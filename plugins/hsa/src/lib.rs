@@ -14,7 +14,7 @@ mod ring;
 mod signal;
 mod transfer;
 
-use gantry_sdk::extension::Extension;
+use gantry_sdk::extension::{Extension, Language};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
@@ -47,7 +47,10 @@ impl Plugin for HsaPlugin {
     }
 
     fn extensions(&self, _index: u32) -> Vec<Extension<HsaDevice>> {
-        vec![Extension::memory()]
+        let mut language = Language::default();
+        language.extensions.push("cl_amd_media_ops".into());
+        language.built_ins = include_str!("media_ops.cl").into();
+        vec![Extension::memory(), Extension::language(language)]
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {

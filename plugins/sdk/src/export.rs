@@ -4,6 +4,7 @@
 //! hook returned and that has not been given back, and a pointer is valid during the call.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
@@ -146,6 +147,17 @@ unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
     unsafe { std::slice::from_raw_parts(data, count) }
 }
 
+/// # Safety
+///
+/// `text` ends in NUL, or is null.
+unsafe fn text<'a>(text: *const c_char) -> Cow<'a, str> {
+    if text.is_null() {
+        return Cow::default();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy()
+}
+
 unsafe extern "C" fn init<P: Plugin>(
     services: *const GantryHost,
     out_plugin: *mut *mut c_void,
@@ -250,11 +262,17 @@ unsafe extern "C" fn load_image<D: Device>(
     guard(|| unsafe {
         let raw = GantryImage::read_any_version(image);
         let parts = slice(raw.parts, raw.part_count).iter();
+        let kernels = slice(raw.kernels, raw.kernel_count).iter();
+        let kernels = kernels.map(|it| (text(it.name), slice(it.parameters, it.parameter_count)));
         let image = Image {
             kind: raw.kind,
             is_foreign: raw.flags & GANTRY_IMAGE_FLAG_FOREIGN != 0,
             is_optional: raw.flags & GANTRY_IMAGE_FLAG_OPTIONAL != 0,
             parts: parts.map(|part| slice(part.data, part.size)).collect(),
+            options: text(raw.options),
+            kernels: kernels.collect(),
+            log: raw.log,
+            log_user: raw.log_user as usize,
         };
         if image.parts.is_empty() {
             return Err(Error::failed("the image is empty"));

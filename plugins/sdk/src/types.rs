@@ -1,6 +1,7 @@
 //! The ABI's structs, with Rust's slices and strings.
 
-use std::ffi::{CString, c_char};
+use std::borrow::Cow;
+use std::ffi::{CString, c_char, c_void};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -59,7 +60,7 @@ impl DeviceInfo {
 }
 
 /// A string that lasts as long as the plugin, and that leak checkers can still reach.
-fn keep(text: String) -> *const c_char {
+pub(crate) fn keep(text: String) -> *const c_char {
     static KEPT: Mutex<Vec<CString>> = Mutex::new(Vec::new());
     crate::lock(&KEPT).push_mut(c_text(&text)).as_ptr()
 }
@@ -93,6 +94,22 @@ pub struct Image<'a> {
     pub is_optional: bool,
     /// At least one; more only where the kind allows.
     pub parts: Vec<&'a [u8]>,
+    /// For the device's own compiler; see [`GantryImage::options`].
+    pub options: Cow<'a, str>,
+    /// Each kernel's name in the source, and its parameters. A foreign image lists none.
+    pub kernels: Vec<(Cow<'a, str>, &'a [GantryParameter])>,
+    pub(crate) log: Option<unsafe extern "C" fn(*mut c_void, *const c_char)>,
+    pub(crate) log_user: usize,
+}
+
+impl Image<'_> {
+    /// Adds text to the program's build log.
+    pub fn log(&self, text: &str) {
+        if let Some(log) = self.log {
+            // SAFETY: both came from the host, and an image lives only during `load_image`.
+            unsafe { log(self.log_user as *mut c_void, c_text(text).as_ptr()) };
+        }
+    }
 }
 
 /// A variable of a loaded image.

@@ -1,14 +1,23 @@
 //! Typed extensions: tables that a device may offer beside its plugin's hooks.
 
-use core::ffi::c_void;
+use core::ffi::{c_char, c_void};
 
-use crate::GantryStatus;
+use crate::{GantryBytes, GantryStatus};
 
 /// Names a table for `find_extension`. Every table starts with `struct_size` and may grow. The
-/// rules for hooks apply to its functions.
+/// rules for hooks apply to its functions, and those of `GantryDeviceInfo` to its strings. An absent
+/// table means the same as one of zeros.
 pub type GantryExtensionId = u32;
 /// `GantryMemoryExtension`.
 pub const GANTRY_EXTENSION_MEMORY: GantryExtensionId = 1;
+/// `GantryTargetExtension`.
+pub const GANTRY_EXTENSION_TARGET: GantryExtensionId = 2;
+/// `GantryIdentityExtension`.
+pub const GANTRY_EXTENSION_IDENTITY: GantryExtensionId = 3;
+/// `GantryLanguageExtension`.
+pub const GANTRY_EXTENSION_LANGUAGE: GantryExtensionId = 4;
+/// `GantryNativeImageExtension`.
+pub const GANTRY_EXTENSION_NATIVE_IMAGE: GantryExtensionId = 5;
 
 /// Faster ways to the memory of a device that has its own. Any function may be null.
 #[repr(C)]
@@ -53,3 +62,111 @@ pub const GANTRY_MEMORY_CAN_MIRROR: u64 = 1;
 
 /// Kernels must also reach the range, at the host's address, as if it were `GANTRY_MEMORY_SHARED`.
 pub const GANTRY_PIN_FOR_KERNELS: u32 = 1;
+
+/// Facts about how a device runs kernels. Zero stands for what holds for its kind of image.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryTargetExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// `GANTRY_TARGET_*` bits.
+    pub flags: u64,
+    /// The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
+    /// see `GANTRY_IMAGE_BITCODE`. In other images a sub-group is one work-item, whatever this says.
+    pub sub_group_size: u32,
+    /// The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
+    /// promised. A kernel with a larger one fails to build.
+    pub max_argument_bytes: u32,
+}
+
+/// The driver ends a kernel that runs for more than a few seconds. `gantry doctor` says so.
+pub const GANTRY_TARGET_HAS_TIME_LIMIT: u64 = 1;
+/// The device's compiler obeys `-cl-fp32-correctly-rounded-divide-sqrt` in `GantryImage.options`.
+pub const GANTRY_TARGET_CAN_DIVIDE_EXACTLY: u64 = 2;
+
+/// What tells a device apart from others of its model, and its vendor's own queries.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryIdentityExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// The same in every process and API, or zeros. It serves `cl_khr_device_uuid`.
+    pub uuid: [u8; 16],
+    /// Null if unknown. It serves `cl_khr_pci_bus_info`.
+    pub pci_address: *const GantryPciAddress,
+    /// Answers to parameters of `clGetDeviceInfo`. One that Gantry knows itself is ignored.
+    pub queries: *const GantryQuery,
+    pub query_count: usize,
+}
+
+/// A place on the PCI bus.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GantryPciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
+/// The answer to one of a vendor's queries.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryQuery {
+    /// Such as `CL_DEVICE_WARP_SIZE_NV`.
+    pub parameter: u64,
+    /// Exactly what the application gets, so a string includes its NUL.
+    pub answer: GantryBytes,
+}
+
+/// Changes to the OpenCL C that Gantry offers on a device.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryLanguageExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// `GANTRY_DECLINE_*` bits. The device no longer reports these features, and their macros are
+    /// not defined. Gantry's built-in functions may still use them in an image.
+    pub declined: u64,
+    /// Space-separated names of further extensions. The device lists each, and each defines a macro.
+    pub extensions: *const c_char,
+    /// OpenCL C that is read before each program, in that program's version of the language. Define
+    /// built-in functions here with the attribute `internal_linkage`, so that only those in use are
+    /// compiled: `static` needs OpenCL C 1.2.
+    pub built_ins: *const c_char,
+    /// Space-separated prefixes of further build options, such as `-cl-acme-`. Such an option
+    /// reaches `GantryImage.options` from the call that makes the executable.
+    pub option_prefixes: *const c_char,
+}
+
+/// Images and samplers.
+pub const GANTRY_DECLINE_IMAGES: u64 = 1;
+/// Arithmetic in half precision.
+pub const GANTRY_DECLINE_FP16: u64 = 2;
+/// The generic address space of OpenCL C 3.0.
+pub const GANTRY_DECLINE_GENERIC_ADDRESS_SPACE: u64 = 4;
+/// Sub-groups, with all their extensions.
+pub const GANTRY_DECLINE_SUB_GROUPS: u64 = 8;
+/// `work_group_reduce_add` and its kin.
+pub const GANTRY_DECLINE_WORK_GROUP_COLLECTIVES: u64 = 16;
+/// Program-scope variables in global memory.
+pub const GANTRY_DECLINE_GLOBAL_VARIABLES: u64 = 32;
+
+/// Says which of clang's OpenMP images are `GANTRY_IMAGE_NATIVE` for this device. Only an image for
+/// an architecture that Gantry does not know can be one.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryNativeImageExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// The target triple of the LLVM bitcode that the device takes, or null.
+    pub bitcode_triple: *const c_char,
+    /// The `e_machine` of the 64-bit ELF files that it takes, or zero.
+    pub elf_machine: u32,
+    /// `GANTRY_NATIVE_*` bits.
+    pub flags: u32,
+}
+
+/// The images hold clang's runtime for GPUs: a kernel NAME has the variable `NAME_kernel_environment`,
+/// and runs on a grid of teams and threads. Without this bit a kernel runs once, and starts its own.
+pub const GANTRY_NATIVE_HAS_GPU_RUNTIME: u32 = 1;

@@ -1,6 +1,6 @@
 //! Device code, and how each kind is called.
 
-use core::ffi::c_void;
+use core::ffi::{c_char, c_void};
 
 use crate::GantryGrid;
 
@@ -45,14 +45,40 @@ pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
 /// A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two
 /// pointers. The first is to constant memory, aligned to 128 bytes, that holds the `GantryGrid`
 /// and, at offset 128, the argument block. The second is to the dynamic local memory. A group's
-/// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`.
+/// id is its `WorkgroupId` plus `first_group`, and its own size is the `WorkgroupSize`, so partial
+/// groups run as several launches. The device's compiler has to optimise the module, and needs:
+/// - `Physical64` addressing, in which the block's addresses are global or constant pointers;
+/// - the capabilities `Kernel`, `Addresses`, `Linkage`, `Int8`, `Int16`, `Int64`, `Vector16` and
+///   `GenericPointer`, and the instructions of `OpenCL.std`;
+/// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features.
+///
+/// Images, `printf` and sub-groups need nothing. `restrict` becomes `NoAlias` on the parameters of
+/// a function that the entry calls. A required group size becomes `LocalSize`, or `LocalSizeHint` if
+/// groups may be partial. Relaxed math becomes `FPFastMathMode`, and lifts `ContractionOff`.
 pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;
-/// LLVM bitcode for `spir64`, with built-ins linked in. A kernel keeps its name and parameters.
-/// Only the work-item functions, `barrier` and `__gantry_printf_buffer` are left to the plugin.
+/// Unoptimised LLVM 22 bitcode for `spir64`, with Gantry's built-in functions linked in. A kernel
+/// keeps its name and parameters, which `GantryImage.kernels` places in the argument block. The
+/// address spaces are 0 private, 1 global, 2 constant, 3 local and 4 generic. The plugin supplies
+/// LLVM's target-independent intrinsics, and these functions:
+/// - `get_global_id`, `get_global_size`, `get_global_offset`, `get_local_id`, `get_local_size`,
+///   `get_enqueued_local_size`, `get_group_id`, `get_num_groups`, `get_work_dim` and `barrier`,
+///   mangled as in OpenCL C;
+/// - `__gantry_printf_buffer()`, which gives `GantryGrid.printf_buffer` as a global pointer.
+///
+/// A sub-group is a run of work-items by their local linear ids. If `GantryTargetExtension` gives it
+/// more than one, the plugin also supplies these. Each value is a `uint`, and `lanes` is a bit mask
+/// of the work-items that make the call together:
+/// - `__gantry_lane_count()`, which is that size, and `__gantry_active_lanes()`;
+/// - `__gantry_ballot(lanes, predicate)`: the lanes whose predicate is not zero;
+/// - `__gantry_shuffle(lanes, value, source)`: the value of the lane `source`;
+/// - `__gantry_sync_lanes(lanes)`: a barrier and a memory fence, with no result.
 pub const GANTRY_IMAGE_BITCODE: GantryImageKind = 128;
 /// What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
 /// a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
 pub const GANTRY_IMAGE_ZEBIN: GantryImageKind = 256;
+/// One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`
+/// has asked for.
+pub const GANTRY_IMAGE_NATIVE: GantryImageKind = 512;
 
 /// The image was not made by Gantry's compiler; see `GantryImageKind`.
 pub const GANTRY_IMAGE_FLAG_FOREIGN: u32 = 1;
@@ -85,6 +111,47 @@ pub struct GantryImage {
     pub kind: GantryImageKind,
     /// `GANTRY_IMAGE_FLAG_*` bits.
     pub flags: u32,
+    /// Null, or space-separated options for the device's own compiler: those that
+    /// `GantryLanguageExtension` has asked for, `-cl-opt-disable`, and for SPIR-V
+    /// `-cl-fp32-correctly-rounded-divide-sqrt` if some float operation needs that.
+    pub options: *const c_char,
+    /// The image's kernels. A foreign image lists none.
+    pub kernels: *const GantryKernelLayout,
+    pub kernel_count: usize,
+    /// Adds text to the program's build log, whether or not the load succeeds. Call it with
+    /// `log_user`, on any thread.
+    pub log: Option<unsafe extern "C" fn(user: *mut c_void, text: *const c_char)>,
+    pub log_user: *mut c_void,
+}
+
+/// Where a kernel's parameters lie in its argument block.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryKernelLayout {
+    /// Its name in the source.
+    pub name: *const c_char,
+    pub parameters: *const GantryParameter,
+    pub parameter_count: usize,
+}
+
+/// What the argument block holds for a parameter.
+pub type GantryParameterKind = u32;
+/// The bytes of a scalar, vector, struct or sampler.
+pub const GANTRY_PARAMETER_VALUE: GantryParameterKind = 0;
+/// A device address, or zero. For an image, more bytes follow it, and the whole is passed by value.
+pub const GANTRY_PARAMETER_ADDRESS: GantryParameterKind = 1;
+/// An offset into the group's dynamic local memory.
+pub const GANTRY_PARAMETER_LOCAL: GantryParameterKind = 2;
+
+/// One parameter of a kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]
+pub struct GantryParameter {
+    pub kind: GantryParameterKind,
+    pub offset: u32,
+    pub size: u32,
 }
 
 /// What `find_kernel` says about a kernel. A zero limit or preference means the device's.

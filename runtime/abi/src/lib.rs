@@ -115,5 +115,9 @@ growable!(
     GantryObjectKernel,
     GantryLaunch,
     GantryCopy,
-    GantryMemoryExtension
+    GantryMemoryExtension,
+    GantryTargetExtension,
+    GantryIdentityExtension,
+    GantryLanguageExtension,
+    GantryNativeImageExtension
 );

@@ -24,7 +24,16 @@ fn generate() -> String {
         documentation_style: cbindgen::DocumentationStyle::C99,
         ..Default::default()
     };
-    config.export.include = vec!["GantryObjectKernel".into(), "GantryMemoryExtension".into()];
+    // No function's signature leads to these.
+    let unreached = [
+        "GantryObjectKernel",
+        "GantryMemoryExtension",
+        "GantryTargetExtension",
+        "GantryIdentityExtension",
+        "GantryLanguageExtension",
+        "GantryNativeImageExtension",
+    ];
+    config.export.include = unreached.map(String::from).into();
     let bindings = cbindgen::Builder::new()
         .with_config(config)
         .with_src(concat!(env!("CARGO_MANIFEST_DIR"), "/src/lib.rs"))

@@ -57,7 +57,10 @@ mod work;
 use gantry_os::sync;
 use support::{error, exit, process, unattended};
 
-pub use device::{Device, DeviceInfo, DeviceKind, LossListener, check_usable};
+pub use device::{
+    Device, DeviceInfo, DeviceKind, Extensions, Identity, LanguageChanges, LossListener,
+    NativeImage, check_usable,
+};
 pub use gantry_abi as abi;
 pub use gantry_os::{ReserveAllocator, installation_root, now_ns, with_default_float_mode};
 pub use gantry_trace as trace;

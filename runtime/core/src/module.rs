@@ -1,14 +1,14 @@
 //! Loaded device code, and the kernels and variables in it.
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_char, c_void};
 use std::sync::Arc;
 
 use gantry_abi::*;
 use gantry_trace::{Kind, Span};
 
 use crate::device::stream::WAIT_SLICE;
-use crate::plugin::{Handle, required};
+use crate::plugin::{Handle, copy_text, required};
 use crate::sync::{Condvar, Mutex};
 use crate::{Device, Error, ErrorKind, Result, check_usable};
 
@@ -18,6 +18,8 @@ pub struct Image<'a> {
     kind: GantryImageKind,
     flags: u32,
     parts: Vec<&'a [u8]>,
+    options: &'a str,
+    kernels: Vec<(&'a str, Vec<GantryParameter>)>,
 }
 
 impl<'a> Image<'a> {
@@ -27,6 +29,8 @@ impl<'a> Image<'a> {
             kind,
             flags: 0,
             parts: vec![bytes],
+            options: "",
+            kernels: Vec::new(),
         }
     }
 
@@ -36,7 +40,23 @@ impl<'a> Image<'a> {
             kind,
             flags: GANTRY_IMAGE_FLAG_FOREIGN,
             parts,
+            options: "",
+            kernels: Vec::new(),
         }
+    }
+
+    /// Sets the options for the device's own compiler.
+    #[must_use]
+    pub fn with_options(mut self, options: &'a str) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Lists one of its kernels for the plugin.
+    #[must_use]
+    pub fn with_kernel(mut self, name: &'a str, parameters: Vec<GantryParameter>) -> Self {
+        self.kernels.push((name, parameters));
+        self
     }
 
     /// Marks an image that the caller can do without. Loading it and finding its kernels may then
@@ -55,6 +75,7 @@ pub struct Module(Arc<Loaded>);
 struct Loaded {
     device: Device,
     handle: Handle,
+    log: String,
     /// `None` while some thread asks the plugin, which is promised one call for each name.
     kernels: Mutex<HashMap<String, Option<Arc<Function>>>>,
     kernel_found: Condvar,
@@ -117,24 +138,50 @@ impl Module {
             size: part.len(),
         });
         let parts: Vec<GantryBytes> = parts.collect();
+        let names = image.kernels.iter().map(|(name, _)| c_name(name));
+        let names: Vec<CString> = names.collect::<Result<_>>()?;
+        let layouts = names.iter().zip(&image.kernels);
+        let layouts = layouts.map(|(name, (_, parameters))| GantryKernelLayout {
+            name: name.as_ptr(),
+            parameters: parameters.as_ptr(),
+            parameter_count: parameters.len(),
+        });
+        let layouts: Vec<GantryKernelLayout> = layouts.collect();
+        let (options, log) = (c_name(image.options)?, Mutex::new(String::new()));
         let raw = GantryImage {
             parts: parts.as_ptr(),
             part_count: parts.len(),
             kind: image.kind,
             flags: image.flags,
+            options: options.as_ptr(),
+            kernels: layouts.as_ptr(),
+            kernel_count: layouts.len(),
+            log: Some(add_to_log),
+            log_user: std::ptr::from_ref(&log).cast_mut().cast(),
             ..GantryImage::empty()
         };
         let mut handle = Handle::NULL;
         // SAFETY: the image's memory outlives the call, and the output is a valid place.
-        device.call_opening("loading an image", |state| unsafe {
+        let loaded = device.call_opening("loading an image", |state| unsafe {
             required(device.hooks().load_image)(state, &raw, &mut handle.0)
-        })?;
+        });
+        let log = std::mem::take(&mut *log.lock());
+        if let Err(error) = loaded {
+            let message = format!("{error}\n{log}");
+            return Err(Error::new(error.kind(), message.trim_end().to_owned()));
+        }
         Ok(Self(Arc::new(Loaded {
             device,
             handle,
+            log,
             kernels: Mutex::default(),
             kernel_found: Condvar::new(),
         })))
+    }
+
+    /// What the device's own compiler has said about the image, in whole lines.
+    pub fn log(&self) -> &str {
+        &self.0.log
     }
 
     /// The device that it is loaded on.
@@ -238,6 +285,14 @@ impl Module {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
+    }
+}
+
+unsafe extern "C" fn add_to_log(log: *mut c_void, text: *const c_char) {
+    // SAFETY: the ABI asks for the image's `log_user` during `load_image`, and a C string.
+    let (log, text) = unsafe { (&*log.cast::<Mutex<String>>(), copy_text(text)) };
+    if !text.trim().is_empty() {
+        *log.lock() += &format!("{}\n", text.trim_end());
     }
 }
 

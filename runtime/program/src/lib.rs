@@ -29,6 +29,7 @@ mod generator;
 mod kernel;
 mod printf;
 mod program;
+mod target;
 
 pub use arguments::{Argument, Local, reserve_local};
 pub use array::{Array, Element};
@@ -39,6 +40,7 @@ pub use gantry_core::{
 pub use kernel::{Kernel, Shape};
 pub use printf::LEAST_PRINTF_BUFFER_BYTES;
 pub use program::Program;
+pub use target::{image_of, target_of};
 
 /// The first device in the order of `GANTRY_DEVICES`; by default, a GPU if there is one.
 pub fn default_device() -> Result<Device> {
@@ -51,15 +53,4 @@ pub fn default_device() -> Result<Device> {
         let message = format!("there is no device{}", String::from_iter(reasons));
         Error::new(ErrorKind::DeviceUnavailable, message)
     })
-}
-
-/// What to compile for, or `None` if the device takes no kind of image that Gantry's compiler makes.
-pub fn target_of(device: Device) -> Option<compiler::Target> {
-    let info = device.info();
-    compiler::Target::for_device(
-        info.image_kinds,
-        info.capabilities,
-        &info.architecture,
-        &info.features,
-    )
 }

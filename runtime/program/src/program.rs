@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use gantry_compiler::{Executable, KernelInfo, Options, Stage, Target};
-use gantry_core::{Image, Module, check_usable};
+use gantry_core::{Module, check_usable};
 use gantry_os::sync::Mutex;
 
 use crate::autotuner::Autotuner;
@@ -18,6 +18,7 @@ const MAX_SINGLE_REQUESTS: usize = 8;
 /// The kernels of an [`Executable`], on one device.
 pub struct Program {
     kernels: Vec<KernelInfo>,
+    log: String,
     generator: Arc<Generator>,
     printer: Arc<Printer>,
     /// One for each of `kernels`.
@@ -47,7 +48,8 @@ impl Program {
         };
         let target = crate::target_of(device);
         let target = target.ok_or_else(|| refuse(&"it takes no code from Gantry's compiler"))?;
-        let options = Options::parse(options, Stage::Build).map_err(|error| refuse(&error))?;
+        let options = Options::parse_for(options, Stage::Build, &target.language);
+        let options = options.map_err(|error| refuse(&error))?;
         let output = gantry_compiler::build(source.as_bytes(), &options, &target);
         let output = output.map_err(|error| refuse(&error.log.trim_end()))?;
         // SAFETY: the caller's promise.
@@ -60,22 +62,32 @@ impl Program {
     ///
     /// As for [`Module::load`].
     pub unsafe fn load(device: Device, target: &Target, executable: Executable) -> Result<Self> {
+        let (options, mut log) = (executable.device_options, String::new());
         let state = if executable.image.is_empty() {
             device.start()?;
             State::Deferred
         } else {
-            let image = Image::compiled(target.image, &executable.image);
+            let image = crate::image_of(target, &executable.image, &executable.kernels, &options);
             // SAFETY: the caller's promise.
-            State::Loaded(unsafe { Module::load(device, &image) }?)
+            let module = unsafe { Module::load(device, &image) }?;
+            log += module.log();
+            State::Loaded(module)
         };
         // SAFETY: the caller's promise.
-        let generator = unsafe { Generator::new(device, target.clone(), executable.intermediate) };
+        let generator =
+            unsafe { Generator::new(device, target.clone(), executable.intermediate, options) };
         Ok(Self {
             states: Mutex::new(vec![state; executable.kernels.len()]),
             kernels: executable.kernels,
+            log,
             generator: Arc::new(generator),
             printer: Arc::new(Printer::new(executable.printf_formats)),
         })
+    }
+
+    /// What the device's own compiler said while the program was loaded.
+    pub fn log(&self) -> &str {
+        &self.log
     }
 
     /// Its kernels, in source order.

@@ -10,9 +10,9 @@ mod wide;
 mod write;
 
 use gantry_abi::GantryGrid;
-use gantry_compiler::KernelInfo;
+use gantry_compiler::{ArgumentKind, KernelInfo, Properties};
 use gantry_llvm::calling_convention::{C, SPIR_KERNEL};
-use gantry_llvm::{AttributePlace, Builder, Module, Result, Value};
+use gantry_llvm::{AttributePlace, Builder, Function, Metadata, Module, Result, Value};
 use gantry_portable::space::{CONSTANT, LOCAL};
 
 use crate::work_item::{self, Hardware, Register};
@@ -23,6 +23,9 @@ const LOCAL_ID: &str = "gantry.local_id";
 const LOCAL_SIZE: &str = "gantry.local_size";
 const GROUP_ID: &str = "gantry.group_id";
 const BARRIER: &str = "gantry.barrier";
+
+/// Metadata on the load that fetches a `restrict` pointer. It holds the offset from the grid.
+const NO_ALIAS: &str = "gantry.no_alias";
 
 const CONVENTION: entry::Convention = entry::Convention {
     number: C,
@@ -37,7 +40,12 @@ pub struct Compiled {
     pub needs_exact_division: bool,
 }
 
-pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> Result<Compiled> {
+pub fn compile(
+    module: &Module<'_>,
+    kernels: &[KernelInfo],
+    properties: &Properties,
+    optimise: bool,
+) -> Result<Compiled> {
     module.strip_debug_info();
     division::add_guards(module);
     inlining::everything(module);
@@ -66,7 +74,7 @@ pub fn compile(module: &Module<'_>, kernels: &[KernelInfo], optimise: bool) -> R
     wide::split(module)?;
     crate::loops::make_natural(module)?;
     module.verify()?;
-    write::module(module)
+    write::module(module, kernels, properties)
 }
 
 /// The entry finds the grid and the argument block behind its first parameter.
@@ -74,6 +82,7 @@ fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     let context = module.context();
     let unpacker = entry::define(module, info, &CONVENTION)?;
     unpacker.set_name("");
+    mark_restricted_pointers(module, unpacker, info);
     gantry_portable::inlining::force(module, unpacker);
 
     let parameters = [CONSTANT, LOCAL].map(|space| context.pointer_type(space));
@@ -90,6 +99,24 @@ fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
     builder.call(unpacker, &blocks[..unpacker.parameters().len()]);
     builder.ret(None);
     Ok(())
+}
+
+/// A kernel that waits may see others' writes through such a pointer, so it promises nothing.
+fn mark_restricted_pointers<'c>(module: &Module<'c>, unpacker: Function<'c>, info: &KernelInfo) {
+    if info.may_wait || info.uses_barriers {
+        return;
+    }
+    let (context, kernel) = (module.context(), module.function(&info.name));
+    let mut instructions = unpacker.instructions().into_iter();
+    let call = instructions.find(|each| each.callee() == kernel);
+    let values = call.expect("the unpacker calls its kernel").arguments();
+    for (argument, load) in info.arguments.iter().zip(values) {
+        if argument.kind == ArgumentKind::Global && argument.qualifiers.is_restrict {
+            let offset = size_of::<GantryGrid>() as i64 + i64::from(argument.offset);
+            let offset = Metadata::from_constant(context.int_type(64).const_int(offset));
+            load.set_metadata(NO_ALIAS, context.metadata_node(&[offset]));
+        }
+    }
 }
 
 fn pass_dynamic_local(module: &Module<'_>) {

@@ -3,6 +3,7 @@
 mod builtins;
 mod cache;
 mod describe;
+mod plugins;
 mod process;
 mod ptx;
 mod source;

@@ -1,6 +1,6 @@
 //! The PTX target, as far as it can be checked with no GPU.
 
-use gantry_compiler::Target;
+use gantry_abi::{GantryTargetExtension, Growable};
 
 use crate::support::{build, executable, ptx, repository};
 
@@ -70,10 +70,11 @@ fn only_large_parameters_need_a_recent_driver() {
 
 #[test]
 fn parameters_that_the_gpu_or_its_driver_cannot_take_are_refused() {
-    let old_driver = Target {
-        features: "watchdog,small-parameters".into(),
-        ..ptx("sm_86")
-    };
+    let mut old_driver = ptx("sm_86");
+    old_driver.refine(&GantryTargetExtension {
+        max_argument_bytes: 3968,
+        ..Growable::empty()
+    });
     for (target, limit) in [
         (ptx("sm_61"), 3968),
         (old_driver, 3968),

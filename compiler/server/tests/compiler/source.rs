@@ -150,7 +150,7 @@ fn source_for_older_compilers_builds_with_a_warning() {
 #[test]
 fn only_the_targets_language_is_announced() {
     let mut target = x86();
-    target.language = gantry_compiler::Language::supported(target.image, 0);
+    target.language = gantry_compiler::Language::supported(&target.properties, 0);
     let source = "#if defined cl_khr_fp64 || defined __opencl_c_pipes || defined __SPIR__\n#error\n#endif\n\
                   #if !defined cl_khr_fp16 || __OPENCL_VERSION__ != 300\n#error\n#endif\nkernel void k() {}";
     for standard in ["-cl-std=CL1.2", "-cl-std=CL3.0"] {

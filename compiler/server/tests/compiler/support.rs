@@ -23,7 +23,7 @@ pub fn bitcode() -> Target {
 }
 
 pub fn build(source: impl AsRef<[u8]>, options: &str, target: &Target) -> Result<Output, Error> {
-    let options = Options::parse(options, Stage::Build).unwrap();
+    let options = Options::parse_for(options, Stage::Build, &target.language).unwrap();
     gantry_compiler::build(source.as_ref(), &options, target)
 }
 

@@ -37,20 +37,17 @@ impl Step<'_> {
             _ => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
         };
         let (program, text) = (self.program, self.options);
-        let options = Options::parse(text, self.stage);
-        let mut outcome = options
-            .as_ref()
-            .map(drop)
-            .map_err(|cause| error!(bad_options, "options: {cause}"));
+        let mut outcome = Ok(());
         program.rebuild(&self.indices, |index| {
             let device = &program.devices[index];
-            let build = match options
-                .as_ref()
-                .map(|options| compiler(index, options, &device.target))
-            {
+            let options = Options::parse_for(text, self.stage, &device.target.language);
+            let build = match options.map(|options| compiler(index, &options, &device.target)) {
                 Ok(Ok(output)) => Build::load(device, text, output),
                 Ok(Err(cause)) => Build::failed(text, cause.log),
-                Err(cause) => Build::failed(text, format!("error: {cause}\n")),
+                Err(cause) => {
+                    outcome = Err(error!(bad_options, "options: {cause}"));
+                    Build::failed(text, format!("error: {cause}\n"))
+                }
             };
             if build.status == CL_BUILD_ERROR && outcome.is_ok() {
                 outcome = Err(error!(
@@ -253,8 +250,10 @@ fn link(
         "input_programs holds no compiled object or library"
     );
     let options = options.optional().unwrap_or_default();
-    Options::parse(options, Stage::Link)
-        .map_err(|cause| error!(CL_INVALID_LINKER_OPTIONS, "options: {cause}"))?;
+    for &index in &indices {
+        Options::parse_for(options, Stage::Link, &devices[index].target.language)
+            .map_err(|cause| error!(CL_INVALID_LINKER_OPTIONS, "options: {cause}"))?;
+    }
 
     let program = &Program::create(context, devices, Origin::Link);
     let handle = program.share().into_handle();

@@ -2,10 +2,7 @@
 
 use gantry_compiler::image;
 use gantry_core::DeviceKind;
-use gantry_core::abi::{
-    GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_IMAGE_PTX, GANTRY_IMAGE_X86_OBJECT,
-    GANTRY_MEMORY_ALIGNMENT,
-};
+use gantry_core::abi::{GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_MEMORY_ALIGNMENT};
 use opencl_sys::*;
 
 use super::version::{self, named, version};
@@ -161,7 +158,7 @@ fn images(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
 /// How many images a kernel can read, and how many more it can write. OpenCL asks for 128 and 64,
 /// but they do not fit in the parameters of an older NVIDIA GPU or driver.
 fn image_argument_limits(device: &Device) -> (usize, usize) {
-    let room = device.target.max_argument_bytes().unwrap_or(u32::MAX);
+    let room = device.target.properties.max_argument_bytes;
     if room as usize >= MAX_PARAMETER_BYTES + (128 + 64) * image::ARGUMENT_BYTES {
         (128, 64)
     } else {
@@ -179,13 +176,10 @@ fn arithmetic(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         _ => 1,
     };
     match name {
-        // Where a plugin or a driver generates the code, nothing is known of its division.
-        CL_DEVICE_SINGLE_FP_CONFIG => info.value(match device.target.image {
-            GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_PTX => {
-                IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-            }
-            _ => IEEE,
-        }),
+        CL_DEVICE_SINGLE_FP_CONFIG if device.target.properties.can_divide_exactly => {
+            info.value(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        }
+        CL_DEVICE_SINGLE_FP_CONFIG => info.value(IEEE),
         CL_DEVICE_DOUBLE_FP_CONFIG => info.value(if has_double { IEEE | DIRECTED } else { 0 }),
         CL_DEVICE_HALF_FP_CONFIG => info.value(if has_half { IEEE } else { 0 }),
         // Lanes are filled with work-items on every device, so scalar code is the best source.
@@ -253,7 +247,7 @@ fn language(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
             let has_variables = device.has("__opencl_c_program_scope_global_variables");
             info.value::<usize>(if has_variables { 16 << 20 } else { 0 })
         }
-        _ => absent(name, info),
+        _ => absent(device, name, info),
     }
 }
 
@@ -284,7 +278,7 @@ fn atomic_capabilities(device: &Device) -> cl_device_atomic_capabilities {
 }
 
 /// Built-in kernels, pipes and device-side enqueue.
-fn absent(name: cl_uint, info: Info) -> Result<Answered> {
+fn absent(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
     match name {
         CL_DEVICE_BUILT_IN_KERNELS => info.text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => info.array::<cl_name_version>(&[]),
@@ -299,6 +293,29 @@ fn absent(name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
             info.value::<cl_bitfield>(0)
         }
-        _ => info.unknown(name),
+        _ => from_plugin(device, name, info),
+    }
+}
+
+/// `cl_khr_device_uuid`, `cl_khr_pci_bus_info`, and the vendor's own queries.
+fn from_plugin(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
+    let identity = &device.core.extensions().identity;
+    match (name, identity.uuid, identity.pci_address) {
+        (CL_DEVICE_UUID_KHR, Some(uuid), _) => info.array(&uuid),
+        (CL_DRIVER_UUID_KHR, Some(_), _) => {
+            let name = concat!("Gantry ", env!("CARGO_PKG_VERSION")).bytes();
+            info.array(&Vec::from_iter(name.chain([0; 16]).take(16)))
+        }
+        // Only Windows has a LUID.
+        (CL_DEVICE_LUID_VALID_KHR, Some(_), _) => info.boolean(false),
+        (CL_DEVICE_LUID_KHR, Some(_), _) => info.array(&[0_u8; 8]),
+        (CL_DEVICE_NODE_MASK_KHR, Some(_), _) => info.value::<cl_uint>(0),
+        (CL_DEVICE_PCI_BUS_INFO_KHR, _, Some(pci)) => {
+            info.array::<cl_uint>(&[pci.domain, pci.bus, pci.device, pci.function])
+        }
+        _ => match identity.queries.get(&name.into()) {
+            Some(answer) => info.array(answer),
+            None => info.unknown(name),
+        },
     }
 }

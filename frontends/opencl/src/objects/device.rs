@@ -142,7 +142,7 @@ impl Device {
     }
 
     pub fn sub_group_size(&self) -> Option<usize> {
-        let size = self.target.language.sub_group_size as usize;
+        let size = self.target.properties.sub_group_size as usize;
         self.has("__opencl_c_subgroups").then_some(size)
     }
 

@@ -70,6 +70,7 @@ impl Build {
                     return Self::failed(options, format!("{}error: {error}\n", build.log));
                 }
             };
+            build.log += core.log();
             build.executable = Some(Arc::new(Executable {
                 core,
                 global_variable_bytes,

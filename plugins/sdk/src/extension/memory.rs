@@ -60,7 +60,7 @@ impl<D: Memory> Extension<D> {
             connect: Some(connect::<D>),
             ..GantryMemoryExtension::empty()
         };
-        Self::new(GANTRY_EXTENSION_MEMORY, table)
+        Self::new(GANTRY_EXTENSION_MEMORY, move || table)
     }
 }
 

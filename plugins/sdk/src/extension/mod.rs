@@ -1,7 +1,11 @@
 //! What a device may offer beyond the hooks. Each extension is a trait or a value here, and a table
 //! in the ABI. A plugin lists its own in [`Plugin::extensions`](crate::Plugin::extensions).
 
+mod identity;
+mod language;
 mod memory;
+mod native_image;
+mod target;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -11,21 +15,26 @@ use std::sync::Mutex;
 use gantry_abi::GantryExtensionId;
 
 use crate::lock;
+pub use identity::Identity;
+pub use language::Language;
 pub use memory::{Memory, Unpinned};
+pub use native_image::NativeImage;
+pub use target::Target;
 
 /// One extension of a device of type `D`.
 pub struct Extension<D> {
     id: GantryExtensionId,
-    table: Box<dyn Any + Send>,
+    /// Called only for the table that the host asks for, since a table is never freed.
+    make_table: Box<dyn FnOnce() -> *const c_void>,
     device: PhantomData<fn(&D)>,
 }
 
 impl<D> Extension<D> {
-    /// `table` is the ABI's struct for `id`, and its functions take a `D` for their device.
-    fn new(id: GantryExtensionId, table: impl Any + Send) -> Self {
+    /// `table` gives the ABI's struct for `id`, whose functions take a `D` for their device.
+    fn new<Table: Any>(id: GantryExtensionId, table: impl FnOnce() -> Table + 'static) -> Self {
         Self {
             id,
-            table: Box::new(table),
+            make_table: Box::new(|| keep_slice(vec![table()]).cast()),
             device: PhantomData,
         }
     }
@@ -34,9 +43,15 @@ impl<D> Extension<D> {
         self.id
     }
 
-    /// The table lasts as long as the plugin, and leak checkers can still reach it.
     pub(crate) fn into_table(self) -> *const c_void {
-        static KEPT: Mutex<Vec<Box<dyn Any + Send>>> = Mutex::new(Vec::new());
-        std::ptr::from_ref(&**lock(&KEPT).push_mut(self.table)).cast()
+        (self.make_table)()
     }
+}
+
+/// The values last as long as the plugin, and leak checkers can still reach them.
+fn keep_slice<T: Any>(values: Vec<T>) -> *const T {
+    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let start = values.leak().as_ptr();
+    lock(&KEPT).push(start as usize);
+    start
 }

@@ -1,6 +1,7 @@
 //! Devices: starting them, calling their hooks, and losing them.
 
 mod activity;
+mod extensions;
 mod info;
 mod lifecycle;
 mod peers;
@@ -23,6 +24,7 @@ use crate::plugin::{Handle, Plugin, log_fini, required, take_error};
 use crate::sync::Mutex;
 use crate::{Error, ErrorKind, Result, callbacks, exit, exit_gate, process};
 pub(crate) use activity::{Activity, name_of_copy};
+pub use extensions::{Extensions, Identity, LanguageChanges, NativeImage};
 pub use info::{DeviceInfo, DeviceKind};
 use lifecycle::{Lifecycle, Phase};
 use peers::Peers;
@@ -48,6 +50,7 @@ struct Shared {
     plugin: &'static Plugin,
     index: u32,
     info: DeviceInfo,
+    extensions: Extensions,
     memory_extension: GantryMemoryExtension,
     lifecycle: Lifecycle,
     handle: OnceLock<Handle>,
@@ -93,12 +96,15 @@ impl Device {
         }
         // SAFETY: the hook has promised that its strings are null or end in NUL.
         let info = unsafe { DeviceInfo::from_raw(&raw) }?;
+        // SAFETY: the device has just been described.
+        let extensions = unsafe { Extensions::read(plugin, index) }?;
         Ok(Self(Box::leak(Box::new(Shared {
             plugin,
             index,
             // SAFETY: that is the extension's table.
             memory_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_MEMORY) },
             info,
+            extensions,
             lifecycle: Lifecycle::new(),
             handle: OnceLock::new(),
             abandoned: AtomicBool::new(false),
@@ -120,6 +126,11 @@ impl Device {
     /// What the device is and can do.
     pub fn info(self) -> &'static DeviceInfo {
         &self.0.info
+    }
+
+    /// What else its plugin says about it.
+    pub fn extensions(self) -> &'static Extensions {
+        &self.0.extensions
     }
 
     /// The name of its plugin.
@@ -172,6 +183,16 @@ impl Device {
     /// Whether a queue can be limited to some of its compute units.
     pub fn can_partition(self) -> bool {
         self.hooks().queue_limit.is_some()
+    }
+
+    /// Whether its plugin offers to pin host memory.
+    pub fn can_pin(self) -> bool {
+        self.memory_extension().pin.is_some()
+    }
+
+    /// Whether it has [mirrored](crate::MemoryKind::Mirrored) memory.
+    pub fn can_mirror(self) -> bool {
+        self.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
     }
 
     /// Calls `listener` if the device is lost while the caller still holds it.

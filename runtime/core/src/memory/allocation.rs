@@ -82,7 +82,7 @@ impl Allocation {
     ) -> Result<Self> {
         let padded = size.saturating_add(alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT));
         let mut shared = match devices {
-            [device] if is_mapped_for_access && can_mirror(*device) => {
+            [device] if is_mapped_for_access && device.can_mirror() => {
                 Shared::new(*device, MemoryKind::Mirrored, padded)?
             }
             _ => Shared::reached_by(devices, padded)?,
@@ -148,10 +148,6 @@ fn uses_host_memory(device: Device) -> bool {
     device.info().can(GANTRY_CAN_USE_HOST_MEMORY)
 }
 
-fn can_mirror(device: Device) -> bool {
-    device.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
-}
-
 impl Shared {
     fn over(device: Device, kind: MemoryKind, range: Range<u64>, backing: Backing) -> Self {
         Self {
@@ -173,7 +169,7 @@ impl Shared {
         }
         let lacks = match kind {
             MemoryKind::Shared if !device.info().can(GANTRY_CAN_SHARE_MEMORY) => Some("share"),
-            MemoryKind::Mirrored if !can_mirror(device) => Some("mirror"),
+            MemoryKind::Mirrored if !device.can_mirror() => Some("mirror"),
             _ => None,
         };
         if let Some(verb) = lacks {

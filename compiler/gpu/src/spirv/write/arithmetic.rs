@@ -1,9 +1,10 @@
 //! Arithmetic, comparisons and conversions, which work on one element at a time.
 
 use gantry_llvm::Opcode::{self, *};
+use gantry_llvm::sys::{LLVMFastMathAllowReciprocal, LLVMFastMathNoSignedZeros};
 use gantry_llvm::{FloatPredicate, IntPredicate, Result, Value};
 use gantry_portable::space::{CONSTANT, GENERIC};
-use rspirv::spirv::Op;
+use rspirv::spirv::{Decoration, FPFastMathMode, Op};
 
 use super::part::{Part, Scalar};
 use super::{Writer, unsupported};
@@ -114,6 +115,9 @@ impl<'c> Writer<'_, 'c> {
         if let Some((op, is_signed)) = binary_op(opcode) {
             let [left, right] = [first, operands[1]].map(|part| self.extended(part, is_signed));
             let result = self.combine(op, left, right);
+            if matches!(scalar, Scalar::Float(_)) {
+                self.relax(result, value.fast_math_flags());
+            }
             return Ok(self.trim(result));
         }
         Ok(match opcode {
@@ -138,6 +142,20 @@ impl<'c> Writer<'_, 'c> {
                 .convert(opcode, first, scalar)
                 .ok_or_else(|| unsupported(value))?,
         })
+    }
+
+    /// SPIR-V's `Fast` is left out: it would also take their meaning from infinities and NaNs.
+    fn relax(&mut self, result: Part, flags: u32) {
+        let mut mode = FPFastMathMode::empty();
+        mode.set(FPFastMathMode::NSZ, flags & LLVMFastMathNoSignedZeros != 0);
+        mode.set(
+            FPFastMathMode::ALLOW_RECIP,
+            flags & LLVMFastMathAllowReciprocal != 0,
+        );
+        if !mode.is_empty() {
+            self.binary
+                .decorate(result.id, Decoration::FPFastMathMode, &[mode.bits()]);
+        }
     }
 
     pub fn extended(&mut self, part: Part, is_signed: bool) -> Part {

@@ -115,9 +115,11 @@ impl Binary {
         operands.extend(text(name));
         operands.extend(self.built_ins.iter().map(|(_, id)| id));
         put(&mut self.entry_points, Op::EntryPoint, &operands);
-        // What may be fused is already a `mad`.
-        let mode = [function, ExecutionMode::ContractionOff as u32];
-        put(&mut self.execution_modes, Op::ExecutionMode, &mode);
+    }
+
+    pub fn execution_mode(&mut self, entry: Id, mode: ExecutionMode, operands: &[u32]) {
+        let operands = [&[entry, mode as u32], operands].concat();
+        put(&mut self.execution_modes, Op::ExecutionMode, &operands);
     }
 
     /// Declares something once. Its id goes at `position` among the operands.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use gantry_llvm::Opcode::*;
 use gantry_llvm::{Block, Function, Result, Value};
-use rspirv::spirv::{FunctionControl, Op};
+use rspirv::spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op};
 
-use super::binary::put;
+use super::binary::{Id, put};
 use super::part::{Part, Scalar};
 use super::{Body, Writer, unsupported};
 
@@ -19,16 +19,25 @@ struct OpenPhi<'c> {
 }
 
 impl<'c> Writer<'_, 'c> {
-    pub fn kernel(&mut self, kernel: Function<'c>) -> Result<()> {
+    /// The results of the loads in `restricted` become further parameters.
+    pub fn kernel(&mut self, kernel: Function<'c>, restricted: &[Value<'c>]) -> Result<Id> {
         self.body = Body::default();
-        let mut words = self.start_function(kernel)?;
+        let mut control = FunctionControl::NONE;
+        control.set(FunctionControl::INLINE, !restricted.is_empty());
+        let parameters = [&kernel.parameters(), restricted].concat();
+        let (id, mut words) = self.start_function(&parameters, control)?;
+        for &pointer in restricted {
+            let (pointer, no_alias) = (self.part(pointer)?.id, FunctionParameterAttribute::NoAlias);
+            self.binary
+                .decorate(pointer, Decoration::FuncParamAttr, &[no_alias as u32]);
+        }
         let blocks = kernel.reverse_postorder();
         for &block in &blocks {
             self.body.labels.insert(block, self.binary.new_id());
         }
         let mut phis = Vec::new();
         for &block in &blocks {
-            self.block(block, &mut phis)?;
+            self.block(block, restricted, &mut phis)?;
         }
         for phi in phis {
             self.close_phi(phi)?;
@@ -41,34 +50,45 @@ impl<'c> Writer<'_, 'c> {
         words.append(&mut self.body.code);
         put(&mut words, Op::FunctionEnd, &[]);
         self.binary.functions.extend(words);
-        Ok(())
+        Ok(id)
     }
 
-    fn start_function(&mut self, kernel: Function<'c>) -> Result<Vec<u32>> {
+    pub fn start_function(
+        &mut self,
+        parameters: &[Value<'c>],
+        control: FunctionControl,
+    ) -> Result<(Id, Vec<u32>)> {
         let void = self.binary.declare_type(Op::TypeVoid, &[]);
         let mut types = vec![void];
-        for parameter in kernel.parameters() {
+        for &parameter in parameters {
             let part = self.emit(Op::FunctionParameter, Scalar::of(parameter.ty())?, &[]);
             types.push(self.binary.scalar_type(part.scalar));
             self.body.values.insert(parameter, vec![part]);
         }
         let signature = self.binary.declare_type(Op::TypeFunction, &types);
         let (id, mut words) = (self.binary.new_id(), Vec::new());
-        self.binary.entry_point(id, &kernel.name());
         put(
             &mut words,
             Op::Function,
-            &[void, id, FunctionControl::NONE.bits(), signature],
+            &[void, id, control.bits(), signature],
         );
         words.append(&mut self.body.code);
-        Ok(words)
+        Ok((id, words))
     }
 
-    fn block(&mut self, block: Block<'c>, phis: &mut Vec<OpenPhi<'c>>) -> Result<()> {
+    fn block(
+        &mut self,
+        block: Block<'c>,
+        parameters: &[Value<'c>],
+        phis: &mut Vec<OpenPhi<'c>>,
+    ) -> Result<()> {
         self.put(Op::Label, &[self.body.labels[&block]]);
         for instruction in block.instructions() {
             if instruction.is_terminator() {
                 return self.terminator(instruction);
+            }
+            if parameters.contains(&instruction) {
+                continue;
             }
             let parts = if instruction.is(LLVMPHI) {
                 self.open_phi(instruction, phis)?

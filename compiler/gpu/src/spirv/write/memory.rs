@@ -139,6 +139,17 @@ impl<'c> Writer<'_, 'c> {
             .collect())
     }
 
+    /// Reads a pointer of type `ty` from an aligned place.
+    pub fn load_pointer(&mut self, pointer: Part, offset: u64, ty: Type<'c>) -> Result<Part> {
+        let access = Access {
+            pointer,
+            offset,
+            alignment: Scalar::LONG.bytes() as u32,
+            is_volatile: false,
+        };
+        Ok(self.load_scalar(access, Scalar::of(ty)?))
+    }
+
     fn load_scalar(&mut self, access: Access, scalar: Scalar) -> Part {
         if scalar.has_odd_width() {
             let byte = |offset| self.load_scalar(access.at(offset), Scalar::BYTE);

@@ -1,4 +1,4 @@
-//! Writes a module whose only functions are its kernels.
+//! Writes a module whose only functions are the entries of its kernels.
 //!
 //! Every value is taken apart into scalars, its *parts*, so the shapes of vectors and aggregates
 //! need no types. Every pointer points to bytes, and is cast where it is used.
@@ -7,6 +7,7 @@ mod arithmetic;
 mod atomics;
 mod binary;
 mod calls;
+mod entry;
 mod kernel;
 mod memory;
 mod part;
@@ -14,13 +15,18 @@ mod variables;
 
 use std::collections::HashMap;
 
+use gantry_compiler::{KernelInfo, Properties};
 use gantry_llvm::{Block, DataLayout, Error, Module, Result, Value};
 
 use super::Compiled;
 use binary::{Binary, Id};
 use part::Part;
 
-pub fn module(module: &Module<'_>) -> Result<Compiled> {
+pub fn module(
+    module: &Module<'_>,
+    kernels: &[KernelInfo],
+    properties: &Properties,
+) -> Result<Compiled> {
     let mut writer = Writer {
         module,
         layout: module.data_layout(),
@@ -29,8 +35,9 @@ pub fn module(module: &Module<'_>) -> Result<Compiled> {
         needs_exact_division: false,
         body: Body::default(),
     };
-    for kernel in gantry_portable::kernels(module) {
-        writer.kernel(kernel)?;
+    for info in kernels {
+        let entry = module.function(&crate::entry::name(info));
+        writer.entry(entry.expect("every kernel has an entry"), info, properties)?;
     }
     Ok(Compiled {
         bytes: writer.binary.finish(),

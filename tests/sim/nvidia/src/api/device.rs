@@ -114,6 +114,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
     const WARP: c_int = 10;
     const BLOCK_REGISTERS: c_int = 12;
     const CLOCK_KHZ: c_int = 13;
+    const COPIES_OVERLAP: c_int = 15;
     const MULTIPROCESSORS: c_int = 16;
     const TIME_LIMIT: c_int = 17;
     const INTEGRATED: c_int = 18;
@@ -122,6 +123,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
     const PCI_DEVICE: c_int = 34;
     const L2_BYTES: c_int = 38;
     const MAX_MULTIPROCESSOR_THREADS: c_int = 39;
+    const COPY_ENGINES: c_int = 40;
     const UNIFIED_ADDRESSING: c_int = 41;
     const PCI_DOMAIN: c_int = 50;
     const MAJOR: c_int = 75;
@@ -146,6 +148,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
         MINOR => SETTINGS.capability as u32 % 10,
         STREAM_WRITES => SETTINGS.has_stream_writes.into(),
         INTEGRATED | PCI_DEVICE | PCI_DOMAIN => 0,
+        COPIES_OVERLAP | COPY_ENGINES => 1,
         MAPS_HOST_MEMORY | UNIFIED_ADDRESSING => 1,
         REGISTERED_KEEPS_ADDRESS | REGISTERS_HOST_MEMORY => 1,
         _ => stop!("attribute {which} is not simulated"),

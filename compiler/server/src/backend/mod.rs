@@ -1,0 +1,146 @@
+//! The back ends: one for each kind of image.
+
+mod amdgpu;
+mod bitcode;
+mod nvptx;
+mod spirv;
+mod x86;
+
+use gantry_abi::*;
+use gantry_builtins::LibraryVariant;
+use gantry_compiler::image::ARGUMENT_BYTES;
+use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Target};
+use gantry_llvm::{Error, Module, Result};
+
+/// A code generator. It starts from a module that [`prepare`] has made.
+pub trait Backend {
+    /// Which variant of the built-in library it needs.
+    fn library(&self, _target: &Target) -> LibraryVariant {
+        LibraryVariant::Portable
+    }
+
+    /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
+    fn intrinsic_prefix(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether a multiplication may fuse with an addition in another statement.
+    fn fuses_freely(&self) -> bool {
+        false
+    }
+
+    /// Gives `executable` its image, its intermediate form, or both.
+    fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()>;
+
+    /// Makes an image of some kernels from the intermediate form that [`Self::compile`] gave.
+    fn generate(
+        &self,
+        _module: Module<'_>,
+        _kernels: &[KernelInfo],
+        _specialisation: Option<&Specialisation>,
+        _target: &Target,
+    ) -> Result<Vec<u8>> {
+        Err(Error("this device's code is generated all at once".into()))
+    }
+
+    /// Makes an image from another compiler's bitcode.
+    fn compile_foreign(&self, _module: &Module<'_>, _target: &Target) -> Result<Vec<u8>> {
+        Err(Error(
+            "this device takes no other compiler's bitcode".into(),
+        ))
+    }
+}
+
+/// What [`Backend::compile`] is asked for.
+#[derive(Clone, Copy)]
+pub struct How<'a> {
+    target: &'a Target,
+    optimise: bool,
+    /// The caller can use an intermediate form.
+    in_stages: bool,
+}
+
+pub fn of(target: &Target) -> Result<&'static dyn Backend> {
+    match target.image {
+        GANTRY_IMAGE_X86_OBJECT => Ok(&x86::X86),
+        GANTRY_IMAGE_PTX => Ok(&nvptx::Nvptx),
+        GANTRY_IMAGE_AMDGPU => Ok(&amdgpu::Amdgpu),
+        GANTRY_IMAGE_ZEBIN => Ok(&spirv::Intel),
+        GANTRY_IMAGE_SPIRV => Ok(&spirv::Spirv),
+        GANTRY_IMAGE_BITCODE => Ok(&bitcode::Bitcode),
+        kind => Err(Error(format!(
+            "the compiler cannot make images of kind {kind}"
+        ))),
+    }
+}
+
+/// Runs the stage that all targets share.
+pub fn prepare<'c>(module: Module<'c>, target: &Target) -> Result<(Module<'c>, Executable)> {
+    let backend = of(target)?;
+    let needs = gantry_portable::Backend {
+        library: backend.library(target),
+        sub_group_size: target.properties.sub_group_size,
+        intrinsic_prefix: backend.intrinsic_prefix(),
+    };
+    gantry_portable::prepare(module, &needs)
+}
+
+/// Takes a linked program from its portable form to an executable.
+pub fn lower(module: Module<'_>, options: &Options, target: &Target) -> Result<Executable> {
+    let (module, mut executable) = prepare(module, target)?;
+    check_argument_sizes(&executable.kernels, target)?;
+    let optimise = !options.disable_optimisation;
+    if !optimise {
+        add_device_option(&mut executable, "-cl-opt-disable");
+    }
+    for option in &options.for_device {
+        add_device_option(&mut executable, option);
+    }
+    let how = How {
+        target,
+        optimise,
+        // Images that are generated apart would each have their own variables.
+        in_stages: target.in_stages && optimise && executable.global_variable_bytes == 0,
+    };
+    of(target)?.compile(module, how, &mut executable)?;
+    Ok(executable)
+}
+
+/// `module` is the intermediate form that [`lower`] gave.
+pub fn generate(
+    module: Module<'_>,
+    kernels: &[KernelInfo],
+    specialisation: Option<&Specialisation>,
+    target: &Target,
+) -> Result<Vec<u8>> {
+    for known in specialisation
+        .iter()
+        .flat_map(|it| &it.assumptions.constants)
+    {
+        let index = known.argument;
+        let argument = kernels.first().and_then(|it| it.arguments.get(index));
+        if !argument.is_some_and(|argument| argument.is_integer) {
+            return Err(Error(format!("the kernel has no integer argument {index}")));
+        }
+    }
+    of(target)?.generate(module, kernels, specialisation, target)
+}
+
+fn add_device_option(executable: &mut Executable, option: &str) {
+    if !executable.device_options.is_empty() {
+        executable.device_options.push(' ');
+    }
+    executable.device_options += option;
+}
+
+fn check_argument_sizes(kernels: &[KernelInfo], target: &Target) -> Result<()> {
+    let limit = target.properties.max_argument_bytes;
+    match kernels.iter().find(|it| it.argument_block_size > limit) {
+        Some(kernel) => Err(Error(format!(
+            "the arguments of kernel '{}' take {} bytes, and this device and its driver take {limit}; \
+             an image counts {ARGUMENT_BYTES}",
+            kernel.name, kernel.argument_block_size
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,48 @@
+//! PTX, for NVIDIA's GPUs.
+
+use gantry_builtins::LibraryVariant;
+use gantry_compiler::{Executable, KernelInfo, Specialisation, Target};
+use gantry_gpu::nvptx;
+use gantry_llvm::{Module, Result};
+
+use super::{Backend, How};
+
+pub struct Nvptx;
+
+impl Backend for Nvptx {
+    fn library(&self, _target: &Target) -> LibraryVariant {
+        LibraryVariant::Nvptx
+    }
+
+    fn intrinsic_prefix(&self) -> Option<&'static str> {
+        Some("llvm.nvvm.")
+    }
+
+    fn fuses_freely(&self) -> bool {
+        true
+    }
+
+    fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {
+        let (kernels, architecture) = (&executable.kernels, &how.target.architecture);
+        let module = nvptx::optimise(module, kernels, architecture)?;
+        if how.in_stages {
+            executable.intermediate = module.to_bitcode();
+        }
+        executable.image = nvptx::emit(&module, kernels, architecture, None)?;
+        Ok(())
+    }
+
+    fn generate(
+        &self,
+        module: Module<'_>,
+        kernels: &[KernelInfo],
+        specialisation: Option<&Specialisation>,
+        target: &Target,
+    ) -> Result<Vec<u8>> {
+        nvptx::emit(&module, kernels, &target.architecture, specialisation)
+    }
+
+    fn compile_foreign(&self, module: &Module<'_>, target: &Target) -> Result<Vec<u8>> {
+        nvptx::compile_foreign(module, &target.architecture)
+    }
+}
