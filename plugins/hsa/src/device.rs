@@ -6,6 +6,7 @@ use gantry_sdk::abi::*;
 use gantry_sdk::extension::{Memory, Unpinned};
 use gantry_sdk::submission::Submitter;
 use gantry_sdk::{Device, Error, Global, Image, KernelInfo, Result};
+use hsa_sys::hsa_agent_t;
 
 use crate::context::Context;
 use crate::image::{Kernel, Module};
@@ -17,15 +18,17 @@ pub(crate) struct HsaDevice {
     pub(crate) context: &'static Context,
     pub(crate) rings: Rings,
     pub(crate) staging: Staging,
+    all_gpus: &'static [hsa_agent_t],
 }
 
 impl HsaDevice {
-    pub(crate) fn new(context: &'static Context) -> Self {
+    pub(crate) fn new(context: &'static Context, all_gpus: &'static [hsa_agent_t]) -> Self {
         let staging = Staging::new(context);
         Self {
             context,
             rings: Rings::default(),
             staging,
+            all_gpus,
         }
     }
 }
@@ -77,7 +80,7 @@ impl Memory for HsaDevice {
             return Err(Error::failed("the plugin pins no memory for copies"));
         }
         // The runtime refuses memory that it has not allocated itself.
-        self.context.memory.allow_access(range.start)
+        self.context.memory.allow_access(self.all_gpus, range.start)
     }
 
     /// Access ends when the allocation is freed.

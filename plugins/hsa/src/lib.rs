@@ -55,7 +55,8 @@ impl Plugin for HsaPlugin {
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {
         let (gpu, cpu) = (self.agents.gpus[index as usize], self.agents.cpu);
-        context::Context::start(&self.driver, gpu, cpu, loss).map(HsaDevice::new)
+        let context = context::Context::start(&self.driver, gpu, cpu, loss)?;
+        Ok(HsaDevice::new(context, &self.agents.gpus))
     }
 }
 

@@ -74,15 +74,17 @@ impl Memory {
     fn allocate_on_host(&self, pool: Pool, size: u64) -> Result<u64> {
         let address = self.allocate(pool, size)?;
         // SAFETY: the address is a fresh allocation, which nothing else knows if this fails.
-        (self.allow_access(address)).inspect_err(|_| drop(unsafe { self.free(address) }))?;
+        (self.allow_access(&[self.gpu], address))
+            .inspect_err(|_| drop(unsafe { self.free(address) }))?;
         Ok(address)
     }
 
-    /// The GPU cannot reach an allocation in host memory until it is allowed to.
-    pub(crate) fn allow_access(&self, address: u64) -> Result<()> {
-        // SAFETY: the runtime looks the address up, and does not follow it.
+    /// Lets these GPUs, and no others, reach an allocation in host memory.
+    pub(crate) fn allow_access(&self, gpus: &[hsa_agent_t], address: u64) -> Result<()> {
+        let (count, no_flags) = (gpus.len() as u32, std::ptr::null());
+        // SAFETY: the list has that many agents. The runtime looks the address up, and does not follow it.
         self.driver.call(|hsa| unsafe {
-            hsa.hsa_amd_agents_allow_access(1, &self.gpu, std::ptr::null(), address as _)
+            hsa.hsa_amd_agents_allow_access(count, gpus.as_ptr(), no_flags, address as _)
         })
     }
 
