@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use gantry_sdk::Result;
 
-use crate::driver::{Driver, Handle, NOT_READY, Status};
+use crate::driver::{Driver, Handle, NOT_READY, STREAM_IS_CAPTURING, Status};
 
 /// Does not synchronise with the default stream, which belongs to the application.
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -85,7 +85,10 @@ impl Context {
         };
         let (event, start) = (Event::new(self, false)?, Instant::now());
         // SAFETY: both are alive.
-        self.call(|_| unsafe { record(self.handle, event.handle) })?;
+        let status = self.status_of(|_| unsafe { record(self.handle, event.handle) });
+        if status != 0 {
+            return Ok(status == STREAM_IS_CAPTURING);
+        }
         loop {
             let is_late = start.elapsed() > IDLE_EVENT_LIMIT;
             let has_passed = event.has_passed()?;

@@ -34,6 +34,7 @@ const INVALID_PC: Status = 718;
 const LAUNCH_FAILED: Status = 719;
 const TENSOR_MEMORY_LEAK: Status = 721;
 const MPS_CLIENT_TERMINATED: Status = 810;
+pub(crate) const STREAM_IS_CAPTURING: Status = 900;
 const EXTERNAL_DEVICE: Status = 911;
 const UNKNOWN: Status = 999;
 
