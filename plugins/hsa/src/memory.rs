@@ -73,9 +73,10 @@ impl Memory {
 
     fn allocate_on_host(&self, pool: Pool, size: u64) -> Result<u64> {
         let address = self.allocate(pool, size)?;
-        // SAFETY: the address is a fresh allocation, which nothing else knows if this fails.
-        (self.allow_access(&[self.gpu], address))
-            .inspect_err(|_| drop(unsafe { self.free(address) }))?;
+        if let Err(error) = self.allow_access(&[self.gpu], address) {
+            // SAFETY: the address is a fresh allocation, which nothing else knows.
+            return unsafe { self.free(address) }.and(Err(error));
+        }
         Ok(address)
     }
 
