@@ -215,7 +215,9 @@ impl Backlog {
             return Vec::new();
         }
         let count = self.in_flight.partition_point(has_ended).min(MAX_RETIRED);
-        let entries: Vec<Accepted> = self.in_flight.drain(..count).collect();
+        // `collect` would make room for four, which is too large for `malloc`'s quick path.
+        let mut entries = Vec::with_capacity(count);
+        entries.extend(self.in_flight.drain(..count));
         let events = entries.iter().map(|entry| entry.event.clone());
         self.retiring.extend(events);
         entries
