@@ -7,7 +7,7 @@ use gantry_llvm::{Builder, Module, Opcode, Value};
 use gantry_portable::space;
 
 /// NVPTX's name for a work-group's scope. Its other scopes are named like ours.
-const BLOCK_SCOPE: &str = "block";
+pub const BLOCK_SCOPE: &str = "block";
 
 pub fn lower(module: &Module<'_>) {
     let context = module.context();

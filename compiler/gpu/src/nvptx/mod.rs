@@ -10,6 +10,7 @@ mod local_null;
 mod math;
 mod predicates;
 mod specialise;
+mod unlock;
 
 use gantry_compiler::{KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation};
 use gantry_llvm::calling_convention::PTX_KERNEL;
@@ -129,6 +130,7 @@ pub fn emit(
     if capability(architecture) < Some(local_null::FIRST_WITH_RESERVED_START) {
         local_null::reserve(module);
     }
+    unlock::fence_barriers(module);
     atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)

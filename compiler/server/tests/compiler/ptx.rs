@@ -219,6 +219,21 @@ fn restricted_memory_is_read_again_after_any_barrier() {
 }
 
 #[test]
+fn only_a_barrier_after_a_wait_gets_a_fence() {
+    let is_fenced = |first: &str| {
+        let source = format!(
+            "kernel void k(volatile global int *p) {{
+                {first}; *p = 0; barrier(CLK_LOCAL_MEM_FENCE); p[1] = 1;
+            }}"
+        );
+        text(&source, "").contains("fence.acq_rel.cta")
+    };
+    assert!(is_fenced("while (atomic_xchg(p, 1))"));
+    assert!(is_fenced("while (*p != get_local_id(0))"));
+    assert!(!is_fenced("p[2] = atomic_inc(p) + p[3]"));
+}
+
+#[test]
 fn a_large_struct_is_passed_in_little_code() {
     let source = "typedef struct { int a[3000]; } Big;
         __attribute__((noinline)) int pick(Big big, int i) { big.a[i & 7]++; return big.a[i]; }
