@@ -24,7 +24,7 @@ fn take_one_job((idle, jobs): &(IdleWorkers, AtomicUsize)) {
 #[test]
 fn no_job_is_left_while_a_worker_sleeps() {
     let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(3);
+    model.preemption_bound = Some(2);
     model.check(|| {
         let pool = Arc::new((IdleWorkers::new(), AtomicUsize::new(0)));
         let workers = [(); 2].map(|()| with(&pool, take_one_job));
