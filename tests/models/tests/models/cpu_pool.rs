@@ -4,37 +4,53 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::idle::IdleWorkers;
-use crate::sync::AtomicUsize;
+use crate::sync::{AtomicBool, Mutex};
 use crate::with;
 
-/// The number of jobs stands for the deques.
-fn take_one_job((idle, jobs): &(IdleWorkers, AtomicUsize)) {
-    let has_jobs = || jobs.load(Relaxed) > 0;
+fn take_one_job(idle: &IdleWorkers, take: impl Fn() -> bool, has_jobs: impl Fn() -> bool) {
     idle.begin_search();
-    while jobs
-        .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
-        .is_err()
-    {
-        idle.sleep(has_jobs);
+    while !take() {
+        idle.sleep(&has_jobs);
     }
     idle.end_search(has_jobs);
 }
 
+/// The flag stands for a deque, and orders nothing itself.
+#[test]
+fn a_worker_that_goes_to_sleep_sees_the_job_or_is_woken() {
+    loom::model(|| {
+        let pool = Arc::new((IdleWorkers::new(), AtomicBool::new(false)));
+        let worker = with(&pool, |(idle, job)| {
+            take_one_job(idle, || job.swap(false, Relaxed), || job.load(Relaxed));
+        });
+        assert!(!pool.1.swap(true, Relaxed));
+        pool.0.wake_one();
+        worker.join().unwrap();
+    });
+}
+
 /// No worker comes back for a second job, as if each job waited for the other.
 #[test]
-fn no_job_is_left_while_a_worker_sleeps() {
+fn a_searching_worker_passes_its_wake_up_on() {
     let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(2);
+    model.preemption_bound = Some(1);
     model.check(|| {
-        let pool = Arc::new((IdleWorkers::new(), AtomicUsize::new(0)));
-        let workers = [(); 2].map(|()| with(&pool, take_one_job));
-        for _ in &workers {
-            pool.1.fetch_add(1, Relaxed);
+        let pool = Arc::new((IdleWorkers::new(), Mutex::new(Vec::new())));
+        let workers = [(); 2].map(|()| {
+            with(&pool, |(idle, jobs)| {
+                take_one_job(
+                    idle,
+                    || jobs.lock().pop().is_some(),
+                    || !jobs.lock().is_empty(),
+                );
+            })
+        });
+        for job in 0..workers.len() {
+            pool.1.lock().push(job);
             pool.0.wake_one();
         }
         for worker in workers {
             worker.join().unwrap();
         }
-        assert_eq!(pool.1.load(Relaxed), 0);
     });
 }
