@@ -13,6 +13,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use gantry_os::above_standard_streams;
+
 use crate::memory::AddressSpace;
 use crate::walker::GroupMemory;
 use decode::Instruction;
@@ -43,7 +45,7 @@ pub fn program_at(space: &AddressSpace, address: u64) -> Arc<Program> {
     Arc::clone(
         known
             .entry(code)
-            .or_insert_with_key(|code| Arc::new(disassemble(code))),
+            .or_insert_with_key(|code| Arc::new(above_standard_streams(|| disassemble(code)))),
     )
 }
 
