@@ -34,7 +34,7 @@ impl Transfer {
 
     pub(crate) fn bytes(&self) -> u64 {
         match self {
-            Self::Copy(copy) => copy.row_bytes * copy.rows * copy.slices,
+            Self::Copy(copy) => copy.total_bytes(),
             Self::Fill { size, .. } => *size,
         }
     }

@@ -12,7 +12,7 @@ const FILL_BLOCK_BYTES: usize = 4096;
 /// Both sides are mapped, and nothing else uses them.
 pub(crate) unsafe fn copy(copy: &GantryCopy) {
     // SAFETY: the caller's promise.
-    unsafe { copy_rows(copy, 0..copy.row_bytes * copy.rows * copy.slices) }
+    unsafe { copy_rows(copy, 0..copy.total_bytes()) }
 }
 
 /// # Safety

@@ -96,6 +96,22 @@ pub struct GantryCopy {
     pub flags: u64,
 }
 
+impl GantryCopy {
+    /// The number of bytes that it moves.
+    pub fn total_bytes(&self) -> u64 {
+        self.row_bytes * self.rows * self.slices
+    }
+
+    /// The address of a row on one of its sides. `row` counts through all the slices.
+    pub fn row_address(&self, side: GantryCopySide, row: u64) -> u64 {
+        if self.slices == 1 {
+            // A division can cost more than copying a short row.
+            return side.address + row * side.row_pitch;
+        }
+        side.address + row / self.rows * side.slice_pitch + row % self.rows * side.row_pitch
+    }
+}
+
 /// A hint: the calling thread is about to wait for this copy, and so is the best one to perform it.
 pub const GANTRY_COPY_AWAITED: u64 = 1;
 /// The host's side lies in `GANTRY_MEMORY_SHARED` of this device, or in a range that `pin` took.

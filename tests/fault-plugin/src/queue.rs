@@ -184,7 +184,7 @@ impl Queue for FaultQueue {
         let copy = *copy;
         // SAFETY: the host keeps both sides, and the leases check that it does.
         self.add(leases, move || unsafe {
-            native::copy_rows(&copy, 0..copy.row_bytes * copy.rows * copy.slices);
+            native::copy_rows(&copy, 0..copy.total_bytes());
         })
     }
 

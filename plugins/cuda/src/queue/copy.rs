@@ -53,7 +53,7 @@ impl Bounces {
         while let Some(bounce) = self.unfinished.pop_front_if(|it| it.operation <= count) {
             if let Some(delivery) = &bounce.delivery {
                 // SAFETY: the host keeps the destination until it hears of this completion.
-                unsafe { native::copy_rows(delivery, 0..total_bytes(delivery)) };
+                unsafe { native::copy_rows(delivery, 0..delivery.total_bytes()) };
             }
             self.bytes -= bounce.slot.size;
         }
@@ -72,14 +72,9 @@ impl Bounces {
     }
 }
 
-fn total_bytes(copy: &GantryCopy) -> u64 {
-    copy.row_bytes * copy.rows * copy.slices
-}
-
 /// From the first to the last byte that a copy touches on one side.
 fn span(copy: &GantryCopy, side: GantryCopySide) -> Range<u64> {
-    let last_row = (copy.slices - 1) * side.slice_pitch + (copy.rows - 1) * side.row_pitch;
-    side.address..side.address + last_row + copy.row_bytes
+    side.address..copy.row_address(side, copy.rows * copy.slices - 1) + copy.row_bytes
 }
 
 impl CudaQueue {
@@ -98,7 +93,7 @@ impl CudaQueue {
             let bounces = &lock(&self.tracked.progress).bounces;
             (bounces.will_write(&host), bounces.bytes)
         };
-        let (size, is_row) = (total_bytes(copy), copy.rows * copy.slices == 1);
+        let (size, is_row) = (copy.total_bytes(), copy.rows * copy.slices == 1);
         let is_read = copy.direction == GANTRY_COPY_TO_HOST;
         let is_asynchronous = has_few_calls && !is_shared(device);
         let can_queue = is_asynchronous && !awaits_delivery;
@@ -140,7 +135,7 @@ impl CudaQueue {
     ///
     /// As for [`Self::add_copy`].
     unsafe fn bounce(&self, copy: &GantryCopy) -> Result<()> {
-        let slot = self.device.bounce.take(total_bytes(copy))?;
+        let slot = self.device.bounce.take(copy.total_bytes())?;
         let packed = GantryCopySide {
             address: slot.address,
             row_pitch: copy.row_bytes,
@@ -158,7 +153,7 @@ impl CudaQueue {
             (into_slot, Some(from_slot))
         } else {
             // SAFETY: the caller's promise, and the slot is large enough.
-            unsafe { native::copy_rows(&into_slot, 0..total_bytes(copy)) };
+            unsafe { native::copy_rows(&into_slot, 0..copy.total_bytes()) };
             (from_slot, None)
         };
         // SAFETY: the caller's promise, and the slot is kept until the copy has completed.
@@ -181,11 +176,8 @@ impl CudaQueue {
             GANTRY_COPY_TO_DEVICE => (Direction::ToDevice, copy.source, copy.destination),
             _ => (Direction::ToHost, copy.destination, copy.source),
         };
-        let stage_row = |index: u64| {
-            let (slice, row) = (index / copy.rows, index % copy.rows);
-            let start = |side: GantryCopySide| {
-                side.address + slice * side.slice_pitch + row * side.row_pitch
-            };
+        let stage_row = |row: u64| {
+            let start = |side| copy.row_address(side, row);
             let (host, size) = (start(host) as *mut u8, copy.row_bytes as usize);
             // SAFETY: the caller's promise.
             unsafe {

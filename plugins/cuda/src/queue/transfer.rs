@@ -31,21 +31,17 @@ pub(super) fn calls(copy: &GantryCopy) -> u64 {
 /// Both sides stay valid until the copy has completed.
 pub(super) unsafe fn copy(stream: &Stream, copy: &GantryCopy) -> Result<()> {
     let rows_at_once = rows_at_once(copy);
-    for slice in 0..copy.slices {
-        for row in (0..copy.rows).step_by(rows_at_once as usize) {
-            let start = |side: GantryCopySide| {
-                side.address + slice * side.slice_pitch + row * side.row_pitch
-            };
-            let (from, to) = (start(copy.source), start(copy.destination));
-            // SAFETY: the caller's promise.
-            let copied = unsafe {
-                match rows_at_once {
-                    1 => copy_bytes(stream, copy.direction, from, to, copy.row_bytes),
-                    _ => copy_plane(stream, copy, from, to),
-                }
-            };
-            copied.map_err(|error| after_partial_work(stream, slice + row > 0, error))?;
-        }
+    for row in (0..copy.rows * copy.slices).step_by(rows_at_once as usize) {
+        let start = |side| copy.row_address(side, row);
+        let (from, to) = (start(copy.source), start(copy.destination));
+        // SAFETY: the caller's promise.
+        let copied = unsafe {
+            match rows_at_once {
+                1 => copy_bytes(stream, copy.direction, from, to, copy.row_bytes),
+                _ => copy_plane(stream, copy, from, to),
+            }
+        };
+        copied.map_err(|error| after_partial_work(stream, row > 0, error))?;
     }
     Ok(())
 }

@@ -36,19 +36,13 @@ pub unsafe fn copy_rows(copy: &GantryCopy, bytes: Range<u64>) {
     } else {
         copy.row_bytes
     };
-    let (row, mut column) = (bytes.start / row_bytes, bytes.start % row_bytes);
-    let (mut slice, mut row) = (row / copy.rows, row % copy.rows);
+    let (mut row, mut column) = (bytes.start / row_bytes, bytes.start % row_bytes);
     let mut left = bytes.end - bytes.start;
     while left > 0 {
-        let at = |side: GantryCopySide| {
-            (side.address + slice * side.slice_pitch + row * side.row_pitch + column) as *mut u8
-        };
+        let at = |side| (copy.row_address(side, row) + column) as *mut u8;
         let length = left.min(row_bytes - column);
         // SAFETY: the stretch lies inside one row of each side, or in rows that adjoin on both.
         unsafe { std::ptr::copy(at(copy.source), at(copy.destination), length as usize) };
         (left, column, row) = (left - length, 0, row + 1);
-        if row == copy.rows {
-            (slice, row) = (slice + 1, 0);
-        }
     }
 }

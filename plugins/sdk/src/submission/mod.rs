@@ -166,7 +166,7 @@ impl<Q: Queue> Operation<'_, Q> {
 
     fn is_small(&self) -> bool {
         match self {
-            Self::Copy(copy) => copy.row_bytes * copy.rows * copy.slices <= SMALL_TRANSFER_BYTES,
+            Self::Copy(copy) => copy.total_bytes() <= SMALL_TRANSFER_BYTES,
             Self::Fill(fill) => fill.size <= SMALL_TRANSFER_BYTES,
             Self::WaitFor(..) => true,
             Self::Run(..) => false,

@@ -120,7 +120,7 @@ impl Stream {
     /// Both sides are valid until the copy has completed, and its flags are true.
     pub(crate) unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
         let add = |copy: &GantryCopy| {
-            let (direction, bytes) = (copy.direction, copy.row_bytes * copy.rows * copy.slices);
+            let (direction, bytes) = (copy.direction, copy.total_bytes());
             // SAFETY: the caller's promise.
             self.add(Activity::Copy { direction, bytes }, |queue| unsafe {
                 required(self.device.hooks().copy)(queue, copy)
@@ -130,10 +130,9 @@ impl Stream {
         if rows == 1 || self.device.info().can(GANTRY_CAN_COPY_RECTANGLES) {
             return add(copy);
         }
-        (0..rows).try_for_each(|index| {
-            let (slice, row) = (index / copy.rows, index % copy.rows);
+        (0..rows).try_for_each(|row| {
             let row_of = |side: GantryCopySide| GantryCopySide {
-                address: side.address + slice * side.slice_pitch + row * side.row_pitch,
+                address: copy.row_address(side, row),
                 ..side
             };
             add(&GantryCopy {
