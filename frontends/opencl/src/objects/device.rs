@@ -4,9 +4,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use gantry_compiler::Target;
-use gantry_core::abi::{
-    GANTRY_CAN_RUN_PARTIAL_GROUPS, GANTRY_CAN_SHARE_MEMORY, GANTRY_CAN_USE_HOST_MEMORY,
-};
+use gantry_core::abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GANTRY_CAN_SHARE_MEMORY};
 use gantry_core::log::{self, Level};
 use gantry_core::{DeviceInfo, DeviceKind};
 use opencl_sys::*;
@@ -155,7 +153,7 @@ impl Device {
     }
 
     pub fn uses_host_memory(&self) -> bool {
-        self.info().can(GANTRY_CAN_USE_HOST_MEMORY)
+        self.info().uses_host_memory()
     }
 
     pub fn svm_capabilities(&self) -> cl_device_svm_capabilities {

@@ -95,6 +95,11 @@ impl DeviceInfo {
         self.capabilities & capabilities == capabilities
     }
 
+    /// Whether every host address is valid on the device, so that buffers need no copy there.
+    pub fn uses_host_memory(&self) -> bool {
+        self.can(GANTRY_CAN_USE_HOST_MEMORY)
+    }
+
     /// Whether the device loads images of this kind.
     pub fn accepts(&self, kind: GantryImageKind) -> bool {
         self.image_kinds & kind != 0

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::buffer::WeakBuffer;
+use super::covers;
 use crate::sync::Mutex;
 use crate::{Allocation, Buffer, Device, MemoryKind, process};
 
@@ -79,9 +80,11 @@ impl Owner {
     /// Counts a copy between `device` and a range of the host's, and returns whether that is pinned.
     pub(crate) fn note_copy(&self, device: Device, range: &Range<u64>, bytes: u64) -> bool {
         match self {
-            Self::Allocation(memory) => memory.contains(range) && memory.is_pinned_for(device),
+            Self::Allocation(memory) => {
+                covers(&memory.range(), range) && memory.is_pinned_for(device)
+            }
             Self::Buffer(buffer) => {
-                buffer.host_copy_contains(range) && buffer.note_copy(device, bytes)
+                covers(&buffer.host_range(), range) && buffer.note_copy(device, bytes)
             }
         }
     }

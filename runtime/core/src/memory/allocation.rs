@@ -117,19 +117,21 @@ impl Allocation {
         WeakAllocation(Arc::downgrade(&self.0))
     }
 
-    pub(crate) fn contains(&self, range: &Range<u64>) -> bool {
-        self.0.range.start <= range.start && range.end <= self.0.range.end
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.0.range.clone()
     }
 
     /// Whether the kernels of `device` can use its address.
     pub(crate) fn is_reached_by(&self, device: Device) -> bool {
         self.0.device == device
             || self.0.guests.contains(&device)
-            || (self.0.kind == MemoryKind::Shared && uses_host_memory(device))
+            || (self.0.kind == MemoryKind::Shared && device.info().uses_host_memory())
     }
 
     pub(crate) fn is_pinned_for(&self, device: Device) -> bool {
-        self.0.kind == MemoryKind::Shared && !uses_host_memory(device) && self.is_reached_by(device)
+        self.0.kind == MemoryKind::Shared
+            && !device.info().uses_host_memory()
+            && self.is_reached_by(device)
     }
 
     pub(crate) fn mappings(&self) -> &Mutex<Vec<(Range<u64>, HostAccess)>> {
@@ -142,10 +144,6 @@ impl WeakAllocation {
     pub fn upgrade(&self) -> Option<Allocation> {
         self.0.upgrade().map(Allocation)
     }
-}
-
-fn uses_host_memory(device: Device) -> bool {
-    device.info().can(GANTRY_CAN_USE_HOST_MEMORY)
 }
 
 impl Shared {
@@ -183,7 +181,12 @@ impl Shared {
 
     /// Shared memory that one device allocates, and that the others pin.
     fn reached_by(devices: &[Device], size: u64) -> Result<Self> {
-        let discrete = || devices.iter().copied().filter(|it| !uses_host_memory(*it));
+        let discrete = || {
+            devices
+                .iter()
+                .copied()
+                .filter(|it| !it.info().uses_host_memory())
+        };
         let mut outcome = Err(Error::new(
             ErrorKind::InvalidArgument,
             "no device was named",

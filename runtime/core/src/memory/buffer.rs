@@ -4,8 +4,6 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use gantry_abi::*;
-
 use super::address_map;
 use super::host::HostMemory;
 use super::migration::{Carrier, Need, Progress, Replicas};
@@ -66,7 +64,7 @@ impl Buffer {
     /// device may save a copy on the host.
     pub fn with_contents(contents: &[u8], only_user: Option<Device>) -> Result<Self> {
         let host = allocate_host_copy(contents.len() as u64)?;
-        let Some(device) = only_user.filter(|device| !uses_host_copy(*device)) else {
+        let Some(device) = only_user.filter(|device| !device.info().uses_host_memory()) else {
             let start = host.range().start as *mut u8;
             // SAFETY: the memory is new, and as large as `contents`.
             unsafe { start.copy_from_nonoverlapping(contents.as_ptr(), contents.len()) };
@@ -141,7 +139,7 @@ impl Buffer {
     /// The address of its copy on `device`, which is allocated if need be and never moves. That copy
     /// is up to date only for the commands that name the buffer.
     pub fn address_on(&self, device: Device) -> Result<u64> {
-        if uses_host_copy(device) {
+        if device.info().uses_host_memory() {
             return Ok(self.0.host.range().start);
         }
         if let Some(address) = self.0.replicas.lock().address_on(device) {
@@ -164,9 +162,8 @@ impl Buffer {
         Ok(self.address_on(device)? + offset)
     }
 
-    pub(crate) fn host_copy_contains(&self, range: &Range<u64>) -> bool {
-        let host = self.0.host.range();
-        host.start <= range.start && range.end <= host.end
+    pub(crate) fn host_range(&self) -> Range<u64> {
+        self.0.host.range()
     }
 
     /// Counts a copy between `device` and the host's copy, and returns whether that is pinned.
@@ -223,10 +220,6 @@ fn allocate_host_copy(size: u64) -> Result<HostMemory> {
         ));
     }
     HostMemory::allocate(size)
-}
-
-fn uses_host_copy(device: Device) -> bool {
-    device.info().can(GANTRY_CAN_USE_HOST_MEMORY)
 }
 
 impl WeakBuffer {

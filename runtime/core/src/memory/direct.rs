@@ -24,7 +24,7 @@ impl Device {
         size: u64,
     ) -> Result<()> {
         self.start()?;
-        let shares_addresses = self.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let shares_addresses = self.info().uses_host_memory();
         if size == 0 || (shares_addresses && source == destination) {
             return Ok(());
         }

@@ -21,7 +21,14 @@ pub(crate) use address_map::{Owner, owner_of};
 pub use allocation::{Allocation, HostAccess, MemoryKind, WeakAllocation};
 pub use buffer::{Buffer, Region};
 
+use std::ops::Range;
+
 use crate::{Device, Error, ErrorKind, Result};
+
+/// Whether all of `inner` lies in `outer`.
+pub(crate) fn covers(outer: &Range<u64>, inner: &Range<u64>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
 
 /// Refuses new work if the host's memory is so short that even small allocations may fail.
 #[inline]

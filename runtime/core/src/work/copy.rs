@@ -71,7 +71,7 @@ impl Submission<'_> {
 
     fn copy_sides(&mut self, from: Side, to: Side, extent: Extent) -> Result<()> {
         let device = self.stream.device();
-        let shares_addresses = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let shares_addresses = device.info().uses_host_memory();
         let direction = match (from.is_host, to.is_host) {
             _ if from.raw == to.raw && (shares_addresses || from.is_host == to.is_host) => {
                 return Ok(());
@@ -109,7 +109,7 @@ impl Submission<'_> {
         }
         let (device, extent) = (self.stream.device(), Extent::bytes(size));
         let target = destination.side(device, extent)?;
-        let is_reachable = !target.is_host || device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let is_reachable = !target.is_host || device.info().uses_host_memory();
         let address = target.raw.address;
         if let Some(hook) = device.hooks().fill.filter(|_| is_reachable) {
             // SAFETY: `check_pattern` has passed, and the pattern outlives the call.

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::memory::Owner;
 use crate::memory::migration::Endpoint;
+use crate::memory::{Owner, covers};
 use crate::{Allocation, Extent, HostAccess, MemoryKind, Operation, Place};
 
 impl Allocation {
     /// Notes that the host is about to use a range of addresses, and returns the operation that has
     /// to run first, if any. Until [`Self::end_mapping`], other copies use the host's side of it too.
     pub fn map(&self, range: Range<u64>, access: HostAccess) -> Option<Operation> {
-        if self.kind() != MemoryKind::Mirrored || !self.contains(&range) {
+        if self.kind() != MemoryKind::Mirrored || !covers(&self.range(), &range) {
             return None;
         }
         let is_newer_on_host = self.is_written_on_host(&range);
@@ -58,8 +58,4 @@ impl Allocation {
             extent: Extent::bytes(range.end - range.start),
         }
     }
-}
-
-fn covers(outer: &Range<u64>, inner: &Range<u64>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gantry_abi::GantryCopySide;
 
 use crate::memory::migration::{Endpoint, Need};
-use crate::memory::{Owner, owner_of};
+use crate::memory::{Owner, covers, owner_of};
 use crate::{Allocation, Buffer, Device, Error, ErrorKind, MemoryKind, Result};
 
 /// The shape of a copy.
@@ -188,7 +188,8 @@ impl Place {
                 )
             }
             &Memory::Host(address) => {
-                let partner = partner.filter(|buffer| buffer.host_copy_contains(&range(address)));
+                let partner =
+                    partner.filter(|buffer| covers(&buffer.host_range(), &range(address)));
                 let owner = partner
                     .cloned()
                     .map(Owner::Buffer)
@@ -263,7 +264,7 @@ fn is_on_host(allocation: &Allocation, device: Device, range: &Range<u64>) -> Re
     };
     let is_reached = allocation.is_reached_by(device);
     match allocation.kind() {
-        _ if !allocation.contains(range) => refuse("goes beyond the"),
+        _ if !covers(&allocation.range(), range) => refuse("goes beyond the"),
         MemoryKind::Device if !is_reached => refuse("cannot reach the"),
         MemoryKind::Mirrored => Ok(!is_reached || allocation.is_written_on_host(range)),
         _ => Ok(!is_reached),
