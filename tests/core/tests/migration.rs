@@ -36,9 +36,6 @@ fn transfers_fail_cleanly_and_pass_running_kernels() {
     let [first, second, cpu] = all_devices().map(|device| queue(device, false));
     let word = Buffer::with_contents(&5u64.to_ne_bytes(), None).unwrap();
 
-    // Creating a transfer queue plans the transfers again, which would retry one that has failed.
-    assert_eq!(read(&second, &Buffer::new(8).unwrap()), 0);
-
     // To the device, and then from it through the host.
     let error = mix_on(&first, &word, 1).wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Failed, "{error}");

@@ -20,6 +20,19 @@ fn transfer_queue(device: Device) -> &'static OnceLock<Arc<Scheduler>> {
     QUEUES.get(device, OnceLock::new)
 }
 
+fn create_transfer_queue(device: Device) -> Result<()> {
+    let slot = transfer_queue(device);
+    if slot.get().is_none() {
+        let options = QueueOptions {
+            out_of_order: true,
+            ..QueueOptions::default()
+        };
+        // If another thread has been quicker, this queue is dropped.
+        let _ = slot.set(Scheduler::new(device, options)?);
+    }
+    Ok(())
+}
+
 /// Starts the transfers that prepared operations need, and returns all that they must wait for.
 pub(super) fn start(device: Device, operations: &[Operation]) -> Result<Vec<Event>> {
     let (mut transfers, mut outcome) = (Vec::new(), Ok(()));
@@ -35,40 +48,34 @@ pub(super) fn start(device: Device, operations: &[Operation]) -> Result<Vec<Even
 
 #[cold]
 fn migrate(buffer: &Buffer, device: Device, need: &Need) -> Result<Vec<Event>> {
-    for peer in buffer.devices() {
-        device.connect_to(peer);
-    }
-    loop {
-        let mut carrier = BufferCarrier {
-            buffer,
-            used: Vec::new(),
-            lacks_queue: None,
-        };
-        let outcome = buffer.migrate(device, need, &mut carrier);
-        carrier.used.iter().for_each(|queue| queue.work());
-        // Creating a queue calls a hook, so it has had to wait until the buffer was unlocked.
-        if let Some(device) = carrier.lacks_queue {
-            let options = QueueOptions {
-                out_of_order: true,
-                ..QueueOptions::default()
-            };
-            let _ = transfer_queue(device).set(Scheduler::new(device, options)?);
-            continue;
+    // These call hooks, so they come before the plan, which is made under the buffer's lock.
+    for holder in buffer.devices() {
+        device.connect_to(holder);
+        // The plan avoids a lost device.
+        if let Err(error) = create_transfer_queue(holder)
+            && !holder.is_lost()
+        {
+            return Err(error);
         }
-        let events: Vec<Event> = outcome?.into_iter().map(Event::from_progress).collect();
-        if carrier.used.is_empty() {
-            // Another command has started these, and they may have ended by now.
-            events.iter().for_each(Event::poll);
-        }
-        return Ok(events);
     }
+    let mut carrier = BufferCarrier {
+        buffer,
+        used: Vec::new(),
+    };
+    let outcome = buffer.migrate(device, need, &mut carrier);
+    carrier.used.iter().for_each(|queue| queue.work());
+    let events: Vec<Event> = outcome?.into_iter().map(Event::from_progress).collect();
+    if carrier.used.is_empty() {
+        // Another command has started these, and they may have ended by now.
+        events.iter().for_each(Event::poll);
+    }
+    Ok(events)
 }
 
 struct BufferCarrier<'a> {
     buffer: &'a Buffer,
     /// The queues that have been given a transfer.
     used: Vec<&'static Arc<Scheduler>>,
-    lacks_queue: Option<Device>,
 }
 
 impl Carrier for BufferCarrier<'_> {
@@ -78,11 +85,10 @@ impl Carrier for BufferCarrier<'_> {
         after: Vec<Arc<dyn Progress>>,
     ) -> Result<Arc<dyn Progress>> {
         let Some(queue) = transfer_queue(transfer.device).get() else {
-            self.lacks_queue = Some(transfer.device);
-            return Err(Error::new(
-                ErrorKind::Busy,
-                "there is no transfer queue yet",
-            ));
+            // That device has got its copy of the buffer, and overwritten it, since `migrate` began.
+            let writer = transfer.device;
+            let message = format!("a command on {writer} overwrote the buffer at the same time");
+            return Err(Error::new(ErrorKind::Failed, message));
         };
         let place = |at: Endpoint| {
             let is_pinned = at.is_host && self.buffer.is_pinned_for(transfer.device);
