@@ -8,8 +8,11 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::valid_copies::{Copies, ValidCopies};
+use super::runs::Runs;
 use crate::{Allocation, Device, Error, ErrorKind, Result};
+
+/// A set of a buffer's copies, one bit each. Empty means that the bytes were never written.
+type Copies = u128;
 
 /// The bit of the host's copy, which devices that use host memory share. Replica `n` has bit `n + 1`.
 const HOST: Copies = 1;
@@ -56,7 +59,8 @@ pub(crate) trait Carrier {
 pub(super) struct Replicas {
     host_address: u64,
     on_devices: Vec<Allocation>,
-    valid: ValidCopies,
+    /// The copies that hold each byte.
+    valid: Runs<Copies>,
     arrivals: Vec<Arrival>,
 }
 
@@ -67,12 +71,24 @@ struct Arrival {
     progress: Arc<dyn Progress>,
 }
 
+/// The transfers among `arrivals` that write part of `range` in one of `copies`.
+fn awaited<'a>(
+    arrivals: impl IntoIterator<Item = &'a Arrival>,
+    copies: Copies,
+    range: &Range<u64>,
+) -> impl Iterator<Item = &'a Arc<dyn Progress>> {
+    let overlaps = move |it: &&Arrival| {
+        it.copy & copies != 0 && it.range.start < range.end && range.start < it.range.end
+    };
+    arrivals.into_iter().filter(overlaps).map(|it| &it.progress)
+}
+
 impl Replicas {
     pub(super) fn new(host: Range<u64>, is_initialised: bool) -> Self {
         Self {
             host_address: host.start,
             on_devices: Vec::new(),
-            valid: ValidCopies::new(host.end - host.start, if is_initialised { HOST } else { 0 }),
+            valid: Runs::new(host.end - host.start, if is_initialised { HOST } else { 0 }),
             arrivals: Vec::new(),
         }
     }
@@ -106,8 +122,8 @@ impl Replicas {
     pub(super) fn is_ready(&mut self, device: Device, need: &Need) -> bool {
         self.forget_ended_arrivals();
         let copy = self.copy_for(device);
-        self.arrivals_in(copy, &need.range).next().is_none()
-            && self.first_missing(copy, need).is_none()
+        awaited(&self.arrivals, copy, &need.range).next().is_none()
+            && self.first_missing(copy, need, need.range.start).is_none()
     }
 
     pub(super) fn migrate(
@@ -118,7 +134,9 @@ impl Replicas {
     ) -> Result<Vec<Arc<dyn Progress>>> {
         self.forget_ended_arrivals();
         let copy = self.copy_for(device);
-        while let Some((range, valid)) = self.first_missing(copy, need) {
+        let (earlier_count, mut start) = (self.arrivals.len(), need.range.start);
+        while let Some((range, valid)) = self.first_missing(copy, need, start) {
+            start = range.start;
             let (from, to, performer) = self.next_hop(device, valid)?;
             let transfer = Transfer {
                 device: performer,
@@ -126,7 +144,10 @@ impl Replicas {
                 destination: self.endpoint(to, range.start),
                 size: range.end - range.start,
             };
-            let after = self.arrivals_in(from | to, &range).cloned().collect();
+            // The plan moves forwards, so only its latest transfer can have touched this range.
+            let (earlier, planned) = self.arrivals.split_at(earlier_count);
+            let candidates = earlier.iter().chain(planned.last());
+            let after = awaited(candidates, from | to, &range).cloned().collect();
             let progress = carrier.queue(transfer, after)?;
             self.valid.update(range.clone(), |copies| copies | to);
             self.arrivals.push(Arrival {
@@ -135,7 +156,9 @@ impl Replicas {
                 progress,
             });
         }
-        Ok(self.arrivals_in(copy, &need.range).cloned().collect())
+        Ok(awaited(&self.arrivals, copy, &need.range)
+            .cloned()
+            .collect())
     }
 
     /// The next step for bytes that `device` lacks: from which copy, to which, and on which device.
@@ -156,20 +179,11 @@ impl Replicas {
         }
     }
 
-    fn first_missing(&self, copy: Copies, need: &Need) -> Option<(Range<u64>, Copies)> {
-        let first = || self.valid.first_missing(need.range.clone(), copy);
+    /// The first needed part from `start` on that has been written and that `copy` lacks.
+    fn first_missing(&self, copy: Copies, need: &Need, start: u64) -> Option<(Range<u64>, Copies)> {
+        let mut parts = self.valid.parts(start..need.range.end);
+        let first = || parts.find(|(_, valid)| *valid != 0 && valid & copy == 0);
         need.is_read.then(first).flatten()
-    }
-
-    fn arrivals_in(
-        &self,
-        copies: Copies,
-        range: &Range<u64>,
-    ) -> impl Iterator<Item = &Arc<dyn Progress>> {
-        let overlaps = move |it: &&Arrival| {
-            it.copy & copies != 0 && it.range.start < range.end && range.start < it.range.end
-        };
-        self.arrivals.iter().filter(overlaps).map(|it| &it.progress)
     }
 
     fn forget_ended_arrivals(&mut self) {

@@ -13,8 +13,8 @@ mod host;
 pub(crate) mod migration;
 mod pinning;
 mod pool;
+mod runs;
 mod slabs;
-mod valid_copies;
 
 pub use address_map::Heap;
 pub(crate) use address_map::{Owner, owner_of};
