@@ -5,6 +5,7 @@ set -euo pipefail
 export GANTRY_PLUGIN_PATH=target/tests/fault-plugin
 
 GANTRY_DEVICES=fault,cpu target/tests/opencl/buffer_model | grep '^3 device(s)'
+GANTRY_DEVICES=fault,cpu target/tests/opencl/memory_graphs
 for device in fault:0 fault:1; do
     for program in events images printf; do
         GANTRY_DEVICES=$device "target/tests/opencl/$program"

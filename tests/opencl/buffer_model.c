@@ -171,6 +171,21 @@ static void map_of_an_image_column(cl_command_queue writer, cl_command_queue map
     CHECK(!memcmp(pixels, (char[]){9, 2, 9, 4}, 4), "a mapped column of an image was lost");
 }
 
+/* The host never got the buffer's bytes, so the unmap must write nothing back. */
+static void unmap_after_a_failed_map(void)
+{
+    cl_int value = 7;
+    cl_mem buffer = NEW(clCreateBuffer(context, 0, sizeof value, NULL, &err));
+    cl_event gate = NEW(clCreateUserEvent(context, &err));
+    CL(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL));
+    void *mapped = NEW(clEnqueueMapBuffer(queue, buffer, CL_FALSE, CL_MAP_WRITE, 0, sizeof value, 1, &gate, NULL, &err));
+    CL(clSetUserEventStatus(gate, -1));
+    CHECK(clFinish(queue) != CL_SUCCESS, "the map has not failed");
+    CL(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, NULL, NULL));
+    read_buffer(buffer, sizeof value, &value);
+    EQUAL(value, 7);
+}
+
 int main(void)
 {
     watchdog();
@@ -219,6 +234,8 @@ int main(void)
     }
     for (cl_uint i = 0; i < count * count; i++)
         map_of_an_image_column(queues[0], queues[i / count], queues[i % count]);
+    queue = queues[0];
+    unmap_after_a_failed_map();
     printf("%u device(s) in the context\n", count);
     return 0;
 }

@@ -125,6 +125,39 @@ static void as_a_host_pointer(void)
     unmap(shared);
 }
 
+static void pointer_past_the_end(void)
+{
+    enum { LENGTH = 10 };
+    cl_int *shared = allocate(LENGTH * sizeof *shared, 0);
+    cl_kernel kernel = build_kernel("kernel void k(global int *p, global int *end) { while (p < end) *p++ = 7; }", "");
+    CL(clSetKernelArgSVMPointer(kernel, 0, shared));
+    CL(clSetKernelArgSVMPointer(kernel, 1, shared + LENGTH));
+    launch(kernel, 1, 0);
+    map(shared, LENGTH * sizeof *shared, CL_MAP_READ);
+    EQUAL(shared[LENGTH - 1], 7);
+    unmap(shared);
+}
+
+/* Every device sees the memory through a buffer, even one that has no shared virtual memory. */
+static void seen_by_every_device(void)
+{
+    cl_device_id devices[8];
+    cl_uint count;
+    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT(devices), devices, &count));
+    count = count < COUNT(devices) ? count : COUNT(devices);
+    context = NEW(clCreateContext(NULL, count, devices, NULL, NULL, &err));
+    cl_int value = 7, *shared = allocate(sizeof value, 0);
+    CL(clEnqueueSVMMemcpy(new_queue(device, 0), CL_TRUE, shared, &value, sizeof value, 0, NULL, NULL));
+    cl_mem view = NEW(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof value, shared, &err));
+    for (cl_uint i = 0; i < count; i++) {
+        queue = new_queue(devices[i], 0);
+        value = 0;
+        read_buffer(view, sizeof value, &value);
+        EQUAL(value, 7);
+    }
+}
+
 int main(void)
 {
     watchdog();
@@ -137,5 +170,7 @@ int main(void)
     random_steps(scaled(5 << 20, 600000));
     linked_list();
     as_a_host_pointer();
+    pointer_past_the_end();
+    seen_by_every_device();
     return 0;
 }

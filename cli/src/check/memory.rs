@@ -49,7 +49,7 @@ pub(super) fn copies(device: Device) -> Result<()> {
         let mut expected = sample(size + offset + 9, 1);
         let (first, second) = (upload(&queue, &expected)?, upload(&queue, &expected)?);
         let inner = sample(size, 2);
-        queue.write(&first, 1, &inner)?;
+        rig::write(&queue, &first, 1, &inner)?;
         queue.enqueue(Command::of(Operation::Copy {
             source: Place::buffer(&first, 1),
             destination: Place::buffer(&second, offset as u64),

@@ -29,7 +29,8 @@ pub(super) fn pinned_copies(device: Device) -> Result<()> {
             .context("copying from pinned memory")?;
 
         let inner = sample(BYTES - 9, seed + 1);
-        queue.read(&upload(&queue, &inner)?, 0, &mut pinned[5..][..inner.len()])?;
+        let source = upload(&queue, &inner)?;
+        rig::read(&queue, &source, &mut pinned[5..][..inner.len()])?;
         expected[5..][..inner.len()].copy_from_slice(&inner);
         compare("byte", pinned, &expected).context("copying to pinned memory")?;
     }

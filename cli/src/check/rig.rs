@@ -5,8 +5,8 @@ use std::fmt::{self, Debug};
 use anyhow::{Result, bail, ensure};
 use gantry_core::abi::GantryCapabilities;
 use gantry_core::{
-    Arguments, Buffer, Command, Device, Grid, Kernel, Launch, Module, Operation, Queue,
-    QueueOptions,
+    Arguments, Buffer, Command, Device, Extent, Grid, Interest, Kernel, Launch, Module, Operation,
+    Place, Queue, QueueOptions,
 };
 use gantry_program::compiler::{self, Executable, Stage, Target};
 
@@ -58,16 +58,40 @@ pub(super) fn to_bytes(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }
 
+fn copy_and_wait(queue: &Queue, source: Place, destination: Place, size: usize) -> Result<()> {
+    let mut command = Command::of(Operation::Copy {
+        source,
+        destination,
+        extent: Extent::bytes(size as u64),
+    });
+    command.interest = Interest::Awaited;
+    Ok(queue.wait_for(&queue.enqueue(command)?)?)
+}
+
+/// Unlike [`Queue::write`], this gives the plugin the very address of `bytes`, and not a copy's.
+pub(super) fn write(queue: &Queue, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+    // SAFETY: the copy has completed or failed by the time this returns.
+    let source = unsafe { Place::host(bytes.as_ptr()) };
+    copy_and_wait(queue, source, Place::buffer(buffer, offset), bytes.len())
+}
+
+/// The counterpart of [`write`], from the start of the buffer.
+pub(super) fn read(queue: &Queue, buffer: &Buffer, bytes: &mut [u8]) -> Result<()> {
+    // SAFETY: the copy has completed or failed by the time this returns.
+    let destination = unsafe { Place::host(bytes.as_mut_ptr()) };
+    copy_and_wait(queue, Place::buffer(buffer, 0), destination, bytes.len())
+}
+
 /// A buffer whose contents went through the plugin's copy hook.
 pub(super) fn upload(queue: &Queue, bytes: &[u8]) -> Result<Buffer> {
     let buffer = Buffer::new(bytes.len() as u64)?;
-    queue.write(&buffer, 0, bytes)?;
+    write(queue, &buffer, 0, bytes)?;
     Ok(buffer)
 }
 
 pub(super) fn download(queue: &Queue, buffer: &Buffer) -> Result<Vec<u8>> {
     let mut bytes = vec![0xee; buffer.size() as usize];
-    queue.read(buffer, 0, &mut bytes)?;
+    read(queue, buffer, &mut bytes)?;
     Ok(bytes)
 }
 

@@ -2,8 +2,9 @@
 //! device that uses host memory nothing is copied.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use gantry_core::{HostAccess as Access, Operation};
+use gantry_core::{HostAccess as Access, Operation, Status};
 use opencl_sys::*;
 
 use super::image_transfer::image_part;
@@ -127,18 +128,20 @@ fn map(
             .then(|| (rectangle.extent).copy(part.place(), memory.mapped_place(&rectangle))),
     };
     // Recorded first, since the event's callback may unmap before this call returns.
+    let event = Arc::new(OnceLock::new());
     let mapping = Mapping {
         rectangle,
         is_written: flags != CL_MAP_READ,
+        event: Arc::clone(&event),
     };
     let memory = memory.share();
     lock(&memory.mappings).push(mapping);
     let submitted = Enqueue::new(command_type, fetch)
         .keeping(memory.share())
         .blocking(blocking)
-        .submit(queue, events);
+        .submit_noting(queue, events, |ours| _ = event.set(ours.clone()));
     if submitted.is_err() {
-        take_mapping(&memory, |other| *other == mapping);
+        take_mapping(&memory, |other| Arc::ptr_eq(&other.event, &event));
         end_shared_mapping(&memory, address);
     }
     submitted.map(|()| address)
@@ -185,7 +188,7 @@ fn unmap(
     };
     let write_back = match memory.allocation() {
         Some(allocation) => Vec::from_iter(allocation.write_back(mapped_ptr.address() as u64)),
-        None => write_back(&memory, mapping),
+        None => write_back(&memory, &mapping),
     };
     let submitted = Enqueue::new(CL_COMMAND_UNMAP_MEM_OBJECT, write_back)
         .keeping(memory.share())
@@ -199,9 +202,12 @@ fn unmap(
 }
 
 /// The copies that take what the application has written back to a buffer.
-fn write_back(memory: &Memory, mapping: Mapping) -> Vec<Operation> {
+fn write_back(memory: &Memory, mapping: &Mapping) -> Vec<Operation> {
+    // After a failed map, the host's copy holds old bytes, which must not replace the buffer's.
+    let has_failed =
+        (mapping.event.get()).is_some_and(|it| matches!(it.status(), Status::Failed(_)));
     let parts = match mapping.rectangle {
-        _ if !mapping.is_written => Vec::new(),
+        _ if !mapping.is_written || has_failed => Vec::new(),
         // Another device may hold the bytes between the rows. On their way through the host's
         // copy, they would overwrite what the application has put there.
         whole if !whole.is_packed() && memory.context.devices.len() > 1 => {

@@ -1,9 +1,9 @@
 //! Buffers, sub-buffers and images: each is a range of some storage.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gantry_compiler::image::ImageDescriptor;
-use gantry_core::{Allocation, Buffer, Operation, Place};
+use gantry_core::{Allocation, Buffer, Event, Operation, Place};
 use opencl_sys::*;
 
 use super::{Context, Destructors, MemoryFlags, SharedPointer};
@@ -108,10 +108,11 @@ impl Image {
 }
 
 /// A region that the application has mapped.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Mapping {
     pub rectangle: Rectangle,
     pub is_written: bool,
+    /// The event of the command that maps it, once that has been enqueued.
+    pub event: Arc<OnceLock<Event>>,
 }
 
 pub(crate) struct Memory {

@@ -101,7 +101,17 @@ impl Enqueue {
         self
     }
 
-    pub fn submit(mut self, queue: &Object<Queue>, events: &Events) -> Result<()> {
+    pub fn submit(self, queue: &Object<Queue>, events: &Events) -> Result<()> {
+        self.submit_noting(queue, events, |_| {})
+    }
+
+    /// As [`Self::submit`], and shows `note` the command's event before the application has it.
+    pub fn submit_noting(
+        mut self,
+        queue: &Object<Queue>,
+        events: &Events,
+        note: impl FnOnce(&gantry_core::Event),
+    ) -> Result<()> {
         self.command.wait_for = events.wait_list(&queue.context)?;
         self.command.interest = if self.is_blocking {
             Interest::Awaited
@@ -113,6 +123,7 @@ impl Enqueue {
         // Another thread may release the queue while this one waits.
         let waiting_on = self.is_blocking.then(|| queue.share());
         let event = queue.core.enqueue(self.command)?;
+        note(&event);
         if let Some(queue) = &waiting_on {
             queue.core.wait_for(&event)?;
         }

@@ -23,12 +23,14 @@ impl Context {
         is_coarse: bool,
     ) -> Result<UserPointer> {
         let mut devices = self.core_devices();
+        // A device without shared virtual memory reaches a buffer over it through the host's side.
+        let may_mirror = is_coarse && devices.len() == 1;
         devices.retain(|core| {
             self.devices
                 .iter()
                 .any(|it| it.core == *core && it.svm_capabilities() != 0)
         });
-        let allocation = Allocation::for_devices(&devices, size as u64, alignment, is_coarse)?;
+        let allocation = Allocation::for_devices(&devices, size as u64, alignment, may_mirror)?;
         let pointer = UserPointer::from_address(allocation.address() as usize);
         if size <= MAX_ZEROED_BYTES {
             // SAFETY: the allocation has this size on the host, and on the device if it is mirrored.
