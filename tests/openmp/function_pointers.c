@@ -55,5 +55,18 @@ int main(void) {
 #pragma omp target is_device_ptr(stored)
     (*stored)();
     expect_calls(6);
+
+    /* Elements of nine bytes put a pointer at every offset in a word. */
+    struct __attribute__((packed)) { char tag; callback step; } packed[8], back[8];
+    for (int i = 0; i < 8; i++)
+        packed[i].step = chosen;
+#pragma omp target map(to : packed) map(from : back)
+    for (int i = 0; i < 8; i++) {
+        packed[i].step();
+        back[i].step = count;
+    }
+    expect_calls(14);
+    for (int i = 0; i < 8; i++)
+        CHECK(back[i].step == count);
     return 0;
 }

@@ -10,21 +10,22 @@ CLANG_NVPTX := -fopenmp --offload-arch=sm_90 -fopenmp-target-jit -nogpulib -lomp
 GCC_CPU := -foffload=disable
 GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DKEEPS_TEAM_COUNT
 
-OMP_GCC_TESTS := maps objects openacc fortran_openmp fortran_openacc
-OMP_CLANG_TESTS := maps objects destructors races function_pointers
+OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
+OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
 	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) \
-	maps-clang19-nvptx objects-clang19-nvptx destructors-clang19-nvptx)
+	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \
 	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc function_pointers-clang22-fixed)
 
 .PHONY: test-openmp openmp-for-nvptx
 test: test-openmp
 
-test-openmp: fault-plugin $(OMP_CPU_PROGRAMS) $(OMP_HELPERS)
+test-openmp: fault-plugin sim $(OMP_CPU_PROGRAMS) $(OMP_HELPERS) $(OMP_BIN)/at_exit-gcc-gcn
 	GANTRY_DEVICES=cpu OMP_TARGET_OFFLOAD=mandatory \
 		tests/run-programs $(GANTRY) $(OMP_CPU_PROGRAMS) tests/openmp/messages.sh tests/openmp/linking/*.sh
+	GANTRY_DEVICES=hsa tests/with-sim gfx906 tests/run-programs $(GANTRY) $(OMP_BIN)/at_exit-gcc-gcn
 	tests/openmp/strided.py $(GANTRY) 'clang-22 $(X86_TARGET)' '$(CLANG_19) $(X86_TARGET)'
 	tests/failure/openmp_matrix.py $(GANTRY) $(FAULT_PLUGIN_PATH) $(OMP_BIN)/cell-clang22 $(OMP_BIN)/cell-gcc
 
@@ -66,4 +67,7 @@ $(OMP_BIN)/mixed: tests/openmp/mixed.c tests/openmp/device.h | test-packages
 	gcc-12 -fopenacc $(GCC_CPU) -shared -fPIC $< -o $@.so
 	clang-22 $(X86_TARGET) $< $(abspath $@.so) -lOpenCL -o $@
 
+test-sim-nvidia: $(OMP_BIN)/waiting_region-clang19-nvptx
+test-sim-slow: $(OMP_BIN)/image_beside_kernel-gcc-nvptx
+$(OMP_BIN)/image_beside_kernel-%: OMP_FLAGS += -Wl,--no-as-needed -lOpenCL -lm
 $(OMP_BIN)/descriptors-clang22: OMP_FLAGS += -Wl,--wrap=__tgt_target_kernel

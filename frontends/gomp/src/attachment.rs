@@ -16,6 +16,6 @@ pub(crate) struct Attachment {
     pub(crate) default_device: extern "C" fn() -> std::ffi::c_int,
     /// The first number of the devices that share the host's memory, and how many there are.
     pub(crate) sharing: [std::ffi::c_int; 2],
-    /// Whether no device is a GPU, whose driver ends before the program's own exit handlers run.
-    pub(crate) runs_only_host_code: bool,
+    /// Runs the destructors of the images on every device.
+    pub(crate) run_destructors: extern "C" fn(),
 }

@@ -59,14 +59,14 @@ pub(crate) fn get() -> &'static Libgomp {
 }
 
 /// Tells the preloaded library, if there is one, about the devices.
-pub(crate) fn attach_preload(sharing: [c_int; 2], runs_only_host_code: bool) {
+pub(crate) fn attach_preload(sharing: [c_int; 2], run_destructors: extern "C" fn()) {
     // SAFETY: that is the function's type.
     let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
     if let Ok(attach) = attach {
         attach(Attachment {
             default_device: get().default_device,
             sharing,
-            runs_only_host_code,
+            run_destructors,
         });
     }
 }

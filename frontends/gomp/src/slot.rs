@@ -6,7 +6,7 @@ use gantry_core::abi::GANTRY_CAN_KEEP_ADDRESSES;
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, Result};
 
-use crate::failure::refusal;
+use crate::failure::{refusal, reporting};
 use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
 use crate::libgomp;
@@ -17,6 +17,8 @@ use crate::target::Target;
 
 const SLOT_COUNT: usize = 2;
 const OFFLOAD_TARGETS: &[&dyn OffloadTarget] = &[&Nvptx, &Gcn, &HostCode];
+
+static SLOTS: OnceLock<Vec<Slot>> = OnceLock::new();
 
 pub(crate) struct Slot {
     pub(crate) offload_target: &'static dyn OffloadTarget,
@@ -31,7 +33,6 @@ impl Slot {
 
 /// The slot with this index, unless there are not enough kinds of device to fill it.
 pub(crate) fn get(index: usize) -> Option<&'static Slot> {
-    static SLOTS: OnceLock<Vec<Slot>> = OnceLock::new();
     if SLOTS.get().is_none() {
         // libgomp loads its plugins once and on one thread; a hook that exits must find no lock.
         let _ = SLOTS.set(fill_slots());
@@ -105,9 +106,14 @@ fn fill_slots() -> Vec<Slot> {
         }
         slots.push(slot);
     }
-    let runs_only_host_code = slots
-        .iter()
-        .all(|slot| slot.offload_target.runs_host_code());
-    libgomp::attach_preload(sharing, runs_only_host_code);
+    libgomp::attach_preload(sharing, run_destructors);
     slots
+}
+
+/// Stands in for libgomp's exit handler, which the preloaded library leaves out.
+extern "C" fn run_destructors() {
+    let targets = SLOTS.get().into_iter().flatten().flat_map(|it| &it.targets);
+    for target in targets {
+        reporting("running destructors", || target.run_destructors(None));
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! Clang's code for such a device calls a function pointer as it is. A pointer from the host would
 //! run the host's version of the function, on the host's variables. So these pointers are translated
-//! wherever they cross: in a kernel's parameters, and in the aligned words of every copy.
+//! wherever they cross: in a kernel's parameters, and at any offset in every copy.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +12,6 @@ use gantry_core::abi::{GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST};
 use gantry_core::{Device, Result};
 
 use crate::lock;
-use crate::mapping::POINTER_BYTES;
 use crate::registry::{Entry, EntryKind, Library};
 
 /// Position-independent code lies above this, at addresses that nothing but a pointer has. Below
@@ -99,9 +98,10 @@ impl FunctionPointers {
         // SAFETY: the caller's promise; each pointer lies within the copy.
         unsafe {
             (self.device).copy(GANTRY_COPY_TO_DEVICE, host, device, size)?;
-            if let Some(addresses) = self.addresses() {
-                for (place, pointer) in find_pointers(host, size, &addresses.to_device) {
-                    (self.device).write(device + (place - host), &pointer.to_ne_bytes())?;
+            if let Some(addresses) = self.addresses().filter(|_| size > 0) {
+                let bytes = std::slice::from_raw_parts(host as *const u8, size as usize);
+                for (offset, pointer) in find_pointers(bytes, &addresses.to_device) {
+                    (self.device).write(device + offset, &pointer.to_ne_bytes())?;
                 }
             }
         }
@@ -117,9 +117,10 @@ impl FunctionPointers {
         // SAFETY: the caller's promise; each pointer lies within the copy.
         unsafe {
             (self.device).copy(GANTRY_COPY_TO_HOST, device, host, size)?;
-            if let Some(addresses) = self.addresses() {
-                for (place, pointer) in find_pointers(host, size, &addresses.to_host) {
-                    (place as *mut u64).write(pointer);
+            if let Some(addresses) = self.addresses().filter(|_| size > 0) {
+                let bytes = std::slice::from_raw_parts(host as *const u8, size as usize);
+                for (offset, pointer) in find_pointers(bytes, &addresses.to_host) {
+                    ((host + offset) as *mut u64).write_unaligned(pointer);
                 }
             }
         }
@@ -127,24 +128,64 @@ impl FunctionPointers {
     }
 }
 
-/// The address and the translation of each aligned word that is a key of `translations`.
+/// The offset and the translation of each word in `bytes` that is a key of `translations`.
 ///
-/// # Safety
-///
-/// `size` bytes at `start` can be read while the iterator lives.
-unsafe fn find_pointers(
-    start: u64,
-    size: u64,
-    translations: &BTreeMap<u64, u64>,
-) -> impl Iterator<Item = (u64, u64)> {
-    let key = |pair: Option<(&u64, &u64)>| pair.map_or(0, |(key, _)| *key);
-    let keys = key(translations.first_key_value())..=key(translations.last_key_value());
-    let end = (start + size) / POINTER_BYTES * POINTER_BYTES;
-    let places = (start.next_multiple_of(POINTER_BYTES)..end).step_by(POINTER_BYTES as usize);
-    places.filter_map(move |place| {
-        // SAFETY: the caller's promise.
-        let word = unsafe { (place as *const u64).read() };
-        let translation = keys.contains(&word).then(|| translations.get(&word))??;
-        Some((place, *translation))
-    })
+/// A packed struct may hold a pointer at any offset. The keys of one library share their upper half,
+/// so a search for that is quick.
+fn find_pointers(bytes: &[u8], translations: &BTreeMap<u64, u64>) -> Vec<(u64, u64)> {
+    const HALF_BYTES: usize = size_of::<u32>();
+    let mut found = Vec::new();
+    for half in upper_halves(translations) {
+        let half = half.to_le_bytes();
+        let finder = memchr::memmem::Finder::new(&half);
+        let mut offset = 0;
+        while let Some(rest) = bytes.get(offset + HALF_BYTES..)
+            && let Some(distance) = finder.find(rest)
+        {
+            offset += distance;
+            let word = bytes[offset..].first_chunk().copied();
+            if let Some(pointer) = word.and_then(|it| translations.get(&u64::from_le_bytes(it))) {
+                found.push((offset as u64, *pointer));
+            }
+            offset += 1;
+        }
+    }
+    found
+}
+
+fn upper_halves(translations: &BTreeMap<u64, u64>) -> impl Iterator<Item = u32> {
+    let first_from = |start: u64| Some((translations.range(start..).next()?.0 >> 32) as u32);
+    let next = move |half: &u32| first_from(u64::from(half.checked_add(1)?) << 32);
+    std::iter::successors(first_from(0), next)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_a_look_at_every_offset_finds() {
+        // Bytes that repeat make matches overlap.
+        let keys: [u64; 3] = [0x5555_5555_5555, 0x5555_0000_5555, 0x7f00_0000_7f00];
+        let translations = BTreeMap::from(keys.map(|key| (key, !key)));
+        let (mut seed, mut total) = (1_u64, 0);
+        for length in 0..200 {
+            let mut bytes = Vec::new();
+            while bytes.len() < length {
+                seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let key = keys[(seed >> 40) as usize % keys.len()].to_le_bytes();
+                bytes.extend(&key[..=(seed >> 61) as usize]);
+            }
+            let words = (0..).zip(bytes.windows(8));
+            let expected = words.filter_map(|(offset, word)| {
+                let word = u64::from_le_bytes(word.try_into().unwrap());
+                Some((offset, *translations.get(&word)?))
+            });
+            let mut found = find_pointers(&bytes, &translations);
+            found.sort_unstable();
+            assert_eq!(found, Vec::from_iter(expected));
+            total += found.len();
+        }
+        assert!(total > 100);
+    }
 }

@@ -8,9 +8,9 @@ use gantry_core::{Allocation, Image, Module, Result, log};
 use crate::gpu::{self, InitKernel};
 use crate::image::Format;
 use crate::imports::{self, Exports};
+use crate::lock;
 use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
 use crate::target::Target;
-use crate::{devices, lock};
 
 pub(crate) struct LoadedImage {
     pub(crate) library: Arc<Library>,
@@ -68,7 +68,7 @@ impl LoadedImage {
         self.format.has_gpu_runtime(self.module.device())
     }
 
-    fn is_nvidia(&self) -> bool {
+    pub(crate) fn is_nvidia(&self) -> bool {
         matches!(self.format, Format::Cubin(_) | Format::NvptxBitcode)
     }
 
@@ -79,12 +79,7 @@ impl LoadedImage {
 
     fn run_constructors(&self, bytes: &[u8]) -> Result<()> {
         InitKernel::find(&self.module, bytes, "init")?.map_or(Ok(()), InitKernel::run)?;
-        let destructors = InitKernel::find(&self.module, bytes, "fini")?;
-        if destructors.is_some() && self.is_nvidia() {
-            // SAFETY: this library is never unloaded, so the handler stays valid.
-            unsafe { libc::atexit(destruct_before_nvidia_driver) };
-        }
-        *lock(&self.destructors) = destructors;
+        *lock(&self.destructors) = InitKernel::find(&self.module, bytes, "fini")?;
         Ok(())
     }
 
@@ -100,20 +95,6 @@ impl LoadedImage {
             log::always(format_args!("destructors of global objects: {error}"));
         }
     }
-}
-
-/// NVIDIA's driver starts after a library has registered, and so its exit handler would run before
-/// the one that unregisters the library.
-extern "C" fn destruct_before_nvidia_driver() {
-    if gantry_core::forked() {
-        return;
-    }
-    crate::failure::guard("destructors", || {
-        let images = devices::numbered().iter().flat_map(Target::images);
-        for image in images.filter(|image| image.is_nvidia()) {
-            image.run_destructors();
-        }
-    });
 }
 
 fn map_variables(target: &Target, library: &Library, module: &Module) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::gpu::KernelEnvironment;
 use crate::loaded_image::LoadedImage;
 use crate::lock;
 use crate::mapping::Mappings;
-use crate::registry::{self, EntryKind, Library};
+use crate::registry::{self, Entry, EntryKind, Library};
 
 /// How often a thread that waits for another checks that the device is still there.
 pub(crate) const RECHECK: Duration = Duration::from_millis(50);
@@ -79,7 +79,10 @@ impl Target {
 
         let outcome = libraries.iter().try_for_each(|library| {
             let image = LoadedImage::load(self, library)?;
-            lock(&self.code).images.insert(library.id, image);
+            let regions = image.as_ref().map(early_regions).unwrap_or_default();
+            let mut code = lock(&self.code);
+            code.images.insert(library.id, image);
+            code.regions.extend(regions);
             Ok::<(), Error>(())
         });
         if outcome.is_ok() {
@@ -142,16 +145,34 @@ impl Target {
                 "its library has code for {formats}; {device} is {architecture}"
             ))
         })?;
-        let environment = image
-            .is_gpu()
-            .then(|| KernelEnvironment::read(&image.module, name));
-        let region = Arc::new(Region {
-            kernel: image.module.kernel(name)?,
-            environment: environment.transpose()?,
-            image,
-        });
+        let region = Region::find(image, name)?;
         let earlier = lock(&self.code).regions.insert(id, Arc::clone(&region));
         drop(earlier);
         Ok(region)
     }
+}
+
+impl Region {
+    fn find(image: Arc<LoadedImage>, name: &str) -> Result<Arc<Self>> {
+        let environment = image
+            .is_gpu()
+            .then(|| KernelEnvironment::read(&image.module, name));
+        Ok(Arc::new(Self {
+            kernel: image.module.kernel(name)?,
+            environment: environment.transpose()?,
+            image,
+        }))
+    }
+}
+
+/// The regions that are loaded with their image, and not at their first run. NVIDIA's driver loads a
+/// kernel only on an idle GPU, and by then another region may be waiting for the host.
+fn early_regions(image: &Arc<LoadedImage>) -> Vec<(u64, Arc<Region>)> {
+    if !image.is_nvidia() {
+        return Vec::new();
+    }
+    // A region that fails here reports that when it is run.
+    let find = |it: &Entry| Some((it.address, Region::find(Arc::clone(image), &it.name).ok()?));
+    let kernels = image.library.entries_of(EntryKind::Kernel);
+    kernels.filter_map(find).collect()
 }

@@ -43,14 +43,18 @@ has own "${gcc[@]}" "$here/associates.c"
 has own "${clang[@]}" -DLINK "$here/by_name.c"
 has own "${clang[@]}" -DPOINTER "$here/variables.c"
 
+for level in -O0 -O2; do
+  for way in ON_REGION ON_PARALLEL_REGION IN_LOOP IN_CALLEE; do
+    has shared "${gcc[@]}" $level -D$way "$here/rows.c"
+  done
+  has own "${gcc[@]}" $level -DATTACHED "$here/rows.c"
+done
+
 has own "${gcc[@]}" "$here/objects.cpp" -lstdc++
 [[ $(./program | grep -c constructed) == 1 ]]
 for way in CONSTRUCTOR POINTER VIRTUAL; do
   has shared "${gcc[@]}" -D$way "$here/objects.cpp" -lstdc++
 done
-
-has own "${gcc[@]}" "$here/at_exit.cpp" -lstdc++
-has own "${clang[@]}" "$here/at_exit.cpp" -lstdc++
 
 has shared gfortran-12 "${gcc[@]:1}" "$here/fields.f90"
 has shared gfortran-12 "${gcc[@]:1}" "$here/components.f90"

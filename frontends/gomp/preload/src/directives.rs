@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use std::sync::Mutex;
 
 use crate::lookup::{self, Library};
-use crate::{ATTACHMENT, HOST_CODE_TYPE, HOST_FALLBACK, say};
+use crate::{ATTACHMENT, HOST_CODE_TYPE, HOST_FALLBACK, exit, say, try_lock};
 
 /// In a construct, this stands for the default device.
 const DEFAULT_DEVICE: c_int = -1;
@@ -48,6 +48,7 @@ intercept! {
     GOMP_target_ext => target_region,
     GOMP_target_data_ext => target_data,
     GOACC_parallel_keyed => openacc_region,
+    GOMP_offload_unregister_ver => unregister_image,
 }
 
 extern "C" fn clang_library(call: &mut Call) -> usize {
@@ -98,6 +99,18 @@ extern "C" fn openacc_region(call: &mut Call) -> usize {
     route.next
 }
 
+/// gcc makes this call before the other destructors of the image's file, which may still run regions.
+/// So the image stays, unless its library is being unloaded.
+extern "C" fn unregister_image(call: &mut Call) -> usize {
+    const HOST_TABLE: usize = 1;
+    extern "C" fn do_nothing() {}
+    let table = call.arguments[HOST_TABLE];
+    if exit::has_reached_libraries() || lookup::is_in_file(table, <[u8]>::is_empty) {
+        return do_nothing as *const () as usize;
+    }
+    required_definition(c"GOMP_offload_unregister_ver", table)
+}
+
 /// Where one call in the program leads. A process may have several copies of libgomp.
 #[derive(Clone, Copy)]
 struct Route {
@@ -112,8 +125,7 @@ impl Route {
         type Routes = BTreeMap<(usize, &'static CStr), Route>;
         static KNOWN: Mutex<(u64, Routes)> = Mutex::new((0, BTreeMap::new()));
         let (key, unloads) = ((call.return_address, name), lookup::unload_count());
-        // Never waiting for the lock keeps this working in a forked child.
-        let known = || (0..1000).find_map(|_| KNOWN.try_lock().ok());
+        let known = || try_lock(&KNOWN);
         if let Some(known) = known().filter(|known| known.0 == unloads)
             && let Some(route) = known.1.get(&key)
         {

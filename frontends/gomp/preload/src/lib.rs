@@ -1,7 +1,8 @@
 //! What `gantry run` preloads, in front of the program's OpenMP runtime. It loads nothing else.
 //!
 //! It does what no plugin can: it says when a program offloads without Gantry, answers a region's
-//! questions about its device, and completes libgomp's support for devices that run host code.
+//! questions about its device, keeps devices in use for exit handlers, and completes libgomp's support
+//! for devices that run host code.
 
 mod directives;
 mod exit;
@@ -9,7 +10,7 @@ mod lookup;
 mod routines;
 
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 include!("../../src/attachment.rs");
 
@@ -17,10 +18,13 @@ static ATTACHMENT: OnceLock<Attachment> = OnceLock::new();
 
 #[unsafe(no_mangle)]
 extern "C" fn gantry_gomp_attach(attachment: Attachment) {
-    if attachment.runs_only_host_code {
-        exit::leave_out_handler_of(attachment.default_device as usize);
-    }
+    exit::leave_out_handler_of(attachment.default_device as usize);
     let _ = ATTACHMENT.set(attachment);
+}
+
+/// Never waits for long, since a forked child may have the lock without the thread that holds it.
+fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    (0..1000).find_map(|_| mutex.try_lock().ok())
 }
 
 fn say(message: &str) {

@@ -70,19 +70,46 @@ pub(crate) fn hidden_definition(name: &CStr, caller: usize) -> Option<usize> {
         .or_else(usual)
 }
 
-/// How many objects the process has unloaded. An address keeps its meaning until this changes.
-pub(crate) fn unload_count() -> u64 {
-    unsafe extern "C" fn read(
+/// Calls `visit` for each loaded object, until it returns true. Unlike `dladdr`, this does not wait for
+/// another thread's `dlopen` to run constructors.
+fn any_object<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) -> bool {
+    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
         info: *mut libc::dl_phdr_info,
         _size: usize,
-        count: *mut c_void,
+        visit: *mut c_void,
     ) -> c_int {
         // SAFETY: both are valid during the iteration.
-        unsafe { count.cast::<u64>().write((*info).dlpi_subs) };
-        1
+        unsafe { (*visit.cast::<F>())(&*info) }.into()
     }
-    let mut count = 0u64;
-    // SAFETY: `read` is given a place of its own type.
-    unsafe { libc::dl_iterate_phdr(Some(read), (&raw mut count).cast()) };
+    // SAFETY: `call` is given the closure of its own type.
+    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) != 0 }
+}
+
+/// Whether `address` lies in an object whose file has a wanted name. The executable's is empty.
+pub(crate) fn is_in_file(address: usize, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
+    any_object(|info| {
+        // SAFETY: the headers are loaded.
+        let segments =
+            unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        let offset = (address as u64).wrapping_sub(info.dlpi_addr);
+        let holds = |it: &libc::Elf64_Phdr| {
+            it.p_type == libc::PT_LOAD && (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset)
+        };
+        if !segments.iter().any(holds) {
+            return false;
+        }
+        // SAFETY: the name is a C string.
+        let path = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes();
+        path.rsplit(|it| *it == b'/').next().is_some_and(&is_wanted)
+    })
+}
+
+/// How many objects the process has unloaded. An address keeps its meaning until this changes.
+pub(crate) fn unload_count() -> u64 {
+    let mut count = 0;
+    any_object(|info| {
+        count = info.dlpi_subs;
+        true
+    });
     count
 }

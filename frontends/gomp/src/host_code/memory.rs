@@ -11,11 +11,13 @@ use std::ops::Range;
 use object::{Object, ObjectKind, ObjectSegment, ObjectSymbol};
 
 use super::device_copy::DeviceCopy;
+use super::pointer_arrays;
 use super::reach::{Code, Follow, Reach};
 use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
 
 /// From this version on there is `requires self_maps`, of which host code keeps no trace.
 const FIRST_GCC_WITH_SELF_MAPS: u32 = 15;
+const FIRST_GCC_THAT_ATTACHES_ROWS: u32 = 14;
 const POINTER_BYTES: u64 = 8;
 
 /// libgomp refuses these on a device that shares memory.
@@ -69,6 +71,9 @@ pub(super) fn separate(
             "has regions that may compute the address of a `link` variable",
         )
         .map_err(blame)?;
+        if !needs_own_memory {
+            check_pointer_arrays(file, &code).map_err(blame)?;
+        }
         check_symbols(file, &reach.symbols, &files).map_err(blame)?;
         if variables.is_empty() {
             continue;
@@ -109,20 +114,21 @@ fn check_later_demands(file: &ObjectFile<'_>) -> Result<(), Doubt> {
     if file.regions().is_empty() {
         return Ok(());
     }
+    let newest = gcc_versions(file).into_iter().max();
     doubt_if(
-        newest_gcc(file).is_none_or(|version| version >= FIRST_GCC_WITH_SELF_MAPS),
+        newest.is_none_or(|version| version >= FIRST_GCC_WITH_SELF_MAPS),
         "may be from GCC 15 or later, and require self_maps",
     )
 }
 
 /// Each gcc that made a part of the file has left a text such as `GCC: (Debian 12.2.0-14) 12.2.0`.
-fn newest_gcc(file: &ObjectFile<'_>) -> Option<u32> {
+fn gcc_versions(file: &ObjectFile<'_>) -> Vec<u32> {
     let comments = String::from_utf8_lossy(file.section_bytes(".comment"));
     let version = |comment: &str| {
         let (_, version) = comment.strip_prefix("GCC: ")?.split_once(") ")?;
         version.split('.').next()?.parse().ok()
     };
-    comments.split('\0').filter_map(version).max()
+    comments.split('\0').filter_map(version).collect()
 }
 
 fn check_regions(
@@ -144,6 +150,15 @@ fn check_regions(
     doubt_if(
         reach.symbols.contains(&b"GOMP_target_ext"[..]),
         "has regions that offload in reverse",
+    )
+}
+
+fn check_pointer_arrays(file: &ObjectFile<'_>, code: &Code<'_>) -> Result<(), Doubt> {
+    let oldest = gcc_versions(file).into_iter().min();
+    let attaches_rows = oldest.is_some_and(|version| version >= FIRST_GCC_THAT_ATTACHES_ROWS);
+    doubt_if(
+        !attaches_rows && pointer_arrays::are_followed_by(&file.regions(), code),
+        "has regions that use an array of pointers, whose rows gcc does not attach",
     )
 }
 

@@ -4,6 +4,7 @@
 
 mod device_copy;
 mod memory;
+mod pointer_arrays;
 mod reach;
 mod stack;
 

@@ -55,6 +55,13 @@ struct TextSection<'a> {
     is_plt: bool,
 }
 
+impl<'a> TextSection<'a> {
+    fn part(&self, range: Range<u64>) -> &'a [u8] {
+        let offset = |address: u64| (address - self.range.start) as usize;
+        &self.bytes[offset(range.start)..offset(range.end)]
+    }
+}
+
 /// An object, indexed for walks.
 pub(super) struct Code<'a> {
     base: u64,
@@ -146,7 +153,7 @@ impl<'a> Code<'a> {
         let mut walk = Walk {
             code: self,
             follow,
-            pending: (functions.iter().map(|it| it.wrapping_sub(self.base))).collect(),
+            pending: functions.iter().map(|it| self.in_file(*it)).collect(),
             decoded_from: BTreeMap::new(),
             reach: Reach {
                 computes_addresses: !self.is_position_independent,
@@ -157,6 +164,27 @@ impl<'a> Code<'a> {
             walk.decode_from(start);
         }
         walk.reach
+    }
+
+    /// The address in the file for one in memory.
+    pub(super) fn in_file(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.base)
+    }
+
+    pub(super) fn is_function(&self, address: u64) -> bool {
+        self.function_starts.contains(&address)
+    }
+
+    /// The instructions from `start` to the end of its function. None if that is no code.
+    pub(super) fn rest_of_function(&self, start: u64) -> Decoder<'a> {
+        let section = self.text_at(start);
+        let bytes = section.map(|it| it.part(start..self.function_end(it, start)));
+        Decoder::with_ip(64, bytes.unwrap_or_default(), start, DecoderOptions::NONE)
+    }
+
+    fn function_end(&self, section: &TextSection<'a>, address: u64) -> u64 {
+        let next_function = self.function_starts.range(address + 1..).next();
+        next_function.map_or(section.range.end, |it| section.range.end.min(*it))
     }
 
     fn text_at(&self, address: u64) -> Option<&TextSection<'a>> {
@@ -197,14 +225,12 @@ impl<'a> Walk<'_, 'a> {
             self.reach.has_indirect_jumps = true;
             return;
         };
-        let next_function = self.code.function_starts.range(start + 1..).next();
-        let mut end = next_function.map_or(section.range.end, |it| section.range.end.min(*it));
+        let mut end = self.code.function_end(section, start);
         if !section.is_plt {
             let decoded_from = self.decoded_from.entry(end).or_insert(end);
             end = std::mem::replace(decoded_from, start.min(*decoded_from)).max(start);
         }
-        let offset = |address: u64| (address - section.range.start) as usize;
-        let bytes = &section.bytes[offset(start)..offset(end)];
+        let bytes = section.part(start..end);
         for instruction in Decoder::with_ip(64, bytes, start, DecoderOptions::NONE) {
             self.visit(&instruction);
             if section.is_plt && instruction.flow_control() != FlowControl::Next {

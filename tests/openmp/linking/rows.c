@@ -1,0 +1,67 @@
+/* Arrays of pointers, whose rows gcc maps without attaching them. Each -D chooses one way to do that.
+ * With -DATTACHED it uses only what gcc does attach, or needs no attachment. */
+#include "memory.h"
+
+enum { ROWS = 4, N = 8 };
+
+struct Matrix { long columns; double **rows; };
+struct Row { double *values; long length; };
+
+#pragma omp declare target
+__attribute__((noinline)) static void add_to_row(double *row, int n) {
+    for (int j = 0; j < n; j++)
+        row[j] += j;
+}
+#pragma omp end declare target
+
+int main(int count, char **unused) {
+    device_shares_memory();
+    int first = count, last = count + 1, n = N * count;
+    double *rows[ROWS], **table = rows;
+    for (int i = 0; i < ROWS; i++)
+        rows[i] = calloc(N, sizeof(double));
+
+#if defined ON_REGION
+#pragma omp target map(rows[1][0 : N])
+    for (int j = 0; j < N; j++)
+        rows[1][j] += j;
+    last = 1;
+#elif defined ON_PARALLEL_REGION
+#pragma omp target teams distribute parallel for map(table[1][2 : n - 2])
+    for (int j = 2; j < n; j++)
+        table[1][j] += j;
+    last = 1;
+#elif defined ATTACHED
+    struct Row list[ROWS];
+    long places[N] = {0, 1, 2, 3, 4, 5, 6, 7};
+    double *second = rows[2];
+    list[1].values = rows[1];
+#pragma omp target enter data map(to : list)
+#pragma omp target data map(list[1].values[0 : n])
+#pragma omp target teams distribute parallel for map(second[first : n - first])
+    for (int j = first; j < n; j++)
+        list[first].values[j] += j, second[places[j]] += j;
+#else
+    struct Matrix matrix = {N, table};
+    for (int i = first; i <= last; i++) {
+#pragma omp target enter data map(to : table[i][0 : n])
+    }
+#if defined IN_LOOP
+#pragma omp target teams distribute parallel for collapse(2)
+    for (int i = first; i <= last; i++)
+        for (int j = 0; j < n; j++)
+            rows[i][j] += j;
+#elif defined IN_CALLEE
+#pragma omp target map(to : matrix)
+    for (int i = first; i <= last; i++)
+        add_to_row(matrix.rows[i], n);
+#endif
+    for (int i = first; i <= last; i++) {
+#pragma omp target exit data map(from : table[i][0 : n])
+    }
+#endif
+
+    for (int i = first; i <= last; i++)
+        CHECK(rows[i][5] == 5);
+    return 0;
+}
