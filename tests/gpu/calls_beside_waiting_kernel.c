@@ -4,6 +4,12 @@
 
 enum { LARGE = 3 << 20, LAUNCHES = 3000 };
 
+/* It adds 5 to its argument. */
+#define TABLE_KERNEL(size) \
+    "kernel void k(global int *out) { const int n = " #size "; int table[" #size "];" \
+    "  for (int i = 0; i < n; i++) table[(i + *out) % n] = i;" \
+    "  *out += table[(*out + 5) % n]; }"
+
 static volatile cl_int *flag;
 static atomic_int is_finished, was_rescued;
 static const char *volatile stuck_at;
@@ -26,6 +32,8 @@ int main(void)
     cl_kernel waiter = build_kernel("kernel void k(volatile global int *flag) { while (!*flag) {} }", "");
     cl_kernel spent = build_kernel("kernel void k(global int *out) { *out = 1; }", "");
     cl_kernel adder = build_kernel("kernel void k(global int *out) { *out += 2; }", "");
+    /* It needs a larger stack than any kernel that has run. */
+    cl_kernel deep = build_kernel(TABLE_KERNEL(400), "");
     EQUAL(run_for_int(spent) + run_for_int(adder), 3);
     cl_mem pinned = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, LARGE, NULL, &err));
     void *mapped = NEW(clEnqueueMapBuffer(queue, pinned, CL_TRUE, CL_MAP_READ, 0, LARGE, 0, NULL, NULL, &err));
@@ -47,14 +55,15 @@ int main(void)
     clSVMFree(context, coarse);
     usleep(100 * 1000);
     EQUAL(run_for_int(adder), 2);
+    EQUAL(run_for_int(deep), 5);
     cl_mem migrated = NEW(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, LARGE, sent, &err));
     read_buffer(migrated, LARGE, received);
     EQUAL(received[0], 7);
 
     /* This kernel is new, and needs a larger stack than any before it. */
-    cl_kernel late = build_kernel("kernel void k(global int *out) { int table[700];"
-                                  "  for (int i = 0; i < 700; i++) table[(i + *out) % 700] = i;"
-                                  "  *out += table[(*out + 5) % 700]; }", "");
+    cl_kernel late = build_kernel(TABLE_KERNEL(700), "");
+    cl_kernel wide = build_kernel("__attribute__((reqd_work_group_size(32, 16, 1))) kernel void k() {}", "");
+    EQUAL(INFO(size_t, clGetKernelWorkGroupInfo, wide, device, CL_KERNEL_WORK_GROUP_SIZE), 512);
     queue = behind;
     cl_mem total = NEW(clCreateBuffer(context, 0, LARGE, NULL, &err));
     CL(clEnqueueFillBuffer(queue, total, "", 1, 0, LARGE, 0, NULL, NULL));

@@ -10,6 +10,8 @@ use crate::driver::{Driver, Handle, NOT_READY, STREAM_IS_CAPTURING, Status};
 /// Does not synchronise with the default stream, which belongs to the application.
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_UNTIMED: u32 = 2;
+/// `CU_STREAM_CAPTURE_MODE_RELAXED`.
+const CAPTURE_RELAXED: c_int = 2;
 /// An event that follows no work passes well within this time.
 const IDLE_EVENT_LIMIT: Duration = Duration::from_micros(500);
 /// Pinned for every context, and mapped into the GPU's address space.
@@ -23,27 +25,44 @@ pub(crate) struct Context {
     pub(crate) handle: Handle,
     /// The driver's name for the GPU.
     pub(crate) device: c_int,
+    /// Another user of CUDA had retained it first.
+    pub(crate) was_active: bool,
     is_first_device: bool,
 }
 
 impl Context {
     pub(crate) fn retain(driver: &'static Driver, index: u32) -> Result<Self> {
         let (device, mut handle) = (crate::probe::device_at(driver, index)?, Handle::default());
-        // SAFETY: the output is a valid place.
-        driver.check(unsafe { (driver.context_retain)(&mut handle, device) })?;
+        let mut active = 0;
+        // SAFETY: the outputs are valid places.
+        unsafe {
+            driver.check((driver.context_state)(device, &mut 0, &mut active))?;
+            driver.check((driver.context_retain)(&mut handle, device))?;
+        }
         Ok(Self {
             driver,
             handle,
             device,
+            was_active: active != 0,
             is_first_device: index == 0,
         })
     }
 
     /// Makes one driver call in this context, and leaves the thread's own context as it was.
-    ///
-    /// A thread that has none keeps the first device's, which saves switching on later calls. That
-    /// is the context that CUDA's own runtime would choose for it.
     pub(crate) fn status_of(self, call: impl FnOnce(&Driver) -> Status) -> Status {
+        // In the default mode, a query or an allocation spoils any graph that is being captured.
+        let mut mode = CAPTURE_RELAXED;
+        // SAFETY: the mode is a valid place.
+        let mut exchange_mode = || unsafe { (self.driver.exchange_capture_mode)(&mut mode) };
+        exchange_mode();
+        let status = self.while_current(call);
+        exchange_mode();
+        status
+    }
+
+    /// A thread that has no context keeps the first device's, which saves switching on later calls.
+    /// That is the context that CUDA's own runtime would choose for it.
+    fn while_current(self, call: impl FnOnce(&Driver) -> Status) -> Status {
         // SAFETY: the context is retained for ever, and only what was pushed is popped.
         unsafe {
             let mut current = Handle::default();
@@ -78,7 +97,7 @@ impl Context {
     }
 
     /// Whether any stream has unfinished work, those of other users of CUDA included. A driver that
-    /// cannot tell says no.
+    /// cannot tell says no. Asking spoils a graph that is being captured.
     pub(crate) fn has_work(self) -> Result<bool> {
         let Some(record) = self.driver.context_record else {
             return Ok(false);

@@ -153,9 +153,11 @@ functions! {
     device_attribute = "cuDeviceGetAttribute"(*mut c_int, c_int, c_int);
     device_memory = "cuDeviceTotalMem_v2"(*mut u64, c_int);
     context_retain = "cuDevicePrimaryCtxRetain"(*mut Handle, c_int);
+    context_state = "cuDevicePrimaryCtxGetState"(c_int, *mut c_uint, *mut c_int);
     context_get = "cuCtxGetCurrent"(*mut Handle);
     context_push = "cuCtxPushCurrent_v2"(Handle);
     context_pop = "cuCtxPopCurrent_v2"(*mut Handle);
+    exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut c_int);
     limit_get = "cuCtxGetLimit"(*mut u64, c_int);
     limit_set = "cuCtxSetLimit"(c_int, u64);
     can_access_peer = "cuDeviceCanAccessPeer"(*mut c_int, c_int, c_int);

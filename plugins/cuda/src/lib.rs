@@ -9,6 +9,7 @@ mod context;
 mod device;
 mod driver;
 mod memory;
+mod other_users;
 mod probe;
 mod queue;
 

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
 
 use gantry_sdk::release::{Activity, Urgency};
 use gantry_sdk::{KernelInfo, Result, lock};
@@ -11,6 +12,8 @@ use super::Module;
 use crate::driver::{Handle, Status};
 
 const PREFERRED_GROUP_SIZE: u32 = 256;
+/// How long a kernel's true limits are waited for, beside a kernel that may be waiting for the host.
+const DESCRIPTION_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Values of `CUfunction_attribute`.
 enum Attribute {
@@ -23,7 +26,7 @@ enum Attribute {
 pub(crate) struct Kernel {
     module: Arc<Module>,
     name: String,
-    /// What each of its threads needs.
+    /// What each of its threads needs, as far as that was known before it was loaded.
     pub(crate) stack_bytes: u64,
     function: OnceLock<Function>,
 }
@@ -32,6 +35,8 @@ pub(crate) struct Kernel {
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
     pub(crate) handle: Handle,
+    /// What each of its threads needs.
+    pub(crate) stack_bytes: u64,
     pub(crate) is_foreign: bool,
     /// Its code waits for the kernel before it, so the driver need not.
     pub(crate) may_start_early: bool,
@@ -48,37 +53,49 @@ pub(crate) struct Loader {
 impl Kernel {
     pub(crate) fn find(module: &Arc<Module>, name: &str) -> Result<(Arc<Self>, KernelInfo)> {
         let (device, context) = (module.device, module.device.context);
-        let new = |info: KernelInfo, function| {
-            let kernel = Self {
-                module: Arc::clone(module),
-                name: name.to_owned(),
-                stack_bytes: info.private_bytes,
-                function,
-            };
-            (Arc::new(kernel), info)
+        let (symbol, load) = (symbol(module, name), || load(module, name));
+        let described = |function: Function| {
+            // SAFETY: the function is loaded, and the output is a valid place.
+            let info = describe(module, |value, which| unsafe {
+                (context.driver.function_attribute)(value, which, function.handle)
+            });
+            info.map(|info| (OnceLock::from(function), info))
         };
-        let can_load_later = !module.is_foreign && !module.is_optional;
-        let function = if let Some(calls) = module.lazy_libraries().filter(|_| can_load_later) {
-            let Ok(Ok(function)) = device.idle().try_run(Urgency::Low, || load(module, name))
-            else {
-                let handle = module.library_kernel(calls, &symbol(module, name))?;
-                // SAFETY: the library is loaded, and the output is a valid place.
-                let info = describe(module, |value, which| unsafe {
-                    (calls.attribute)(value, which, handle, context.device)
-                })?;
-                let (kernel, info) = new(info, OnceLock::new());
-                device.loader.add(&kernel);
-                return Ok((kernel, info));
-            };
-            function
-        } else {
-            module.when_idle(|| load(module, name))?
+        let (function, info) = match (
+            module.sure_group_sizes.get(&symbol),
+            module.lazy_libraries(),
+        ) {
+            (None, _) => described(module.when_idle(load)?)?,
+            (Some(_), Some(calls)) => match device.idle().try_run(Urgency::Low, load) {
+                Ok(Ok(function)) => described(function)?,
+                _ => {
+                    let handle = module.library_kernel(calls, &symbol)?;
+                    // SAFETY: the library is loaded, and the output is a valid place.
+                    let info = describe(module, |value, which| unsafe {
+                        (calls.attribute)(value, which, handle, context.device)
+                    })?;
+                    (OnceLock::new(), info)
+                }
+            },
+            (Some(&sure_size), None) => match module.if_idle_within(DESCRIPTION_PATIENCE, load)? {
+                Some(function) => described(function)?,
+                None => {
+                    let mut info = KernelInfo::default();
+                    info.max_group_size = sure_size;
+                    (OnceLock::new(), info)
+                }
+            },
         };
-        // SAFETY: the function is loaded, and the output is a valid place.
-        let info = describe(module, |value, which| unsafe {
-            (context.driver.function_attribute)(value, which, function.handle)
-        })?;
-        Ok(new(info, function.into()))
+        let kernel = Arc::new(Self {
+            module: Arc::clone(module),
+            name: name.to_owned(),
+            stack_bytes: info.private_bytes,
+            function,
+        });
+        if kernel.function().is_none() {
+            device.loader.add(&kernel);
+        }
+        Ok((kernel, info))
     }
 
     /// The loaded kernel, once [`Self::prepare`] has succeeded.
@@ -153,8 +170,17 @@ fn symbol(module: &Module, name: &str) -> String {
 
 /// The GPU must be idle.
 fn load(module: &Module, name: &str) -> Result<Function> {
+    let (handle, mut stack_bytes) = (module.function(&symbol(module, name))?, 0);
+    // SAFETY: the function is loaded, and the output is a valid place.
+    module.device.context.call(|cuda| unsafe {
+        (cuda.function_attribute)(&mut stack_bytes, Attribute::LocalBytes as c_int, handle)
+    })?;
+    if !module.is_optional {
+        module.device.stack.expect(stack_bytes as u64);
+    }
     Ok(Function {
-        handle: module.function(&symbol(module, name))?,
+        handle,
+        stack_bytes: stack_bytes as u64,
         is_foreign: module.is_foreign,
         may_start_early: module.global(&format!("gantry_waits_{name}")).is_ok(),
     })

@@ -7,6 +7,7 @@ mod cubin;
 mod jit;
 mod kernel;
 mod module;
+mod ptx;
 mod stack;
 
 pub(crate) use kernel::{Function, Kernel, Loader};

@@ -1,24 +1,31 @@
 //! A cubin, and the driver's module for it.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use gantry_sdk::abi::*;
 use gantry_sdk::release::{Activity, Urgency};
 use gantry_sdk::{Error, Global, Image, Result, host, lock};
 
-use super::{cubin, jit};
+use super::{cubin, jit, ptx};
 use crate::device::{CudaDevice, log_release};
 use crate::driver::{Driver, Handle, Libraries, NOT_FOUND, Status};
+use crate::other_users;
 
 /// `CU_MODULE_LAZY_LOADING`. In the other mode, loading a library loads it on every GPU.
 const LAZY_LOADING: c_int = 2;
+/// How long a load that cannot be put off waits for a kernel that may be waiting for the host.
+const LOAD_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Module {
     pub(super) device: &'static CudaDevice,
     pub(super) is_foreign: bool,
     pub(super) is_optional: bool,
+    /// For each kernel that can be loaded later, a group size that it is sure to allow.
+    pub(super) sure_group_sizes: HashMap<String, u32>,
     state: Mutex<State>,
 }
 
@@ -31,6 +38,15 @@ struct State {
 
 impl Module {
     pub(crate) fn new(device: &'static CudaDevice, image: &Image<'_>) -> Result<Self> {
+        if image.is_optional
+            && let Some(evidence) = other_users::evidence(device.context)
+        {
+            // Loading would wait for that user's kernels, which may be waiting for the host.
+            return Err(Error::failed(format!(
+                "the process has another user of CUDA: {evidence}"
+            )));
+        }
+        let is_loaded_at_once = image.is_foreign || image.kind != GANTRY_IMAGE_PTX;
         let cubin = if image.kind == GANTRY_IMAGE_PTX {
             let key = [&[device.identity.as_bytes()], &image.parts[..]]
                 .concat()
@@ -45,40 +61,66 @@ impl Module {
             device,
             is_foreign: image.is_foreign,
             is_optional: image.is_optional,
+            sure_group_sizes: if is_loaded_at_once || image.is_optional {
+                HashMap::new()
+            } else {
+                ptx::sure_group_sizes(&image.parts)
+            },
             state: Mutex::new(State {
                 cubin,
                 module: None,
                 library: None,
             }),
         };
-        if image.is_foreign || image.kind != GANTRY_IMAGE_PTX {
+        if is_loaded_at_once {
             // Only loading shows whether it suits the GPU, and its variables are needed at once.
             module.when_idle(|| module.load())?;
         }
         Ok(module)
     }
 
-    /// Waits for the GPU to be idle, and makes calls that load code. An optional module does not wait
-    /// for a kernel that may be waiting for the host.
+    /// Waits for the GPU to be idle, and makes calls that load code.
     pub(crate) fn when_idle<T>(&self, calls: impl Fn() -> Result<T>) -> Result<T> {
+        if self.is_optional {
+            let busy = || Error::busy("a kernel may be waiting for the host");
+            // A script may open the driver, and `other_users` cannot see that.
+            let calls = || {
+                if self.device.context.has_work()? {
+                    Err(busy())
+                } else {
+                    calls()
+                }
+            };
+            return self.if_idle_within(Duration::ZERO, calls)?.ok_or_else(busy);
+        }
+        self.if_idle_within(LOAD_PATIENCE, calls)?.ok_or_else(|| {
+            Error::failed(format!(
+                "NVIDIA's driver loads code only on an idle GPU, and for {} s this one has run a \
+                 kernel that may be waiting for the host; load the code before that kernel starts",
+                LOAD_PATIENCE.as_secs()
+            ))
+        })
+    }
+
+    /// As [`Self::when_idle`]. `None` if, after `patience`, a kernel may be waiting for the host.
+    pub(super) fn if_idle_within<T>(
+        &self,
+        patience: Duration,
+        calls: impl Fn() -> Result<T>,
+    ) -> Result<Option<T>> {
         let urgency = if self.is_optional {
             Urgency::High
         } else {
             Urgency::Needed
         };
-        let persists = |activity, _| activity == Activity::Busy || !self.is_optional;
-        let busy = || Error::busy("a kernel may be waiting for the host");
-        let make_calls = || {
-            // The gate knows only the plugin's own streams.
-            if self.is_optional && self.device.context.has_work()? {
-                return Err(busy());
-            }
-            calls()
+        let persists = |activity, waited| activity == Activity::Busy || waited < patience;
+        let attempt = || {
+            self.device
+                .idle()
+                .run(urgency, persists, &calls)
+                .transpose()
         };
-        self.device.retry_after_frees(|| {
-            let outcome = self.device.idle().run(urgency, persists, make_calls);
-            outcome.ok_or_else(busy)?
-        })
+        self.device.retry_after_frees(attempt)
     }
 
     /// The driver's module. The GPU must be idle.

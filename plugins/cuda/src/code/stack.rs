@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use gantry_sdk::release::{IdleGate, Urgency};
+use gantry_sdk::release::{Activity, IdleGate, Urgency};
 use gantry_sdk::{Error, Result};
 
 use crate::context::Context;
@@ -16,12 +16,16 @@ use crate::driver::Driver;
 const LIMIT_STACK_BYTES: c_int = 0;
 /// No GPU gives a thread more.
 const MAX_BYTES: u64 = 512 << 10;
+/// The most that is set aside for a kernel which may never be launched. On an H100 it takes 2 GiB.
+const MAX_EXPECTED_BYTES: u64 = 8 << 10;
 
 pub(crate) struct Stack {
     context: Context,
     threads: u64,
     /// For each thread. Other users of the context may have made it larger.
     bytes: AtomicU64,
+    /// What the kernels that have been loaded will need.
+    expected_bytes: AtomicU64,
 }
 
 impl Stack {
@@ -30,6 +34,7 @@ impl Stack {
             context,
             threads,
             bytes: limit(context)?.into(),
+            expected_bytes: AtomicU64::new(0),
         })
     }
 
@@ -39,16 +44,42 @@ impl Stack {
             return Ok(true);
         }
         self.check(bytes)?;
+        let grown = idle.try_run(Urgency::Needed, || self.grow(bytes));
+        grown.map_or(Ok(false), |grown| grown.map(|()| true))
+    }
+
+    /// Notes what a kernel that has been loaded needs.
+    pub(crate) fn expect(&self, bytes: u64) {
+        if bytes <= MAX_EXPECTED_BYTES {
+            self.expected_bytes.fetch_max(bytes, Ordering::Relaxed);
+        }
+    }
+
+    /// Makes room for the kernels that have been loaded, since none could be made while a kernel waits
+    /// for the host. Returns false if the GPU must drain first.
+    pub(crate) fn reserve_expected(&self, idle: &IdleGate) -> bool {
+        let bytes = self.expected_bytes.load(Ordering::Relaxed);
+        if bytes <= self.bytes.load(Ordering::Relaxed) {
+            return true;
+        }
         let grow = || {
-            if bytes > limit(self.context)? {
-                // SAFETY: the call takes plain numbers.
-                let set = |cuda: &Driver| unsafe { (cuda.limit_set)(LIMIT_STACK_BYTES, bytes) };
-                self.context.call(set)?;
+            // The kernel's own launch tries again, and reports the failure.
+            if self.check(bytes).and_then(|()| self.grow(bytes)).is_err() {
+                self.expected_bytes.store(0, Ordering::Relaxed);
             }
-            self.bytes.fetch_max(bytes, Ordering::Relaxed);
-            Ok(true)
         };
-        idle.try_run(Urgency::Needed, grow).unwrap_or(Ok(false))
+        idle.try_run(Urgency::High, grow) != Err(Activity::Busy)
+    }
+
+    /// The GPU must be idle.
+    fn grow(&self, bytes: u64) -> Result<()> {
+        if bytes > limit(self.context)? {
+            // SAFETY: the call takes plain numbers.
+            let set = |cuda: &Driver| unsafe { (cuda.limit_set)(LIMIT_STACK_BYTES, bytes) };
+            self.context.call(set)?;
+        }
+        self.bytes.fetch_max(bytes, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Refuses a size that [`Self::reserve`] could not give.

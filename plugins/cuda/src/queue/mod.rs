@@ -145,9 +145,13 @@ impl CudaQueue {
 
     /// Loads what a launch needs. Returns false if the GPU must drain first.
     fn prepare(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<bool> {
-        let device = self.device;
-        let reserve = || device.stack.reserve(device.idle(), kernel.stack_bytes);
-        Ok(kernel.prepare(launch.may_wait)? && device.retry_after_frees(reserve)?)
+        let (device, is_prepared) = (self.device, kernel.prepare(launch.may_wait)?);
+        let Some(function) = kernel.function().filter(|_| is_prepared) else {
+            return Ok(false);
+        };
+        let reserve = || device.stack.reserve(device.idle(), function.stack_bytes);
+        Ok(device.retry_after_frees(reserve)?
+            && (!launch.may_wait || device.stack.reserve_expected(device.idle())))
     }
 
     /// Whether the host has all that the first `count` operations read, or will have once they end.

@@ -20,6 +20,7 @@ pub static GPUS: LazyLock<Vec<Gpu>> =
 
 pub struct Gpu {
     pub index: usize,
+    pub is_retained: AtomicBool,
     pub allocated_bytes: AtomicU64,
     /// The stack that the context has set aside for each thread.
     pub stack_bytes: AtomicU64,
@@ -48,6 +49,7 @@ impl Gpu {
     fn new(index: usize) -> Self {
         Self {
             index,
+            is_retained: AtomicBool::new(false),
             allocated_bytes: AtomicU64::new(0),
             stack_bytes: AtomicU64::new(FIRST_STACK_BYTES),
             peers: (0..SETTINGS.devices).map(|_| false.into()).collect(),

@@ -1,6 +1,6 @@
 //! Primary contexts, and each thread's stack of them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_uint};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::atomic::Ordering;
@@ -20,6 +20,7 @@ thread_local! {
     /// It is never dropped, because exit handlers still make calls.
     static STACK: RefCell<ManuallyDrop<Vec<&'static Gpu>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static CAPTURE_MODE: Cell<c_int> = const { Cell::new(0) };
 }
 
 pub fn current() -> Option<&'static Gpu> {
@@ -38,7 +39,31 @@ fn gpu_of(context: Handle) -> &'static Gpu {
 #[unsafe(no_mangle)]
 extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: c_int) -> Status {
     call("cuDevicePrimaryCtxRetain", || {
-        context.write(handle_of(gpu_at(device)));
+        let gpu = gpu_at(device);
+        gpu.is_retained.store(true, Ordering::Relaxed);
+        context.write(handle_of(gpu));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxGetState(
+    device: c_int,
+    flags: Out<c_uint>,
+    active: Out<c_int>,
+) -> Status {
+    call("cuDevicePrimaryCtxGetState", || {
+        flags.write(0);
+        active.write(gpu_at(device).is_retained.load(Ordering::Relaxed).into());
+        Ok(())
+    })
+}
+
+/// The mode has no effect, since no graph can be captured.
+#[unsafe(no_mangle)]
+extern "C" fn cuThreadExchangeStreamCaptureMode(mode: &mut c_int) -> Status {
+    call("cuThreadExchangeStreamCaptureMode", || {
+        *mode = CAPTURE_MODE.replace(*mode);
         Ok(())
     })
 }

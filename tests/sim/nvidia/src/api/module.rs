@@ -8,11 +8,14 @@ use super::{Handle, Out, Table, call, in_context, require_driver};
 use crate::counters;
 use crate::module::{Function, Module, read_image, wrap};
 use crate::ptx::{Kernel, Program, is_ptx};
+use crate::settings::SETTINGS;
 use crate::status::Status;
 
 const JIT_INPUT_PTX: c_int = 1;
+const EAGER_LOADING: c_int = 1;
 const LAZY_LOADING: c_int = 2;
 const FIRST_DRIVER_WITH_LIBRARIES: c_int = 12000;
+const FIRST_LAZY_DRIVER: c_int = 12020;
 
 static LINKERS: Table<Linker> = Table::new("linker");
 static MODULES: Table<Module> = Table::new("module");
@@ -87,7 +90,8 @@ extern "C" fn cuLinkDestroy(linker: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuModuleGetLoadingMode(mode: Out<c_int>) -> Status {
     call("cuModuleGetLoadingMode", || {
-        mode.write(LAZY_LOADING);
+        let is_lazy = SETTINGS.driver_version >= FIRST_LAZY_DRIVER;
+        mode.write(if is_lazy { LAZY_LOADING } else { EAGER_LOADING });
         Ok(())
     })
 }
