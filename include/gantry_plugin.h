@@ -69,11 +69,14 @@
 // A hint: its lanes run along the second dimension, not the first.
 #define GANTRY_KERNEL_VECTORS_ALONG_Y 2
 
-// A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
+// Retired, and never set: the host's autotuner chooses the number of lanes.
 #define GANTRY_KERNEL_HAS_RIVAL_ENTRIES 4
 
 // A hint: the kernel has no loop, so its arguments cannot make a work-item take much longer.
 #define GANTRY_KERNEL_HAS_NO_LOOPS 8
+
+// A hint: it may run with denormal numbers flushed to zero, which is much faster on such data.
+#define GANTRY_KERNEL_MAY_FLUSH_DENORMALS 16
 
 // The most stack that the entry of a `GantryObjectKernel` uses.
 #define GANTRY_OBJECT_STACK_BYTES 524288
@@ -460,7 +463,7 @@ typedef struct GantryObjectKernel {
   // The size of this struct as its writer knows it.
   size_t struct_size;
   // Runs whole groups, one after another. `arguments` is aligned to 128 bytes and not written.
-  // The floating-point control register must be in its default state.
+  // The floating-point control register must be in its default state, unless a flag says otherwise.
   void (*entry)(const uint8_t *arguments,
                 const struct GantryGrid *grid,
                 const struct GantryGroupRun *groups,

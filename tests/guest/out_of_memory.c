@@ -21,6 +21,8 @@ static cl_kernel prepare(const char *options)
     cl_int n = 5;
     open_device();
     tiny = build_kernel("kernel void k(global int *out) { *out = 7; }", NULL);
+    /* Its first launch loads its code, which takes memory too. */
+    EQUAL(run_for_int(tiny), 7);
     cl_kernel large = build_kernel(large_source, options);
     out = new_buffer(sizeof results, results);
     SET_ARG(large, 0, out);

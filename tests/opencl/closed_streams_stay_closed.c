@@ -38,8 +38,8 @@ static void with_closed(int first, int last)
     for (int descriptor = first; descriptor <= last; descriptor++)
         if (fcntl(descriptor, F_GETFD) >= 0)
             found_open = descriptor;
-    /* The simulated GPUs, and the library that saves binaries for the PTX test, open files too. */
-    int was_written = bytes_moved && !getenv("GANTRY_SIM") && !getenv("SAVED_BINARIES");
+    /* The simulated GPUs open files too. */
+    int was_written = bytes_moved && !getenv("GANTRY_SIM");
     pthread_cancel(writer);
     pthread_join(writer, NULL);
     dup2(report, STDERR_FILENO);

@@ -38,7 +38,7 @@ static const struct Case {
     int gains;
 } cases[] = {
     {"free", {8, 8}, 1}, {"by_columns", {8, 8}, 0}, {"grouped", {16, 16}, 1}, {"grouped", {1, 64}, 1},
-};
+}, short_rows = {"grouped", {8, 4}, 1};
 
 static float results[COUNT(cases)][SIDE * SIDE], latest[SIDE * SIDE];
 static cl_mem input, output;
@@ -175,7 +175,26 @@ static void compare_forced_versions(void)
     take_a_ticket();
 }
 
-static void compare_measured_versions(void) { run_until("keeps", 0); }
+static int count_verdicts(void) { return count_in_log("kernel grouped remembers"); }
+
+/* Also leaves a verdict in the cache, for a group size that no earlier launch has had. */
+static void compare_measured_versions(void)
+{
+    run_until("keeps", 0);
+    cl_kernel kernel = kernel_for(build(source, ""), &short_rows);
+    int before = count_verdicts();
+    for (time_t begun = time(NULL); count_verdicts() == before; alarm(TIME_LIMIT)) {
+        CHECK(time(NULL) - begun < PATIENCE, "no verdict was remembered");
+        run(kernel, &short_rows, latest);
+    }
+}
+
+static void start_from_a_verdict(void)
+{
+    int before = count_in_log("kernel grouped recalls");
+    run(kernel_for(build(source, ""), &short_rows), &short_rows, latest);
+    EQUAL(count_in_log("kernel grouped recalls"), before + 1);
+}
 
 static void leave_during_builds(void)
 {
@@ -228,6 +247,7 @@ int main(void)
         SKIP("the simulated devices time no launches");
     watchdog();
     char *scratch = enter_scratch();
+    setenv("XDG_CACHE_HOME", scratch, 1);
     /* The log goes to a file, and so does the line of a failure. */
     CHECK(freopen("log", "w", stderr), "cannot write the log");
     pid_t checks = fork_child();
@@ -236,6 +256,7 @@ int main(void)
         CHECK(fread(results, sizeof results, 1, fopen("results", "r")) == 1, "no results");
         in_child("always", compare_forced_versions);
         in_child("", compare_measured_versions);
+        in_child("", start_from_a_verdict);
         in_child("", leave_during_builds);
         exit(0);
     }

@@ -14,7 +14,8 @@ says "rank 0 on fault:0: pi is 3.141592654" "rank 1 on fault:1: pi is 3.14159265
 export XDG_CACHE_HOME=$scratch/cache
 ends 0 "${mpirun[@]}" gantry run --per-rank -- target/examples/matrix_multiply
 ends 0 gantry cache
-says ": 1 entries"
+# One for the program, and one for its kernel's code.
+says ": 2 entries"
 
 SLURM_LOCALID=3 ends 0 gantry run --per-rank -- printenv GANTRY_DEVICES
 says "^fault:1$" "local rank 3 shares fault:1"

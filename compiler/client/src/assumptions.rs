@@ -1,14 +1,18 @@
-//! What a specialisation takes for granted about a launch's arguments.
+//! What a specialisation takes for granted about a launch.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::KernelInfo;
+use crate::{ArgumentInfo, KernelInfo};
 
-/// Facts about a launch's arguments. The default assumes nothing.
+/// Facts about a launch. The default assumes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assumptions {
-    /// The integer arguments whose values are known, in order.
+    /// The arguments whose [keys](ArgumentInfo::key) are known, in order.
     pub constants: Vec<KnownInteger>,
+    /// Every global id, size and offset is below [`Self::SMALL_ID_LIMIT`].
+    pub has_small_ids: bool,
     /// The address in every global or constant argument is a multiple of [`Self::ALIGNMENT`].
     pub has_aligned_pointers: bool,
     /// No argument reaches memory that the kernel may write through another.
@@ -23,36 +27,53 @@ pub struct KnownInteger {
     pub value: u64,
 }
 
+impl KnownInteger {
+    /// The keys of the wanted arguments in an argument block.
+    pub fn all_in(
+        kernel: &KernelInfo,
+        block: &[u8],
+        is_wanted: impl Fn(&ArgumentInfo) -> bool,
+    ) -> Vec<Self> {
+        let arguments = kernel.arguments.iter().enumerate();
+        let wanted = arguments.filter(|(_, info)| is_wanted(info));
+        let known = wanted.filter_map(|(argument, info)| {
+            let value = read(block, info.key()?)?;
+            Some(Self { argument, value })
+        });
+        known.collect()
+    }
+}
+
+fn read(block: &[u8], place: Range<usize>) -> Option<u64> {
+    let (mut bytes, given) = ([0; 8], block.get(place)?);
+    bytes.get_mut(..given.len())?.copy_from_slice(given);
+    Some(u64::from_le_bytes(bytes))
+}
+
 impl Assumptions {
     /// The widest access of a GPU.
     pub const ALIGNMENT: u64 = 16;
 
+    /// The ids below this fit an `int`.
+    pub const SMALL_ID_LIMIT: u64 = 1 << 31;
+
     /// All that an argument block shows.
     pub fn of_block(kernel: &KernelInfo, block: &[u8]) -> Self {
-        let read = |offset: u32, size: u32| {
-            let mut bytes = [0; 8];
-            let given = block.get(offset as usize..)?.get(..size as usize)?;
-            bytes.get_mut(..given.len())?.copy_from_slice(given);
-            Some(u64::from_le_bytes(bytes))
+        let is_aligned = |offset: u32| {
+            let address = read(block, offset as usize..offset as usize + size_of::<u64>());
+            address.is_some_and(|address| address.is_multiple_of(Self::ALIGNMENT))
         };
-        let arguments = kernel.arguments.iter().enumerate();
-        let integers = arguments.filter(|(_, info)| info.is_integer);
-        let constants = integers.filter_map(|(argument, info)| {
-            let value = read(info.offset, info.size)?;
-            Some(KnownInteger { argument, value })
-        });
-        let is_aligned =
-            |offset| read(offset, 8).is_some_and(|address| address.is_multiple_of(Self::ALIGNMENT));
         Self {
-            constants: constants.collect(),
+            constants: KnownInteger::all_in(kernel, block, |_| true),
             has_aligned_pointers: kernel.pointer_offsets().all(is_aligned),
-            has_separate_buffers: false,
+            ..Self::default()
         }
     }
 
     /// Whether all that this assumes is among `facts`.
     pub fn follow_from(&self, facts: &Self) -> bool {
         (self.constants.iter()).all(|constant| facts.constants.contains(constant))
+            && (facts.has_small_ids || !self.has_small_ids)
             && (facts.has_aligned_pointers || !self.has_aligned_pointers)
             && (facts.has_separate_buffers || !self.has_separate_buffers)
     }
@@ -60,6 +81,7 @@ impl Assumptions {
     /// Drops what is not among `facts`.
     pub fn narrow_to(&mut self, facts: &Self) {
         (self.constants).retain(|constant| facts.constants.contains(constant));
+        self.has_small_ids &= facts.has_small_ids;
         self.has_aligned_pointers &= facts.has_aligned_pointers;
         self.has_separate_buffers &= facts.has_separate_buffers;
     }

@@ -59,6 +59,11 @@ pub enum BinaryError {
 }
 
 impl ProgramBinary {
+    /// A hash of its code.
+    pub fn digest(&self) -> [u8; 32] {
+        blake3::hash(&self.bitcode).into()
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         seal(&[
             (b"KIND", &[self.kind as u8]),

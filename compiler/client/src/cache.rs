@@ -6,15 +6,15 @@
 pub use gantry_cache::{Cache, Key, Usage};
 
 use crate::dependency::Dependency;
-use crate::{Output, protocol};
+use crate::protocol::{self, Product};
 
-/// The stored output, if it is whole and every file that it depends on is as it was.
-pub fn load_output(cache: &Cache, key: &Key) -> Option<Output> {
+/// The stored product, if it is whole and every file that it depends on is as it was.
+pub fn load_product(cache: &Cache, key: &Key) -> Option<Product> {
     let body = cache.load(key)?;
-    let (dependencies, output): (Vec<Dependency>, Output) = protocol::decode(&body).ok()?;
-    (dependencies.iter().all(Dependency::still_holds)).then_some(output)
+    let (dependencies, product): (Vec<Dependency>, Product) = protocol::decode(&body).ok()?;
+    (dependencies.iter().all(Dependency::still_holds)).then_some(product)
 }
 
-pub fn store_output(cache: &Cache, key: &Key, dependencies: &[Dependency], output: &Output) {
-    cache.store(key, &protocol::encode(&(dependencies, output)));
+pub fn store_product(cache: &Cache, key: &Key, dependencies: &[Dependency], product: &Product) {
+    cache.store(key, &protocol::encode(&(dependencies, product)));
 }

@@ -4,6 +4,9 @@
 /// What an image takes of the argument block.
 pub const ARGUMENT_BYTES: usize = size_of::<u64>() + ImageDescriptor::SIZE;
 
+/// The last bytes of those, which hold its channel order and type.
+pub const FORMAT_BYTES: usize = 2 * size_of::<u32>();
+
 /// The shape and format of an image. In the argument block it follows the address of the pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ImageDescriptor {

@@ -1,19 +1,22 @@
 //! What the compiler tells a front end about a built program.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+use crate::image::FORMAT_BYTES;
 use crate::printf::Format;
 
 /// A program lowered for one target.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
     /// The device image, of the target's kind. Under [`Target::in_stages`](crate::Target) it may
-    /// be empty, which leaves every kernel to [`generate`](crate::generate).
+    /// be empty, which leaves every kernel to a [`Generator`](crate::Generator).
     #[serde(with = "serde_bytes")]
     pub image: Vec<u8>,
-    /// What [`generate`](crate::generate) starts from; empty if that cannot be used.
-    #[serde(with = "serde_bytes")]
-    pub intermediate: Vec<u8>,
+    /// Absent if no code can be generated after the build.
+    pub intermediate: Option<Intermediate>,
     /// For the device's own compiler; see `GantryImage.options`.
     pub device_options: String,
     /// In source order.
@@ -24,6 +27,26 @@ pub struct Executable {
     pub global_variable_bytes: u64,
     /// What the code generator says about each kernel, such as why it is not vectorised.
     pub remarks: Vec<String>,
+}
+
+/// What a [`Generator`](crate::Generator) starts from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Intermediate {
+    #[serde(with = "serde_bytes")]
+    pub bitcode: Vec<u8>,
+    /// A hash of the program binary, so it is the same for a program that was loaded from that.
+    pub digest: [u8; 32],
+}
+
+/// Code that was generated after the build.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Generated {
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// Another number of lanes that may well be faster, as only a measurement can tell.
+    pub promising_lanes: Option<u32>,
+    /// How long the compiler took.
+    pub time: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +77,8 @@ pub struct KernelInfo {
     pub uses_groups: bool,
     /// Whether the global size must be a multiple of the group size.
     pub requires_uniform_groups: bool,
+    /// Whether denormal numbers may count as zero.
+    pub may_flush_denormals: bool,
     /// The bytes that the arguments take in the argument block.
     pub argument_block_size: u32,
     pub arguments: Vec<ArgumentInfo>,
@@ -87,6 +112,17 @@ pub struct ArgumentInfo {
 }
 
 impl ArgumentInfo {
+    /// Where the argument block has the part of it that code can be specialised for: an integer, a
+    /// sampler, or an image's format.
+    pub fn key(&self) -> Option<Range<usize>> {
+        let (start, end) = (self.offset as usize, (self.offset + self.size) as usize);
+        match self.kind {
+            ArgumentKind::Image => Some(end - FORMAT_BYTES..end),
+            ArgumentKind::Sampler => Some(start..end),
+            _ => self.is_integer.then_some(start..end),
+        }
+    }
+
     /// Whether it points to global or constant memory.
     pub fn is_buffer(&self) -> bool {
         matches!(self.kind, ArgumentKind::Global | ArgumentKind::Constant)

@@ -6,12 +6,14 @@
 //!
 //! Source becomes a [`ProgramBinary`], which is portable between devices and releases. Lowering
 //! that for a [`Target`] gives an [`Executable`]: a device image and a description of its kernels.
+//! A [`Generator`] makes further code from that, one kernel at a time.
 
 mod assumptions;
 mod binary;
 pub mod cache;
 pub mod dependency;
 mod error;
+mod generator;
 pub mod image;
 mod kernel;
 mod language;
@@ -27,18 +29,21 @@ mod target;
 pub use assumptions::{Assumptions, KnownInteger};
 pub use binary::{BinaryError, BinaryKind, ProgramBinary};
 pub use error::{Error, ErrorKind};
+pub use generator::Generator;
 pub use kernel::{
-    AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, Executable, KernelInfo,
-    TypeQualifiers,
+    AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, Executable, Generated,
+    Intermediate, KernelInfo, TypeQualifiers,
 };
 pub use language::Language;
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
-pub use specialisation::Specialisation;
+pub use specialisation::{Effort, Grouping, Lanes, Specialisation, Vectors};
 pub use target::{Properties, SMALL_PTX_ARGUMENT_BYTES, Target};
 
+use std::fmt::Display;
+
 use gantry_trace::{Kind, Span};
-use protocol::{Job, Request};
+use protocol::{Job, Product, Request};
 
 /// The most bytes that a source, a header or a SPIR-V module may hold.
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
@@ -78,6 +83,32 @@ pub fn link(
 
 /// Turns a binary of any kind into an executable for `target`, under the options it was made with.
 pub fn lower(binary: &ProgramBinary, target: &Target) -> Result<Output, Error> {
+    let (job, options) = lowering(binary, target)?;
+    run(job, &options, target)
+}
+
+/// Lets [`lower`] take from the cache what the step that gave `binary` has left there under `origin`.
+/// A program that saves its binaries then needs no compiler when it loads them.
+pub fn prepare_to_lower(
+    binary: &ProgramBinary,
+    origin: &cache::Key,
+    target: &Target,
+) -> Option<()> {
+    let cache = cache::Cache::from_environment()?;
+    let (job, options) = lowering(binary, target).ok()?;
+    let (key, _) = encode(job, &options, target).ok()?;
+    if key != *origin {
+        let mut output = cache::load_product(&cache, origin)?.into_program();
+        output.log.clear();
+        // An included file may have changed, and been built, since this binary was made.
+        let is_same = output.binary == *binary && output.executable.is_some();
+        let product = is_same.then(|| Product::Program(Box::new(output)))?;
+        cache::store_product(&cache, &key, &[], &product);
+    }
+    Some(())
+}
+
+fn lowering(binary: &ProgramBinary, target: &Target) -> Result<(Job, Options), Error> {
     let options = Options::parse_for(&binary.options, Stage::Any, &target.language)
         .map_err(|error| Error::new(ErrorKind::Rejected, format!("error: {error}\n")))?;
     let inputs = vec![binary.clone()];
@@ -86,7 +117,7 @@ pub fn lower(binary: &ProgramBinary, target: &Target) -> Result<Output, Error> {
         warnings: Vec::new(),
         ..options
     };
-    run(Job::Link { inputs }, &options, target)
+    Ok((Job::Link { inputs }, options))
 }
 
 /// Reads a SPIR-V module into an object, which [`link`] or [`lower`] takes further.
@@ -101,28 +132,12 @@ pub fn translate_spirv(
     run(Job::Translate { module, constants }, options, target)
 }
 
-/// Makes an image of some `kernels` of an [`Executable`], or of a specialisation of one.
-pub fn generate(
-    intermediate: &[u8],
-    kernels: Vec<KernelInfo>,
-    specialisation: Option<Specialisation>,
-    target: &Target,
-) -> Result<Vec<u8>, Error> {
-    let job = Job::Generate {
-        intermediate: intermediate.to_vec(),
-        kernels,
-        specialisation,
-    };
-    let output = run(job, &Options::default(), target)?;
-    Ok(output.executable.unwrap_or_default().image)
-}
-
 /// Turns another compiler's self-contained bitcode, already for the target's triple, into an image.
 pub fn lower_foreign(bitcode: &[u8], target: &Target) -> Result<Vec<u8>, Error> {
     check_size("the bitcode", bitcode)?;
     let bitcode = bitcode.to_vec();
-    let output = run(Job::LowerForeign { bitcode }, &Options::default(), target)?;
-    Ok(output.executable.unwrap_or_default().image)
+    let (key, request) = encode(Job::LowerForeign { bitcode }, &Options::default(), target)?;
+    Ok(load_or_ask(&key, "compile", || request)?.into_code().image)
 }
 
 /// The executable that does the compiling.
@@ -140,30 +155,51 @@ fn check_size(what: &str, bytes: &[u8]) -> Result<(), Error> {
 }
 
 fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
-    let mut span = Span::begin(Kind::Build, "compile");
+    let (key, request) = encode(job, options, target)?;
+    let output = load_or_ask(&key, "compile", || request)?.into_program();
+    Ok(Output {
+        origin: Some(key),
+        ..output
+    })
+}
+
+/// A request's key in the cache, and its bytes.
+fn encode(job: Job, options: &Options, target: &Target) -> Result<(cache::Key, Vec<u8>), Error> {
     let request = protocol::encode(&Request {
         job,
         options: options.clone(),
         target: target.clone(),
     });
-    let compiler = locate::compiler()?;
-    let key = cache::Key::new(&compiler.identity, &request);
-    let cache = cache::Cache::from_environment();
-    if let Some(output) = cache
-        .as_ref()
-        .and_then(|cache| cache::load_output(cache, &key))
-    {
+    Ok((
+        cache::Key::new(&locate::compiler()?.identity, &request),
+        request,
+    ))
+}
+
+/// The product that the cache has under `key`, or else the compiler's answer to an encoded request.
+fn load_or_ask(
+    key: &cache::Key,
+    activity: impl Display,
+    request: impl FnOnce() -> Vec<u8>,
+) -> Result<Product, Error> {
+    let mut span = Span::begin(Kind::Build, "compile");
+    let mut name_span = |suffix: &str| {
         if let Some(span) = &mut span {
-            span.rename("compile, from the cache");
+            span.rename(format!("{activity}{suffix}"));
         }
-        return Ok(output);
+    };
+    let cache = cache::Cache::from_environment();
+    if let Some(product) = (cache.as_ref()).and_then(|cache| cache::load_product(cache, key)) {
+        name_span(", from the cache");
+        return Ok(product);
     }
 
-    let reply = pool::exchange(&compiler.path, &request)?;
-    if let (Some(cache), Ok(output), Some(dependencies)) =
+    name_span("");
+    let reply = pool::exchange(&locate::compiler()?.path, &request())?;
+    if let (Some(cache), Ok(product), Some(dependencies)) =
         (&cache, &reply.result, &reply.dependencies)
     {
-        cache::store_output(cache, &key, dependencies, output);
+        cache::store_product(cache, key, dependencies, product);
     }
     reply.result
 }

@@ -9,10 +9,12 @@ use crate::{Error, ErrorKind};
 
 const INSTALLED: &str = "libexec/gantry/gantry-compiler";
 
+/// Changes whenever the executable does.
+pub type Identity = [u64; 4];
+
 pub struct Compiler {
     pub path: PathBuf,
-    /// Changes whenever the executable does.
-    pub identity: [u64; 4],
+    pub identity: Identity,
 }
 
 pub fn compiler() -> Result<Compiler, Error> {

@@ -13,11 +13,14 @@ use rustix::net::{SendFlags, send};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::cache::Key;
 use crate::dependency::Dependency;
-use crate::{Error, Executable, KernelInfo, Options, ProgramBinary, Specialisation, Target};
+use crate::{
+    Error, Executable, Generated, KernelInfo, Options, ProgramBinary, Specialisation, Target,
+};
 
 /// Opens each frame. Change the digits when the messages change.
-pub(crate) const FRAME_MAGIC: [u8; 4] = *b"GC03";
+pub(crate) const FRAME_MAGIC: [u8; 4] = *b"GC04";
 const MAX_FRAME_BYTES: u64 = 4 << 30;
 
 /// The circumstances of a request, which are no part of its cache key.
@@ -53,14 +56,12 @@ pub enum Job {
         module: Vec<u8>,
         constants: Vec<SpecConstant>,
     },
-    /// Of the output, only the image means anything.
     Generate {
         #[serde(with = "serde_bytes")]
         intermediate: Vec<u8>,
-        kernels: Vec<KernelInfo>,
-        specialisation: Option<Specialisation>,
+        kernel: Box<KernelInfo>,
+        specialisation: Specialisation,
     },
-    /// Of the output, only the image means anything.
     LowerForeign {
         #[serde(with = "serde_bytes")]
         bitcode: Vec<u8>,
@@ -84,7 +85,31 @@ pub struct SpecConstant {
     pub bits: u64,
 }
 
-/// What a successful step gives.
+/// What a successful job gives.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Product {
+    Program(Box<Output>),
+    /// From [`Job::Generate`] and [`Job::LowerForeign`].
+    Code(Generated),
+}
+
+impl Product {
+    pub fn into_program(self) -> Output {
+        match self {
+            Self::Program(output) => *output,
+            Self::Code(_) => unreachable!("this job gives a program"),
+        }
+    }
+
+    pub fn into_code(self) -> Generated {
+        match self {
+            Self::Code(code) => code,
+            Self::Program(_) => unreachable!("this job gives code"),
+        }
+    }
+}
+
+/// What a step from source towards an executable gives.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     /// Warnings; often empty.
@@ -92,11 +117,14 @@ pub struct Output {
     pub binary: ProgramBinary,
     /// Present exactly when `binary` is of the executable kind.
     pub executable: Option<Executable>,
+    /// Its key in the cache, which the client fills in.
+    #[serde(skip)]
+    pub origin: Option<Key>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
-    pub result: Result<Output, Error>,
+    pub result: Result<Product, Error>,
     /// `None` if the result must not be cached, as when the source uses `__TIME__`.
     pub dependencies: Option<Vec<Dependency>>,
 }

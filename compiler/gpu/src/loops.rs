@@ -16,28 +16,13 @@ pub fn make_natural(module: &Module<'_>) -> Result<()> {
 }
 
 pub fn has_any(function: Function<'_>) -> bool {
-    !back_edges(function).is_empty()
-}
-
-/// Each edge that leads back to an earlier block.
-fn back_edges(function: Function<'_>) -> Vec<(Block<'_>, Block<'_>)> {
-    let (mut earlier, mut edges) = (HashSet::new(), Vec::new());
-    for block in function.reverse_postorder() {
-        earlier.insert(block);
-        let headers = block.successors().into_iter();
-        edges.extend(
-            headers
-                .filter(|to| earlier.contains(to))
-                .map(|to| (block, to)),
-        );
-    }
-    edges
+    !function.back_edges().is_empty()
 }
 
 /// Whether some edge leads back to a block that is not on every path to that edge.
 fn has_loop_with_several_entries(function: Function<'_>) -> bool {
     let start = function.entry().expect("it has a body");
-    let mut edges = back_edges(function).into_iter();
+    let mut edges = function.back_edges().into_iter();
     edges.any(|(from, header)| reaches_around(start, from, header))
 }
 

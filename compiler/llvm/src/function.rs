@@ -151,6 +151,21 @@ impl<'c> Function<'c> {
         order
     }
 
+    /// Each edge that leads back to an earlier block, and so closes a loop.
+    pub fn back_edges(self) -> Vec<(Block<'c>, Block<'c>)> {
+        let (mut earlier, mut edges) = (HashSet::new(), Vec::new());
+        for block in self.reverse_postorder() {
+            earlier.insert(block);
+            let headers = block.successors().into_iter();
+            edges.extend(
+                headers
+                    .filter(|to| earlier.contains(to))
+                    .map(|to| (block, to)),
+            );
+        }
+        edges
+    }
+
     pub fn entry(self) -> Option<Block<'c>> {
         Block::maybe(ffi!(LLVMGetFirstBasicBlock(self.as_raw())))
     }

@@ -1,9 +1,9 @@
 //! Modules: reading, writing, linking, checking and running passes.
 
 use crate::text::{c_string, copy_c_string, take_buffer, take_message};
-use crate::{Context, DataLayout, Error, Result, TargetMachine};
+use crate::{Context, DataLayout, Error, Linkage, Result, TargetMachine};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
-use llvm_sys::bit_reader::LLVMParseBitcodeInContext2;
+use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::prelude::LLVMModuleRef;
@@ -60,6 +60,37 @@ impl<'c> Module<'c> {
             return Err(context.failure("invalid bitcode"));
         }
         Ok(Self { raw, context })
+    }
+
+    /// Reads one function and all that it uses. The bodies of the others are not even parsed.
+    pub fn parse_function(context: &'c Context, bitcode: &[u8], name: &str) -> Result<Self> {
+        let start = bitcode.as_ptr().cast();
+        let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRange(
+            start,
+            bitcode.len(),
+            c"bitcode".as_ptr(),
+            0
+        ));
+        let mut raw = null_mut();
+        // The lazy module owns the buffer, and linking destroys both.
+        if ffi!(LLVMGetBitcodeModuleInContext2(
+            context.as_raw(),
+            buffer,
+            &mut raw
+        )) != 0
+        {
+            return Err(context.failure("invalid bitcode"));
+        }
+        let lazy = Self { raw, context };
+        // The linker takes an internal function only if something uses it.
+        for function in lazy.functions() {
+            if !function.is_declaration() && function.name() != name {
+                function.set_linkage(Linkage::LLVMInternalLinkage);
+            }
+        }
+        let module = Self::new(context, name);
+        module.link(lazy)?;
+        Ok(module)
     }
 
     /// Parses LLVM assembly.

@@ -44,6 +44,7 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         may_wait: may_wait(&symbols),
         uses_groups: has_local_memory || uses(BARRIER) || GROUP_QUERIES.into_iter().any(uses),
         requires_uniform_groups: uniform.is_some_and(|set| set.as_string() != Some("false".into())),
+        may_flush_denormals: false,
         argument_block_size: arguments.last().map_or(0, |last| last.offset + last.size),
         arguments,
     })

@@ -3,7 +3,11 @@
 //! Left to the back end, that would depend on the surrounding code, and so differ between a kernel
 //! and its specialisations.
 
-use gantry_llvm::sys::{LLVMFastMathAllowContract, LLVMFastMathAllowReassoc};
+use std::collections::HashMap;
+
+use gantry_llvm::sys::{
+    LLVMFastMathAllowContract, LLVMFastMathAllowReassoc, LLVMFastMathAllowReciprocal,
+};
 use gantry_llvm::{Builder, Function, Module, Opcode::*, Result, Value};
 
 /// Fuses within statements. The optimiser would first share their products with other statements,
@@ -14,6 +18,31 @@ pub fn fuse_expressions(module: &Module<'_>) -> Result<()> {
     });
     // The products that remain are shared now, before a negation moves into one of them.
     module.run_passes("function(simplifycfg,early-cse)", None)
+}
+
+/// Where the flags allow it, multiplies by a reciprocal that need not be computed each time: that of
+/// a constant, a parameter, or a value that several divisions use.
+pub fn share_reciprocals<'c>(module: &Module<'c>, function: Function<'c>) {
+    let builder = Builder::new(module.context());
+    let is_relaxed = |each: &Value<'c>| {
+        each.is(LLVMFDiv) && each.fast_math_flags() & LLVMFastMathAllowReciprocal != 0
+    };
+    let mut divisions = function.instructions();
+    divisions.retain(is_relaxed);
+    let mut uses = HashMap::new();
+    for division in &divisions {
+        *uses.entry(division.operand(1)).or_insert(0) += 1;
+    }
+    divisions.retain(|each| !each.operand(1).is_instruction() || uses[&each.operand(1)] > 1);
+    for division in divisions {
+        let (ty, divisor) = (division.ty(), division.operand(1));
+        builder.position_before(division);
+        let reciprocal = builder.binary(LLVMFDiv, ty.const_float(1.0), divisor);
+        let product = builder.binary(LLVMFMul, division.operand(0), reciprocal);
+        product.add_fast_math_flags(division.fast_math_flags());
+        division.replace_all_uses_with(product);
+        division.erase();
+    }
 }
 
 /// Fuses wherever the flags allow it. Afterwards, no optimisation can change a result.

@@ -5,8 +5,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use gantry_compiler::protocol::{Job, Request};
-use gantry_compiler::{Assumptions, KnownInteger, Options, Specialisation, Stage, Target};
+use gantry_compiler::protocol::{Job, Product, Request};
+use gantry_compiler::{
+    Assumptions, Effort, Grouping, KnownInteger, Lanes, Options, Specialisation, Stage, Target,
+};
 use gantry_llvm::{Context, Module};
 use lexopt::prelude::*;
 
@@ -21,10 +23,13 @@ Compiles one OpenCL C or .spv file and writes the result to standard output.
                     (default: x86-64-v3)
   --features LIST   the target's comma-separated refinements
   --options TEXT    OpenCL build options
-  --specialise HOW  the image of the first kernel's specialisation: a group size, then
-                    optionally the work-items to run together, and swap: 16,16,1,4y
-  --assume LIST     what that knows of the arguments: aligned, separate, and the values
-                    of integers by their index: separate,3=512
+  --specialise HOW  the image of a version of the first kernel: for any groups, or for a
+                    group size, then optionally the work-items to run together, and
+                    swap: any, or 16,16,1,4y
+  --assume LIST     what that knows of the launch: small ids, aligned pointers, separate
+                    buffers, and integers by their index: small,separate,3=512
+  --lanes N         its number of lanes on a CPU, as the autotuner asks for it
+  --axis N          the dimension that those run along
   --emit WHAT       portable  the IR of a program binary
                     linked    the IR that the target is given
                     kernels   the description of each kernel
@@ -59,7 +64,11 @@ pub fn run() -> ExitCode {
 fn parse() -> Result<Option<Arguments>, lexopt::Error> {
     let (mut target, mut emit) = ("x86-64-v3".to_owned(), "image".to_owned());
     let (mut file, mut features, mut options) = (None, String::new(), String::new());
-    let (mut specialisation, mut assumptions) = (None, Assumptions::default());
+    let mut is_specialised = false;
+    let mut wanted = Specialisation {
+        effort: Effort::Full,
+        ..Specialisation::default()
+    };
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -67,9 +76,12 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
             Long("features") => features = parser.value()?.string()?,
             Long("options") => options = parser.value()?.string()?,
             Long("specialise") => {
-                specialisation = Some(parser.value()?.parse_with(parse_specialisation)?)
+                wanted.grouping = parser.value()?.parse_with(parse_grouping)?;
+                is_specialised = true;
             }
-            Long("assume") => assumptions = parser.value()?.parse_with(parse_assumptions)?,
+            Long("assume") => wanted.assumptions = parser.value()?.parse_with(parse_assumptions)?,
+            Long("lanes") => wanted.vectors.lanes = Lanes::Exactly(parser.value()?.parse()?),
+            Long("axis") => wanted.vectors.axis = Some(parser.value()?.parse()?),
             Long("emit") => emit = parser.value()?.string()?,
             Long("help") | Short('h') => return Ok(None),
             Value(path) if file.is_none() => file = Some(path.into()),
@@ -81,15 +93,15 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
         target,
         features,
         options,
-        specialisation: specialisation.map(|wanted| Specialisation {
-            assumptions,
-            ..wanted
-        }),
+        specialisation: is_specialised.then_some(wanted),
         emit,
     }))
 }
 
-fn parse_specialisation(text: &str) -> Result<Specialisation, &'static str> {
+fn parse_grouping(text: &str) -> Result<Option<Grouping>, &'static str> {
+    if text == "any" {
+        return Ok(None);
+    }
     let parse = || {
         let mut words = text.split(',');
         let mut extent = || words.next()?.parse().ok().filter(|extent| *extent > 0);
@@ -105,17 +117,15 @@ fn parse_specialisation(text: &str) -> Result<Specialisation, &'static str> {
         let mut axes = ['x', 'y', 'z'].into_iter().enumerate();
         let (items, axis) =
             axes.find_map(|(axis, name)| Some((how.strip_suffix(name)?.parse().ok()?, axis)))?;
-        group[axis].is_multiple_of(items).then_some(Specialisation {
+        group[axis].is_multiple_of(items).then_some(Grouping {
             group,
             items,
             axis,
             swaps_axes,
-            assumptions: Assumptions::default(),
-            is_forced: true,
         })
     };
-    parse().ok_or(
-        "expected X,Y,Z, then perhaps a divisor of one of those such as 4y, then perhaps swap",
+    parse().map(Some).ok_or(
+        "expected any or X,Y,Z, then perhaps a divisor of one of those such as 4y, then perhaps swap",
     )
 }
 
@@ -123,13 +133,14 @@ fn parse_assumptions(text: &str) -> Result<Assumptions, Box<dyn Error + Send + S
     let mut assumptions = Assumptions::default();
     for word in text.split(',') {
         match (word, word.split_once('=')) {
+            ("small", _) => assumptions.has_small_ids = true,
             ("aligned", _) => assumptions.has_aligned_pointers = true,
             ("separate", _) => assumptions.has_separate_buffers = true,
             (_, Some((argument, value))) => assumptions.constants.push(KnownInteger {
                 argument: argument.parse()?,
                 value: value.parse::<i128>()? as u64,
             }),
-            _ => return Err("expected aligned, separate or INDEX=VALUE".into()),
+            _ => return Err("expected small, aligned, separate or INDEX=VALUE".into()),
         }
     }
     Ok(assumptions)
@@ -170,24 +181,26 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
         .result
     };
 
-    let object = run(first_step)?;
+    let object = run(first_step)?.into_program();
     eprint!("{}", object.log);
     let portable = || Module::parse_bitcode(&context, &object.binary.bitcode);
     let inputs = vec![object.binary.clone()];
-    let built = || run(Job::Link { inputs });
+    let built = || run(Job::Link { inputs }).map(Product::into_program);
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
         "linked" => backend::prepare(portable()?, &target)?.0.to_string().into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
-        "image" if arguments.specialisation.is_some() => {
+        "image" if let Some(wanted) = &arguments.specialisation => {
             let executable = built()?.executable.unwrap_or_default();
-            let output = run(Job::Generate {
-                intermediate: executable.intermediate,
-                kernels: executable.kernels.into_iter().take(1).collect(),
-                specialisation: arguments.specialisation.clone(),
+            let both = (executable.intermediate).zip(executable.kernels.into_iter().next());
+            let (intermediate, kernel) = both.ok_or("error: no kernel can be specialised")?;
+            let product = run(Job::Generate {
+                intermediate: intermediate.bitcode,
+                kernel: Box::new(kernel),
+                specialisation: wanted.clone(),
             })?;
-            output.executable.unwrap_or_default().image
+            product.into_code().image
         }
         "image" => {
             let executable = built()?.executable.unwrap_or_default();

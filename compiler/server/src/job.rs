@@ -1,8 +1,10 @@
 //! Carries out one request.
 
 use gantry_compiler::dependency::Dependency;
-use gantry_compiler::protocol::{Job, Reply, Request};
-use gantry_compiler::{BinaryKind, Error, ErrorKind, Executable, Header, Output, ProgramBinary};
+use gantry_compiler::protocol::{Job, Product, Reply, Request};
+use gantry_compiler::{
+    BinaryKind, Error, ErrorKind, Generated, Header, Options, Output, ProgramBinary,
+};
 use gantry_llvm::{Context, Module};
 
 use crate::backend::{self, Backend};
@@ -24,15 +26,15 @@ pub fn run(context: &Context, request: &Request) -> Reply {
         log: warnings.map(|line| format!("{line}\n")).collect(),
         dependencies: Some(Vec::new()),
     };
-    let output = work.output();
+    let product = work.product();
     Reply {
-        result: output.ok_or_else(|| Error::new(ErrorKind::Rejected, work.log)),
+        result: product.ok_or_else(|| Error::new(ErrorKind::Rejected, work.log)),
         dependencies: work.dependencies,
     }
 }
 
 impl<'c> Work<'_, 'c> {
-    fn output(&mut self) -> Option<Output> {
+    fn product(&mut self) -> Option<Product> {
         let Request {
             job,
             options,
@@ -54,40 +56,60 @@ impl<'c> Work<'_, 'c> {
             }
             Job::Generate {
                 intermediate,
-                kernels,
+                kernel,
                 specialisation,
             } => {
-                let module = self.logged(Module::parse_bitcode(self.context, intermediate))?;
-                let image = backend::generate(module, kernels, specialisation.as_ref(), target);
-                return self.logged(image).map(only_image);
+                let code =
+                    backend::generate(self.context, intermediate, kernel, specialisation, target);
+                return self.logged(code).map(Product::Code);
             }
             Job::LowerForeign { bitcode } => {
                 let module = self.logged(read(self.context, bitcode))?;
-                return self
-                    .logged(backend.compile_foreign(&module, target))
-                    .map(only_image);
+                return Some(Product::Code(Generated {
+                    image: self.logged(backend.compile_foreign(&module, target))?,
+                    ..Generated::default()
+                }));
             }
             Job::Translate { module, constants } => {
                 let module = gantry_spirv::read(self.context, module, constants, options);
                 (self.logged(module)?, BinaryKind::Object)
             }
         };
+        let output = self.finish(module, kind)?;
+        Some(Product::Program(Box::new(output)))
+    }
+
+    /// Makes the program binary, and lowers it if it is an executable.
+    fn finish(&mut self, module: Module<'c>, kind: BinaryKind) -> Option<Output> {
+        let Request {
+            job,
+            options,
+            target,
+        } = self.request;
         if options.math.correctly_rounded_divide_sqrt {
             gantry_portable::require_exact_sqrt(&module);
         }
+        let bitcode = match job {
+            // Written again, it would have other bytes, and so miss its kernels' code in the cache.
+            Job::Link { inputs } if is_rebuild(inputs, options) => inputs[0].bitcode.clone(),
+            _ => module.to_bitcode(),
+        };
         let binary = ProgramBinary {
             kind,
             options: options.text.clone(),
-            bitcode: module.to_bitcode(),
+            bitcode,
         };
         let executable = match kind {
-            BinaryKind::Executable => Some(self.logged(backend::lower(module, options, target))?),
+            BinaryKind::Executable => {
+                Some(self.logged(backend::lower(module, binary.digest(), options, target))?)
+            }
             _ => None,
         };
         Some(Output {
             log: std::mem::take(&mut self.log),
             binary,
             executable,
+            origin: None,
         })
     }
 
@@ -117,19 +139,9 @@ impl<'c> Work<'_, 'c> {
     }
 }
 
-fn only_image(image: Vec<u8>) -> Output {
-    Output {
-        log: String::new(),
-        binary: ProgramBinary {
-            kind: BinaryKind::Executable,
-            options: Vec::new(),
-            bitcode: Vec::new(),
-        },
-        executable: Some(Executable {
-            image,
-            ..Executable::default()
-        }),
-    }
+/// Whether linking `inputs` only repeats the build that made them.
+fn is_rebuild(inputs: &[ProgramBinary], options: &Options) -> bool {
+    matches!(inputs, [only] if only.kind == BinaryKind::Executable && only.options == options.text)
 }
 
 fn link<'c>(context: &'c Context, inputs: &[ProgramBinary]) -> gantry_llvm::Result<Module<'c>> {

@@ -74,7 +74,11 @@ impl<'c> Extender<'_, 'c> {
             return known;
         }
         let (builder, long) = (self.builder, self.builder.context().int_type(64));
-        let wide = if !self.passes_through(value) {
+        let is_narrowed_exactly =
+            value.is(LLVMTrunc) && value.has_no_signed_wrap() && value.operand(0).ty() == long;
+        let wide = if is_narrowed_exactly {
+            value.operand(0)
+        } else if !self.passes_through(value) {
             self.position_after(value);
             builder.int_cast(value, long, true)
         } else if value.is(LLVMPHI) {

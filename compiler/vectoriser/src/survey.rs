@@ -19,8 +19,6 @@ pub struct Survey {
     pub has_loops: bool,
     /// The hot code calls something other than a built-in's rare path.
     pub has_calls: bool,
-    /// Some instruction lets the code generator choose how to round.
-    pub has_relaxed_math: bool,
     pub hot_instructions: usize,
     /// The most bytes that each lane keeps in registers at once in the hot code.
     live_bytes: u64,
@@ -70,9 +68,6 @@ impl Survey {
                 .sum(),
             has_loops: !graph.loops.is_empty(),
             has_calls: false,
-            has_relaxed_math: (graph.blocks.iter())
-                .flat_map(|block| block.instructions())
-                .any(|instruction| instruction.fast_math_flags() != 0),
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,

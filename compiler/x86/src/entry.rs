@@ -29,6 +29,13 @@ impl Code<'_> {
             Self::Vector { fast, masked } => fast.map_or(0, |fast| fast.1).max(masked.1),
         }
     }
+
+    fn fewest_lanes(&self) -> u32 {
+        match *self {
+            Self::Scalar(_) => 1,
+            Self::Vector { fast, masked } => fast.map_or(masked.1, |fast| fast.1.min(masked.1)),
+        }
+    }
 }
 
 /// One region, and what may follow it.
@@ -59,6 +66,8 @@ pub struct Plan<'a, 'c> {
     /// The dimension that vectors run along: 0, or 1 for a kernel that ignores groups or whose
     /// groups are one wide.
     pub along: usize,
+    /// The size of every group, if the code is for only one.
+    pub known_group: Option<[u32; 3]>,
 }
 
 type Triple<'c> = [Value<'c>; 3];
@@ -188,9 +197,14 @@ impl<'c> Writer<'_, 'c> {
         })
     }
 
-    /// Emits a loop from 0 to `count`, which is at least 1. `body` returns how far it got.
-    fn repeat(&self, count: Value<'c>, body: impl FnOnce(Value<'c>) -> Value<'c>) {
+    /// Emits a loop from 0 to `count`, which is at least 1. `body` returns how far it got, which is
+    /// at least `least_step`.
+    fn repeat(&self, count: Value<'c>, least_step: u32, body: impl FnOnce(Value<'c>) -> Value<'c>) {
         let builder = &self.builder;
+        if (count.as_unsigned()).is_some_and(|count| count <= least_step.into()) {
+            body(int64(builder, 0));
+            return;
+        }
         let (before, header) = (builder.block(), self.function.append_block());
         builder.branch(header);
         builder.position_at_end(header);
@@ -205,7 +219,7 @@ impl<'c> Writer<'_, 'c> {
     }
 
     fn for_each(&self, count: Value<'c>, body: impl FnOnce(Value<'c>)) {
-        self.repeat(count, |index| {
+        self.repeat(count, 1, |index| {
             body(index);
             int64(&self.builder, 1)
         });
@@ -217,23 +231,20 @@ impl<'c> Writer<'_, 'c> {
             [0, 1, 2].map(|axis| self.read(run, offset_of!(GantryGroupRun, first) + 8 * axis, 64));
         let grid =
             |query| [0, 1, 2].map(|axis| self.read_grid(query, axis).expect("a field of the grid"));
-        let (full, total, offset) = (
-            grid(Query::EnqueuedLocalSize),
-            grid(Query::GlobalSize),
-            grid(Query::GlobalOffset),
-        );
+        let known = (self.plan.known_group).map(|group| group.map(|it| int64(builder, it.into())));
+        let full = known.unwrap_or_else(|| grid(Query::EnqueuedLocalSize));
+        let (total, offset) = (grid(Query::GlobalSize), grid(Query::GlobalOffset));
         self.for_each(
             self.read(run, offset_of!(GantryGroupRun, count), 64),
             |index| {
                 let id = [builder.add(first[0], index), first[1], first[2]];
                 let start = [0, 1, 2].map(|axis| builder.mul(id[axis], full[axis]));
-                let size = [0, 1, 2].map(|axis| {
+                let extent = |axis: usize| {
                     let left = builder.sub(total[axis], start[axis]);
-                    builder.call(
-                        self.module.intrinsic("llvm.umin", &[left.ty()]),
-                        &[left, full[axis]],
-                    )
-                });
+                    let least = self.module.intrinsic("llvm.umin", &[left.ty()]);
+                    builder.call(least, &[left, full[axis]])
+                };
+                let size = known.unwrap_or_else(|| [0, 1, 2].map(extent));
                 let origin = [0, 1, 2].map(|axis| builder.add(start[axis], offset[axis]));
                 self.run_group(&Group { id, origin, size });
             },
@@ -283,7 +294,7 @@ impl<'c> Writer<'_, 'c> {
         let (along, across) = (self.plan.along, 1 - self.plan.along);
         self.for_each(group.size[2], |layer| {
             self.for_each(group.size[across], |row| {
-                self.repeat(group.size[along], |first| {
+                self.repeat(group.size[along], region.code.fewest_lanes(), |first| {
                     let mut id = [row, row, layer];
                     id[along] = first;
                     let arguments =
@@ -314,7 +325,12 @@ impl<'c> Writer<'_, 'c> {
         let mut steps = Vec::new();
         if let Some((fast, lanes)) = fast {
             let (attempt, otherwise) = (self.function.append_block(), self.function.append_block());
-            let is_full = builder.icmp(LLVMIntUGE, left, int64(builder, lanes.into()));
+            let is_whole = |width: u64| lanes == masked_lanes && width.is_multiple_of(lanes.into());
+            let is_full = if width.as_unsigned().is_some_and(is_whole) {
+                self.module.context().int_type(1).const_int(1)
+            } else {
+                builder.icmp(LLVMIntUGE, left, int64(builder, lanes.into()))
+            };
             branch_likely(builder, is_full, attempt, otherwise);
             builder.position_at_end(attempt);
             builder.branch_if(builder.call(fast, &arguments(lanes)), done, otherwise);

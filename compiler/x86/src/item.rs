@@ -2,7 +2,7 @@
 
 use crate::local::LOCAL_SPACE;
 use gantry_builtins::{BARRIER, PRINTF_BUFFER};
-use gantry_compiler::KernelInfo;
+use gantry_compiler::{Assumptions, KernelInfo, KnownInteger};
 use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Module, Type, Value};
 use gantry_portable::space;
 use gantry_vectoriser::Shape;
@@ -44,6 +44,13 @@ impl Query {
             Self::GlobalId | Self::LocalId | Self::GroupId | Self::GlobalOffset => 0,
             Self::GlobalSize | Self::LocalSize | Self::EnqueuedLocalSize | Self::GroupCount => 1,
         }
+    }
+
+    fn is_bounded_by_the_grid(self) -> bool {
+        !matches!(
+            self,
+            Self::LocalId | Self::LocalSize | Self::EnqueuedLocalSize
+        )
     }
 
     fn reveals_groups(self) -> bool {
@@ -116,11 +123,17 @@ pub struct Item<'c> {
     pub function: Function<'c>,
     pub inputs: Vec<Input<'c>>,
     pub required_group_size: Option<[u32; 3]>,
+    pub may_flush_denormals: bool,
 }
 
 impl<'c> Item<'c> {
-    /// Makes an item function that just calls `kernel`.
-    pub fn wrap(module: &Module<'c>, kernel: Function<'c>, info: &KernelInfo) -> Self {
+    /// Makes an item function that just calls `kernel`, with what is `known` of its arguments.
+    pub fn wrap(
+        module: &Module<'c>,
+        kernel: Function<'c>,
+        info: &KernelInfo,
+        known: &[KnownInteger],
+    ) -> Self {
         let context = module.context();
         let mut inputs = Vec::new();
         for (index, parameter) in kernel.parameters().into_iter().enumerate() {
@@ -152,7 +165,12 @@ impl<'c> Item<'c> {
         );
         let builder = Builder::new(context);
         builder.position_at_end(function.append_block());
-        let call = builder.call(kernel, &function.parameters()[..argument_count]);
+        let mut arguments = function.parameters()[..argument_count].to_vec();
+        for known in known {
+            let argument = &mut arguments[known.argument];
+            *argument = with_key(&builder, kernel, info, *argument, known);
+        }
+        let call = builder.call(kernel, &arguments);
         builder.ret(None);
         for index in 0..argument_count {
             let place = AttributePlace::Parameter(index);
@@ -165,6 +183,7 @@ impl<'c> Item<'c> {
             function,
             inputs,
             required_group_size: info.required_group_size,
+            may_flush_denormals: info.may_flush_denormals,
         };
         item.describe_parameters(context);
         item
@@ -190,6 +209,16 @@ impl<'c> Item<'c> {
                     add(context.range_attribute(64, 1..GROUP_SIZE_BOUND))
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// Tells the optimiser that converting an id to an `int` loses nothing.
+    pub fn assume_small_ids(&self, context: &'c Context) {
+        let small = context.range_attribute(64, 0..Assumptions::SMALL_ID_LIMIT);
+        for (index, input) in self.inputs.iter().enumerate() {
+            if matches!(input, Input::Answer(query, _) if query.is_bounded_by_the_grid()) {
+                (self.function).add_attribute(AttributePlace::Parameter(index), small);
             }
         }
     }
@@ -281,4 +310,27 @@ impl<'c> Item<'c> {
                 reveals && !parameter.users().is_empty()
             })
     }
+}
+
+/// What to pass in place of `argument`: its known value, or a copy of an image with its known format.
+fn with_key<'c>(
+    builder: &Builder<'c>,
+    kernel: Function<'c>,
+    info: &KernelInfo,
+    argument: Value<'c>,
+    known: &KnownInteger,
+) -> Value<'c> {
+    let Some(descriptor) = kernel.by_value_type(known.argument) else {
+        return argument.ty().const_int(known.value as i64);
+    };
+    let place = &info.arguments[known.argument];
+    let key = place.key().expect("a known argument has a key");
+    let format = (builder.context().int_type(8 * key.len() as u32)).const_int(known.value as i64);
+    let copy = builder.alloca(descriptor);
+    builder.store(builder.load(descriptor, argument), copy);
+    builder.store(
+        format,
+        builder.const_offset(copy, key.start as i64 - i64::from(place.offset)),
+    );
+    copy
 }

@@ -3,21 +3,20 @@
 use crate::Remark;
 use crate::descriptor::Descriptor;
 use crate::entry::{self, Plan, Stage, Workspace};
-use crate::item::{Input, Item, Query};
+use crate::item::{Input, Item};
+use crate::lanes::{self, Obstacle};
 use crate::local;
-use crate::optimise::optimise;
 use crate::processor::Processor;
 use crate::specialise;
-use crate::variants::{self, FEWEST_LANES};
+use crate::variants;
 use gantry_abi::{
-    GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES, GANTRY_KERNEL_IGNORES_GROUPS,
+    GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_MAY_FLUSH_DENORMALS,
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
 };
 use gantry_builtins::BARRIER;
+use gantry_compiler::Lanes;
 use gantry_llvm::{Linkage, Module, Result};
-use gantry_vectoriser::cost_of_scattering;
 use gantry_vectoriser::frame::{self, Frame};
-use gantry_vectoriser::ir::normalise;
 use gantry_vectoriser::regions::{self, Request};
 use gantry_vectoriser::waiting::synchronises;
 
@@ -38,19 +37,12 @@ pub fn build<'c>(
 ) -> Result<(Descriptor<'c>, Remark)> {
     let (context, function) = (module.context(), item.function);
     item.answer_queries(context);
-    match &processor.specialisation {
-        Some(wanted) => specialise::apply(module, processor, &item, wanted)?,
-        None => optimise(module, processor, function)?,
-    }
+    specialise::apply(module, processor, &item)?;
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
 
-    let mut obstacle = match (processor.optimise, processor.lanes()) {
-        (false, _) => Some("optimisation is off".to_owned()),
-        (_, 1) => Some("one lane was asked for".to_owned()),
-        _ => None,
-    };
+    let mut obstacle = lanes::reason_for_one(processor, function);
     let mut frame = Frame::default();
     frame::move_private_memory(
         module,
@@ -60,10 +52,10 @@ pub fn build<'c>(
         obstacle.is_none(),
     );
     if frame.bytes_per_lane() > VECTOR_FRAME_LIMIT {
-        obstacle.get_or_insert(format!(
+        obstacle.get_or_insert(Obstacle::certain(format!(
             "a work-item has {} bytes of private memory",
             frame.bytes_per_lane()
-        ));
+        )));
     }
     let group_shapes: Vec<_> = item
         .inputs
@@ -78,22 +70,24 @@ pub fn build<'c>(
             .any(|call| call.block().function() == function)
     });
     let ignores_groups = !observes_groups && !waits;
-    let specialised = (processor.specialisation.as_ref()).map(|wanted| wanted.launched_group());
-    let known_group = specialised.or(item.required_group_size);
-    let along = match known_group {
+    // The plugin may give other groups to a kernel that ignores them.
+    let known_group = (processor.wanted.grouping)
+        .map(|grouping| grouping.launched_group())
+        .filter(|_| !ignores_groups);
+    let largest_group = known_group
+        .or(item.required_group_size)
+        .filter(|_| !ignores_groups);
+    let along = match (largest_group, processor.wanted.vectors.axis) {
         _ if obstacle.is_some() => 0,
         // A work-item may wait for those with lower ids, so their order must stay.
         _ if ignores_groups && function.instructions().into_iter().any(synchronises) => 0,
-        _ if ignores_groups => best_dimension(module, processor, &item)?,
-        Some([1, height, _]) if height > 1 => 1,
-        _ => 0,
+        (Some([width, height, _]), _) => usize::from(width == 1 && height > 1),
+        (None, Some(axis)) => axis,
+        (None, None) if ignores_groups => lanes::best_dimension(module, processor, &item)?,
+        (None, None) => 0,
     };
-    let most_lanes = match known_group {
-        Some(group) if !ignores_groups => group[along]
-            .clamp(FEWEST_LANES, 1 << 16)
-            .next_power_of_two(),
-        _ => u32::MAX,
-    };
+    let row_lanes = largest_group.map_or(Lanes::MOST, |group| Lanes::for_row(group[along].into()));
+    let most_lanes = row_lanes.min(processor.most_lanes());
     let vector_shapes = item.shapes_in_vector(along);
     let request = Request {
         function,
@@ -109,19 +103,17 @@ pub fn build<'c>(
         region.function.set_linkage(Linkage::LLVMInternalLinkage);
     }
     processor.trace("regions", module);
-    let variants = match obstacle {
-        Some(_) => variants::scalar(module, &split.regions),
-        None => variants::vectorised(
-            module,
-            processor,
-            &split.regions,
-            &vector_shapes,
-            most_lanes,
-        )
-        .unwrap_or_else(|error| {
-            obstacle = Some(error.0);
-            variants::scalar(module, &split.regions)
-        }),
+    let regions = &split.regions;
+    let vectorised = match obstacle {
+        Some(obstacle) => Err(obstacle),
+        None => variants::vectorised(module, processor, regions, &vector_shapes, most_lanes),
+    };
+    let (variants, obstacle) = match vectorised {
+        Ok(variants) => (variants, None),
+        Err(obstacle) => (
+            variants::scalar(module, processor, regions)?,
+            Some(obstacle),
+        ),
     };
     let lanes = variants.main[0].code.lanes();
 
@@ -148,7 +140,7 @@ pub fn build<'c>(
     let flags = [
         (GANTRY_KERNEL_IGNORES_GROUPS, ignores_groups),
         (GANTRY_KERNEL_VECTORS_ALONG_Y, along == 1),
-        (GANTRY_KERNEL_HAS_RIVAL_ENTRIES, variants.are_rivals),
+        (GANTRY_KERNEL_MAY_FLUSH_DENORMALS, item.may_flush_denormals),
         (GANTRY_KERNEL_HAS_NO_LOOPS, variants.has_no_loops),
     ];
     let numbers = GantryObjectKernel {
@@ -173,6 +165,7 @@ pub fn build<'c>(
             shared_state: split.shared_state,
             workspace,
             along,
+            known_group,
         };
         entry::build(module, &plan)
     };
@@ -183,39 +176,19 @@ pub fn build<'c>(
         scalar_entry: variants.scalar.as_deref().map(build_entry),
     };
     descriptor.write(module);
+    let promising_lanes = match &obstacle {
+        Some(obstacle) => obstacle
+            .is_a_guess
+            .then(|| processor.lanes().min(most_lanes)),
+        None => variants.may_lose_to_one_lane.then_some(1),
+    };
     let remark = Remark {
         kernel: item.name,
         lanes,
-        obstacle,
+        obstacle: obstacle.map(|obstacle| obstacle.reason),
+        promising_lanes,
     };
     Ok((descriptor, remark))
-}
-
-/// The dimension for vectors to run along. Many programs let the first one pick the row.
-pub fn best_dimension<'c>(
-    module: &Module<'c>,
-    processor: &Processor,
-    item: &Item<'c>,
-) -> Result<usize> {
-    if item
-        .parameter(Input::Answer(Query::GlobalId, 1))
-        .users()
-        .is_empty()
-    {
-        return Ok(0);
-    }
-    normalise(module, item.function)?;
-    let cost = |along| {
-        cost_of_scattering(
-            module,
-            item.function,
-            &item.shapes_in_vector(along),
-            processor.lanes(),
-        )
-    };
-    Ok(usize::from(
-        matches!((cost(0), cost(1)), (Ok(first), Ok(second)) if 2 * second < first),
-    ))
 }
 
 /// Inlines the regions into the entry functions, and tidies up.

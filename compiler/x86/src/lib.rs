@@ -9,6 +9,7 @@ mod entry;
 mod inline;
 mod item;
 mod kernel;
+mod lanes;
 mod local;
 mod optimise;
 mod portable;
@@ -19,7 +20,7 @@ mod variants;
 
 use descriptor::Descriptor;
 use gantry_compiler::{KernelInfo, Specialisation};
-use gantry_llvm::{AttributePlace, FileKind, Module, Result};
+use gantry_llvm::{FileKind, Module, Result};
 use processor::Processor;
 
 pub struct Options<'a> {
@@ -32,7 +33,7 @@ pub struct Options<'a> {
     pub optimise: bool,
     /// Gives text in place of the object.
     pub as_assembly: bool,
-    /// For a module of which one kernel is compiled.
+    /// For a module of which one kernel is compiled. Without one, the code must suit every launch.
     pub specialisation: Option<&'a Specialisation>,
 }
 
@@ -44,6 +45,8 @@ pub struct Remark {
     pub lanes: u32,
     /// Why the kernel was not vectorised, if it was not.
     pub obstacle: Option<String>,
+    /// Another number of lanes that may well be faster.
+    pub promising_lanes: Option<u32>,
 }
 
 impl std::fmt::Display for Remark {
@@ -110,12 +113,5 @@ fn lower<'c>(
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
     kernel::finish(module, processor)?;
-    // Under relaxed math LLVM would refine an estimate of `1 / sqrt(x)`, which is NaN for 0 and infinity.
-    let exact = (module.context()).string_attribute("reciprocal-estimates", "none");
-    for function in module.functions() {
-        if !function.is_declaration() {
-            function.add_attribute(AttributePlace::Function, exact);
-        }
-    }
     Ok(built)
 }

@@ -4,7 +4,6 @@ use crate::item::Item;
 use crate::local::LOCAL_SPACE;
 use crate::processor::Processor;
 use gantry_compiler::KernelInfo;
-use gantry_llvm::sys::LLVMFastMathAllowContract;
 use gantry_llvm::{
     AttributePlace, Builder, Function, Linkage, Module, Opcode::*, Result, Value, Visibility,
     calling_convention,
@@ -13,7 +12,10 @@ use gantry_portable::rounding;
 use gantry_vectoriser::ir::{divide_safely, intrinsic_name, is_division};
 
 /// Attributes that describe another target, or would get in the way of ours.
-const FOREIGN_ATTRIBUTES: [&str; 12] = [
+const FOREIGN_ATTRIBUTES: [&str; 15] = [
+    "unsafe-fp-math",
+    "approx-func-fp-math",
+    "no-signed-zeros-fp-math",
     "optnone",
     "optsize",
     "minsize",
@@ -58,7 +60,15 @@ pub fn adopt<'c>(
     }
     let wrap = |info: &KernelInfo| {
         let kernel = module.function(&info.name);
-        Item::wrap(module, kernel.expect("a described kernel exists"), info)
+        let mut known = processor.wanted.assumptions.constants.clone();
+        // Integers are put in later, when their gain can be weighed.
+        known.retain(|each| !info.arguments[each.argument].is_integer);
+        Item::wrap(
+            module,
+            kernel.expect("a described kernel exists"),
+            info,
+            &known,
+        )
     };
     let items = kernels.iter().map(wrap).collect();
     module.run_passes("globaldce", None)?;
@@ -96,13 +106,10 @@ fn decide_fusion(module: &Module<'_>, processor: &Processor) {
         call.replace_all_uses_with(result);
         call.erase();
     }
-    // libclc allows fusion across statements, even in a program that is not relaxed. Each function
-    // is judged alone, since the kernels of a program may be compiled together or apart.
-    let is_relaxed = |each: Value<'_>| each.fast_math_flags() & !LLVMFastMathAllowContract != 0;
+    // Relaxed math is settled here too, so that every version of a kernel rounds alike.
     for function in module.functions() {
-        if !function.instructions().into_iter().any(is_relaxed) {
-            rounding::decide(module, function, processor.has_fma);
-        }
+        rounding::share_reciprocals(module, function);
+        rounding::decide(module, function, processor.has_fma);
     }
 }
 

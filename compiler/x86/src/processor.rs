@@ -1,16 +1,19 @@
 //! The instruction set to compile for.
 
 use crate::Options;
-use gantry_compiler::Specialisation;
+use gantry_compiler::{Lanes, Specialisation};
 use gantry_llvm::{Backend, Error, Module, OptimisationLevel, Result, TargetMachine};
 use gantry_vectoriser::InstructionSet;
 
 pub struct Processor {
     pub machine: TargetMachine,
     pub optimise: bool,
-    /// The number of lanes that the user asked for.
+    /// The number of lanes that the user or the specialisation asked for.
     pub fixed_lanes: Option<u32>,
-    pub specialisation: Option<Specialisation>,
+    pub has_users_lanes: bool,
+    pub wanted: Specialisation,
+    /// No other version will be made, so the code must also suit groups of one work-item.
+    pub is_only_version: bool,
     pub has_fma: bool,
     pub registers: u32,
     pub instruction_set: InstructionSet,
@@ -18,10 +21,8 @@ pub struct Processor {
 }
 
 fn parse_lanes(text: &str) -> Result<u32> {
-    let lanes = text
-        .parse::<u32>()
-        .ok()
-        .filter(|lanes| matches!(lanes, 1 | 4 | 8 | 16 | 32 | 64));
+    let is_possible = |lanes: &u32| *lanes == 1 || *lanes == Lanes::for_row((*lanes).into());
+    let lanes = text.parse().ok().filter(is_possible);
     lanes.ok_or_else(|| Error(format!("lanes must be 1, 4, 8, 16, 32 or 64, not '{text}'")))
 }
 
@@ -57,6 +58,14 @@ impl Processor {
                 None => features.push(feature),
             }
         }
+        let has_users_lanes = fixed_lanes.is_some();
+        let wanted = options.specialisation.cloned().unwrap_or_default();
+        if let Lanes::Exactly(lanes) = wanted.vectors.lanes {
+            if fixed_lanes.is_some_and(|fixed| fixed != lanes) {
+                return Err(Error("the number of lanes is fixed".into()));
+            }
+            fixed_lanes = Some(parse_lanes(&lanes.to_string())?);
+        }
         let level = if options.optimise {
             OptimisationLevel::LLVMCodeGenLevelDefault
         } else {
@@ -72,7 +81,9 @@ impl Processor {
             machine,
             optimise: options.optimise,
             fixed_lanes,
-            specialisation: options.specialisation.cloned(),
+            has_users_lanes,
+            wanted,
+            is_only_version: options.specialisation.is_none(),
             has_fma: register_lanes >= 8,
             registers,
             instruction_set,
@@ -83,6 +94,13 @@ impl Processor {
     /// The lanes of a masked variant.
     pub fn lanes(&self) -> u32 {
         self.fixed_lanes.unwrap_or(self.instruction_set.lanes)
+    }
+
+    /// The most lanes that the launch can fill.
+    pub fn most_lanes(&self) -> u32 {
+        match self.wanted.vectors.lanes {
+            Lanes::AtMost(lanes) | Lanes::Exactly(lanes) => lanes,
+        }
     }
 
     /// Prints the module to standard error, if the features ask for that.

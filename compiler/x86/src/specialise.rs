@@ -1,14 +1,14 @@
 //! Turns an item function into that of a specialisation.
 
 use gantry_builtins::BARRIER;
-use gantry_compiler::Specialisation;
+use gantry_compiler::{Effort, Grouping, Specialisation};
 use gantry_llvm::{AttributePlace, Builder, Error, Module, Result, Value};
 use gantry_vectoriser::coarsen::{coarsen, item_number};
 use gantry_vectoriser::ir::copy_function;
 use gantry_vectoriser::{Burden, buffers, weighted_size};
 
 use crate::item::{Input, Item, Query};
-use crate::kernel::best_dimension;
+use crate::lanes::best_dimension;
 use crate::optimise::optimise;
 use crate::processor::Processor;
 
@@ -20,33 +20,31 @@ const AFTER_COARSENING: &str = "early-cse,instcombine<no-verify-fixpoint>,simpli
     early-cse<memssa>,instcombine<no-verify-fixpoint>,adce";
 
 /// Specialises and optimises the item function, or says why that is impossible or not worth a build.
-pub fn apply<'c>(
-    module: &Module<'c>,
-    processor: &Processor,
-    item: &Item<'c>,
-    wanted: &Specialisation,
-) -> Result<()> {
-    let is_relaxed = |each: Value<'_>| each.fast_math_flags() != 0;
-    if module.instructions().into_iter().any(is_relaxed) {
-        return Err(Error("with relaxed math it might round otherwise".into()));
+pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) -> Result<()> {
+    let wanted = &processor.wanted;
+    if wanted.assumptions.has_small_ids {
+        item.assume_small_ids(module.context());
     }
     let burden = |function| {
-        let shapes = item.shapes_in_vector(0);
+        let shapes = item.shapes_in_vector(wanted.vectors.axis.unwrap_or(0));
         Burden::of(module, function, &shapes, processor.lanes())
     };
-    let gains_only_by_arguments = wanted.items == 1 && wanted.group[..2] == [1, 1];
     let mut original_burden = None;
-    if gains_only_by_arguments && !wanted.is_forced {
+    if wanted.grouping.is_none() && wanted.effort == Effort::IfPromising {
         let original = copy_function(module, item.function);
         optimise(module, processor, original)?;
         original_burden = Some(burden(original)?);
         original.erase();
     }
 
-    translate_ids(module, item, wanted);
+    if let Some(grouping) = &wanted.grouping {
+        translate_ids(module, item, grouping);
+    }
     for known in &wanted.assumptions.constants {
         let parameter = item.function.parameters()[known.argument];
-        parameter.replace_all_uses_with(parameter.ty().const_int(known.value as i64));
+        if parameter.ty().is_int() {
+            parameter.replace_all_uses_with(parameter.ty().const_int(known.value as i64));
+        }
     }
     // Optimising uses the marks, and then forgets them along with those of `restrict`.
     mark_separate_buffers(module, item, wanted);
@@ -58,7 +56,12 @@ pub fn apply<'c>(
     {
         return Err(Error("knowing its arguments saves too little".into()));
     }
-    run_items_together(module, processor, item, wanted)
+    match &wanted.grouping {
+        Some(grouping) if grouping.items > 1 => {
+            run_items_together(module, processor, item, grouping)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn mark_separate_buffers<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisation) {
@@ -68,7 +71,7 @@ fn mark_separate_buffers<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Spec
 }
 
 /// Gives the kernel its own ids and sizes in place of those of the launch.
-fn translate_ids<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisation) {
+fn translate_ids<'c>(module: &Module<'c>, item: &Item<'c>, grouping: &Grouping) {
     let context = module.context();
     let mut uses = Vec::new();
     for &input in &item.inputs {
@@ -82,7 +85,7 @@ fn translate_ids<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisati
     // All places are found first, since one query's answer may be another's parameter.
     let mut changes = Vec::new();
     for (query, axis, parameter, users) in uses {
-        let value = answer(module, &builder, item, wanted, query, axis);
+        let value = answer(module, &builder, item, grouping, query, axis);
         for user in users {
             let places = (0..user.operand_count()).filter(|&at| user.operand(at) == parameter);
             changes.extend(places.map(|at| (user, at, value)));
@@ -91,7 +94,7 @@ fn translate_ids<'c>(module: &Module<'c>, item: &Item<'c>, wanted: &Specialisati
     for (user, at, value) in changes {
         user.set_operand(at, value);
     }
-    for (axis, extent) in wanted.launched_group().into_iter().enumerate() {
+    for (axis, extent) in grouping.launched_group().into_iter().enumerate() {
         let place = AttributePlace::Parameter(item.position(Input::Answer(Query::LocalId, axis)));
         (item.function).add_attribute(place, context.range_attribute(64, 0..extent.into()));
     }
@@ -101,20 +104,26 @@ fn answer<'c>(
     module: &Module<'c>,
     builder: &Builder<'c>,
     item: &Item<'c>,
-    wanted: &Specialisation,
+    grouping: &Grouping,
     query: Query,
     axis: usize,
 ) -> Value<'c> {
-    let launched = |query| item.parameter(Input::Answer(query, wanted.launched_axis(axis)));
+    let launched = |query| item.parameter(Input::Answer(query, grouping.launched_axis(axis)));
     let (given, ty) = (launched(query), launched(query).ty());
-    let items = ty.const_int(wanted.items.into());
+    let items = ty.const_int(grouping.items.into());
     let among_neighbours = |id| {
-        let number = builder.int_cast(item_number(module, builder, wanted.items), ty, false);
+        let number = builder.int_cast(item_number(module, builder, grouping.items), ty, false);
         builder.add(builder.mul(id, items), number)
     };
     match query {
-        Query::LocalSize | Query::EnqueuedLocalSize => ty.const_int(wanted.group[axis].into()),
-        _ if axis != wanted.axis || wanted.items == 1 => given,
+        Query::LocalSize | Query::EnqueuedLocalSize => ty.const_int(grouping.group[axis].into()),
+        // Answered from the grid, these let vectors run across groups of one work-item.
+        Query::LocalId if grouping.group[axis] == 1 => ty.zero(),
+        Query::GroupId if grouping.group == [1; 3] => {
+            builder.sub(launched(Query::GlobalId), launched(Query::GlobalOffset))
+        }
+        Query::GroupCount if grouping.group == [1; 3] => launched(Query::GlobalSize),
+        _ if axis != grouping.axis || grouping.items == 1 => given,
         Query::GlobalSize => builder.mul(given, items),
         Query::LocalId => among_neighbours(given),
         Query::GlobalId => {
@@ -129,29 +138,27 @@ fn run_items_together<'c>(
     module: &Module<'c>,
     processor: &Processor,
     item: &Item<'c>,
-    wanted: &Specialisation,
+    grouping: &Grouping,
 ) -> Result<()> {
-    if wanted.items == 1 {
-        return Ok(());
-    }
+    let is_optional = processor.wanted.effort == Effort::IfPromising;
     // Generating code is most of a build, and takes a core from the kernel.
-    let size = item.function.instructions().len() * wanted.items as usize;
-    if !wanted.is_forced && size > SIZE_LIMIT {
+    let size = item.function.instructions().len() * grouping.items as usize;
+    if is_optional && size > SIZE_LIMIT {
         return Err(Error(format!("it would have {size} instructions")));
     }
-    let must_pay = !wanted.is_forced && !item.observes_groups();
-    if must_pay && best_dimension(module, processor, item)? == wanted.axis {
+    let must_pay = is_optional && !item.observes_groups();
+    if must_pay && best_dimension(module, processor, item)? == grouping.axis {
         return Err(Error("its vectors run along that dimension".into()));
     }
     let size_of_one = (must_pay.then(|| weighted_size(module, item.function))).transpose()?;
     coarsen(
         module,
         item.function,
-        wanted.items,
+        grouping.items,
         module.function(BARRIER),
     )?;
     (item.function).run_passes(AFTER_COARSENING, Some(&processor.machine))?;
-    if let Some(size_apart) = size_of_one.map(|size| size * u64::from(wanted.items))
+    if let Some(size_apart) = size_of_one.map(|size| size * u64::from(grouping.items))
         && 100 * weighted_size(module, item.function)? >= WORK_PERCENT * size_apart
     {
         return Err(Error("its work-items share too little work".into()));

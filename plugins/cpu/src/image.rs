@@ -5,17 +5,17 @@ use std::sync::Arc;
 use gantry_sdk::KernelInfo;
 use gantry_sdk::native::{self, Function};
 
-use crate::history::History;
+use crate::cost::Cost;
 
 pub(crate) struct Kernel {
     pub(crate) function: Function,
-    pub(crate) history: Arc<History>,
+    pub(crate) cost: Arc<Cost>,
 }
 
 impl Kernel {
     pub(crate) fn new(function: Function) -> Self {
-        let history = Arc::default();
-        Self { function, history }
+        let cost = Arc::default();
+        Self { function, cost }
     }
 
     pub(crate) fn info(&self) -> KernelInfo {

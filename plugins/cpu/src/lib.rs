@@ -3,8 +3,8 @@
 //! Each operation is a job of many pieces: work-groups, or stretches of a copy. A queue runs one
 //! job at a time, on the threads of a work-stealing pool and on any thread that waits for it.
 
+mod cost;
 mod device;
-mod history;
 mod idle;
 mod image;
 mod job;

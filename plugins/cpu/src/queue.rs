@@ -32,6 +32,8 @@ pub(crate) struct Stream {
     /// The most threads that work on one of its jobs.
     threads: AtomicUsize,
     is_timed: bool,
+    /// Only the thread that adds operations changes this.
+    added: AtomicU64,
     completed: AtomicU64,
     state: Mutex<State>,
     progressed: Condvar,
@@ -97,12 +99,25 @@ impl Stream {
 
     /// Runs an operation that is being added to an empty queue. Nobody can be waiting for it yet.
     fn run_at_once(&self, work: &Work) -> Result<()> {
-        let started = os::now_ns();
+        let started = (self.is_timed || work.is_timed()).then(os::now_ns);
         // SAFETY: the operation has not completed.
         unsafe { work.run(0..work.pieces()) }?;
-        work.record(os::now_ns() - started);
-        self.count_one(&mut lock(&self.state), work, started);
+        self.count_added();
+        match started {
+            Some(started) => _ = self.count_one(&mut lock(&self.state), work, started),
+            None => (self.completed).store(self.completed() + 1, Ordering::Release),
+        }
         Ok(())
+    }
+
+    fn count_added(&self) {
+        let added = self.added.load(Ordering::Relaxed);
+        self.added.store(added + 1, Ordering::Release);
+    }
+
+    /// A job that has failed never completes, so an empty queue has had no failure.
+    fn is_empty(&self) -> bool {
+        self.completed() >= self.added.load(Ordering::Acquire)
     }
 
     /// Releases `follower` once `target` operations are done. Returns the first unfinished job,
@@ -191,6 +206,7 @@ impl CpuQueue {
             pool,
             threads: AtomicUsize::new(pool.threads()),
             is_timed,
+            added: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             state: Mutex::default(),
             progressed: Condvar::new(),
@@ -199,7 +215,7 @@ impl CpuQueue {
 
     fn add(&self, work: Work) -> Result<()> {
         let stream = &self.0;
-        if work.is_instant() && stream.running_job()?.is_none() {
+        if work.is_instant() && stream.is_empty() {
             return stream.run_at_once(&work);
         }
         let job = Job::new(
@@ -213,6 +229,7 @@ impl CpuQueue {
             return Err(Error::out_of_memory("the host is out of memory"));
         }
         state.jobs.push_back(Arc::new(job));
+        stream.count_added();
         if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
             let first = Arc::clone(&state.jobs[0]);
             drop(state);
@@ -246,7 +263,7 @@ impl Queue for CpuQueue {
         self.add(match kernel.function {
             Function::Compiled(description) => Work::Groups(Groups::new(
                 GroupLaunch::new(&description, launch)?,
-                Arc::clone(&kernel.history),
+                Arc::clone(&kernel.cost),
                 launch.is_timed,
             )),
             Function::Foreign {
@@ -270,6 +287,9 @@ impl Queue for CpuQueue {
 
     fn wait(&self, wait: Wait) -> Result<u64> {
         let stream = &self.0;
+        if stream.is_empty() {
+            return Ok(stream.completed());
+        }
         let deadline = Instant::now() + wait.timeout;
         while let Some(job) = stream.running_job()? {
             if wait.may_work {

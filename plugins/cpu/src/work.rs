@@ -1,13 +1,13 @@
 //! The kinds of operation, and which threads should run each.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use gantry_sdk::abi::{GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_HAS_RIVAL_ENTRIES};
+use gantry_sdk::abi::GANTRY_KERNEL_HAS_NO_LOOPS;
 use gantry_sdk::native::{self, GroupLaunch};
 use gantry_sdk::{Result, os};
 
-use crate::history::{Entry, History};
+use crate::cost::Cost;
 use crate::queue::Stream;
 use crate::transfer::Transfer;
 
@@ -32,33 +32,22 @@ pub(crate) enum Work {
 
 pub(crate) struct Groups {
     launch: GroupLaunch,
-    history: Arc<History>,
-    /// For a kernel with rival entries. It is chosen at the start, when earlier launches have ended.
-    chosen: OnceLock<Entry>,
+    cost: Arc<Cost>,
     is_timed: bool,
 }
 
 impl Groups {
-    pub(crate) fn new(launch: GroupLaunch, history: Arc<History>, is_timed: bool) -> Self {
-        let chosen = OnceLock::new();
+    pub(crate) fn new(launch: GroupLaunch, cost: Arc<Cost>, is_timed: bool) -> Self {
         Self {
             launch,
-            history,
-            chosen,
+            cost,
             is_timed,
         }
     }
 
     fn takes_less_than(&self, nanoseconds: u64) -> bool {
-        let estimate = self.history.estimate(self.launch.items());
+        let estimate = self.cost.estimate(self.launch.items());
         estimate.is_some_and(|estimate| estimate < nanoseconds)
-    }
-
-    fn entry(&self) -> Entry {
-        match self.launch.flags() & GANTRY_KERNEL_HAS_RIVAL_ENTRIES {
-            0 => Entry::Vector,
-            _ => *self.chosen.get_or_init(|| self.history.choose()),
-        }
     }
 }
 
@@ -128,10 +117,7 @@ impl Work {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Self::Groups(groups) => match groups.entry() {
-                    Entry::Vector => groups.launch.run(pieces)?,
-                    Entry::Scalar => groups.launch.run_scalar(pieces)?,
-                },
+                Self::Groups(groups) => groups.launch.run(pieces)?,
                 Self::Transfer(transfer) => transfer.run(pieces),
                 // A region may change the mode, and the next one on this thread must not see that.
                 Self::Call { address, words, .. } => {
@@ -146,8 +132,7 @@ impl Work {
     /// Notes how long all threads together took over all pieces.
     pub(crate) fn record(&self, nanoseconds: u64) {
         if let Self::Groups(groups) = self {
-            let chosen = groups.chosen.get().copied();
-            (groups.history).record(chosen, groups.launch.items(), nanoseconds);
+            groups.cost.record(groups.launch.items(), nanoseconds);
         }
     }
 }

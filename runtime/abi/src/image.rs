@@ -203,7 +203,7 @@ pub struct GantryObjectKernel {
     #[cfg_attr(feature = "layout", sabi(last_prefix_field))]
     pub struct_size: usize,
     /// Runs whole groups, one after another. `arguments` is aligned to 128 bytes and not written.
-    /// The floating-point control register must be in its default state.
+    /// The floating-point control register must be in its default state, unless a flag says otherwise.
     pub entry: Option<
         unsafe extern "C" fn(
             arguments: *const u8,
@@ -240,10 +240,12 @@ pub struct GantryObjectKernel {
 pub const GANTRY_KERNEL_IGNORES_GROUPS: u32 = 1;
 /// A hint: its lanes run along the second dimension, not the first.
 pub const GANTRY_KERNEL_VECTORS_ALONG_Y: u32 = 2;
-/// A hint: `scalar_entry` gives exactly the results of `entry`, and may be the faster of the two.
+/// Retired, and never set: the host's autotuner chooses the number of lanes.
 pub const GANTRY_KERNEL_HAS_RIVAL_ENTRIES: u32 = 4;
 /// A hint: the kernel has no loop, so its arguments cannot make a work-item take much longer.
 pub const GANTRY_KERNEL_HAS_NO_LOOPS: u32 = 8;
+/// A hint: it may run with denormal numbers flushed to zero, which is much faster on such data.
+pub const GANTRY_KERNEL_MAY_FLUSH_DENORMALS: u32 = 16;
 
 /// The most stack that the entry of a `GantryObjectKernel` uses.
 pub const GANTRY_OBJECT_STACK_BYTES: usize = 524288;

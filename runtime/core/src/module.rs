@@ -12,6 +12,9 @@ use crate::plugin::{Handle, copy_text, required};
 use crate::sync::{Condvar, Mutex};
 use crate::{Device, Error, ErrorKind, Result, check_usable};
 
+/// The work-items of a group, where neither the program nor the plugin has a preference.
+const USUAL_GROUP_SIZE: u32 = 256;
+
 /// Device code to load. [`GantryImageKind`] says how each kind is called.
 #[derive(Clone, Debug)]
 pub struct Image<'a> {
@@ -108,6 +111,21 @@ pub struct KernelLimits {
     pub group_multiple: u32,
     pub preferred_group_size: u32,
     pub registers: u32,
+}
+
+impl KernelLimits {
+    /// Those of a kernel that needs nothing and limits nothing.
+    pub fn of_device(device: Device) -> Self {
+        let info = device.info();
+        Self {
+            static_local_bytes: 0,
+            private_bytes: 0,
+            max_group_size: info.max_group_size,
+            group_multiple: info.lanes.min(info.max_group_size),
+            preferred_group_size: USUAL_GROUP_SIZE.min(info.max_group_size),
+            registers: 0,
+        }
+    }
 }
 
 /// A variable of a loaded module, valid while the module is.
@@ -237,8 +255,8 @@ impl Module {
             required(device.hooks().find_kernel)(state, self.0.handle.0, symbol.as_ptr(), &mut raw)
         })?;
         let or = |value: u32, default: u32| if value == 0 { default } else { value };
-        let device_limit = device.info().max_group_size;
-        let max_group_size = or(raw.max_group_size, device_limit).min(device_limit);
+        let usual = KernelLimits::of_device(device);
+        let max_group_size = or(raw.max_group_size, u32::MAX).min(usual.max_group_size);
         Ok(Function {
             name: name.to_owned(),
             handle: Handle(raw.handle),
@@ -246,8 +264,9 @@ impl Module {
                 static_local_bytes: raw.static_local_bytes,
                 private_bytes: raw.private_bytes,
                 max_group_size,
-                group_multiple: or(raw.group_multiple, device.info().lanes).min(max_group_size),
-                preferred_group_size: or(raw.preferred_group_size, 256).min(max_group_size),
+                group_multiple: or(raw.group_multiple, usual.group_multiple).min(max_group_size),
+                preferred_group_size: or(raw.preferred_group_size, usual.preferred_group_size)
+                    .min(max_group_size),
                 registers: raw.registers,
             },
         })

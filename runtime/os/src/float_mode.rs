@@ -7,6 +7,8 @@ use std::arch::asm;
 /// Both round to nearest, keep denormals, and mask every exception.
 const DEFAULT_MXCSR: u32 = 0x1f80;
 const DEFAULT_X87_CONTROL: u16 = 0x37f;
+const FLUSH_TO_ZERO: u32 = 1 << 15;
+const DENORMALS_ARE_ZERO: u32 = 1 << 6;
 /// The exception flags, in MXCSR and in the x87's status word.
 const FLAGS: u32 = 0x3f;
 
@@ -15,6 +17,15 @@ const FLAGS: u32 = 0x3f;
 pub fn with_default_float_mode<T>(body: impl FnOnce() -> T) -> T {
     let _restore = Saved::enter_default();
     call(body)
+}
+
+/// Makes SSE treat denormal inputs and results as zero, until [`with_default_float_mode`] returns.
+///
+/// # Safety
+///
+/// No Rust code does floating-point arithmetic on this thread before then.
+pub unsafe fn flush_denormals() {
+    write_mxcsr(DEFAULT_MXCSR | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
 }
 
 /// Rust assumes that the mode never changes, so it could move inlined arithmetic across the change.
@@ -67,7 +78,8 @@ fn read_mxcsr() -> u32 {
 
 #[inline]
 fn write_mxcsr(value: u32) {
-    // SAFETY: the value is the default that Rust code assumes, or the one that the thread came with.
+    // SAFETY: the value is the default that Rust code assumes, the one that the thread came with, or
+    // one that only a kernel will use.
     unsafe { asm!("ldmxcsr [{}]", in(reg) &value, options(nostack)) };
 }
 

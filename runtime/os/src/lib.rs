@@ -16,7 +16,7 @@ mod thread;
 use std::time::Duration;
 
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
-pub use float_mode::with_default_float_mode;
+pub use float_mode::{flush_denormals, with_default_float_mode};
 pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};

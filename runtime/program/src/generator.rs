@@ -1,72 +1,61 @@
-//! Generates code for some kernels of a program, after its build.
+//! Generates and loads code for a program's kernels, after its build.
 
-use gantry_compiler::{KernelInfo, Specialisation, Target};
-
-use gantry_core::{Device, Error, ErrorKind, Module, Result};
+use gantry_compiler::{Generated, KernelInfo, Specialisation};
+use gantry_core::{Device, Error, ErrorKind, Kernel, Module, Result};
 
 pub(crate) struct Generator {
     pub(crate) device: Device,
-    target: Target,
-    intermediate: Vec<u8>,
+    pub(crate) compiler: gantry_compiler::Generator,
     device_options: String,
-}
-
-/// Code from a [`Generator`].
-pub(crate) struct Generated {
-    image: Vec<u8>,
-    kernels: Vec<KernelInfo>,
 }
 
 impl Generator {
     /// # Safety
     ///
-    /// As for [`Module::load`], for all code that comes from `intermediate`.
+    /// As for [`Module::load`], for all code that comes from `compiler`.
     pub(crate) unsafe fn new(
         device: Device,
-        target: Target,
-        intermediate: Vec<u8>,
+        compiler: gantry_compiler::Generator,
         device_options: String,
     ) -> Self {
         Self {
             device,
-            target,
-            intermediate,
+            compiler,
             device_options,
         }
     }
 
-    pub(crate) fn is_usable(&self) -> bool {
-        !self.intermediate.is_empty()
-    }
-
     pub(crate) fn compile(
         &self,
-        kernels: Vec<KernelInfo>,
-        specialisation: Option<Specialisation>,
+        kernel: &KernelInfo,
+        wanted: &Specialisation,
     ) -> Result<Generated> {
-        gantry_compiler::generate(
-            &self.intermediate,
-            kernels.clone(),
-            specialisation,
-            &self.target,
-        )
-        .map(|image| Generated { image, kernels })
-        .map_err(|error| {
-            let cause = error.log.trim_end().trim_start_matches("error: ");
-            let message = format!("{}: generating code failed: {cause}", self.device);
-            Error::new(ErrorKind::Failed, message)
-        })
+        let code = self.compiler.generate(kernel, wanted);
+        code.map_err(|error| failure(self.device, &error))
     }
 
-    pub(crate) fn load(&self, code: &Generated, is_optional: bool) -> Result<Module> {
+    /// Loads what [`Self::compile`] gave for this kernel. A busy device may decline optional code.
+    pub(crate) fn load(
+        &self,
+        kernel: &KernelInfo,
+        code: &Generated,
+        is_optional: bool,
+    ) -> Result<Kernel> {
         let image = crate::image_of(
-            &self.target,
+            self.compiler.target(),
             &code.image,
-            &code.kernels,
+            std::slice::from_ref(kernel),
             &self.device_options,
         );
         let image = if is_optional { image.optional() } else { image };
         // SAFETY: the promise made to `new`.
-        unsafe { Module::load(self.device, &image) }
+        let module = unsafe { Module::load(self.device, &image) }?;
+        module.described_kernel(&kernel.name, kernel.may_wait)
     }
+}
+
+pub(crate) fn failure(device: Device, error: &gantry_compiler::Error) -> Error {
+    let cause = error.log.trim_end().trim_start_matches("error: ");
+    let message = format!("{device}: generating code failed: {cause}");
+    Error::new(ErrorKind::Failed, message)
 }

@@ -3,19 +3,22 @@
 use std::sync::Arc;
 
 use gantry_compiler::KernelInfo;
-use gantry_core::{Command, Launch, Operation};
+use gantry_core::{Arguments, Command, KernelLimits, Launch, Operation};
 
 use crate::autotuner::Autotuner;
+use crate::baseline::Baselines;
 use crate::printf::Printer;
-use crate::{Argument, Error, ErrorKind, Event, Grid, Queue, Result, arguments};
+use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, arguments};
 
 /// A kernel of a [`Program`](crate::Program). It keeps its code loaded.
 #[derive(Clone)]
 pub struct Kernel(Arc<Shared>);
 
 struct Shared {
-    code: gantry_core::Kernel,
+    device: Device,
     info: KernelInfo,
+    limits: KernelLimits,
+    baselines: Baselines,
     autotuner: Option<Arc<Autotuner>>,
     printer: Option<Arc<Printer>>,
 }
@@ -46,14 +49,18 @@ impl<const DIMENSIONS: usize> Shape for [usize; DIMENSIONS] {
 
 impl Kernel {
     pub(crate) fn new(
-        code: gantry_core::Kernel,
+        device: Device,
         info: KernelInfo,
+        limits: KernelLimits,
+        baselines: Baselines,
         autotuner: Option<Arc<Autotuner>>,
         printer: Option<Arc<Printer>>,
     ) -> Self {
         Self(Arc::new(Shared {
-            code,
+            device,
             info,
+            limits,
+            baselines,
             autotuner,
             printer,
         }))
@@ -64,15 +71,16 @@ impl Kernel {
         &self.0.info
     }
 
-    /// Its code on the device, which a [`Launch`] names.
-    pub fn code(&self) -> &gantry_core::Kernel {
-        &self.0.code
+    /// What it needs of its device, and the groups that it prefers.
+    pub fn limits(&self) -> &KernelLimits {
+        &self.0.limits
     }
 
     /// A good group size for a grid of `size`.
     pub fn choose_group(&self, size: [u64; 3]) -> [u32; 3] {
         // A kernel that cannot see its groups cannot see that the last is smaller.
-        self.code().choose_group(size, !self.info().uses_groups)
+        self.limits()
+            .choose_group(self.0.device, size, !self.info().uses_groups)
     }
 
     /// Checks the arguments against the kernel's parameters, and queues a launch.
@@ -85,20 +93,27 @@ impl Kernel {
         let grid = shape.grid_for(self);
         self.check_groups(&grid)?;
         let (arguments, local_bytes) = arguments::lay_out(self.info(), values)?;
-        let mut launch = Launch::new(self.code().clone(), grid, arguments);
-        launch.dynamic_local_bytes = local_bytes;
-        queue.enqueue(self.command(launch)?)
+        queue.enqueue(self.command(grid, arguments, local_bytes)?)
     }
 
-    /// The command for a launch of [`Self::code`]. It prints what the kernel prints before its event
-    /// completes, and may run a specialisation in the kernel's place.
+    /// The command for a launch. It prints what the kernel prints before its event completes.
+    ///
+    /// If no code suits the launch yet, this waits for the compiler.
     #[inline]
-    pub fn command(&self, mut launch: Launch) -> Result<Command> {
+    pub fn command(
+        &self,
+        grid: Grid,
+        arguments: Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<Command> {
+        let baseline = (self.0.baselines).for_launch(self.info(), &grid, arguments.bytes())?;
+        let mut launch = Launch::new(baseline.kernel.clone(), grid, arguments);
+        launch.dynamic_local_bytes = dynamic_local_bytes;
         if let Some(printer) = &self.0.printer {
             return printer.command(launch);
         }
         if let Some(autotuner) = &self.0.autotuner {
-            autotuner.tune(&mut launch)?;
+            autotuner.tune(&mut launch, baseline)?;
         }
         Ok(Command::of(Operation::Launch(launch)))
     }

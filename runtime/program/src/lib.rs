@@ -25,6 +25,7 @@
 mod arguments;
 mod array;
 mod autotuner;
+mod baseline;
 mod generator;
 mod kernel;
 mod printf;

@@ -1,35 +1,30 @@
-//! What Gantry's compiler has built for a device. Code may be generated for a kernel only when it is
-//! first asked for, and again once it has proved hot.
+//! What Gantry's compiler has built for a device.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use gantry_compiler::{Executable, KernelInfo, Options, Stage, Target};
-use gantry_core::{Module, check_usable};
-use gantry_os::sync::Mutex;
+use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Stage, Target};
+use gantry_core::{KernelLimits, Module, check_usable};
 
 use crate::autotuner::Autotuner;
-use crate::generator::Generator;
+use crate::baseline::Baselines;
+use crate::generator::{self, Generator};
 use crate::printf::Printer;
 use crate::{Device, Error, ErrorKind, Kernel, Result};
 
-/// Each request reads the whole program, so after this many the rest is generated at once.
-const MAX_SINGLE_REQUESTS: usize = 8;
+/// The group size to aim for on a CPU, where each group costs a call.
+const PREFERRED_GROUP_SIZE: u32 = 1024;
+/// More private memory may limit the size of a group, which only a kernel's code can tell.
+const MODEST_PRIVATE_BYTES: u64 = 2048;
 
 /// The kernels of an [`Executable`], on one device.
 pub struct Program {
     kernels: Vec<KernelInfo>,
-    log: String,
-    generator: Arc<Generator>,
+    /// Absent if each kernel's code is left to its first launch.
+    module: Option<Module>,
+    generator: Option<Arc<Generator>>,
     printer: Arc<Printer>,
     /// One for each of `kernels`.
-    states: Mutex<Vec<State>>,
-}
-
-#[derive(Clone)]
-enum State {
-    Deferred,
-    Loaded(Module),
-    Found(Kernel),
+    found: Vec<OnceLock<Kernel>>,
 }
 
 impl Program {
@@ -48,6 +43,10 @@ impl Program {
         };
         let target = crate::target_of(device);
         let target = target.ok_or_else(|| refuse(&"it takes no code from Gantry's compiler"))?;
+        let target = Target {
+            in_stages: true,
+            ..target
+        };
         let options = Options::parse_for(options, Stage::Build, &target.language);
         let options = options.map_err(|error| refuse(&error))?;
         let output = gantry_compiler::build(source.as_bytes(), &options, &target);
@@ -62,32 +61,34 @@ impl Program {
     ///
     /// As for [`Module::load`].
     pub unsafe fn load(device: Device, target: &Target, executable: Executable) -> Result<Self> {
-        let (options, mut log) = (executable.device_options, String::new());
-        let state = if executable.image.is_empty() {
+        let options = executable.device_options;
+        let module = if executable.image.is_empty() {
             device.start()?;
-            State::Deferred
+            None
         } else {
             let image = crate::image_of(target, &executable.image, &executable.kernels, &options);
             // SAFETY: the caller's promise.
-            let module = unsafe { Module::load(device, &image) }?;
-            log += module.log();
-            State::Loaded(module)
+            Some(unsafe { Module::load(device, &image) }?)
         };
+        let compiler = (executable.intermediate)
+            .map(|intermediate| gantry_compiler::Generator::new(intermediate, target.clone()))
+            .transpose()
+            .map_err(|error| generator::failure(device, &error))?;
         // SAFETY: the caller's promise.
         let generator =
-            unsafe { Generator::new(device, target.clone(), executable.intermediate, options) };
+            compiler.map(|compiler| unsafe { Generator::new(device, compiler, options) });
         Ok(Self {
-            states: Mutex::new(vec![state; executable.kernels.len()]),
+            found: vec![OnceLock::new(); executable.kernels.len()],
             kernels: executable.kernels,
-            log,
-            generator: Arc::new(generator),
+            module,
+            generator: generator.map(Arc::new),
             printer: Arc::new(Printer::new(executable.printf_formats)),
         })
     }
 
     /// What the device's own compiler said while the program was loaded.
     pub fn log(&self) -> &str {
-        &self.log
+        self.module.as_ref().map_or("", Module::log)
     }
 
     /// Its kernels, in source order.
@@ -95,63 +96,60 @@ impl Program {
         &self.kernels
     }
 
-    /// Finds a kernel by its name in the source. That may run the compiler.
+    /// Finds a kernel by its name in the source.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         check_usable()?;
         let Some(index) = self.kernels.iter().position(|info| info.name == name) else {
             let message = format!("the program has no kernel {name}");
             return Err(Error::new(ErrorKind::NotFound, message));
         };
-        loop {
-            let state = self.states.lock()[index].clone();
-            match state {
-                State::Deferred => match self.deferred() {
-                    rest if self.kernels.len() - rest.len() >= MAX_SINGLE_REQUESTS => {
-                        self.generate(&rest)?
-                    }
-                    _ => self.generate(&[index])?,
-                },
-                State::Loaded(module) => {
-                    let info = &self.kernels[index];
-                    let kernel = Kernel::new(
-                        module.described_kernel(name, info.may_wait)?,
-                        info.clone(),
-                        Autotuner::new(&self.generator, info),
-                        info.uses_printf.then(|| Arc::clone(&self.printer)),
-                    );
-                    self.states.lock()[index] = State::Found(kernel);
-                }
-                State::Found(kernel) => return Ok(kernel),
+        if let Some(kernel) = self.found[index].get() {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.create(&self.kernels[index])?;
+        Ok(self.found[index].get_or_init(|| kernel).clone())
+    }
+
+    fn create(&self, info: &KernelInfo) -> Result<Kernel> {
+        let (device, limits, baselines) = match (&self.module, &self.generator) {
+            (Some(module), _) => {
+                let code = module.described_kernel(&info.name, info.may_wait)?;
+                (code.device(), *code.limits(), Baselines::built(code))
             }
-        }
-    }
-
-    /// Generates all code that is still missing, which is quicker than kernel by kernel.
-    pub fn generate_all(&self) -> Result<()> {
-        check_usable()?;
-        self.generate(&self.deferred())
-    }
-
-    fn deferred(&self) -> Vec<usize> {
-        let states = self.states.lock();
-        let is_deferred = |index: &usize| matches!(states[*index], State::Deferred);
-        (0..states.len()).filter(is_deferred).collect()
-    }
-
-    fn generate(&self, indices: &[usize]) -> Result<()> {
-        if indices.is_empty() {
-            return Ok(());
-        }
-        let kernels = indices.iter().map(|&index| self.kernels[index].clone());
-        let image = self.generator.compile(kernels.collect(), None)?;
-        let module = self.generator.load(&image, false)?;
-        let mut states = self.states.lock();
-        for &index in indices {
-            // Another thread may have been quicker.
-            if matches!(states[index], State::Deferred) {
-                states[index] = State::Loaded(module.clone());
+            (None, Some(generator)) => (
+                generator.device,
+                limits_before_launch(generator, info)?,
+                Baselines::on_demand(Arc::clone(generator)),
+            ),
+            (None, None) => {
+                return Err(Error::new(
+                    ErrorKind::InvalidArgument,
+                    "the program has no code",
+                ));
             }
-        }
-        Ok(())
+        };
+        let autotuner =
+            (self.generator.as_ref()).and_then(|generator| Autotuner::new(generator, info));
+        let printer = info.uses_printf.then(|| Arc::clone(&self.printer));
+        Ok(Kernel::new(
+            device,
+            info.clone(),
+            limits,
+            baselines,
+            autotuner,
+            printer,
+        ))
     }
+}
+
+/// The limits of a kernel whose code is left to its first launch.
+fn limits_before_launch(generator: &Generator, info: &KernelInfo) -> Result<KernelLimits> {
+    if info.uses_barriers && info.private_bytes > MODEST_PRIVATE_BYTES {
+        let code = generator.compile(info, &Specialisation::default())?;
+        return Ok(*generator.load(info, &code, false)?.limits());
+    }
+    let mut limits = KernelLimits::of_device(generator.device);
+    limits.static_local_bytes = info.static_local_bytes;
+    limits.preferred_group_size = PREFERRED_GROUP_SIZE.min(limits.max_group_size);
+    Ok(limits)
 }

@@ -64,7 +64,7 @@ pub fn write(record: &Record<'_>) {
 /// Something that the current thread is doing. It is recorded when dropped.
 pub struct Span {
     kind: Kind,
-    name: &'static str,
+    name: Cow<'static, str>,
     bytes: u64,
     start_ns: u64,
 }
@@ -81,15 +81,15 @@ impl Span {
     pub fn moving(kind: Kind, name: &'static str, bytes: u64) -> Option<Self> {
         is_on().then(|| Self {
             kind,
-            name,
+            name: name.into(),
             bytes,
             start_ns: now_ns(),
         })
     }
 
     /// Renames the span, once it is known what it turned out to be.
-    pub fn rename(&mut self, name: &'static str) {
-        self.name = name;
+    pub fn rename(&mut self, name: String) {
+        self.name = name.into();
     }
 }
 
@@ -104,7 +104,7 @@ impl Drop for Span {
             start_ns: self.start_ns,
             end_ns: now_ns(),
             bytes: self.bytes,
-            name: Cow::Borrowed(self.name),
+            name: Cow::Borrowed(&self.name),
         });
     }
 }

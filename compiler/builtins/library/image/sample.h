@@ -52,9 +52,8 @@ HELPER float4 sample_linear(Image image, int sampler, float3 at, int layer, int 
         low[axis] = wrap(sampler, index, size[axis]);
         high[axis] = wrap(sampler, index + 1, size[axis]);
     }
-    // One copy of the format's decoding serves all corners.
+    // The optimiser unrolls this once the format is known, which makes it short.
     float4 sum = 0;
-#pragma nounroll
     for (int corner = 0; corner < 1 << axes; corner++) {
         int3 is_high = (corner & (int3)(1, 2, 4)) != 0;
         float3 weight = is_high ? high_weight : 1 - high_weight;

@@ -3,10 +3,11 @@ use proptest::prelude::*;
 
 fn facts() -> impl Strategy<Value = Assumptions> {
     let values = prop::collection::vec(0..3u64, 4);
-    (values, any::<[bool; 2]>()).prop_map(|(values, [aligned, separate])| Assumptions {
+    (values, any::<[bool; 3]>()).prop_map(|(values, [small, aligned, separate])| Assumptions {
         constants: (values.into_iter().enumerate())
             .map(|(argument, value)| KnownInteger { argument, value })
             .collect(),
+        has_small_ids: small,
         has_aligned_pointers: aligned,
         has_separate_buffers: separate,
     })

@@ -1,11 +1,11 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gantry_compiler::cache::{Cache, Key, load_output, store_output};
+use gantry_compiler::cache::{Cache, Key, load_product, store_product};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::{bytes, outputs, seeded};
+use crate::{bytes, products, seeded};
 
 fn key(number: u64) -> Key {
     Key::new(&[number], b"request")
@@ -70,18 +70,18 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_damaged_entry_is_a_miss(output in outputs(), place: Index, flip in 1..=255u8, cut: bool) {
+    fn a_damaged_entry_is_a_miss(product in products(), place: Index, flip in 1..=255u8, cut: bool) {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::new(folder.path().into(), 1 << 30);
-        store_output(&cache, &key(0), &[], &output);
-        prop_assert_eq!(load_output(&cache, &key(0)), Some(output));
+        store_product(&cache, &key(0), &[], &product);
+        prop_assert_eq!(load_product(&cache, &key(0)), Some(product));
 
         let path = entries(&cache).remove(0);
         let mut stored = fs::read(&path).unwrap();
         let place = place.index(stored.len());
         stored[place] ^= flip;
         fs::write(&path, if cut { &stored[..place] } else { &stored }).unwrap();
-        prop_assert_eq!(load_output(&cache, &key(0)), None);
+        prop_assert_eq!(load_product(&cache, &key(0)), None);
     }
 
     #[test]
@@ -89,6 +89,6 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::new(folder.path().into(), 1 << 30);
         cache.store(&key(0), &noise);
-        prop_assert_eq!(load_output(&cache, &key(0)), None);
+        prop_assert_eq!(load_product(&cache, &key(0)), None);
     }
 }

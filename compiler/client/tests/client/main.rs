@@ -7,6 +7,7 @@ mod options;
 mod printf;
 mod protocol;
 
+use gantry_compiler::protocol::Product;
 use gantry_compiler::{BinaryKind, Output, ProgramBinary};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -38,10 +39,13 @@ fn binaries() -> impl Strategy<Value = ProgramBinary> {
     })
 }
 
-fn outputs() -> impl Strategy<Value = Output> {
-    (".{0,20}", binaries()).prop_map(|(log, binary)| Output {
-        log,
-        binary,
-        executable: None,
+fn products() -> impl Strategy<Value = Product> {
+    (".{0,20}", binaries()).prop_map(|(log, binary)| {
+        Product::Program(Box::new(Output {
+            log,
+            binary,
+            executable: None,
+            origin: None,
+        }))
     })
 }

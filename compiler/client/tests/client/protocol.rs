@@ -4,7 +4,7 @@ use gantry_compiler::protocol::{self, Reply, Request};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::{bytes, outputs, seeded};
+use crate::{bytes, products, seeded};
 
 fn framed(payload: &[u8]) -> Vec<u8> {
     let (sender, mut receiver) = UnixStream::pair().unwrap();
@@ -28,8 +28,8 @@ proptest! {
     }
 
     #[test]
-    fn a_reply_round_trips_and_a_cut_one_is_refused(output in outputs(), place: Index) {
-        let reply = Reply { result: Ok(output), dependencies: Some(Vec::new()) };
+    fn a_reply_round_trips_and_a_cut_one_is_refused(product in products(), place: Index) {
+        let reply = Reply { result: Ok(product), dependencies: Some(Vec::new()) };
         let encoded = protocol::encode(&reply);
         prop_assert_eq!(protocol::decode::<Reply>(&encoded).unwrap(), reply);
         prop_assert!(protocol::decode::<Reply>(&encoded[..place.index(encoded.len())]).is_err());

@@ -1,6 +1,6 @@
 //! Builds what is assumed of a launch's arguments into an entry.
 
-use gantry_compiler::{Assumptions, KernelInfo};
+use gantry_compiler::{ArgumentInfo, Assumptions, KernelInfo};
 use gantry_llvm::{Function, Metadata, Module, Opcode, Value};
 use gantry_portable::space;
 use gantry_vectoriser::buffers;
@@ -16,9 +16,13 @@ pub fn apply<'c>(
     assumed: &Assumptions,
 ) {
     let context = module.context();
-    let loads = argument_loads(module, entry, kernel);
-    let mut pointers = loads.clone();
-    pointers.retain(|&(_, index)| kernel.arguments[index].is_buffer());
+    let loads = argument_loads(module, entry);
+    let buffer_at = |(load, offset): &(Value<'c>, usize)| {
+        let starts_here = |each: &ArgumentInfo| each.is_buffer() && each.offset as usize == *offset;
+        let index = kernel.arguments.iter().position(starts_here)?;
+        load.ty().is_pointer().then_some((*load, index))
+    };
+    let pointers: Vec<_> = loads.iter().filter_map(buffer_at).collect();
     if assumed.has_aligned_pointers {
         // The back end can then move neighbouring words with one instruction.
         let bytes = context
@@ -32,24 +36,24 @@ pub fn apply<'c>(
     if assumed.has_separate_buffers {
         separate_buffers(module, entry, kernel, &pointers);
     }
-    for (load, index) in loads {
-        let known = assumed.constants.iter().find(|it| it.argument == index);
-        if let Some(known) = known.filter(|_| load.ty().is_int()) {
-            load.replace_all_uses_with(load.ty().const_int(known.value as i64));
+    for known in &assumed.constants {
+        let key = kernel.arguments[known.argument].key().unwrap_or_default();
+        for &(load, offset) in loads.iter().filter(|(load, _)| load.ty().is_int()) {
+            let end = offset + module.data_layout().size_of(load.ty()) as usize;
+            if key.start <= offset && end <= key.end {
+                let bits = known.value >> (8 * (offset - key.start));
+                load.replace_all_uses_with(load.ty().const_int(bits as i64));
+            }
         }
     }
 }
 
-/// The loads of whole arguments from the argument block, each with the argument's index.
-fn argument_loads<'c>(
-    module: &Module<'c>,
-    entry: Function<'c>,
-    kernel: &KernelInfo,
-) -> Vec<(Value<'c>, usize)> {
+/// The loads from the argument block, each with its offset.
+fn argument_loads<'c>(module: &Module<'c>, entry: Function<'c>) -> Vec<(Value<'c>, usize)> {
     let Some(&block) = entry.parameters().get(1) else {
         return Vec::new();
     };
-    let (byte, layout) = (module.context().int_type(8), module.data_layout());
+    let byte = module.context().int_type(8);
     let offset_of = |address: Value<'c>| {
         let is_in_bytes = address.is(Opcode::LLVMGetElementPtr)
             && address.operand(0) == block
@@ -60,16 +64,10 @@ fn argument_loads<'c>(
             (address == block).then_some(0)
         }
     };
-    let with_index = |load: Value<'c>| {
-        let place = (offset_of(load.operand(0))?, layout.size_of(load.ty()));
-        let mut arguments = kernel.arguments.iter();
-        let index = arguments.position(|each| (each.offset.into(), each.size.into()) == place)?;
-        let is_as_declared = load.ty().is_pointer() || !kernel.arguments[index].is_buffer();
-        is_as_declared.then_some((load, index))
-    };
+    let with_offset = |load: Value<'c>| Some((load, offset_of(load.operand(0))? as usize));
     let instructions = entry.instructions().into_iter();
     let loads = instructions.filter(|each| each.is(Opcode::LLVMLoad));
-    loads.filter_map(with_index).collect()
+    loads.filter_map(with_offset).collect()
 }
 
 fn separate_buffers<'c>(

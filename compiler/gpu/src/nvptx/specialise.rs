@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use gantry_abi::GantryGrid;
-use gantry_compiler::{KernelInfo, Specialisation};
+use gantry_compiler::{Grouping, KernelInfo, Specialisation};
 use gantry_llvm::{
     AttributePlace, Builder, Error, Function, IntPredicate, Module, Result, TargetMachine, Value,
 };
@@ -38,16 +38,19 @@ pub fn apply<'c>(
     kernel: &KernelInfo,
     wanted: &Specialisation,
 ) -> Result<()> {
+    let Some(grouping) = &wanted.grouping else {
+        return Err(Error("a GPU's version needs a group size".into()));
+    };
     let entry = keep_only(module, &entry::name(kernel))?;
-    if wanted.swaps_axes && !is_contiguous_along_y(module, entry)? {
+    if grouping.swaps_axes && !is_contiguous_along_y(module, entry)? {
         return Err(Error("its memory is not contiguous along y".into()));
     }
     approximations::mark_operands(module, entry);
-    replace_grid(module, entry, wanted);
-    replace_registers(module, entry, kernel, wanted);
+    replace_grid(module, entry, grouping);
+    replace_registers(module, entry, kernel, grouping);
     // With a limit, the driver spends registers so freely that few groups fit.
     entry.remove_attribute(AttributePlace::Function, THREAD_LIMIT);
-    let zero = |builder: &Builder<'c>| hidden_zero(builder, entry, wanted);
+    let zero = |builder: &Builder<'c>| hidden_zero(builder, entry, grouping);
     hide_zero_divisors(module, entry, zero);
     assumptions::apply(module, entry, kernel, &wanted.assumptions);
     if !wanted.assumptions.constants.is_empty() {
@@ -55,7 +58,7 @@ pub fn apply<'c>(
         (entry.instructions().iter()).for_each(|each| each.remove_metadata("llvm.loop"));
     }
     entry.run_passes(BEFORE, Some(machine))?;
-    coarsen(module, entry, wanted.items, module.function(BARRIER))?;
+    coarsen(module, entry, grouping.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
     unroll::mark_loops_that_wait(module, entry);
     entry.run_passes(AFTER, Some(machine))?;
@@ -64,15 +67,11 @@ pub fn apply<'c>(
 }
 
 /// An `i32` that is zero in every launch of the specialisation, as no compiler can know.
-fn hidden_zero<'c>(
-    builder: &Builder<'c>,
-    entry: Function<'c>,
-    wanted: &Specialisation,
-) -> Value<'c> {
+fn hidden_zero<'c>(builder: &Builder<'c>, entry: Function<'c>, grouping: &Grouping) -> Value<'c> {
     let int = builder.context().int_type(32);
     let field = offset_of!(GantryGrid, local_size) as i64;
     let width = builder.load(int, builder.const_offset(entry.parameters()[0], field));
-    builder.sub(width, int.const_int(wanted.launched_group()[0].into()))
+    builder.sub(width, int.const_int(grouping.launched_group()[0].into()))
 }
 
 /// LLVM would delete the code around a division by a known zero, which the original survives.
@@ -117,7 +116,7 @@ fn is_contiguous_along_y<'c>(module: &Module<'c>, entry: Function<'c>) -> Result
 }
 
 /// Has the kernel read a copy of the grid that describes its work-items, not the threads.
-fn replace_grid<'c>(module: &Module<'c>, entry: Function<'c>, wanted: &Specialisation) {
+fn replace_grid<'c>(module: &Module<'c>, entry: Function<'c>, grouping: &Grouping) {
     let context = module.context();
     let (builder, word) = (Builder::new(context), context.int_type(64));
     builder.position_at_start(entry.entry().expect("an entry has a body"));
@@ -132,13 +131,13 @@ fn replace_grid<'c>(module: &Module<'c>, entry: Function<'c>, wanted: &Specialis
     }
     for axis in 0..3 {
         for field in FIELDS_BY_AXIS {
-            let mut value = load(field + 8 * wanted.launched_axis(axis));
-            if field == offset_of!(GantryGrid, global_size) && axis == wanted.axis {
-                value = builder.mul(value, word.const_int(wanted.items.into()));
+            let mut value = load(field + 8 * grouping.launched_axis(axis));
+            if field == offset_of!(GantryGrid, global_size) && axis == grouping.axis {
+                value = builder.mul(value, word.const_int(grouping.items.into()));
             }
             store(value, field + 8 * axis);
         }
-        let extent = context.int_type(32).const_int(wanted.group[axis].into());
+        let extent = context.int_type(32).const_int(grouping.group[axis].into());
         store(extent, offset_of!(GantryGrid, local_size) + 4 * axis);
     }
 }
@@ -147,7 +146,7 @@ fn replace_registers<'c>(
     module: &Module<'c>,
     entry: Function<'c>,
     kernel: &KernelInfo,
-    wanted: &Specialisation,
+    grouping: &Grouping,
 ) {
     let context = module.context();
     let builder = Builder::new(context);
@@ -158,26 +157,26 @@ fn replace_registers<'c>(
     let old_calls = [0, 1, 2].map(|axis| registers().map(|each| register(each, axis).users()));
     let mut changes = Vec::new();
     for (axis, calls) in old_calls.into_iter().enumerate() {
-        let launched = wanted.launched_axis(axis);
-        let threads = wanted.launched_group()[launched];
+        let launched = grouping.launched_axis(axis);
+        let threads = grouping.launched_group()[launched];
         let thread = builder.call(register(Register::LocalId, launched), &[]);
         let range = context.range_attribute(32, 0..threads.into());
         thread.add_attribute(AttributePlace::Return, range);
-        let item = || item_number(module, &builder, wanted.items);
-        let local_id = if axis != wanted.axis {
+        let item = || item_number(module, &builder, grouping.items);
+        let local_id = if axis != grouping.axis {
             thread
         } else if launched == 0 || kernel.uses_groups {
             // Each warp keeps its work-items, and so its pattern of addresses and banks.
             builder.add(thread, builder.mul(item(), int(threads)))
         } else {
             // Neighbouring rows often read the same data.
-            builder.add(builder.mul(thread, int(wanted.items)), item())
+            builder.add(builder.mul(thread, int(grouping.items)), item())
         };
         let group_id = builder.call(register(Register::GroupId, launched), &[]);
         changes.extend(
             calls
                 .into_iter()
-                .zip([local_id, int(wanted.group[axis]), group_id]),
+                .zip([local_id, int(grouping.group[axis]), group_id]),
         );
     }
     for (calls, value) in changes {

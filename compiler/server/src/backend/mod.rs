@@ -6,11 +6,15 @@ mod nvptx;
 mod spirv;
 mod x86;
 
+use std::time::Instant;
+
 use gantry_abi::*;
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::image::ARGUMENT_BYTES;
-use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Target};
-use gantry_llvm::{Error, Module, Result};
+use gantry_compiler::{
+    Executable, Generated, Intermediate, KernelInfo, Options, Specialisation, Target,
+};
+use gantry_llvm::{Context, Error, Module, Result};
 
 /// A code generator. It starts from a module that [`prepare`] has made.
 pub trait Backend {
@@ -32,14 +36,15 @@ pub trait Backend {
     /// Gives `executable` its image, its intermediate form, or both.
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()>;
 
-    /// Makes an image of some kernels from the intermediate form that [`Self::compile`] gave.
+    /// Makes one version of a kernel from the intermediate form that [`Self::compile`] gave.
     fn generate(
         &self,
-        _module: Module<'_>,
-        _kernels: &[KernelInfo],
-        _specialisation: Option<&Specialisation>,
+        _context: &Context,
+        _intermediate: &[u8],
+        _kernel: &KernelInfo,
+        _wanted: &Specialisation,
         _target: &Target,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Generated> {
         Err(Error("this device's code is generated all at once".into()))
     }
 
@@ -58,6 +63,17 @@ pub struct How<'a> {
     optimise: bool,
     /// The caller can use an intermediate form.
     in_stages: bool,
+    /// Of the program binary.
+    digest: [u8; 32],
+}
+
+impl How<'_> {
+    fn intermediate(&self, module: &Module<'_>) -> Option<Intermediate> {
+        self.in_stages.then(|| Intermediate {
+            bitcode: module.to_bitcode(),
+            digest: self.digest,
+        })
+    }
 }
 
 pub fn of(target: &Target) -> Result<&'static dyn Backend> {
@@ -86,9 +102,17 @@ pub fn prepare<'c>(module: Module<'c>, target: &Target) -> Result<(Module<'c>, E
 }
 
 /// Takes a linked program from its portable form to an executable.
-pub fn lower(module: Module<'_>, options: &Options, target: &Target) -> Result<Executable> {
+pub fn lower(
+    module: Module<'_>,
+    digest: [u8; 32],
+    options: &Options,
+    target: &Target,
+) -> Result<Executable> {
     let (module, mut executable) = prepare(module, target)?;
     check_argument_sizes(&executable.kernels, target)?;
+    for kernel in &mut executable.kernels {
+        kernel.may_flush_denormals = options.math.denormals_are_zero;
+    }
     let optimise = !options.disable_optimisation;
     if !optimise {
         add_device_option(&mut executable, "-cl-opt-disable");
@@ -101,29 +125,32 @@ pub fn lower(module: Module<'_>, options: &Options, target: &Target) -> Result<E
         optimise,
         // Images that are generated apart would each have their own variables.
         in_stages: target.in_stages && optimise && executable.global_variable_bytes == 0,
+        digest,
     };
     of(target)?.compile(module, how, &mut executable)?;
     Ok(executable)
 }
 
-/// `module` is the intermediate form that [`lower`] gave.
+/// Makes one version of a kernel from the intermediate form that [`lower`] gave.
 pub fn generate(
-    module: Module<'_>,
-    kernels: &[KernelInfo],
-    specialisation: Option<&Specialisation>,
+    context: &Context,
+    intermediate: &[u8],
+    kernel: &KernelInfo,
+    wanted: &Specialisation,
     target: &Target,
-) -> Result<Vec<u8>> {
-    for known in specialisation
-        .iter()
-        .flat_map(|it| &it.assumptions.constants)
-    {
+) -> Result<Generated> {
+    let start = Instant::now();
+    for known in &wanted.assumptions.constants {
         let index = known.argument;
-        let argument = kernels.first().and_then(|it| it.arguments.get(index));
-        if !argument.is_some_and(|argument| argument.is_integer) {
+        if (kernel.arguments.get(index)).is_none_or(|argument| argument.key().is_none()) {
             return Err(Error(format!("the kernel has no integer argument {index}")));
         }
     }
-    of(target)?.generate(module, kernels, specialisation, target)
+    let code = of(target)?.generate(context, intermediate, kernel, wanted, target)?;
+    Ok(Generated {
+        time: start.elapsed(),
+        ..code
+    })
 }
 
 fn add_device_option(executable: &mut Executable, option: &str) {

@@ -1,9 +1,9 @@
 //! PTX, for NVIDIA's GPUs.
 
 use gantry_builtins::LibraryVariant;
-use gantry_compiler::{Executable, KernelInfo, Specialisation, Target};
+use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
 use gantry_gpu::nvptx;
-use gantry_llvm::{Module, Result};
+use gantry_llvm::{Context, Module, Result};
 
 use super::{Backend, How};
 
@@ -25,21 +25,25 @@ impl Backend for Nvptx {
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {
         let (kernels, architecture) = (&executable.kernels, &how.target.architecture);
         let module = nvptx::optimise(module, kernels, architecture)?;
-        if how.in_stages {
-            executable.intermediate = module.to_bitcode();
-        }
+        executable.intermediate = how.intermediate(&module);
         executable.image = nvptx::emit(&module, kernels, architecture, None)?;
         Ok(())
     }
 
     fn generate(
         &self,
-        module: Module<'_>,
-        kernels: &[KernelInfo],
-        specialisation: Option<&Specialisation>,
+        context: &Context,
+        intermediate: &[u8],
+        kernel: &KernelInfo,
+        wanted: &Specialisation,
         target: &Target,
-    ) -> Result<Vec<u8>> {
-        nvptx::emit(&module, kernels, &target.architecture, specialisation)
+    ) -> Result<Generated> {
+        let module = Module::parse_bitcode(context, intermediate)?;
+        let kernels = std::slice::from_ref(kernel);
+        Ok(Generated {
+            image: nvptx::emit(&module, kernels, &target.architecture, Some(wanted))?,
+            ..Generated::default()
+        })
     }
 
     fn compile_foreign(&self, module: &Module<'_>, target: &Target) -> Result<Vec<u8>> {

@@ -1,12 +1,9 @@
 //! x86-64 objects.
 
-use gantry_compiler::{Executable, KernelInfo, Specialisation, Target};
-use gantry_llvm::{Module, Result};
+use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
+use gantry_llvm::{Context, Module, Result};
 
 use super::{Backend, How};
-
-/// A program with fewer kernels is likely to use them all.
-const LEAST_DEFERRED_KERNELS: usize = 3;
 
 pub struct X86;
 
@@ -17,13 +14,9 @@ impl Backend for X86 {
 
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {
         let options = options(how.target, how.optimise, None);
-        if how.in_stages {
-            executable.intermediate = module.to_bitcode();
-            if executable.kernels.len() >= LEAST_DEFERRED_KERNELS
-                && gantry_x86::is_sure_to_compile(&module, &options)
-            {
-                return Ok(());
-            }
+        executable.intermediate = how.intermediate(&module);
+        if how.in_stages && gantry_x86::is_sure_to_compile(&module, &options) {
+            return Ok(());
         }
         let compiled = gantry_x86::compile(module, &executable.kernels, &options)?;
         executable.remarks = compiled.remarks.iter().map(ToString::to_string).collect();
@@ -33,13 +26,20 @@ impl Backend for X86 {
 
     fn generate(
         &self,
-        module: Module<'_>,
-        kernels: &[KernelInfo],
-        specialisation: Option<&Specialisation>,
+        context: &Context,
+        intermediate: &[u8],
+        kernel: &KernelInfo,
+        wanted: &Specialisation,
         target: &Target,
-    ) -> Result<Vec<u8>> {
-        let options = options(target, true, specialisation);
-        gantry_x86::compile(module, kernels, &options).map(|compiled| compiled.object)
+    ) -> Result<Generated> {
+        let module = Module::parse_function(context, intermediate, &kernel.name)?;
+        let options = options(target, true, Some(wanted));
+        let compiled = gantry_x86::compile(module, std::slice::from_ref(kernel), &options)?;
+        Ok(Generated {
+            promising_lanes: compiled.remarks[0].promising_lanes,
+            image: compiled.object,
+            ..Generated::default()
+        })
     }
 }
 

@@ -4,9 +4,10 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use gantry_compiler::cache::Cache;
+use gantry_compiler::{Output, lower, prepare_to_lower};
 
 use crate::support::{
-    COMPILER, bitcode, executable, in_own_process, kill_own_compilers, own_compilers,
+    COMPILER, bitcode, build, executable, in_own_process, kill_own_compilers, own_compilers,
 };
 
 const SOURCE: &str = "#include \"outer.h\"\nkernel void NAME() {}";
@@ -120,5 +121,24 @@ fn building_works_with_nowhere_to_write() {
     if in_own_process(&[("XDG_CACHE_HOME", "/dev/null/cache")]) {
         write("./outer.h", "#define NAME a");
         assert_eq!([name(""), name("")], ["a", "a"]);
+    }
+}
+
+#[test]
+fn a_binary_that_was_saved_needs_no_compiler() {
+    if in_own_process(&[]) {
+        let target = bitcode();
+        let [stale, current] = ["a", "b"].map(|name| {
+            write("./outer.h", &format!("#define NAME {name}"));
+            build(SOURCE, "-DSAVED", &target).unwrap()
+        });
+        for built in [&stale, &current] {
+            prepare_to_lower(&built.binary, &built.origin.unwrap(), &target);
+        }
+        kill_own_compilers();
+        let loaded = |built: &Output| lower(&built.binary, &target).unwrap().executable;
+        assert_eq!(loaded(&current), current.executable);
+        assert_eq!(own_compilers(), []);
+        assert_eq!(loaded(&stale).unwrap().kernels[0].name, "a");
     }
 }

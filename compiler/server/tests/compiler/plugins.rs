@@ -6,23 +6,14 @@ use std::process::Command;
 use gantry_abi::*;
 use gantry_compiler::{Options, OptionsError, Stage};
 
-use crate::support::{bitcode, build, executable, spirv, x86};
+use crate::support::{bitcode, build, executable, output_of, spirv, x86};
 
 /// The output of a tool that reads one file.
 fn tool(program: &str, arguments: &[&str], input: &[u8]) -> String {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input).unwrap();
-    let output = Command::new(program)
-        .args(arguments)
-        .arg(file.path())
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
+    let output = output_of(Command::new(program).args(arguments).arg(file.path()));
+    String::from_utf8(output).unwrap()
 }
 
 fn valid_spirv(source: &str, options: &str) -> String {

@@ -5,28 +5,12 @@ use std::process::Command;
 
 use gantry_compiler::{Error, ErrorKind, Executable, Options, Target};
 
-use crate::support::{bitcode, executable, in_own_process, ptx, repository, x86};
+use crate::support::{bitcode, executable, in_own_process, output_of, ptx, repository, x86};
 
 fn from_clang(source: &Path, level: &str) -> Vec<u8> {
-    let output = Command::new(concat!(env!("LLVM_SYS_221_PREFIX"), "/bin/clang"))
-        .args([
-            "-target",
-            "spirv64",
-            "-c",
-            "-fintegrated-objemitter",
-            level,
-            "-o",
-            "-",
-        ])
-        .arg(source)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    output.stdout
+    let mut clang = Command::new(concat!(env!("LLVM_SYS_221_PREFIX"), "/bin/clang"));
+    clang.args(["-target", "spirv64", "-c", "-fintegrated-objemitter"]);
+    output_of(clang.args([level, "-o", "-"]).arg(source))
 }
 
 fn build(module: &[u8], target: &Target) -> Result<Executable, Error> {

@@ -1,7 +1,8 @@
 //! Code that is generated after the build: for single kernels, and for specialisations.
 
 use gantry_compiler::{
-    Assumptions, Error, Executable, KnownInteger, Specialisation, Target, generate,
+    Assumptions, Effort, Error, Executable, Generated, Generator, Grouping, KnownInteger, Lanes,
+    Specialisation, Target, Vectors,
 };
 
 use crate::support::{build, executable, ptx, x86};
@@ -17,24 +18,26 @@ fn in_stages(target: Target) -> Target {
     }
 }
 
-fn specialised(source: &str, target: Target, wanted: Specialisation) -> Result<Vec<u8>, Error> {
+fn generated(source: &str, target: Target, wanted: Specialisation) -> Result<Generated, Error> {
     let target = in_stages(target);
     let Executable {
         intermediate,
         kernels,
         ..
     } = executable(source, "-cl-std=CL3.0", &target);
-    generate(&intermediate, kernels[..1].to_vec(), Some(wanted), &target)
+    Generator::new(intermediate.unwrap(), target)?.generate(&kernels[0], &wanted)
+}
+
+fn specialised(source: &str, target: Target, wanted: Specialisation) -> Result<Vec<u8>, Error> {
+    generated(source, target, wanted).map(|code| code.image)
 }
 
 fn assuming(assumptions: Assumptions) -> Specialisation {
     Specialisation {
-        group: [1, 1, 1],
-        items: 1,
-        axis: 1,
-        swaps_axes: false,
+        grouping: Some(Grouping::fixed([1, 1, 1])),
         assumptions,
-        is_forced: false,
+        effort: Effort::IfPromising,
+        ..Specialisation::default()
     }
 }
 
@@ -53,9 +56,12 @@ fn specialised_ptx(source: &str, items: u32, swaps_axes: bool) -> Result<String,
         ..Assumptions::default()
     };
     let wanted = Specialisation {
-        group: [32, 8, 1],
-        items,
-        swaps_axes,
+        grouping: Some(Grouping {
+            group: [32, 8, 1],
+            items,
+            axis: 1,
+            swaps_axes,
+        }),
         ..assuming(aligned)
     };
     specialised(source, ptx("sm_90"), wanted).map(|image| String::from_utf8(image).unwrap())
@@ -137,7 +143,11 @@ fn a_gpu_still_divides_by_a_known_float_and_by_zero() {
 
 #[test]
 fn a_cpu_builds_for_known_arguments_only_if_they_save_work() {
-    let build = |body| specialised(&with_three_arguments(body), x86(), knowing(3));
+    let wanted = Specialisation {
+        grouping: None,
+        ..knowing(3)
+    };
+    let build = |body| specialised(&with_three_arguments(body), x86(), wanted.clone());
     assert!(build("to[i] = from[i / n];").is_ok());
     let error = build("to[i] = from[i] + n;").unwrap_err();
     assert!(error.log.contains("saves too little"), "{error}");
@@ -150,16 +160,68 @@ fn only_the_kernel_that_is_asked_for_gets_code() {
     let target = in_stages(x86());
     let built = executable(THREE_KERNELS, "", &target);
     assert!(built.image.is_empty());
-    let image = generate(
-        &built.intermediate,
-        built.kernels[1..2].to_vec(),
-        None,
-        &target,
-    )
-    .unwrap();
+    let generator = Generator::new(built.intermediate.unwrap(), target).unwrap();
+    let code = generator.generate(&built.kernels[1], &Specialisation::default());
+    let image = code.unwrap().image;
     let object = gantry_loader::Object::load(&image).unwrap();
     let has = |name| object.symbol(&format!("__gantry_kernel_{name}")).is_some();
     assert_eq!(["first", "second", "third"].map(has), [false, true, false]);
+}
+
+#[test]
+fn a_program_that_is_loaded_from_its_binary_shares_its_kernels_code() {
+    let target = in_stages(x86());
+    let source = "float up(float x) { union { float f; int i; } u = {x}; u.i++; return u.f; }
+        kernel void k(global float *p) { *p = sin(up(*p)); }";
+    let digest = |executable: Option<Executable>| executable.unwrap().intermediate.unwrap().digest;
+    let built = build(source, "-cl-fp32-correctly-rounded-divide-sqrt", &target).unwrap();
+    let loaded = gantry_compiler::lower(&built.binary, &target).unwrap();
+    let other = build(source, "", &target).unwrap();
+    let [built, loaded, other] = [built, loaded, other].map(|output| digest(output.executable));
+    assert!(built == loaded && built != other);
+}
+
+#[test]
+fn a_known_format_leaves_only_its_own_code() {
+    let source = "kernel void k(read_only image2d_t in, global float4 *out, sampler_t how) {
+        out[get_global_id(0)] = read_imagef(in, how, (float2)(get_global_id(0), 0.5f));
+    }";
+    let (rgba_floats, nearest) = (0x10DE << 32 | 0x10B5, 0x10);
+    let constants =
+        [(0, rgba_floats), (2, nearest)].map(|(argument, value)| KnownInteger { argument, value });
+    for target in [x86(), ptx("sm_90")] {
+        let size = |constants: &[KnownInteger]| {
+            let assumptions = Assumptions {
+                constants: constants.to_vec(),
+                ..Assumptions::default()
+            };
+            specialised(source, target.clone(), assuming(assumptions))
+                .unwrap()
+                .len()
+        };
+        assert!(2 * size(&constants) < size(&[]), "{}", target.architecture);
+    }
+}
+
+#[test]
+fn a_doubtful_choice_of_lanes_names_the_other() {
+    let promising = |body: &str, lanes| {
+        let wanted = Specialisation {
+            vectors: Vectors { lanes, axis: None },
+            ..Specialisation::default()
+        };
+        generated(&with_three_arguments(body), x86(), wanted)
+            .unwrap()
+            .promising_lanes
+    };
+    let (gather, swap) = (
+        "to[i] = from[(int)to[i]];",
+        "atomic_cmpxchg((global int *)to, i, n);",
+    );
+    assert_eq!(promising("to[i] = from[i];", Lanes::default()), None);
+    assert_eq!(promising(gather, Lanes::default()), Some(1));
+    assert_eq!(promising(gather, Lanes::AtMost(1)), None);
+    assert_eq!(promising(swap, Lanes::default()), Some(8));
 }
 
 #[test]

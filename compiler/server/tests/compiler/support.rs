@@ -35,6 +35,15 @@ pub fn executable(source: impl AsRef<[u8]>, options: &str, target: &Target) -> E
     }
 }
 
+/// Runs a tool that must succeed, and returns its standard output.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{errors}");
+    output.stdout
+}
+
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }

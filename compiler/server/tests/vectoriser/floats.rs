@@ -83,6 +83,8 @@ fn every_version_rounds_alike() {
     for seed in crate::seeds(24) {
         let mut random = Random(seed);
         let (program, build) = (program(&mut random), random.pick(&native_builds()));
+        let options = random.pick(&["", "-cl-fast-relaxed-math"]);
+        let build = Build { options, ..build };
         let (source, numbers) = (&program.source, random_numbers(&mut random));
         let results = |kernel: Kernel| results_of(&kernel, &program, seed, |_| launch, |_| numbers);
         let one_lane = Build {
@@ -91,7 +93,7 @@ fn every_version_rounds_alike() {
         };
         let wanted = results(Kernel::compile(source, one_lane));
         let way = random.pick(&["1x", "2x"]);
-        let specialised = Kernel::specialise(source, build, launch.local, way, &numbers).unwrap();
+        let specialised = Kernel::specialise(source, build, launch, way, &numbers).unwrap();
         for kernel in [Kernel::compile(source, build), specialised] {
             assert!(
                 results(kernel) == wanted,

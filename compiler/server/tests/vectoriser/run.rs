@@ -3,6 +3,7 @@
 use gantry_abi::{GantryGrid, GantryGroupRun, GantryObjectKernel};
 use gantry_loader::Object;
 use std::process::Command;
+use std::sync::Once;
 
 const PAGE: usize = 4096;
 
@@ -91,8 +92,9 @@ fn report_skip(instructions: &str) {
 /// lowers the vectors for AVX-512 to that.
 pub fn native_builds() -> Vec<Build> {
     let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    static REPORTED: Once = Once::new();
     if !has_avx512() {
-        report_skip("AVX-512");
+        REPORTED.call_once(|| report_skip("AVX-512"));
     }
     let levels = [
         ("x86-64", true),
@@ -122,6 +124,25 @@ pub struct Launch {
     pub offset: [u64; 3],
 }
 
+impl Launch {
+    /// What `--assume` may say of its ids.
+    fn assumptions(&self) -> &'static [&'static str] {
+        let is_small = (0..3).all(|axis| self.offset[axis] + self.global[axis] < 1 << 31);
+        if is_small { &["small"] } else { &[] }
+    }
+}
+
+/// One group of that size.
+impl From<[u32; 3]> for Launch {
+    fn from(local: [u32; 3]) -> Self {
+        Self {
+            global: local.map(u64::from),
+            local,
+            offset: [0; 3],
+        }
+    }
+}
+
 /// A kernel named `run`.
 pub struct Kernel {
     _object: Object,
@@ -137,26 +158,45 @@ impl Kernel {
         built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
     }
 
-    /// With `numbers`, it assumes separate buffers, and these values of the `int`s that follow the
-    /// first three arguments.
+    /// A version for the groups of `launch`. With `numbers`, it assumes what holds for its ids, separate
+    /// buffers, and these values of the `int`s that follow the first three arguments.
     pub fn specialise(
         source: &str,
         build: Build,
-        [x, y, z]: [u32; 3],
+        launch: impl Into<Launch>,
         way: &'static str,
         numbers: &[i32],
     ) -> Result<Self, String> {
+        let launch = launch.into();
+        let [x, y, z] = launch.local;
         let known = (numbers.iter().zip(3..)).map(|(value, index)| format!(",{index}={value}"));
-        let (shape, assumed) = (
-            format!("{x},{y},{z},{way}"),
-            format!("separate{}", String::from_iter(known)),
-        );
+        let shape = format!("{x},{y},{z},{way}");
+        let assumed =
+            [launch.assumptions(), &["separate"]].concat().join(",") + &String::from_iter(known);
         let mut arguments = vec!["--specialise", &shape];
         if !numbers.is_empty() {
             arguments.extend(["--assume", &assumed]);
         }
         let kernel = Self::build(source, build, &arguments)?;
         Ok(Self { way, ..kernel })
+    }
+
+    /// A version for any groups, whose vectors run where those of `launch` have room.
+    pub fn with_lanes(source: &str, build: Build, lanes: u32, launch: Launch) -> Self {
+        let (lanes, axis) = (
+            lanes.to_string(),
+            if launch.local[0] == 1 { "1" } else { "0" },
+        );
+        let mut arguments = vec!["--specialise", "any", "--lanes", &lanes, "--axis", axis];
+        for assumed in launch.assumptions() {
+            arguments.extend(["--assume", assumed]);
+        }
+        let build = Build {
+            features: "",
+            ..build
+        };
+        let built = Self::build(source, build, &arguments);
+        built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
     }
 
     fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {

@@ -2,11 +2,12 @@
 
 use crate::generate::{self, Random};
 use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
-use crate::versions::OBSTACLES;
-use crate::{jumps, random_numbers, results_of};
+use crate::versions::{OBSTACLES, assert_same};
+use crate::{jumps, random_launch, random_numbers, results_of};
 
 /// A grid, and the ways to specialise for it.
-const SHAPES: [([u64; 3], [u32; 3], &[&str]); 5] = [
+const SHAPES: [([u64; 3], [u32; 3], &[&str]); 6] = [
+    ([70, 3, 2], [1, 1, 1], &["1x"]),
     ([512, 1, 1], [256, 1, 1], &["1x", "2x", "4x"]),
     ([48, 16, 1], [16, 8, 1], &["4y", "2y", "8y", "4x", "swap"]),
     ([30, 12, 2], [10, 6, 1], &["3y", "2y", "5x"]),
@@ -66,12 +67,26 @@ fn known_arguments_keep_the_results() {
             offset: [0; 3],
         };
         let results = |kernel| results_of(&kernel, &program, seed, |_| launch, |_| numbers);
-        let kernel = Kernel::specialise(&program.source, build, local, "1x", &numbers).unwrap();
+        let kernel = Kernel::specialise(&program.source, build, launch, "1x", &numbers).unwrap();
         assert!(
             results(kernel) == results(Kernel::compile(&program.source, ORACLE)),
             "{}\nseed {seed}, {build:?}, {launch:?}, {numbers:?}",
             program.source
         );
+    }
+}
+
+#[test]
+fn any_lanes_keep_the_results() {
+    let builds = native_builds();
+    for seed in crate::seeds(12) {
+        let (program, mut random) = (generate::program(seed), Random(seed << 11));
+        let (launch, build) = (random_launch(&mut random), random.pick(&builds));
+        let lanes = random.pick(&[1, 4, 8, 16]);
+        let results = |kernel| results_of(&kernel, &program, seed, |_| launch, random_numbers);
+        let got = results(Kernel::with_lanes(&program.source, build, lanes, launch));
+        let wanted = results(Kernel::compile(&program.source, ORACLE));
+        assert_same(&got, &wanted, &program.source);
     }
 }
 
@@ -93,28 +108,25 @@ fn random_jumps_keep_their_results() {
 #[test]
 fn kernels_that_could_tell_are_refused() {
     let build = native_builds()[0];
-    let refusal = |body: &str, options| {
+    let refusal = |body: &str| {
         let source = format!("kernel void run(global int *p, global float *f) {{ {body} }}");
-        Kernel::specialise(&source, Build { options, ..build }, [8, 1, 1], "2x", &[]).err()
+        Kernel::specialise(&source, build, [8, 1, 1], "2x", &[]).err()
     };
-    assert_eq!(refusal("atomic_inc(p);", ""), None);
-    assert_eq!(refusal("f[get_global_id(0)] = rsqrt(acosh(*f));", ""), None);
-    for (body, options, cause) in [
-        ("p[1] = *(volatile global int *)p;", "", "volatile"),
-        ("while (atomic_xchg(p, 1)) {}", "", "atomic"),
+    assert_eq!(refusal("atomic_inc(p);"), None);
+    assert_eq!(refusal("f[get_global_id(0)] = rsqrt(acosh(*f));"), None);
+    for (body, cause) in [
+        ("p[1] = *(volatile global int *)p;", "volatile"),
+        ("while (atomic_xchg(p, 1)) {}", "atomic"),
         (
             "*p = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); p[1] = 1;",
-            "",
             "fence",
         ),
         (
             "if (p[get_local_id(0)]) return; barrier(CLK_GLOBAL_MEM_FENCE); *f = 1;",
-            "",
             "barrier",
         ),
-        ("*f += f[1] + f[2];", "-cl-fast-relaxed-math", "relaxed"),
     ] {
-        let log = refusal(body, options).expect(body);
+        let log = refusal(body).expect(body);
         assert!(log.contains(cause), "{body}: {log}");
     }
 }

@@ -31,6 +31,8 @@ fn compile(body: &str) -> Kernel {
     );
     let build = Build {
         options: "-cl-std=CL3.0",
+        // Otherwise a small kernel with a compare-and-swap starts with one lane, for speed.
+        features: "lanes=8",
         ..native_builds().pop().unwrap()
     };
     Kernel::compile(&source, build)

@@ -211,19 +211,37 @@ impl<'c> Emitter<'_, 'c> {
 
     /// Uniform operands stay scalar, which lets a gather use one base and narrow indices.
     fn address(&self, gep: Value<'c>) -> Value<'c> {
-        let operands: Vec<_> = gep
-            .operands()
-            .into_iter()
+        let operands: Vec<_> = (gep.operands().into_iter())
             .map(|operand| self.scalar_or_vector(operand))
             .collect();
-        let address = self
-            .builder
-            .gep(gep.indexed_type(), operands[0], &operands[1..]);
+        let step =
+            |base, indices: &[Value<'c>]| self.builder.gep(gep.indexed_type(), base, indices);
+        let address = match gep.operands()[1..] {
+            [index] if let Some((uniform, rest)) = self.split_sum(index) => {
+                let start = uniform
+                    .iter()
+                    .fold(operands[0], |at, &term| step(at, &[self.first(term)]));
+                step(start, &[self.vector(rest)])
+            }
+            _ => step(operands[0], &operands[1..]),
+        };
         if address.ty().is_vector() {
             address
         } else {
             self.splat(address)
         }
+    }
+
+    /// Parts a 64-bit sum into its uniform terms and one other, which is an extended `int`.
+    fn split_sum(&self, sum: Value<'c>) -> Option<(Vec<Value<'c>>, Value<'c>)> {
+        let (mut uniform, mut rest) = (Vec::new(), sum);
+        while rest.is(LLVMAdd) && rest.ty().bits() == Some(64) {
+            let side = (0..2).find(|&side| self.analysis.is_uniform(rest.operand(side)))?;
+            uniform.push(rest.operand(side));
+            rest = rest.operand(1 - side);
+        }
+        let is_narrow = rest.is(LLVMSExt) && !self.analysis.is_uniform(rest);
+        (is_narrow && !uniform.is_empty()).then_some((uniform, rest))
     }
 
     /// A bit cast, which may join or split the scalars of each lane.

@@ -12,6 +12,8 @@ use std::collections::{HashMap, HashSet};
 
 /// Up to this many instructions are cheaper to run for no lane than to branch around.
 const CHEAP_BLOCK: usize = 24;
+/// How far [`is_scaled`] looks.
+const MAX_FACTORS: u32 = 6;
 
 #[derive(Default)]
 pub struct Flow<'c> {
@@ -322,8 +324,8 @@ impl<'c> Emitter<'_, 'c> {
         self.values.insert(phi, wide);
     }
 
-    /// Only a join blends. A loop's own phis keep computing in lanes that have left, which is
-    /// harmless and keeps the mask off the loop's critical path.
+    /// A join blends. A loop's own phis keep computing in lanes that have left, which keeps the mask
+    /// off the loop's critical path, unless they would shrink into slow denormal numbers there.
     fn write_phis(&self, from: usize, to: usize, mask: Mask<'c>) {
         let (builder, graph) = (&self.builder, &self.analysis.graph);
         for phi in graph.blocks[to].phis() {
@@ -344,12 +346,29 @@ impl<'c> Emitter<'_, 'c> {
                 None if variables.parts.is_empty() => continue,
                 None => (self.parts(value), variables.parts.clone()),
             };
+            let lanes_to_write = if self.analysis.divergence.joins[to] {
+                Some(mask)
+            } else {
+                // The mask with which this round began is known early.
+                let iterating = self.flow.iterating.get(&to);
+                let iterating =
+                    iterating.filter(|_| to <= from && is_scaled(value, phi, MAX_FACTORS));
+                iterating.map(|&variable| Mask::of(builder.load(self.mask_type(), variable)))
+            };
             for (mut part, variable) in parts.into_iter().zip(targets) {
-                if self.analysis.divergence.joins[to] {
+                if let Some(mask) = lanes_to_write {
                     part = self.blend(mask, part, builder.load(part.ty(), variable));
                 }
                 builder.store(part, variable);
             }
         }
     }
+}
+
+/// Whether `value` is `start` times some factors, as the next term of a series is.
+fn is_scaled<'c>(value: Value<'c>, start: Value<'c>, factors: u32) -> bool {
+    let leads_back = |operand| operand == start || is_scaled(operand, start, factors - 1);
+    factors > 0
+        && value.is_any(&[LLVMFMul, LLVMFDiv, LLVMFNeg])
+        && value.operands().into_iter().any(leads_back)
 }

@@ -20,9 +20,6 @@ fn create(program: Handle<Program>, kernel_name: Text) -> Result<Ref<Kernel>> {
 #[entry_point(clCreateKernelsInProgram)]
 fn create_all(program: Handle<Program>, kernels: Listing<cl_kernel>) -> Result<()> {
     let program = program.get()?;
-    for (_, executable) in program.executables()? {
-        executable.core.generate_all()?;
-    }
     let mut created = Vec::new();
     for name in program.kernel_names()? {
         match Kernel::create(program, &name) {
@@ -224,7 +221,10 @@ fn set_svm_argument(
         CL_INVALID_ARG_VALUE,
         "{slot} is not a global or constant pointer"
     );
-    let binding = match context.find_shared(arg_value) {
+    // C lets a pointer stand just past the end of an array, as the bound of a loop does.
+    let byte_before = UserPointer::from_address(arg_value.address().saturating_sub(1));
+    let found = (context.find_shared(arg_value)).or_else(|| context.find_shared(byte_before));
+    let binding = match found {
         Some(pointer) => Binding::Shared(pointer.allocation.downgrade()),
         None if arg_value.is_null() => Binding::Bytes,
         None => Binding::HostPointer,

@@ -78,7 +78,7 @@ fn get_work_group_info(
 ) -> Result<Answered> {
     let kernel = kernel.get()?;
     let variant = variant_of(kernel, &device)?;
-    let (limits, source) = (variant.kernel.code().limits(), variant.info());
+    let (limits, source) = (variant.kernel.limits(), variant.info());
     match param_name {
         CL_KERNEL_WORK_GROUP_SIZE => info.value(variant.max_group_size()),
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(limits.group_multiple as usize),

@@ -69,7 +69,7 @@ fn suggest_local_size(
     let mut grid = grid(variant, offset, size, None)?;
     if !grid_is_uniform(grid.size, grid.group) && variant.group_for_requirements().is_none() {
         // The application must be able to pass the suggestion back.
-        grid.group = variant.kernel.code().choose_group(grid.size, false);
+        grid.group = (variant.kernel.limits()).choose_group(variant.device.core, grid.size, false);
     }
     for (axis, &extent) in grid.group[..count].iter().enumerate() {
         // SAFETY: it has room for `work_dim` elements.
@@ -100,8 +100,7 @@ fn launch(
     variant: &Variant,
     grid: Grid,
 ) -> Result<Enqueue> {
-    let (launch, owned) = kernel.launch(variant, grid)?;
-    let command = variant.kernel.command(launch)?;
+    let (command, owned) = kernel.launch(variant, grid)?;
     let enqueue = Enqueue::of(command_type, command);
     Ok(if owned.is_empty() {
         enqueue

@@ -176,7 +176,10 @@ fn get_info(program: Handle<Program>, param_name: cl_uint, info: Info) -> Result
         (CL_PROGRAM_BINARY_SIZES, _) => {
             info.array(&binaries().iter().map(Vec::len).collect::<Vec<_>>())
         }
-        (CL_PROGRAM_BINARIES, _) => info.blobs(&binaries()),
+        (CL_PROGRAM_BINARIES, _) => {
+            program.expect_reload();
+            info.blobs(&binaries())
+        }
         (CL_PROGRAM_NUM_KERNELS, _) => info.value(program.kernel_names()?.len()),
         (CL_PROGRAM_KERNEL_NAMES, _) => info.text(program.kernel_names()?.join(";")),
         (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, Weak};
 
 use gantry_compiler::{ArgumentInfo, KernelInfo};
-use gantry_core::{Arguments, Grid, Launch, WeakAllocation};
+use gantry_core::{Arguments, Command, Grid, WeakAllocation};
 use gantry_program::reserve_local;
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -26,7 +26,7 @@ impl Variant {
     }
 
     pub fn max_group_size(&self) -> usize {
-        let limit = self.kernel.code().limits().max_group_size;
+        let limit = self.kernel.limits().max_group_size;
         let required = self.info().required_group_size;
         required.map_or(limit, |size| {
             size.into_iter().fold(1, u32::saturating_mul).min(limit)
@@ -200,7 +200,7 @@ impl Kernel {
     }
 
     /// A launch with the arguments as they are now.
-    pub fn launch(&self, variant: &Variant, grid: Grid) -> Result<(Launch, Owned)> {
+    pub fn launch(&self, variant: &Variant, grid: Grid) -> Result<(Command, Owned)> {
         let info = variant.info();
         // Declared before the lock is taken: dropping the last reference runs a callback.
         let mut owned = Owned::new();
@@ -248,9 +248,8 @@ impl Kernel {
         for memory in settings.indirect.iter().filter_map(WeakAllocation::upgrade) {
             arguments.keep(memory);
         }
-        let mut launch = Launch::new(variant.kernel.code().clone(), grid, arguments);
-        launch.dynamic_local_bytes = local_bytes;
-        Ok((launch, owned))
+        drop(settings);
+        Ok((variant.kernel.command(grid, arguments, local_bytes)?, owned))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use gantry_compiler::cache::Key;
 use gantry_compiler::{Output, ProgramBinary, SpecConstant};
 use opencl_sys::*;
 
@@ -38,6 +39,8 @@ pub(crate) struct Build {
     pub log: String,
     pub binary: Option<Arc<ProgramBinary>>,
     pub executable: Option<Arc<Executable>>,
+    /// Where the kernel cache has all this.
+    pub origin: Option<Key>,
 }
 
 impl Build {
@@ -49,6 +52,7 @@ impl Build {
             log,
             binary: None,
             executable: None,
+            origin: None,
         }
     }
 
@@ -77,6 +81,7 @@ impl Build {
             }));
         }
         build.binary = Some(Arc::new(output.binary));
+        build.origin = output.origin;
         build
     }
 }
@@ -169,6 +174,15 @@ impl Program {
             state.builds[index].status = CL_BUILD_IN_PROGRESS;
         }
         Ok(())
+    }
+
+    /// Spares a later run the compiler, because the application is about to save the binaries.
+    pub fn expect_reload(&self) {
+        for (device, build) in self.devices.iter().zip(self.builds()) {
+            if let Some((binary, origin)) = build.binary.zip(build.origin) {
+                gantry_compiler::prepare_to_lower(&binary, &origin, &device.target);
+            }
+        }
     }
 
     /// The devices that have an executable, of which there is at least one.

@@ -18,9 +18,6 @@ const FREE_GROUP_ITEMS: u64 = 1024;
 /// How many groups such a kernel is cut into, if it has enough work-items.
 const WANTED_GROUPS: u64 = 64;
 
-type Entry =
-    unsafe extern "C" fn(*const u8, *const GantryGrid, *const GantryGroupRun, *mut u8, *mut u8);
-
 /// One launch, whose groups any threads may run in any order.
 pub struct GroupLaunch {
     description: GantryObjectKernel,
@@ -37,8 +34,7 @@ impl GroupLaunch {
         let mut grid = *launch.grid;
         let lanes = u64::from(description.lanes.max(1));
         if description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0 {
-            let along = usize::from(description.flags & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
-            reshape_groups(&mut grid, lanes, along);
+            reshape_groups(&mut grid, description);
         }
         let [width, height, depth] = grid.local_size.map(u64::from);
         let items = width.next_multiple_of(lanes) * height * depth;
@@ -94,31 +90,16 @@ impl GroupLaunch {
     /// The kernel is still loaded, and its arguments are still valid.
     pub unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
         let along = usize::from(self.flags() & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.grid.local_size[along] {
-                1 => self.run_scalar(groups),
-                _ => self.run_through(self.description.entry, groups),
-            }
-        }
-    }
-
-    /// As [`Self::run`], but one work-item at a time if the kernel has an entry for that.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::run`].
-    pub unsafe fn run_scalar(&self, groups: Range<u64>) -> Result<()> {
-        let entry = self.description.scalar_entry.or(self.description.entry);
-        // SAFETY: the caller's promise.
-        unsafe { self.run_through(entry, groups) }
-    }
-
-    unsafe fn run_through(&self, entry: Option<Entry>, groups: Range<u64>) -> Result<()> {
+        let scalar = (self.description.scalar_entry).filter(|_| self.grid.local_size[along] == 1);
+        let entry = scalar.or(self.description.entry);
         let entry = entry.ok_or_else(|| Error::failed("the kernel has no entry point"))?;
         let [columns, rows, _] = self.grid.group_count;
         self.scratch.lend(|scratch| {
             os::with_default_float_mode(|| {
+                if self.flags() & GANTRY_KERNEL_MAY_FLUSH_DENORMALS != 0 {
+                    // SAFETY: only the kernel computes with floats here.
+                    unsafe { os::flush_denormals() };
+                }
                 let mut next = groups.start;
                 while next < groups.end {
                     let (row, column) = (next / columns, next % columns);
@@ -173,10 +154,16 @@ fn padding(buffer: &[u8]) -> usize {
 }
 
 /// Makes groups that are long stretches along the vectors' dimension, with enough of them to share.
-fn reshape_groups(grid: &mut GantryGrid, lanes: u64, along: usize) {
+fn reshape_groups(grid: &mut GantryGrid, description: &GantryObjectKernel) {
+    let lanes = u64::from(description.lanes.max(1));
+    let along = usize::from(description.flags & GANTRY_KERNEL_VECTORS_ALONG_Y != 0);
     let items: u64 = grid.global_size.iter().product();
+    if items == 1 {
+        return;
+    }
     // A few groups of one are how programs written for CPUs give each core a long task.
-    if grid.local_size == [1; 3] && items <= FREE_GROUP_ITEMS {
+    let takes_single_items = description.scalar_entry.is_some();
+    if takes_single_items && grid.local_size == [1; 3] && items <= FREE_GROUP_ITEMS {
         return;
     }
     // A small grid gives up the widest vectors for the sake of more groups.

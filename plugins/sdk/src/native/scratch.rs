@@ -66,6 +66,8 @@ pub(super) struct Scratch {
     size: usize,
     /// `None` if the size is zero.
     fallback: Option<Arc<Fallback>>,
+    /// Blocks too large for a thread to keep, which serve the rest of this launch.
+    spare: Mutex<Vec<Block>>,
 }
 
 impl Scratch {
@@ -73,7 +75,12 @@ impl Scratch {
         let cause = || format!("no {size} bytes are left for a group's private and local memory");
         let reserve = || Fallback::of_at_least(size).ok_or_else(|| Error::out_of_memory(cause()));
         let fallback = (size > 0).then(reserve).transpose()?;
-        Ok(Self { size, fallback })
+        let spare = Mutex::default();
+        Ok(Self {
+            size,
+            fallback,
+            spare,
+        })
     }
 
     pub(super) fn size(&self) -> usize {
@@ -91,15 +98,21 @@ impl Scratch {
         let Some(fallback) = &self.fallback else {
             return body(NonNull::<Empty>::dangling().as_ptr().cast());
         };
-        // In an exit handler the thread's own storage is already gone.
-        let kept = KEPT.try_with(RefCell::take).ok().flatten();
-        let own = kept.filter(|block| block.size >= self.size);
+        let own = if self.size <= KEPT_BYTES {
+            // In an exit handler the thread's own storage is already gone.
+            let kept = KEPT.try_with(RefCell::take).ok().flatten();
+            kept.filter(|block| block.size >= self.size)
+        } else {
+            lock(&self.spare).pop()
+        };
         let Some(own) = own.or_else(|| Block::new(self.size)) else {
             return body(lock(&fallback.block).memory.as_ptr());
         };
         body(own.memory.as_ptr());
         if own.size <= KEPT_BYTES {
             let _ = KEPT.try_with(|kept| kept.replace(Some(own)));
+        } else {
+            lock(&self.spare).push(own);
         }
     }
 }

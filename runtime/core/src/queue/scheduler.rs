@@ -4,6 +4,7 @@
 //! or the release of a command's resources.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gantry_os::with_default_float_mode;
@@ -34,6 +35,8 @@ pub(crate) struct Scheduler {
     pub(crate) callbacks: Source,
     options: QueueOptions,
     backlog: Mutex<Backlog>,
+    /// Set before the first failure is recorded, so that a healthy queue's waits need not look.
+    has_failed: AtomicBool,
 }
 
 impl WorkHolder for Scheduler {
@@ -54,6 +57,7 @@ impl Scheduler {
             watcher: Watcher::default(),
             callbacks: Source::new(options.callback_scope.clone()),
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
+            has_failed: AtomicBool::new(false),
             options,
         });
         device.register_queue(Arc::<Self>::downgrade(&scheduler));
@@ -196,6 +200,7 @@ impl Scheduler {
             && let Err(error) = outcome.and_then(|()| self.add_operations(entry))
         {
             let sequence = entry.event.sequence();
+            self.has_failed.store(true, Ordering::Release);
             self.backlog.lock().record_failure(sequence, &error);
             self.report(&error);
             entry.failure = Some(error);
@@ -376,6 +381,9 @@ impl Scheduler {
     }
 
     pub(crate) fn take_failure(&self, sequence: u64) -> Option<Error> {
+        if !self.has_failed.load(Ordering::Acquire) {
+            return None;
+        }
         self.backlog.lock().take_failure(sequence)
     }
 

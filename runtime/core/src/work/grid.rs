@@ -2,7 +2,7 @@
 
 use gantry_abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GantryGrid};
 
-use crate::{Error, ErrorKind, Kernel, Result};
+use crate::{Device, Error, ErrorKind, Kernel, KernelLimits, Result};
 
 /// The work-items of a launch. In unused dimensions, sizes are 1 and offsets 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,22 +68,22 @@ impl Grid {
     }
 }
 
-impl Kernel {
-    /// A good group size for a grid of `size`, when the program leaves it open.
+impl KernelLimits {
+    /// A good group size for a grid of `size` on `device`, when the program leaves it open.
     ///
     /// It divides `size`, unless `may_be_partial` is set and no divisor fills the device's lanes.
-    pub fn choose_group(&self, size: [u64; 3], may_be_partial: bool) -> [u32; 3] {
-        let (info, limits) = (self.device().info(), self.limits());
+    pub fn choose_group(&self, device: Device, size: [u64; 3], may_be_partial: bool) -> [u32; 3] {
+        let info = device.info();
         let items = size.into_iter().fold(1, u64::saturating_mul);
         // A small grid is cut finer, so that every compute unit gets a group.
         let share = (items / u64::from(info.compute_units)).min(u32::MAX.into()) as u32;
-        let mut budget = limits
+        let mut budget = self
             .preferred_group_size
-            .min(share.max(limits.group_multiple));
+            .min(share.max(self.group_multiple));
         let may_be_partial = may_be_partial && info.can(GANTRY_CAN_RUN_PARTIAL_GROUPS);
         [0, 1, 2].map(|axis| {
             let limit = budget.min(info.max_group_extent[axis]);
-            let multiple = if axis == 0 { limits.group_multiple } else { 1 };
+            let multiple = if axis == 0 { self.group_multiple } else { 1 };
             let extent = choose_extent(size[axis], limit, multiple, may_be_partial);
             budget /= extent;
             extent

@@ -1,62 +1,118 @@
-//! Builds and loads the versions that enter the search for a kernel's fastest.
+//! Builds and loads the versions that enter the search for a kernel's fastest, or have won it before.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use gantry_compiler::Specialisation;
+use gantry_compiler::{Generated, Specialisation};
+use gantry_core::{DeviceKind, Error, ErrorKind, Result, exit_gate};
+use serde::Serialize;
 
-use super::background;
 use super::search::Search;
-use super::{Autotuner, POLICY, Policy, Version};
-use crate::generator::Generated;
-use gantry_core::{DeviceKind, Error, ErrorKind, Kernel, Result, exit_gate};
+use super::tuning::Tuning;
+use super::{Autotuner, POLICY, Policy, Version, background, name_of};
+use crate::baseline::Baseline;
 
-/// A version with more private memory than this beyond the original's has run out of registers.
+/// A GPU's version with more private memory than this beyond the baseline's has run out of registers.
 const MAX_EXTRA_PRIVATE_BYTES: u64 = 256;
 /// The pauses between attempts to load a version on a device that is busy.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 impl Autotuner {
+    /// Builds the first version that can be built from each list of alternatives.
     pub(super) fn build(
         self: &Arc<Self>,
         index: usize,
-        original: &Kernel,
-        candidates: Vec<Specialisation>,
+        baseline: &Baseline,
+        mut lists: Vec<Vec<Specialisation>>,
     ) {
-        let private_bytes = original.limits().private_bytes;
+        let private_bytes = baseline.kernel.limits().private_bytes;
         if *POLICY == Policy::Always {
-            let build = |wanted| {
-                self.logged(
-                    wanted,
-                    self.load(wanted, &self.compile(wanted)?, private_bytes),
-                )
-            };
-            if let Some(version) = candidates.iter().find_map(build) {
-                self.log(format_args!("uses {}", version.specialisation));
-                self.tunings.lock()[index].search = Search::new(Some(version));
+            let autotuner = Arc::downgrade(self);
+            let mut all = lists.iter().flatten();
+            if let Some(version) = all.find_map(|wanted| make(&autotuner, wanted, private_bytes)) {
+                self.put_to_use(index, version);
             }
             return;
         }
-        // Each build takes a core from a CPU's kernel, so there the first that succeeds is enough.
-        let alternatives = match self.generator.device.info().kind {
-            DeviceKind::Cpu => candidates.len().max(1),
-            _ => 1,
-        };
-        for choices in candidates.chunks(alternatives).map(<[_]>::to_vec) {
+        let mut tunings = self.tunings.lock();
+        if let Some(best) = tunings[index].search.best() {
+            lists.retain(|alternatives| !alternatives.contains(&best.specialisation));
+        }
+        tunings[index].unfinished_builds += lists.len();
+        tunings[index].unfinished_builds -= 1;
+        drop(tunings);
+        for alternatives in lists {
             let autotuner = Arc::downgrade(self);
             background::run(move || {
-                let enter = |wanted| enter_candidate(&autotuner, index, wanted, private_bytes);
-                choices.iter().find_map(enter);
+                let version = (alternatives.iter())
+                    .find_map(|wanted| make(&autotuner, wanted, private_bytes));
+                if let Some(autotuner) = autotuner.upgrade() {
+                    let tuning = &mut autotuner.tunings.lock()[index];
+                    tuning.unfinished_builds -= 1;
+                    if version.is_some() {
+                        tuning.search.enter(version);
+                    }
+                }
             });
         }
     }
 
-    fn compile(&self, wanted: &Specialisation) -> Option<Generated> {
-        let code = self
-            .generator
-            .compile(vec![self.info.clone()], Some(wanted.clone()));
-        self.logged(wanted, code)
+    /// Stores the best version so far in the cache.
+    pub(super) fn remember(self: &Arc<Self>, index: usize) {
+        let tuning = &self.tunings.lock()[index];
+        let winner = (tuning.search.best().as_ref()).map(|best| best.specialisation.clone());
+        let (autotuner, topic) = (Arc::clone(self), self.topic(tuning));
+        background::run(move || {
+            (autotuner.generator.compiler).remember(&autotuner.info, &topic, &winner);
+            autotuner.log(format_args!("remembers {}", name_of(winner.as_ref())));
+        });
+    }
+
+    /// Takes over the version that an earlier run has remembered.
+    pub(super) fn recall(self: &Arc<Self>, index: usize, baseline: &Baseline) {
+        let (topic, asked) = {
+            let tuning = &self.tunings.lock()[index];
+            (self.topic(tuning), tuning.assumptions.clone())
+        };
+        let verdict: Option<Option<Specialisation>> =
+            (self.generator.compiler).recall(&self.info, &topic);
+        let Some(winner) = verdict.filter(|_| self.tunings.lock()[index].resume(&asked)) else {
+            return;
+        };
+        self.log(format_args!("recalls {}", name_of(winner.as_ref())));
+        let Some(winner) = winner else {
+            return;
+        };
+        self.tunings.lock()[index].unfinished_builds += 1;
+        let (autotuner, private_bytes) =
+            (Arc::downgrade(self), baseline.kernel.limits().private_bytes);
+        let restore = move || {
+            let version = make(&autotuner, &winner, private_bytes);
+            if let Some(autotuner) = autotuner.upgrade() {
+                version
+                    .into_iter()
+                    .for_each(|version| autotuner.put_to_use(index, version));
+                autotuner.tunings.lock()[index].unfinished_builds -= 1;
+            }
+        };
+        // Only a CPU loads code at once, whatever is running.
+        if self.device().kind == DeviceKind::Cpu {
+            restore();
+        } else {
+            background::run(restore);
+        }
+    }
+
+    /// What a remembered version depends on, beside the kernel and its target.
+    fn topic(&self, tuning: &Tuning) -> impl Serialize + use<> {
+        let device = (self.device().name.clone(), self.device().compute_units);
+        (device, tuning.shape.clone(), tuning.assumptions.clone())
+    }
+
+    fn put_to_use(&self, index: usize, version: Version) {
+        self.log(format_args!("uses {}", version.specialisation));
+        self.tunings.lock()[index].search = Search::new(Some(version));
     }
 
     fn load(
@@ -65,16 +121,14 @@ impl Autotuner {
         code: &Generated,
         private_bytes: u64,
     ) -> Result<Version> {
-        let module = self.generator.load(code, *POLICY != Policy::Always)?;
-        let kernel = module.described_kernel(&self.info.name, self.info.may_wait)?;
-        let (limits, threads) = (kernel.limits(), wanted.launched_group());
-        if limits.max_group_size < threads.iter().product()
-            || limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES
-        {
-            return Err(Error::new(
-                ErrorKind::OverLimit,
-                "it needs too many registers",
-            ));
+        let kernel = (self.generator).load(&self.info, code, *POLICY != Policy::Always)?;
+        let limits = kernel.limits();
+        let threads = (wanted.grouping).map_or(0, |it| it.launched_group().iter().product());
+        let spills = self.device().kind != DeviceKind::Cpu
+            && limits.private_bytes > private_bytes + MAX_EXTRA_PRIVATE_BYTES;
+        if limits.max_group_size < threads || spills {
+            let cause = "it needs too many registers";
+            return Err(Error::new(ErrorKind::OverLimit, cause));
         }
         Ok(Version {
             specialisation: wanted.clone(),
@@ -88,25 +142,22 @@ impl Autotuner {
     }
 }
 
-/// Gives up if the program is released meanwhile.
-fn enter_candidate(
+/// Builds a version, and loads it once the device can. Gives up if the program is released meanwhile.
+fn make(
     autotuner: &Weak<Autotuner>,
-    index: usize,
     wanted: &Specialisation,
     private_bytes: u64,
-) -> Option<()> {
-    let code = autotuner.upgrade()?.compile(wanted)?;
+) -> Option<Version> {
+    let code = {
+        let autotuner = autotuner.upgrade()?;
+        autotuner.logged(wanted, autotuner.generator.compile(&autotuner.info, wanted))?
+    };
     let mut pause = FIRST_PAUSE;
     loop {
         let autotuner = autotuner.upgrade()?;
         let loaded = exit_gate::unless_closed(|| autotuner.load(wanted, &code, private_bytes))?;
-        if !loaded
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::Busy)
-        {
-            let version = autotuner.logged(wanted, loaded)?;
-            autotuner.tunings.lock()[index].search.enter(Some(version));
-            return Some(());
+        if !(loaded.as_ref()).is_err_and(|error| error.kind() == ErrorKind::Busy) {
+            return autotuner.logged(wanted, loaded);
         }
         drop(autotuner);
         std::thread::sleep(pause);

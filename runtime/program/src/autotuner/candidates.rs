@@ -1,79 +1,167 @@
 //! The specialisations that are worth measuring for a launch, the most promising first.
 
-use gantry_compiler::{Assumptions, KernelInfo, Specialisation};
-
+use gantry_compiler::{Assumptions, Effort, Grouping, KernelInfo, Lanes, Specialisation, Vectors};
 use gantry_core::{DeviceInfo, DeviceKind, Grid};
+
+use super::Version;
+use crate::baseline::Baseline;
 
 /// Running items together leaves a GPU fewer threads. It needs this many for each lane to be busy.
 const THREADS_PER_LANE: u64 = 16;
 /// The threads of a GPU's group, where the kernel cannot see its groups.
 const GROUP_THREADS: u32 = 128;
 
-/// If `is_forced`, it also gives those that cannot be expected to gain.
-pub(super) fn for_launch(
-    device: &DeviceInfo,
-    kernel: &KernelInfo,
-    grid: &Grid,
-    assumptions: &Assumptions,
-    is_forced: bool,
-) -> Vec<Specialisation> {
-    let is_cpu = device.kind == DeviceKind::Cpu;
-    let mut found = match (is_cpu, kernel.uses_groups) {
-        (true, true) => for_groups_on_cpu(grid.group),
-        (true, false) => Vec::from([4, 2, 1].map(|rows| together([1, rows, 1], 1, rows))),
-        (false, true) => for_groups_on_gpu(grid.group, device.lanes),
-        (false, false) => for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes),
-    };
-    let items: u64 = grid.size.iter().product();
-    let enough = u64::from(device.compute_units * device.lanes) * THREADS_PER_LANE;
-    found.retain(|each| {
-        let fills_device = each.items == 1 || items / u64::from(each.items) >= enough;
-        each.group[each.axis].is_multiple_of(each.items)
-            && each.divides(grid.size)
-            && (fills_device || is_forced)
-    });
-    for each in &mut found {
-        each.is_forced = is_forced;
-        each.assumptions = assumptions.clone();
-    }
-    found
+/// How many registers each value fills in a CPU's further attempts; zero stands for one lane. The
+/// attempt before these only has the compiler do its best.
+const REGISTERS_TO_TRY: [u32; 4] = [1, 2, 4, 0];
+pub(super) const FURTHER_ATTEMPTS: usize = 1 + REGISTERS_TO_TRY.len();
+
+/// A hot kernel, and one of its launches.
+pub(super) struct Situation<'a> {
+    pub(super) device: &'a DeviceInfo,
+    pub(super) kernel: &'a KernelInfo,
+    pub(super) grid: &'a Grid,
+    pub(super) baseline: &'a Baseline,
 }
 
-fn together(group: [u32; 3], axis: usize, items: u32) -> Specialisation {
-    Specialisation {
-        group,
+impl Situation<'_> {
+    /// Lists of alternatives, of which the first that the compiler accepts is enough. If `is_forced`,
+    /// they include those that cannot be expected to gain.
+    pub(super) fn promising(
+        &self,
+        assumptions: &Assumptions,
+        is_forced: bool,
+    ) -> Vec<Vec<Specialisation>> {
+        let version = |grouping| Specialisation {
+            effort: if is_forced {
+                Effort::Full
+            } else {
+                Effort::IfPromising
+            },
+            ..self.version(grouping, assumptions)
+        };
+        let mut groupings = self.groupings();
+        groupings.retain(|each| self.fits(each, is_forced));
+        let regrouped = groupings
+            .into_iter()
+            .map(|grouping| version(Some(grouping)));
+        if self.device.kind != DeviceKind::Cpu {
+            return regrouped.map(|only| vec![only]).collect();
+        }
+        // Each build takes a core from a CPU's kernel, so there are at most two.
+        let mut lists = vec![regrouped.chain([version(self.own_grouping())]).collect()];
+        if let Some(lanes) = self.baseline.promising_lanes.filter(|_| !is_forced) {
+            let plain = self.version(self.own_grouping(), assumptions);
+            lists.insert(0, vec![with_lanes(plain, lanes)]);
+        }
+        lists
+    }
+
+    /// A CPU's candidate that no rule of thumb speaks for, made from the `best` version so far.
+    pub(super) fn further(
+        &self,
+        best: Option<&Version>,
+        assumptions: &Assumptions,
+        attempt: usize,
+    ) -> Option<Specialisation> {
+        let plain = || self.version(self.own_grouping(), assumptions);
+        let start = best.map_or_else(plain, |best| best.specialisation.clone());
+        let Some(registers) = attempt.checked_sub(1).map(|at| REGISTERS_TO_TRY[at]) else {
+            return best.is_none().then_some(start);
+        };
+        let lanes = (registers * self.device.lanes).max(1);
+        let current = best
+            .map_or(&self.baseline.kernel, |best| &best.kernel)
+            .limits()
+            .group_multiple;
+        let is_possible = lanes <= Lanes::for_row(self.longest_row()) && lanes != current;
+        is_possible.then(|| with_lanes(start, lanes))
+    }
+
+    fn version(&self, grouping: Option<Grouping>, assumptions: &Assumptions) -> Specialisation {
+        // Once the groups are known to be of one work-item, vectors can run across them.
+        let spans_groups =
+            self.kernel.uses_groups && self.grid.group == [1; 3] && self.longest_row() > 1;
+        Specialisation {
+            grouping,
+            assumptions: assumptions.clone(),
+            vectors: if spans_groups {
+                Vectors::default()
+            } else {
+                self.baseline.specialisation.vectors
+            },
+            effort: Effort::Full,
+        }
+    }
+
+    /// The most work-items that a CPU's vector could hold.
+    fn longest_row(&self) -> u64 {
+        let [width, height, _] = self.grid.group.map(u64::from);
+        let has_own_memory = self.kernel.uses_barriers || self.kernel.static_local_bytes > 0;
+        if self.kernel.uses_groups && (width * height > 1 || has_own_memory) {
+            return if width > 1 { width } else { height };
+        }
+        // Each core needs a vector of its own.
+        (self.grid.size[0].max(self.grid.size[1]) / u64::from(self.device.compute_units)).max(1)
+    }
+
+    /// The launch's group size, if that matters to the kernel and can be fixed.
+    fn own_grouping(&self) -> Option<Grouping> {
+        let own = Grouping::fixed(self.grid.group);
+        (self.kernel.uses_groups && own.divides(self.grid.size)).then_some(own)
+    }
+
+    fn groupings(&self) -> Vec<Grouping> {
+        let (device, grid) = (self.device, self.grid);
+        match (device.kind == DeviceKind::Cpu, self.kernel.uses_groups) {
+            // Rows are what a CPU can run together. Vectors run down a group that is a column.
+            (true, true) if grid.group[..2].contains(&1) => Vec::new(),
+            (true, true) => vec![together(grid.group, 1, 4)],
+            (true, false) => Vec::from([4, 2].map(|rows| together([1, rows, 1], 1, rows))),
+            (false, true) => for_groups_on_gpu(grid.group, device.lanes),
+            (false, false) => for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes),
+        }
+    }
+
+    fn fits(&self, grouping: &Grouping, is_forced: bool) -> bool {
+        let items: u64 = self.grid.size.iter().product();
+        let enough = u64::from(self.device.compute_units * self.device.lanes) * THREADS_PER_LANE;
+        let fills_device = grouping.items == 1 || items / u64::from(grouping.items) >= enough;
+        grouping.group[grouping.axis].is_multiple_of(grouping.items)
+            && grouping.divides(self.grid.size)
+            && (fills_device || is_forced)
+    }
+}
+
+fn with_lanes(mut specialisation: Specialisation, lanes: u32) -> Specialisation {
+    specialisation.vectors.lanes = Lanes::Exactly(lanes);
+    specialisation.effort = Effort::Full;
+    specialisation
+}
+
+fn together(group: [u32; 3], axis: usize, items: u32) -> Grouping {
+    Grouping {
         items,
         axis,
-        swaps_axes: false,
-        assumptions: Assumptions::default(),
-        is_forced: false,
+        ..Grouping::fixed(group)
     }
 }
 
-fn swapped(specialisation: Specialisation) -> Specialisation {
-    Specialisation {
+fn swapped(grouping: Grouping) -> Grouping {
+    Grouping {
         swaps_axes: true,
-        ..specialisation
+        ..grouping
     }
 }
 
-/// Rows are what can be run together. Once a group is known to be a column, vectors run down it.
-fn for_groups_on_cpu(group: [u32; 3]) -> Vec<Specialisation> {
-    let fixed = together(group, 0, 1);
-    match group {
-        [1, _, _] | [_, 1, _] => vec![fixed],
-        _ => vec![together(group, 1, 4), fixed],
-    }
-}
-
-fn for_groups_on_gpu(group: [u32; 3], lanes: u32) -> Vec<Specialisation> {
+fn for_groups_on_gpu(group: [u32; 3], lanes: u32) -> Vec<Grouping> {
     let (axis, size) = (usize::from(group[1] > 1), group.iter().product::<u32>());
     let keeps_a_warp = |items: &u32| *items == 1 || size / items >= lanes;
     let choices = [4, 8, 2, 1].into_iter().filter(keeps_a_warp);
     choices.map(|items| together(group, axis, items)).collect()
 }
 
-fn for_any_groups_on_gpu(size: [u64; 3], units: u32, lanes: u32) -> Vec<Specialisation> {
+fn for_any_groups_on_gpu(size: [u64; 3], units: u32, lanes: u32) -> Vec<Grouping> {
     let [width, height, depth] = size;
     // A small grid reaches more of the device in small groups.
     let is_small = width * height * depth < u64::from(units * GROUP_THREADS);

@@ -1,36 +1,37 @@
 //! Replaces a hot kernel by its fastest specialisation.
 //!
-//! Large launches are timed until they add up to about the cost of a build. Specialisations are then
-//! built in the background, and each is measured against the best so far.
+//! Launches are timed until they add up to about the cost of a build. Specialisations are then built
+//! in the background, and each is measured against the best so far. The cache keeps the winner for
+//! later runs.
 
 mod background;
 mod build;
 mod candidates;
 mod search;
 mod separation;
+mod tuning;
 
-use std::cell::LazyCell;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use gantry_compiler::{Assumptions, KernelInfo, Specialisation};
+use gantry_compiler::{Assumptions, Grouping, KernelInfo, Specialisation};
 use gantry_core::abi::GANTRY_CAN_TIME_LAUNCHES;
-
-use self::search::{Search, Side};
-use crate::generator::Generator;
 use gantry_core::log::{self, Level};
-use gantry_core::{Arguments, DeviceKind, Grid, Kernel, Launch, Result};
+use gantry_core::{DeviceInfo, DeviceKind, Grid, Kernel, Launch, Result};
 use gantry_os::sync::Mutex;
 
-/// A build takes a core from a CPU's kernels, but nothing from a GPU's.
-const HOT_ON_CPU: Duration = Duration::from_millis(40);
-const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
+use self::search::Side;
+use self::tuning::{Shape, Step, Tuning};
+use crate::baseline::{self, Baseline};
+use crate::generator::Generator;
+
 /// A launch is large if it has this many work-items for each lane of the device.
 const ITEMS_PER_LANE: u64 = 2;
-/// Smaller launches are timed from this size on, until one turns out to be short.
-const FEWEST_ITEMS: u64 = 512;
+/// A launch that is not large, and takes less than this, is not worth tuning.
 const SHORT_LAUNCH: Duration = Duration::from_micros(50);
-const MAX_TUNINGS: usize = 12;
+/// A GPU gains nothing with fewer work-items, and a CPU seldom enough that the cache is not asked.
+const FEW_ITEMS: u64 = 511;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Policy {
@@ -55,28 +56,9 @@ static POLICY: LazyLock<Policy> =
 pub(crate) struct Autotuner {
     generator: Arc<Generator>,
     info: KernelInfo,
-    /// The work-items of a large launch.
-    large: u64,
+    /// Launches of up to this many work-items are left alone.
+    negligible_items: AtomicU64,
     tunings: Mutex<Vec<Tuning>>,
-}
-
-/// What launches must share for their times to be compared.
-#[derive(PartialEq, Eq)]
-struct Shape {
-    /// `None` if the kernel cannot see it.
-    group: Option<[u32; 3]>,
-    dimensions: u32,
-    magnitude: u32,
-}
-
-struct Tuning {
-    shape: Shape,
-    /// What has held for all its launches. Once the kernel is hot, others get a tuning of their own.
-    assumptions: Assumptions,
-    /// How long the launches have taken so far; `None` once the kernel is hot, or not worth timing.
-    warming: Option<Duration>,
-    /// The original is `None`.
-    search: Search<Option<Version>>,
 }
 
 #[derive(Clone)]
@@ -85,108 +67,142 @@ struct Version {
     kernel: Kernel,
 }
 
-/// The wish to know how long one launch takes.
-struct Measurement {
-    autotuner: Arc<Autotuner>,
-    index: usize,
-    items: u64,
-    /// `None` while the kernel warms up.
-    side: Option<Side>,
-}
-
 impl Autotuner {
     pub(crate) fn new(generator: &Arc<Generator>, info: &KernelInfo) -> Option<Arc<Self>> {
         let device = generator.device.info();
-        let is_possible = generator.is_usable() && device.can(GANTRY_CAN_TIME_LAUNCHES);
-        let large = match *POLICY {
-            Policy::Never => return None,
-            Policy::WhenFaster => u64::from(device.compute_units * device.lanes) * ITEMS_PER_LANE,
-            Policy::Always => 1,
+        let negligible_items = match (*POLICY, device.kind) {
+            (Policy::Never, _) => return None,
+            (Policy::Always, _) | (_, DeviceKind::Cpu) => 0,
+            _ => FEW_ITEMS.min(large_launch(device) - 1),
         };
-        (is_possible && !info.uses_printf).then(|| {
+        (device.can(GANTRY_CAN_TIME_LAUNCHES) && !info.uses_printf).then(|| {
             Arc::new(Self {
                 generator: Arc::clone(generator),
                 info: info.clone(),
-                large: large.max(1),
+                negligible_items: AtomicU64::new(negligible_items),
                 tunings: Mutex::default(),
             })
         })
     }
 
-    /// Puts the version that is due in the place of a launch's kernel, and has it timed if need be.
+    /// Puts the version that is due in the place of a launch's baseline, and has it timed if need be.
     #[inline]
-    pub(crate) fn tune(self: &Arc<Self>, launch: &mut Launch) -> Result<()> {
+    pub(crate) fn tune(self: &Arc<Self>, launch: &mut Launch, baseline: &Baseline) -> Result<()> {
         let items = launch.grid.size.into_iter().fold(1, u64::saturating_mul);
-        if items < self.large.min(FEWEST_ITEMS) {
+        if items <= self.negligible_items.load(Ordering::Relaxed) {
             return Ok(());
         }
-        // The limits are the original's, and the facts about the arguments need their addresses.
+        // The limits are the baseline's, and the facts about the arguments need their addresses.
         launch.prepare(self.generator.device)?;
-        if let Some(index) = self.warm_up(&launch.kernel, &launch.grid, items, &launch.arguments) {
-            self.choose_version(launch, index, items);
+        let shape = Shape::of(&self.info, &launch.grid, baseline);
+        let facts = self.facts_about(launch);
+        let mut tunings = self.tunings.lock();
+        let Some(index) = tuning::place(&mut tunings, shape, facts) else {
+            return Ok(());
+        };
+        while let Some(step) = tunings[index].next_step(self.device(), baseline, items) {
+            drop(tunings);
+            self.take(step, index, &launch.grid, baseline);
+            tunings = self.tunings.lock();
         }
+        self.choose_version(launch, &mut tunings[index], index, items);
         Ok(())
     }
 
-    fn choose_version(self: &Arc<Self>, launch: &mut Launch, index: usize, items: u64) {
-        let mut tunings = self.tunings.lock();
-        let tuning = &mut tunings[index];
+    #[cold]
+    fn take(self: &Arc<Self>, step: Step, index: usize, grid: &Grid, baseline: &Baseline) {
+        let situation = candidates::Situation {
+            device: self.device(),
+            kernel: &self.info,
+            grid,
+            baseline,
+        };
+        match step {
+            Step::Recall => self.recall(index, baseline),
+            Step::Remember => self.remember(index),
+            Step::Start(assumptions) => {
+                let is_forced = *POLICY == Policy::Always;
+                self.build(
+                    index,
+                    baseline,
+                    situation.promising(&assumptions, is_forced),
+                );
+            }
+            Step::Explore {
+                best,
+                assumptions,
+                attempt,
+            } => {
+                let candidate = situation.further(best.as_ref(), &assumptions, attempt);
+                self.build(
+                    index,
+                    baseline,
+                    Vec::from_iter(candidate.map(|only| vec![only])),
+                );
+            }
+        }
+    }
+
+    fn choose_version(
+        self: &Arc<Self>,
+        launch: &mut Launch,
+        tuning: &mut Tuning,
+        index: usize,
+        items: u64,
+    ) {
         let (version, side) = tuning.search.peek();
         if let Some(version) = version {
-            if !version.specialisation.divides(launch.grid.size) {
-                return;
+            if let Some(grouping) = &version.specialisation.grouping {
+                if !grouping.divides(launch.grid.size) {
+                    return;
+                }
+                launch.grid = launched_grid(grouping, &launch.grid);
             }
-            launch.grid = launched_grid(&version.specialisation, &launch.grid);
             launch.kernel = version.kernel.clone();
         }
         if side.is_some() {
             tuning.search.note_launch();
         }
-        if side.is_some() || tuning.warming.is_some() {
-            let measurement = Measurement {
-                autotuner: Arc::clone(self),
-                index,
-                items,
-                side,
-            };
-            launch.on_timed = Some(Arc::new(move |time| measurement.report(time)));
+        if side.is_some() || tuning.count_launch(items) {
+            let autotuner = Arc::clone(self);
+            let report = move |time| autotuner.report(index, items, side, time);
+            launch.on_timed = Some(Arc::new(report));
         }
     }
 
-    fn facts_about(&self, arguments: &Arguments) -> Assumptions {
-        let mut facts = Assumptions::of_block(&self.info, arguments.bytes());
+    /// Notes how long a launch took. It had a `side` if it was part of a trial.
+    fn report(&self, index: usize, items: u64, side: Option<Side>, time: Duration) {
+        if items < large_launch(self.device()) && time < SHORT_LAUNCH && side.is_none() {
+            self.negligible_items.fetch_max(items, Ordering::Relaxed);
+        }
+        let mut tunings = self.tunings.lock();
+        let tuning = &mut tunings[index];
+        let Some((loser, ratio)) = tuning.record(items, side, time) else {
+            return;
+        };
+        let [winner, loser_name] = [tuning.search.best(), &loser]
+            .map(|version| name_of(version.as_ref().map(|it| &it.specialisation)));
+        drop(tunings);
+        let percent = 100.0 * ratio;
+        self.log(format_args!(
+            "keeps {winner}: {percent:.0}% of the time of {loser_name}"
+        ));
+    }
+
+    fn facts_about(&self, launch: &Launch) -> Assumptions {
+        let mut facts = Assumptions::of_block(&self.info, launch.arguments.bytes());
         // Many a lock guards another buffer without a fence, and works only while they may overlap.
         facts.has_separate_buffers =
-            !self.info.may_wait && separation::are_separate(arguments, &self.info);
-        // Code for a CPU gains nothing by it.
-        facts.has_aligned_pointers &= self.generator.device.info().kind != DeviceKind::Cpu;
+            !self.info.may_wait && separation::are_separate(&launch.arguments, &self.info);
+        // Code for a CPU gains nothing by alignment, and code for a GPU nothing by small ids.
+        let is_cpu = self.device().kind == DeviceKind::Cpu;
+        facts.has_aligned_pointers &= !is_cpu;
+        facts.has_small_ids = is_cpu && baseline::has_small_ids(&launch.grid);
         facts
     }
 
-    /// Starts the builds if this launch finds the kernel hot. Returns the index of its tuning.
-    fn warm_up(
-        self: &Arc<Self>,
-        kernel: &Kernel,
-        grid: &Grid,
-        items: u64,
-        arguments: &Arguments,
-    ) -> Option<usize> {
-        let shape = Shape {
-            group: self.info.uses_groups.then_some(grid.group),
-            dimensions: grid.dimensions,
-            magnitude: items.ilog(8),
-        };
-        let mut tunings = self.tunings.lock();
-        let index = place_launch(&mut tunings, shape, || self.facts_about(arguments))?;
-        let (device, tuning) = (self.generator.device.info(), &mut tunings[index]);
-        if (tuning.warming.take_if(|time| is_hot(*time, device.kind))).is_some() {
-            let is_forced = *POLICY == Policy::Always;
-            let candidates =
-                candidates::for_launch(device, &self.info, grid, &tuning.assumptions, is_forced);
-            drop(tunings);
-            self.build(index, kernel, candidates);
-        }
-        Some(index)
+    fn device(&self) -> &'static DeviceInfo {
+        self.generator.device.info()
     }
 
     fn log(&self, message: std::fmt::Arguments<'_>) {
@@ -197,82 +213,19 @@ impl Autotuner {
     }
 }
 
-/// The index of a tuning whose assumptions hold for a launch. Each that is added for a shape assumes
-/// less than the one before, so an argument that keeps changing is soon left alone.
-fn place_launch(
-    tunings: &mut Vec<Tuning>,
-    shape: Shape,
-    find_facts: impl FnOnce() -> Assumptions,
-) -> Option<usize> {
-    // Short launches end up in a tuning that assumes nothing, and then need not pay for the facts.
-    let facts = LazyCell::new(find_facts);
-    let holds =
-        |assumed: &Assumptions| *assumed == Assumptions::default() || assumed.follow_from(&facts);
-    let fits = |each: &Tuning| each.shape == shape && holds(&each.assumptions);
-    if let Some(index) = tunings.iter().position(fits) {
-        return Some(index);
-    }
-    let mut assumptions = facts.clone();
-    if let Some(latest) = tunings.iter().rposition(|each| each.shape == shape) {
-        assumptions.narrow_to(&tunings[latest].assumptions);
-        if tunings[latest].warming.is_some() {
-            tunings[latest].assumptions = assumptions;
-            return Some(latest);
-        }
-    }
-    (tunings.len() < MAX_TUNINGS).then(|| {
-        tunings.push(Tuning {
-            shape,
-            assumptions,
-            warming: Some(Duration::ZERO),
-            search: Search::new(None),
-        });
-        tunings.len() - 1
-    })
+fn name_of(version: Option<&Specialisation>) -> String {
+    version.map_or("the baseline".to_owned(), ToString::to_string)
 }
 
-fn launched_grid(specialisation: &Specialisation, grid: &Grid) -> Grid {
+fn large_launch(device: &DeviceInfo) -> u64 {
+    (u64::from(device.compute_units * device.lanes) * ITEMS_PER_LANE).max(1)
+}
+
+fn launched_grid(grouping: &Grouping, grid: &Grid) -> Grid {
     Grid {
         dimensions: grid.dimensions,
-        offset: [0, 1, 2].map(|axis| grid.offset[specialisation.launched_axis(axis)]),
-        size: specialisation.launched(grid.size),
-        group: specialisation.launched_group(),
-    }
-}
-
-fn is_hot(time: Duration, kind: DeviceKind) -> bool {
-    let enough = match kind {
-        DeviceKind::Cpu => HOT_ON_CPU,
-        _ => HOT_ELSEWHERE,
-    };
-    time >= enough || *POLICY == Policy::Always
-}
-
-impl Measurement {
-    fn report(&self, time: Duration) {
-        let mut tunings = self.autotuner.tunings.lock();
-        let tuning = &mut tunings[self.index];
-        let Some(side) = self.side else {
-            let is_negligible = self.items < self.autotuner.large && time < SHORT_LAUNCH;
-            if tuning.warming.take_if(|_| is_negligible).is_some() {
-                // It then takes every launch of its shape, and no other tuning is added for those.
-                tuning.assumptions = Assumptions::default();
-            }
-            tuning.warming = tuning.warming.map(|earlier| earlier + time);
-            return;
-        };
-        let cost = time.as_secs_f64() / self.items as f64;
-        let Some((loser, ratio)) = tuning.search.record(side, cost) else {
-            return;
-        };
-        let [winner, loser_name] = [tuning.search.best(), &loser].map(|version| match version {
-            Some(version) => version.specialisation.to_string(),
-            None => "the original".to_owned(),
-        });
-        drop(tunings);
-        let percent = 100.0 * ratio;
-        (self.autotuner).log(format_args!(
-            "keeps {winner}: {percent:.0}% of the time of {loser_name}"
-        ));
+        offset: [0, 1, 2].map(|axis| grid.offset[grouping.launched_axis(axis)]),
+        size: grouping.launched(grid.size),
+        group: grouping.launched_group(),
     }
 }

@@ -42,6 +42,11 @@ impl<Version> Search<Version> {
         &self.best
     }
 
+    /// Whether every candidate has had its trial.
+    pub(super) fn is_idle(&self) -> bool {
+        self.candidates.is_empty()
+    }
+
     pub(super) fn enter(&mut self, candidate: Version) {
         self.candidates.push_back(candidate);
     }
