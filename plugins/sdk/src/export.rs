@@ -42,6 +42,8 @@ macro_rules! export_layout {
         #[unsafe(export_name = "gantry_plugin_layout")]
         static GANTRY_PLUGIN_LAYOUT: $crate::abi::layout::LayoutNote =
             $crate::abi::layout::LayoutNote::CURRENT;
+        #[unsafe(export_name = "gantry_plugin_source_digest")]
+        static GANTRY_PLUGIN_SOURCE_DIGEST: u64 = $crate::abi::layout::SOURCE_DIGEST;
     };
 }
 

@@ -38,6 +38,33 @@ checked_as_prefix!(
     GantryCopy => CopyPrefix,
 );
 
+/// The files that define the ABI's types.
+const SOURCES: [&[u8]; 7] = [
+    include_bytes!("device.rs"),
+    include_bytes!("extension.rs"),
+    include_bytes!("hooks.rs"),
+    include_bytes!("host.rs"),
+    include_bytes!("image.rs"),
+    include_bytes!("lib.rs"),
+    include_bytes!("work.rs"),
+];
+
+/// What a Rust plugin exports as `gantry_plugin_source_digest`. If that is the host's, both were built
+/// from the same definitions, and the host saves itself the check.
+pub const SOURCE_DIGEST: u64 = {
+    // FNV-1a, since no library's hash runs at compile time.
+    let (mut digest, mut file) = (0xcbf2_9ce4_8422_2325_u64, 0);
+    while file < SOURCES.len() {
+        let mut rest = SOURCES[file];
+        while let [byte, later @ ..] = rest {
+            digest = (digest ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+            rest = later;
+        }
+        file += 1;
+    }
+    digest
+};
+
 /// What a Rust plugin exports as `gantry_plugin_layout`.
 #[repr(C)]
 pub struct LayoutNote {

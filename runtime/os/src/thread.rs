@@ -79,8 +79,11 @@ fn thread_local_bytes() -> usize {
     total
 }
 
-/// The lowest and the highest address of this thread's stack. For the main thread this is slow.
+/// The lowest and the highest address of this thread's stack.
 pub fn stack_bounds() -> (usize, usize) {
+    if let Some(bounds) = bounds_on_main_stack() {
+        return bounds;
+    }
     let (mut start, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read only if they were filled in, and then destroyed.
     unsafe {
@@ -91,4 +94,18 @@ pub fn stack_bounds() -> (usize, usize) {
         }
     }
     (start as usize, start as usize + size)
+}
+
+/// The C library would read `/proc/self/maps` for these, which takes as long as a warm build.
+fn bounds_on_main_stack() -> Option<(usize, usize)> {
+    /// Linux keeps this much clear below the stack, whatever the limit was when the program started.
+    const LEAST_GAP: u64 = 128 << 20;
+    /// The program's path is the highest thing on the stack, and no longer than this.
+    const PATH_ROOM: usize = 2 * libc::PATH_MAX as usize;
+    let limit = getrlimit(Resource::Stack).current?;
+    // SAFETY: `getauxval` has no preconditions.
+    let high = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
+    let low = (high + PATH_ROOM).checked_sub(limit as usize)?;
+    let here = std::ptr::from_ref(&limit) as usize;
+    (limit < LEAST_GAP && (low..high).contains(&here)).then_some((low, high))
 }

@@ -99,7 +99,7 @@ impl Kernel {
     /// The command for a launch. It prints what the kernel prints before its event completes.
     ///
     /// If no code suits the launch yet, this waits for the compiler.
-    #[inline]
+    #[inline(always)]
     pub fn command(
         &self,
         grid: Grid,
@@ -107,15 +107,22 @@ impl Kernel {
         dynamic_local_bytes: u64,
     ) -> Result<Command> {
         let baseline = (self.0.baselines).for_launch(self.info(), &grid, arguments.bytes())?;
-        let mut launch = Launch::new(baseline.kernel.clone(), grid, arguments);
-        launch.dynamic_local_bytes = dynamic_local_bytes;
+        let launch = |arguments| {
+            let mut launch = Launch::new(baseline.kernel.clone(), grid, arguments);
+            launch.dynamic_local_bytes = dynamic_local_bytes;
+            launch
+        };
         if let Some(printer) = &self.0.printer {
-            return printer.command(launch);
+            return printer.command(launch(arguments));
         }
-        if let Some(autotuner) = &self.0.autotuner {
-            autotuner.tune(&mut launch, baseline)?;
+        // A launch is large, so it is tuned where it will stay.
+        let mut command = Command::of(Operation::Launch(launch(arguments)));
+        if let (Some(autotuner), [Operation::Launch(launch)]) =
+            (&self.0.autotuner, &mut command.operations[..])
+        {
+            autotuner.tune(launch, baseline)?;
         }
-        Ok(Command::of(Operation::Launch(launch)))
+        Ok(command)
     }
 
     fn check_groups(&self, grid: &Grid) -> Result<()> {

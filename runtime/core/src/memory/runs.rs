@@ -58,7 +58,15 @@ impl<T: Copy + Eq> Runs<T> {
     }
 
     /// The end and the value of the run that a byte lies in.
+    #[inline]
     fn run_at(&self, offset: u64) -> (u64, T) {
+        if self.earlier.is_empty() {
+            return (self.size, self.last);
+        }
+        self.search(offset)
+    }
+
+    fn search(&self, offset: u64) -> (u64, T) {
         let found = self.earlier.range(offset + 1..).next();
         found.map_or((self.size, self.last), |(&end, &value)| (end, value))
     }

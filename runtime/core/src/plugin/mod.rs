@@ -5,8 +5,8 @@ mod status;
 use std::ffi::c_void;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use gantry_abi::layout::LayoutNote;
+use anyhow::{Context, anyhow, ensure};
+use gantry_abi::layout::{LayoutNote, SOURCE_DIGEST};
 use gantry_abi::*;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
@@ -118,16 +118,24 @@ fn open(path: &Path) -> anyhow::Result<GantryPlugin> {
         hooks.abi_major,
         hooks.abi_minor
     );
-    // SAFETY: where this symbol exists, the SDK has made it a `LayoutNote`.
-    if let Ok(note) = unsafe { library.get::<*const LayoutNote>(b"gantry_plugin_layout\0") } {
-        // SAFETY: as above, and the library stays loaded.
-        let check = || unsafe { &**note }.check(hooks.abi_minor);
-        if let Err(differences) = stacker::grow(LAYOUT_CHECK_STACK_BYTES, check) {
-            bail!("its ABI types differ from this Gantry's: {differences}");
-        }
-    }
+    check_layout(&library, hooks.abi_minor)?;
     check_required_hooks(&hooks)?;
     Ok(hooks)
+}
+
+/// Compares the ABI types of a Rust plugin with ours.
+fn check_layout(library: &Library, abi_minor: u32) -> anyhow::Result<()> {
+    // SAFETY: where these symbols exist, the SDK has given them these types.
+    let (digest, note) = unsafe {
+        let digest = library.get::<*const u64>(b"gantry_plugin_source_digest\0");
+        let note = library.get::<*const LayoutNote>(b"gantry_plugin_layout\0");
+        (digest.ok().map(|it| **it), note.ok().map(|it| &**it))
+    };
+    let Some(note) = note.filter(|_| digest != Some(SOURCE_DIGEST)) else {
+        return Ok(());
+    };
+    stacker::grow(LAYOUT_CHECK_STACK_BYTES, || note.check(abi_minor))
+        .map_err(|differences| anyhow!("its ABI types differ from this Gantry's: {differences}"))
 }
 
 fn check_required_hooks(hooks: &GantryPlugin) -> anyhow::Result<()> {

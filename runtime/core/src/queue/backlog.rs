@@ -16,6 +16,9 @@ const KEPT_ROOM: usize = 256;
 /// The most commands that are retired at once, so that retiring needs little memory.
 const MAX_RETIRED: usize = 256;
 
+/// A command moves from list to list, and is too large to be copied each time.
+type Entry = Box<Accepted>;
+
 /// An accepted command.
 pub(super) struct Accepted {
     pub(super) event: Event,
@@ -70,12 +73,12 @@ pub(super) struct Unfinished {
 pub(super) struct Backlog {
     out_of_order: bool,
     /// Commands of an out-of-order queue that are held back, by sequence number.
-    parked: BTreeMap<u64, Accepted>,
+    parked: BTreeMap<u64, Entry>,
     /// Commands in the order in which they will be submitted.
-    waiting: VecDeque<Accepted>,
+    waiting: VecDeque<Entry>,
     /// The command that some thread is submitting. That thread also submits the rest.
     pub(super) submitting: Option<Event>,
-    pub(super) in_flight: VecDeque<Accepted>,
+    pub(super) in_flight: VecDeque<Entry>,
     /// The commands whose results some thread is publishing. That thread also retires the rest.
     pub(super) retiring: Vec<Event>,
 
@@ -105,7 +108,7 @@ impl Backlog {
             .try_reserve(coming + self.waiting.len() + submitting)
     }
 
-    pub(super) fn accept(&mut self, mut entry: Accepted) {
+    pub(super) fn accept(&mut self, mut entry: Entry) {
         self.newest += 1;
         entry.event.set_sequence(self.newest);
         if self.out_of_order {
@@ -152,14 +155,14 @@ impl Backlog {
     }
 
     pub(super) fn unpark(&mut self, sequence: u64) {
-        if self.parked.get(&sequence).is_some_and(Accepted::is_ready) {
+        if self.parked.get(&sequence).is_some_and(|it| it.is_ready()) {
             self.waiting.extend(self.parked.remove(&sequence));
         }
     }
 
     /// Gives the caller the next command to submit, unless it is held back or another thread is
     /// submitting.
-    pub(super) fn begin_submission(&mut self) -> Option<Accepted> {
+    pub(super) fn begin_submission(&mut self) -> Option<Entry> {
         if self.submitting.is_some() || !self.waiting.front()?.is_ready() {
             return None;
         }
@@ -175,7 +178,7 @@ impl Backlog {
     }
 
     /// Takes back the command that is being submitted, because it has to wait for a transfer.
-    pub(super) fn postpone(&mut self, entry: Accepted) {
+    pub(super) fn postpone(&mut self, entry: Entry) {
         self.waiting.push_front(entry);
         self.submitting = None;
     }
@@ -209,15 +212,15 @@ impl Backlog {
     }
 
     /// Gives the caller the commands that have ended, unless another thread is retiring.
-    pub(super) fn begin_retirement(&mut self, completed: u64) -> Vec<Accepted> {
-        let has_ended = |entry: &Accepted| entry.timeline.1 <= completed;
+    pub(super) fn begin_retirement(&mut self, completed: u64) -> SmallVec<[Entry; 1]> {
+        let has_ended = |entry: &Entry| entry.timeline.1 <= completed;
         if !self.retiring.is_empty() || !self.in_flight.front().is_some_and(has_ended) {
-            return Vec::new();
+            return SmallVec::new();
         }
         let count = self.in_flight.partition_point(has_ended).min(MAX_RETIRED);
-        // `collect` would make room for four, which is too large for `malloc`'s quick path.
-        let mut entries = Vec::with_capacity(count);
-        entries.extend(self.in_flight.drain(..count));
+        let entries = SmallVec::<[Entry; 1]>::from_iter(
+            (0..count).filter_map(|_| self.in_flight.pop_front()),
+        );
         let events = entries.iter().map(|entry| entry.event.clone());
         self.retiring.extend(events);
         entries
@@ -234,7 +237,7 @@ impl Backlog {
     }
 
     /// Removes every command that no thread is working on, oldest first.
-    pub(super) fn take_all(&mut self) -> Vec<Accepted> {
+    pub(super) fn take_all(&mut self) -> Vec<Entry> {
         self.barrier = None;
         let parked = std::mem::take(&mut self.parked).into_values();
         let queued = self.in_flight.drain(..).chain(self.waiting.drain(..));

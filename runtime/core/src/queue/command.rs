@@ -45,6 +45,7 @@ pub struct Command {
 
 impl Command {
     /// A command of one operation that waits for nothing.
+    #[inline]
     pub fn of(operation: Operation) -> Self {
         Self {
             operations: vec![operation],

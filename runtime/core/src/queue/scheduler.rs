@@ -4,7 +4,7 @@
 //! or the release of a command's resources.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use gantry_os::with_default_float_mode;
@@ -28,6 +28,8 @@ use crate::{
 
 /// A long run of commands collects results this often, so it reuses memory that is in the cache.
 const POLL_INTERVAL: u64 = 128;
+/// It does so this often while the device keeps up, so it reuses the memory that `malloc` has at hand.
+const QUICK_POLL_INTERVAL: u64 = 6;
 
 pub(crate) struct Scheduler {
     pub(super) stream: Stream,
@@ -37,6 +39,8 @@ pub(crate) struct Scheduler {
     backlog: Mutex<Backlog>,
     /// Set before the first failure is recorded, so that a healthy queue's waits need not look.
     has_failed: AtomicBool,
+    /// The number of the command after which results are next collected.
+    next_poll: AtomicU64,
 }
 
 impl WorkHolder for Scheduler {
@@ -58,6 +62,7 @@ impl Scheduler {
             callbacks: Source::new(options.callback_scope.clone()),
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
             has_failed: AtomicBool::new(false),
+            next_poll: AtomicU64::new(POLL_INTERVAL),
             options,
         });
         device.register_queue(Arc::<Self>::downgrade(&scheduler));
@@ -74,8 +79,16 @@ impl Scheduler {
         }
         let event = self.accept(command, Relation::DependsOn)?;
         self.work();
-        if event.sequence().is_multiple_of(POLL_INTERVAL) {
+        if event.sequence() >= self.next_poll.load(Ordering::Relaxed) {
             self.poll();
+            let keeps_up = self.stream.completed() == self.stream.submitted();
+            let interval = if keeps_up {
+                QUICK_POLL_INTERVAL
+            } else {
+                POLL_INTERVAL
+            };
+            self.next_poll
+                .store(event.sequence() + interval, Ordering::Relaxed);
         }
         Ok(event)
     }
@@ -104,7 +117,7 @@ impl Scheduler {
     pub(super) fn accept(self: &Arc<Self>, command: Command, relation: Relation) -> Result<Event> {
         let event = Event::new(Origin::Queue(Arc::clone(self)));
         let pending = self.depend(&event, &command.wait_for, relation);
-        let entry = Accepted {
+        let entry = Box::new(Accepted {
             event: event.clone(),
             command,
             pending,
@@ -117,7 +130,7 @@ impl Scheduler {
                 queued: self.time(),
                 ..Times::default()
             },
-        };
+        });
         let mut backlog = self.backlog.lock();
         if backlog.make_room().is_err() {
             drop(backlog);

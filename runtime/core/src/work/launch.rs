@@ -40,6 +40,7 @@ pub type TimeListener = dyn Fn(Duration) + Send + Sync;
 
 impl Arguments {
     /// A block that starts with these bytes.
+    #[inline]
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self {
             bytes: SmallVec::from_slice(bytes.as_ref()),
@@ -62,6 +63,7 @@ impl Arguments {
     }
 
     /// Puts the device address of `region` at `offset` in the block, and brings it to the device.
+    #[inline]
     pub fn bind(&mut self, offset: u32, region: Region, is_written: bool) {
         self.pointer_offsets.push(offset);
         self.buffers.push(Binding { region, is_written });
@@ -104,6 +106,7 @@ pub struct Launch {
 
 impl Launch {
     /// A launch with no dynamic local memory.
+    #[inline]
     pub fn new(kernel: Kernel, grid: Grid, arguments: Arguments) -> Self {
         Self {
             kernel,
