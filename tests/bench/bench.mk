@@ -18,3 +18,25 @@ $(PEERS)/%/installed:
 	rm -rf $(@D)
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge $(PACKAGE)
 	touch $@
+
+# `make bench-apps` runs packaged applications beside the same peers. BENCH_FLAGS go to apps/compare.py.
+APPS_PYTHON := $(PEERS)/python
+APPS_WHEELS := lightgbm==4.7.0 openmm==8.6.1 opencv-python-headless==5.1.0.95 numpy tifffile
+BOOST_ALGORITHMS := $(TEST_BIN)/bench/boost_algorithms
+
+.PHONY: bench-apps app-packages
+bench-apps: dist $(PEERS)/intel/installed $(PEERS)/pocl/installed $(APPS_PYTHON)/ready $(BOOST_ALGORITHMS)
+	BOOST_ALGORITHMS=$(abspath $(BOOST_ALGORITHMS)) $(APPS_PYTHON)/bin/python -B tests/bench/apps/compare.py \
+		$(BENCH_FLAGS) intel=$(PEERS)/intel/$(VENDORS) pocl=$(PEERS)/pocl/$(VENDORS) gantry=$(DIST)/$(VENDORS)
+
+app-packages:
+	@scripts/packages apps
+
+$(APPS_PYTHON)/ready: | app-packages
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(APPS_WHEELS)
+	touch $@
+
+$(BOOST_ALGORITHMS): tests/bench/apps/boost_algorithms.cpp | app-packages
+	@mkdir -p $(@D)
+	$(CXX) -O2 -Wno-deprecated-declarations -Wno-ignored-attributes $< -o $@ -lOpenCL
