@@ -10,6 +10,8 @@ use crate::text;
 
 /// Calls are many and mostly short; the timeline has them all.
 const CALLS_SHOWN: usize = 10;
+/// So many of a kernel's kinds of launch are shown, the costliest first.
+const DETAILS_SHOWN: usize = 3;
 
 #[derive(Default)]
 pub struct Summary {
@@ -23,6 +25,8 @@ struct Total {
     nanoseconds: u64,
     longest_ns: u64,
     bytes: u64,
+    /// A kernel's launches, by their grid and their code.
+    details: BTreeMap<String, Total>,
 }
 
 impl Summary {
@@ -35,10 +39,10 @@ impl Summary {
         let total = of_kind
             .entry((record.name.to_string(), place.to_owned()))
             .or_default();
-        total.count += 1;
-        total.nanoseconds += record.duration_ns();
-        total.longest_ns = total.longest_ns.max(record.duration_ns());
-        total.bytes += record.bytes;
+        total.add(record);
+        if !record.detail.is_empty() {
+            (total.details.entry(record.detail.to_string()).or_default()).add(record);
+        }
     }
 
     pub fn print(&self, out: &mut impl Write) -> Result<()> {
@@ -56,6 +60,7 @@ impl Summary {
             print_row(out, heading.map(str::to_owned))?;
             for ((name, place), total) in rows {
                 print_row(out, total.cells(name, place))?;
+                total.print_details(out)?;
             }
         }
         Ok(())
@@ -63,6 +68,22 @@ impl Summary {
 }
 
 impl Total {
+    fn add(&mut self, record: &Record<'_>) {
+        self.count += 1;
+        self.nanoseconds += record.duration_ns();
+        self.longest_ns = self.longest_ns.max(record.duration_ns());
+        self.bytes += record.bytes;
+    }
+
+    fn print_details(&self, out: &mut impl Write) -> Result<()> {
+        let mut rows: Vec<_> = self.details.iter().collect();
+        rows.sort_by_key(|(_, total)| Reverse(total.nanoseconds));
+        for (detail, total) in rows.into_iter().take(DETAILS_SHOWN) {
+            print_row(out, total.cells(&format!("  {detail}"), ""))?;
+        }
+        Ok(())
+    }
+
     fn cells(&self, name: &str, place: &str) -> [String; 6] {
         let mut subject = text::printable(name);
         if self.bytes > 0 {

@@ -45,6 +45,9 @@ impl<W: Write> Timeline<W> {
         if record.bytes > 0 {
             event["args"] = json!({"bytes": record.bytes});
         }
+        if !record.detail.is_empty() {
+            event["args"] = json!({"launch": record.detail});
+        }
         self.write(&event)
     }
 

@@ -45,6 +45,8 @@ pub struct Generated {
     pub image: Vec<u8>,
     /// Another number of lanes that may well be faster, as only a measurement can tell.
     pub promising_lanes: Option<u32>,
+    /// How it uses a CPU's vectors, for a person to read.
+    pub remark: Option<String>,
     /// How long the compiler took.
     pub time: Duration,
 }

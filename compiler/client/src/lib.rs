@@ -182,24 +182,35 @@ fn load_or_ask(
     activity: impl Display,
     request: impl FnOnce() -> Vec<u8>,
 ) -> Result<Product, Error> {
-    let mut span = Span::begin(Kind::Build, "compile");
-    let mut name_span = |suffix: &str| {
+    let mut span = Span::begin(Kind::Build, "a failed build");
+    let mut name_span = |product: &Product, suffix: &str| {
         if let Some(span) = &mut span {
-            span.rename(format!("{activity}{suffix}"));
+            span.rename(format!("{activity}{}{suffix}", kernels_of(product)));
         }
     };
     let cache = cache::Cache::from_environment();
     if let Some(product) = (cache.as_ref()).and_then(|cache| cache::load_product(cache, key)) {
-        name_span(", from the cache");
+        name_span(&product, ", from the cache");
         return Ok(product);
     }
 
-    name_span("");
     let reply = pool::exchange(&locate::compiler()?.path, &request())?;
-    if let (Some(cache), Ok(product), Some(dependencies)) =
-        (&cache, &reply.result, &reply.dependencies)
-    {
-        cache::store_product(cache, key, dependencies, product);
+    let product = reply.result?;
+    if let (Some(cache), Some(dependencies)) = (&cache, &reply.dependencies) {
+        cache::store_product(cache, key, dependencies, &product);
     }
-    reply.result
+    name_span(&product, "");
+    Ok(product)
+}
+
+/// A program has no name, so a trace calls it after its first kernel.
+fn kernels_of(product: &Product) -> String {
+    let Product::Program(output) = product else {
+        return String::new();
+    };
+    match output.executable.as_ref().map(|it| &it.kernels[..]) {
+        Some([only]) => format!(" {}", only.name),
+        Some([first, others @ ..]) => format!(" {} and {} more", first.name, others.len()),
+        _ => String::new(),
+    }
 }

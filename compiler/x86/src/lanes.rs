@@ -63,7 +63,7 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
         return Some(Obstacle::certain("optimisation is off"));
     }
     if processor.lanes().min(processor.most_lanes()) == 1 {
-        return Some(Obstacle::certain("one lane was asked for"));
+        return Some(Obstacle::certain("that suits the launch, or was asked for"));
     }
     let code = function.instructions();
     let elements: u64 = code.iter().copied().map(element_count).sum();

@@ -25,6 +25,7 @@ pub(crate) struct Baseline {
     pub(crate) specialisation: Specialisation,
     /// Another number of lanes that the compiler finds worth a trial.
     pub(crate) promising_lanes: Option<u32>,
+    pub(crate) remark: Option<String>,
     pub(crate) build_time: Duration,
     /// A list that only grows, so a launch reads it without a lock.
     next: OnceLock<Box<Baseline>>,
@@ -47,6 +48,7 @@ impl Baselines {
             kernel,
             specialisation: Specialisation::default(),
             promising_lanes: None,
+            remark: None,
             build_time: Duration::ZERO,
             next: OnceLock::new(),
         })
@@ -108,6 +110,7 @@ fn add<'a>(
         kernel: generator.load(info, &code, false)?,
         specialisation,
         promising_lanes: code.promising_lanes,
+        remark: code.remark,
         build_time: code.time,
         next: OnceLock::new(),
     };

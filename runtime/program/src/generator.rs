@@ -1,7 +1,9 @@
 //! Generates and loads code for a program's kernels, after its build.
 
+use std::fmt::Display;
+
 use gantry_compiler::{Generated, KernelInfo, Specialisation};
-use gantry_core::{Device, Error, ErrorKind, Kernel, Module, Result};
+use gantry_core::{Device, Error, ErrorKind, Kernel, Launch, Module, Result, trace};
 
 pub(crate) struct Generator {
     pub(crate) device: Device,
@@ -58,4 +60,13 @@ pub(crate) fn failure(device: Device, error: &gantry_compiler::Error) -> Error {
     let cause = error.log.trim_end().trim_start_matches("error: ");
     let message = format!("{device}: generating code failed: {cause}");
     Error::new(ErrorKind::Failed, message)
+}
+
+/// Tells a trace, if there is one, which code a launch runs. Its grid must still be the program's.
+#[inline]
+pub(crate) fn describe(launch: &mut Launch, version: &dyn Display, remark: Option<&str>) {
+    if trace::is_on() {
+        let remark = remark.map(|text| format!("; {text}")).unwrap_or_default();
+        launch.description = Some(format!("{}; {version}{remark}", launch.grid).into());
+    }
 }

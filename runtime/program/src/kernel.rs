@@ -8,7 +8,7 @@ use gantry_core::{Arguments, Command, KernelLimits, Launch, Operation};
 use crate::autotuner::Autotuner;
 use crate::baseline::Baselines;
 use crate::printf::Printer;
-use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, arguments};
+use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, arguments, generator};
 
 /// A kernel of a [`Program`](crate::Program). It keeps its code loaded.
 #[derive(Clone)]
@@ -110,6 +110,7 @@ impl Kernel {
         let launch = |arguments| {
             let mut launch = Launch::new(baseline.kernel.clone(), grid, arguments);
             launch.dynamic_local_bytes = dynamic_local_bytes;
+            generator::describe(&mut launch, &"the baseline", baseline.remark.as_deref());
             launch
         };
         if let Some(printer) = &self.0.printer {

@@ -104,6 +104,7 @@ impl Drop for Span {
             start_ns: self.start_ns,
             end_ns: now_ns(),
             bytes: self.bytes,
+            detail: Cow::Borrowed(""),
             name: Cow::Borrowed(&self.name),
         });
     }

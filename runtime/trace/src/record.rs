@@ -55,6 +55,8 @@ pub struct Record<'a> {
     pub end_ns: u64,
     /// How much a transfer moved; otherwise zero.
     pub bytes: u64,
+    /// What tells the launches of one kernel apart. Otherwise it is empty.
+    pub detail: Cow<'a, str>,
     pub name: Cow<'a, str>,
 }
 
@@ -66,13 +68,27 @@ impl<'a> Record<'a> {
         };
         let (kind, process, name) = (self.kind.label(), self.process, &self.name);
         let (start, end, bytes) = (self.start_ns, self.end_ns, self.bytes);
-        format!("{kind}\t{process}\t{number}\t{device}\t{start}\t{end}\t{bytes}\t{name}\0")
+        let detail = self.detail.replace('\t', " ");
+        format!(
+            "{kind}\t{process}\t{number}\t{device}\t{start}\t{end}\t{bytes}\t{detail}\t{name}\0"
+        )
     }
 
     /// Reads one record, without its NUL.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let fields: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(8, '\t').collect();
-        let [kind, process, number, device, start, end, bytes, name] = fields[..] else {
+        let fields: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(9, '\t').collect();
+        let [
+            kind,
+            process,
+            number,
+            device,
+            start,
+            end,
+            bytes,
+            detail,
+            name,
+        ] = fields[..]
+        else {
             return None;
         };
         let number = number.parse().ok()?;
@@ -89,6 +105,7 @@ impl<'a> Record<'a> {
             start_ns: start.parse().ok()?,
             end_ns: end.parse().ok()?,
             bytes: bytes.parse().ok()?,
+            detail: Cow::Borrowed(detail),
             name: Cow::Borrowed(name),
         })
     }
@@ -118,6 +135,7 @@ mod tests {
                 start_ns,
                 end_ns: u64::MAX,
                 bytes: 3,
+                detail: "8 in groups of 4".into(),
                 name: name.into(),
             };
             let text = record.encode();

@@ -35,6 +35,10 @@ def run(application: str, mode: str, vendors: str, home: str, expected: dict[str
     """Gives the time of each row and of the whole process, or nothing if the application has failed."""
     places = {"HOME": home, "XDG_CACHE_HOME": f"{home}/cache", "XDG_DATA_HOME": f"{home}/data"}
     environment = {**os.environ, **places, "OCL_ICD_VENDORS": os.path.abspath(vendors)}
+    # A peer from conda-forge does not load beside the system's older C++ library.
+    own_library = Path(vendors, "../../../lib/libstdc++.so.6").resolve()
+    if own_library.exists():
+        environment["LD_PRELOAD"] = str(own_library)
     # `timeout` also ends the programs that the driver has started.
     command = ["timeout", "-k", "5", str(limit), sys.executable, "-B", str(HERE / f"run_{application}.py"), mode]
     start = time.perf_counter()

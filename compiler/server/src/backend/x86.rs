@@ -35,8 +35,13 @@ impl Backend for X86 {
         let module = Module::parse_function(context, intermediate, &kernel.name)?;
         let options = options(target, true, Some(wanted));
         let compiled = gantry_x86::compile(module, std::slice::from_ref(kernel), &options)?;
+        let remark = &compiled.remarks[0];
         Ok(Generated {
-            promising_lanes: compiled.remarks[0].promising_lanes,
+            promising_lanes: remark.promising_lanes,
+            remark: Some(match &remark.obstacle {
+                Some(obstacle) => format!("one lane: {obstacle}"),
+                None => format!("{} lanes", remark.lanes),
+            }),
             image: compiled.object,
             ..Generated::default()
         })

@@ -9,6 +9,8 @@ pub(crate) enum Activity<'a> {
     Launch {
         kernel: &'a str,
         is_timed: bool,
+        /// For a trace.
+        detail: &'a dyn fmt::Display,
     },
     Copy {
         direction: GantryCopyDirection,

@@ -26,6 +26,7 @@ struct Pending {
     is_timed: bool,
     /// The kind, name and bytes of its record. A wait has none.
     subject: Option<(Kind, String, u64)>,
+    detail: String,
 }
 
 impl Timestamps {
@@ -62,6 +63,10 @@ impl Timestamps {
             is_timed: self.is_queue_timed
                 || matches!(activity, Activity::Launch { is_timed: true, .. }),
             subject: subject.map(|(kind, name, bytes)| (kind, name.to_owned(), bytes)),
+            detail: match activity {
+                Activity::Launch { detail, .. } => detail.to_string(),
+                _ => String::new(),
+            },
         });
     }
 
@@ -84,6 +89,7 @@ impl Timestamps {
                     start_ns,
                     end_ns: self.latest_end_ns,
                     bytes,
+                    detail: entry.detail.into(),
                     name: name.into(),
                 });
             }

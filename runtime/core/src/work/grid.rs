@@ -1,5 +1,7 @@
 //! The shape of a launch, and the choice of a group size.
 
+use std::fmt;
+
 use gantry_abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GantryGrid};
 
 use crate::{Device, Error, ErrorKind, Kernel, KernelLimits, Result};
@@ -15,6 +17,16 @@ pub struct Grid {
     pub size: [u64; 3],
     /// The size of a full group.
     pub group: [u32; 3],
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [size, group] = [self.size, self.group.map(u64::from)].map(|extents| {
+            let used = extents.iter().take(self.dimensions as usize);
+            Vec::from_iter(used.map(u64::to_string)).join("x")
+        });
+        write!(out, "{size} in groups of {group}")
+    }
 }
 
 impl Grid {

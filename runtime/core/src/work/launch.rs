@@ -102,6 +102,8 @@ pub struct Launch {
     /// Called if the launch succeeds as the only operation of a queue's command. The device needs
     /// `GANTRY_CAN_TIME_LAUNCHES`.
     pub on_timed: Option<Arc<TimeListener>>,
+    /// What a trace says of it, in place of its grid.
+    pub description: Option<Box<str>>,
 }
 
 impl Launch {
@@ -115,6 +117,7 @@ impl Launch {
             dynamic_local_bytes: 0,
             context_buffer: None,
             on_timed: None,
+            description: None,
         }
     }
 
@@ -196,6 +199,10 @@ impl Launch {
         let activity = Activity::Launch {
             kernel: kernel.name(),
             is_timed,
+            detail: match &self.description {
+                Some(description) => description,
+                None => &self.grid,
+            },
         };
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
         let run = |queue| unsafe { required(device.hooks().run)(queue, &raw) };

@@ -133,6 +133,7 @@ impl Autotuner {
         Ok(Version {
             specialisation: wanted.clone(),
             kernel,
+            remark: code.remark.clone(),
         })
     }
 

@@ -24,7 +24,7 @@ use gantry_os::sync::Mutex;
 use self::search::Side;
 use self::tuning::{Shape, Step, Tuning};
 use crate::baseline::{self, Baseline};
-use crate::generator::Generator;
+use crate::generator::{self, Generator};
 
 /// A launch is large if it has this many work-items for each lane of the device.
 const ITEMS_PER_LANE: u64 = 2;
@@ -65,6 +65,7 @@ pub(crate) struct Autotuner {
 struct Version {
     specialisation: Specialisation,
     kernel: Kernel,
+    remark: Option<String>,
 }
 
 impl Autotuner {
@@ -152,10 +153,12 @@ impl Autotuner {
     ) {
         let (version, side) = tuning.search.peek();
         if let Some(version) = version {
-            if let Some(grouping) = &version.specialisation.grouping {
-                if !grouping.divides(launch.grid.size) {
-                    return;
-                }
+            let grouping = version.specialisation.grouping.as_ref();
+            if grouping.is_some_and(|it| !it.divides(launch.grid.size)) {
+                return;
+            }
+            generator::describe(launch, &version.specialisation, version.remark.as_deref());
+            if let Some(grouping) = grouping {
                 launch.grid = launched_grid(grouping, &launch.grid);
             }
             launch.kernel = version.kernel.clone();
