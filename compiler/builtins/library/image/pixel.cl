@@ -36,14 +36,14 @@ HELPER uint4 load_channels(Image image, int3 position) {
     const global uint *pixel = address(image, position);
     uint size = pixel_bytes(image);
     uint4 words = 0;
-    if (size >= 4)
-        words.x = pixel[0];
+    if (size == 16)
+        words = *(const global uint4 *)pixel;
+    else if (size == 8)
+        words.xy = *(const global uint2 *)pixel;
+    else if (size == 4)
+        words.x = *pixel;
     else
         words.x = size == 2 ? *(const global ushort *)pixel : *(const global uchar *)pixel;
-    if (size >= 8)
-        words.y = pixel[1];
-    if (size == 16)
-        words.zw = vload2(1, pixel);
 
     uint bytes = channel_bytes(image->type);
     if (bytes == 1)
@@ -60,26 +60,40 @@ HELPER void store_channels(Image image, int3 position, uint4 words) {
         words.xy = words.xz | words.yw << 16;
 
     global uint *pixel = address(image, position);
-    if (size >= 4)
-        pixel[0] = words.x;
+    if (size == 16)
+        *(global uint4 *)pixel = words;
+    else if (size == 8)
+        *(global uint2 *)pixel = words.xy;
+    else if (size == 4)
+        *pixel = words.x;
     else if (size == 2)
         *(global ushort *)pixel = words.x;
     else
         *(global uchar *)pixel = words.x;
-    if (size >= 8)
-        pixel[1] = words.y;
-    if (size == 16)
-        vstore2(words.zw, 1, pixel);
+}
+
+// A product with this is within the 1.5 ulp that a normalised channel may be off, and the highest gives 1.
+HELPER float step_of(int type) {
+    float for_bytes = is_snorm(type) ? 1.0f / 127 : 1.0f / 255;
+    return channel_bytes(type) == 1 ? for_bytes : is_snorm(type) ? 1.0f / 32767 : 1.0f / 65535;
+}
+
+// math/primitives.cl defines this.
+BUILTIN __attribute__((const)) float __gantry_steps(ushort count, float step);
+
+HELPER float4 unorm_to_float(uint4 channels, float step) {
+    return (float4)(__gantry_steps((ushort)channels.x, step), __gantry_steps((ushort)channels.y, step),
+                    __gantry_steps((ushort)channels.z, step), __gantry_steps((ushort)channels.w, step));
 }
 
 HELPER uint4 decode(int type, uint4 channels) {
-    uint spare = spare_bits(type), highest = UINT_MAX >> spare;
-    if (is_signed_integer(type) || is_snorm(type)) {
+    uint spare = spare_bits(type);
+    if (is_signed_integer(type) || is_snorm(type))
         channels = as_uint4(as_int4(channels << spare) >> spare);
-        highest /= 2;
-    }
-    if (is_snorm(type) || is_unorm(type))
-        return as_uint4(max(convert_float4(as_int4(channels)) / (float)highest, -1.0f));
+    if (is_unorm(type))
+        return as_uint4(unorm_to_float(channels, step_of(type)));
+    if (is_snorm(type))
+        return as_uint4(max(convert_float4(as_int4(channels)) * step_of(type), -1.0f));
     if (type == CLK_HALF_FLOAT)
         return as_uint4(convert_float4(as_half4(convert_ushort4(channels))));
     return channels;

@@ -41,24 +41,51 @@ HELPER Colour sample_nearest(Image image, int sampler, float3 at, int layer, int
     return fetch(image, sampler, position, layer);
 }
 
-HELPER float4 sample_linear(Image image, int sampler, float3 at, int layer, int axes) {
-    int3 size = extent(image), low = 0, high = 0;
-    float3 high_weight = 0;
-#pragma unroll
-    for (int axis = 0; axis < axes; axis++) {
-        float centred = within_reach(to_pixels(sampler, at[axis], size[axis])) - 0.5f;
-        int index = floor(centred);
-        high_weight[axis] = centred - floor(centred);
-        low[axis] = wrap(sampler, index, size[axis]);
-        high[axis] = wrap(sampler, index + 1, size[axis]);
+// Two neighbouring pixels along one axis, and the weight of the second.
+typedef struct {
+    int low, high;
+    float weight;
+} Span;
+
+HELPER Span span_at(int sampler, float coordinate, int size) {
+    float centred = to_pixels(sampler, coordinate, size) - 0.5f;
+    int addressing = sampler & ADDRESSING_BITS;
+    if (addressing != CLK_ADDRESS_CLAMP && addressing != CLK_ADDRESS_REPEAT) {
+        // Beyond the edge both pixels are the same, so one clamp serves both.
+        centred = clamp(centred, 0.0f, (float)(size - 1));
+        int index = centred;
+        return (Span){index, min(index + 1, size - 1), centred - index};
     }
-    // The optimiser unrolls this once the format is known, which makes it short.
-    float4 sum = 0;
-    for (int corner = 0; corner < 1 << axes; corner++) {
-        int3 is_high = (corner & (int3)(1, 2, 4)) != 0;
-        float3 weight = is_high ? high_weight : 1 - high_weight;
-        Colour colour = fetch(image, sampler, is_high ? high : low, layer);
-        sum += weight.x * weight.y * weight.z * as_float4(colour);
+    centred = within_reach(centred);
+    int index = floor(centred);
+    return (Span){wrap(sampler, index, size), wrap(sampler, index + 1, size), centred - floor(centred)};
+}
+
+HELPER float4 corner(Image image, int sampler, int3 position, int layer) {
+    int addressing = sampler & ADDRESSING_BITS;
+    bool may_be_outside = addressing == CLK_ADDRESS_CLAMP || addressing == CLK_ADDRESS_REPEAT;
+    int3 inside = may_be_outside ? clamp(position, 0, extent(image) - 1) : position;
+    Colour colour = __gantry_load_pixel(image, inside + (int3)(0, 0, layer));
+    bool is_border = addressing == CLK_ADDRESS_CLAMP && any(inside != position);
+    return as_float4(is_border ? __gantry_border_colour(image) : colour);
+}
+
+HELPER float4 sample_linear(Image image, int sampler, float3 at, int layer, int axes) {
+    Span x = span_at(sampler, at.x, image->width), y = {0}, z = {0};
+    if (axes > 1)
+        y = span_at(sampler, at.y, image->height);
+    if (axes > 2)
+        z = span_at(sampler, at.z, image->depth);
+    // The optimiser unrolls this once the format is known, which makes it short. Adding to -0 is free.
+    float4 sum = -0.0f;
+    for (int row = 0; row < 1 << (axes - 1); row++) {
+        int2 place = (int2)(row & 1 ? y.high : y.low, row & 2 ? z.high : z.low);
+        float4 in_row = -0.0f;
+        for (int column = 0; column < 2; column++) {
+            float4 pixel = corner(image, sampler, (int3)(column ? x.high : x.low, place), layer);
+            in_row += (column ? x.weight : 1 - x.weight) * pixel;
+        }
+        sum += (row & 1 ? y.weight : 1 - y.weight) * (row & 2 ? z.weight : 1 - z.weight) * in_row;
     }
     return sum;
 }

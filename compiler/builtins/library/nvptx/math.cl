@@ -22,6 +22,14 @@ BUILTIN float __gantry_quotient(float top, float bottom) {
     return fma(fma(-rough, bottom, top), inverse, rough);
 }
 
+BUILTIN float __gantry_root(float x) { return flushing_sqrt(x); }
+BUILTIN float __gantry_inverse_root(float x) { return flushing_rsqrt(x); }
+
+// The exact product, without a conversion, which takes several times as long.
+BUILTIN float __gantry_steps(ushort count, float step) {
+    return fma(as_float(as_uint(0x1p23f) | count), step, -0x1p23f * step);
+}
+
 // 2^n 2^f, where n stops at the limits of a normal number and f takes up the rest.
 BUILTIN float exp(float x) {
     const float shifter = 0x1.8p23f + 127, log2_e_low = 0x1.4ae0cp-26f;

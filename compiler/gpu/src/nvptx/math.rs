@@ -1,5 +1,6 @@
 //! Uses the GPU's fast division, square root and conversion wherever their results are allowed.
 
+use gantry_llvm::sys::LLVMFastMathApproxFunc;
 use gantry_llvm::{Builder, Function, Module, Opcode, Value};
 use gantry_vectoriser::ir::{intrinsic_name, put_together, take_apart};
 
@@ -71,9 +72,18 @@ fn multiply_by_inverse_roots<'c>(module: &Module<'c>, builder: &Builder<'c>) {
     }
 }
 
-/// Clang and the library mark an instruction so wherever an error of 2.5 ulp or more is allowed.
+/// Clang and the library attach `fpmath` wherever an error of 2.5 ulp or more is allowed. LLVM drops that
+/// when it moves an instruction out of a branch, so this turns it into a flag, which stays.
+pub fn note_tolerances(module: &Module<'_>) {
+    for instruction in module.instructions() {
+        if instruction.metadata("fpmath").is_some() {
+            instruction.add_fast_math_flags(LLVMFastMathApproxFunc);
+        }
+    }
+}
+
 fn is_tolerant(instruction: Value<'_>) -> bool {
-    instruction.metadata("fpmath").is_some()
+    instruction.fast_math_flags() & LLVMFastMathApproxFunc != 0
 }
 
 fn approximation(instruction: Value<'_>) -> Option<(&'static str, Vec<Value<'_>>)> {

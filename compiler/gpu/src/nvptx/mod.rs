@@ -8,11 +8,13 @@ mod atomics;
 mod early_start;
 mod local_null;
 mod math;
+mod packed_bytes;
 mod predicates;
+mod small_arrays;
 mod specialise;
 mod unlock;
 
-use gantry_compiler::{KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation};
+use gantry_compiler::{KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation, Target};
 use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
@@ -49,6 +51,8 @@ const CAPABILITIES: [(u32, u32); 7] = [
 /// The version of PTX that lets a kernel have more than 4 KiB of parameters.
 const LARGE_PARAMETER_VERSION: u32 = 81;
 
+const FIRST_WITH_PACKED_INTEGERS: u32 = 90;
+
 /// A function that takes a larger struct by value is inlined.
 const MAX_PASSED_BYTES: u64 = 1024;
 
@@ -67,6 +71,7 @@ pub fn optimise<'c>(
         )));
     }
     let machine = machine(architecture, None)?;
+    math::note_tolerances(&module);
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
     spaces::keep_null_across_casts(&module);
@@ -98,6 +103,10 @@ pub fn optimise<'c>(
     align_local_arrays(&module);
     rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
+    for function in module.functions() {
+        small_arrays::keep_in_registers(&module, &machine, function)?;
+    }
+    packed_bytes::compute_in_words(&module);
     math::use_approximations(&module);
     math::convert_directly(&module);
     for function in module.functions() {
@@ -111,13 +120,17 @@ pub fn optimise<'c>(
 pub fn emit(
     module: &Module<'_>,
     kernels: &[KernelInfo],
-    architecture: &str,
+    target: &Target,
     specialisation: Option<&Specialisation>,
 ) -> Result<Vec<u8>> {
-    let version = kernels
-        .iter()
-        .any(|kernel| kernel.argument_block_size > SMALL_PTX_ARGUMENT_BYTES)
-        .then_some(LARGE_PARAMETER_VERSION);
+    let architecture = &target.architecture;
+    let has_large_parameters =
+        |kernel: &KernelInfo| kernel.argument_block_size > SMALL_PTX_ARGUMENT_BYTES;
+    // That version also has arithmetic on pairs of shorts, and the limit shows that the driver takes it.
+    let can_pack = capability(architecture) >= Some(FIRST_WITH_PACKED_INTEGERS)
+        && target.properties.max_argument_bytes > SMALL_PTX_ARGUMENT_BYTES;
+    let version =
+        (can_pack || kernels.iter().any(has_large_parameters)).then_some(LARGE_PARAMETER_VERSION);
     let machine = machine(architecture, version)?;
     for kernel in kernels {
         if let Some(wanted) = specialisation {

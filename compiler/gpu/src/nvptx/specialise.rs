@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use gantry_abi::GantryGrid;
-use gantry_compiler::{Grouping, KernelInfo, Specialisation};
+use gantry_compiler::{ArgumentKind, Grouping, KernelInfo, Specialisation};
 use gantry_llvm::{
     AttributePlace, Builder, Error, Function, IntPredicate, Module, Result, TargetMachine, Value,
 };
@@ -27,6 +27,10 @@ const FIELDS_BY_AXIS: [usize; 4] = [
 const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(licm<allowspeculation>),loop(loop-unroll-full),early-cse,\
     instcombine<no-verify-fixpoint>,simplifycfg";
+/// A read of an image is far shorter once its format is known and its unused channels are gone. The loops
+/// of a filter can then be unrolled, so that work-items which run together share their pixels.
+const FOR_IMAGES: &str = "scalarizer,instcombine<no-verify-fixpoint>,adce,simplifycfg,\
+    loop-unroll<O3;no-partial;no-runtime>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 /// This unrolls only the loops that are marked.
 const AFTER: &str = "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>,\
     early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
@@ -58,6 +62,10 @@ pub fn apply<'c>(
         (entry.instructions().iter()).for_each(|each| each.remove_metadata("llvm.loop"));
     }
     entry.run_passes(BEFORE, Some(machine))?;
+    if (kernel.arguments.iter()).any(|each| each.kind == ArgumentKind::Image) {
+        // The inner loops go first, and what they shrink to decides about the outer ones.
+        entry.run_passes(&[FOR_IMAGES; 2].join(","), Some(machine))?;
+    }
     coarsen(module, entry, grouping.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
     unroll::mark_loops_that_wait(module, entry);

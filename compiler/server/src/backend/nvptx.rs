@@ -26,7 +26,7 @@ impl Backend for Nvptx {
         let (kernels, architecture) = (&executable.kernels, &how.target.architecture);
         let module = nvptx::optimise(module, kernels, architecture)?;
         executable.intermediate = how.intermediate(&module);
-        executable.image = nvptx::emit(&module, kernels, architecture, None)?;
+        executable.image = nvptx::emit(&module, kernels, how.target, None)?;
         Ok(())
     }
 
@@ -41,7 +41,7 @@ impl Backend for Nvptx {
         let module = Module::parse_bitcode(context, intermediate)?;
         let kernels = std::slice::from_ref(kernel);
         Ok(Generated {
-            image: nvptx::emit(&module, kernels, &target.architecture, Some(wanted))?,
+            image: nvptx::emit(&module, kernels, target, Some(wanted))?,
             ..Generated::default()
         })
     }

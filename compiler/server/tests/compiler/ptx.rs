@@ -1,6 +1,7 @@
 //! The PTX target, as far as it can be checked with no GPU.
 
 use gantry_abi::{GantryTargetExtension, Growable};
+use gantry_compiler::{SMALL_PTX_ARGUMENT_BYTES, Target};
 
 use crate::support::{build, executable, ptx, repository};
 
@@ -59,13 +60,59 @@ fn too_old_a_gpu_is_named() {
 }
 
 #[test]
-fn only_large_parameters_need_a_recent_driver() {
-    let kernel = |count| {
+fn only_a_recent_driver_gets_recent_ptx() {
+    let kernel = |count, target: &Target| {
         let images: Vec<_> = (0..count).map(|n| format!("image2d_t image{n}")).collect();
-        text(&format!("kernel void k({}) {{}}", images.join(", ")), "")
+        let output = build(
+            format!("kernel void k({}) {{}}", images.join(", ")),
+            "",
+            target,
+        );
+        String::from_utf8(output.unwrap().executable.unwrap().image).unwrap()
     };
-    assert!(kernel(64).contains(".version 7.8"));
-    assert!(kernel(128).contains(".version 8.1"));
+    let mut old_driver = ptx("sm_90");
+    old_driver.properties.max_argument_bytes = SMALL_PTX_ARGUMENT_BYTES;
+    assert!(kernel(64, &old_driver).contains(".version 7.8"));
+    assert!(kernel(64, &ptx("sm_80")).contains(".version 7.0"));
+    assert!(kernel(128, &ptx("sm_80")).contains(".version 8.1"));
+}
+
+#[test]
+fn pairs_of_shorts_are_added_at_once() {
+    let code = text(
+        "kernel void k(global short4 *p) { p[0] = max(p[1] + p[2], p[3]); }",
+        "",
+    );
+    assert!(
+        code.contains("add.s16x2") && code.contains("max.s16x2"),
+        "{code}"
+    );
+}
+
+#[test]
+fn a_root_or_a_quotient_stays_approximate_when_it_leaves_its_branch() {
+    let body = "float x = p[1], y = p[2]; *p = (x < 0 ? y : sqrt(x)) + (y == 0 ? x : x / y);";
+    let code = text(&format!("kernel void k(global float *p) {{ {body} }}"), "");
+    assert!(
+        !code.contains("sqrt.rn") && !code.contains("div.rn"),
+        "{code}"
+    );
+}
+
+#[test]
+fn a_small_array_with_a_varying_index_stays_in_registers() {
+    let body = "float w[5];
+        for (int k = 0; k < 5; k++) {
+            int at = k;
+            for (; at > 0 && w[at - 1] > p[k]; at--) w[at] = w[at - 1];
+            w[at] = p[k];
+        }
+        *p = w[n];";
+    let code = text(
+        &format!("kernel void k(global float *p, int n) {{ {body} }}"),
+        "",
+    );
+    assert!(!code.contains(".local"), "{code}");
 }
 
 #[test]
