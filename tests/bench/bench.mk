@@ -10,6 +10,12 @@ bench: dist $(PEERS)/intel/installed $(PEERS)/pocl/installed
 	tests/bench/compare.py $(BENCH_FLAGS) intel=$(PEERS)/intel/$(VENDORS) \
 		pocl=$(PEERS)/pocl/$(VENDORS) gantry=$(DIST)/$(VENDORS)
 
+# `make bench-builds` times the builds of large kernels.
+.PHONY: bench-builds
+bench-builds:
+	tests/bench/large_kernels.py target/large-kernels
+	$(MAKE) bench BENCH_FLAGS="--sections cold --rounds 1 --kernels target/large-kernels"
+
 $(PEERS)/intel/installed: PACKAGE := intel-opencl-rt
 $(PEERS)/pocl/installed: PACKAGE := pocl-cpu=7.1
 $(PEERS)/%/installed:
