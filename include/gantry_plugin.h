@@ -89,6 +89,10 @@
 // queue, may wait for it. A launch without this bit ends on its own.
 #define GANTRY_LAUNCH_MAY_WAIT 2
 
+// A hint: the launch needs nothing from its queue's earlier operations, so it may run beside them. It
+// still counts as completed only once they have.
+#define GANTRY_LAUNCH_INDEPENDENT 4
+
 // A hint: the calling thread is about to wait for this copy, and so is the best one to perform it.
 #define GANTRY_COPY_AWAITED 1
 

@@ -89,6 +89,46 @@ static void flush_only_on_request(void)
         EQUAL(run_for_int(build_kernel(halve, "")), 32);
 }
 
+/* Launches wait for their code in the queue, and need nothing that the program releases meanwhile. */
+static void release_before_the_code_is_there(void)
+{
+    cl_int value = 0, want = 0;
+    cl_mem cell = new_buffer(sizeof value, &value);
+    for (int i = 1; i <= 6; i++) {
+        char options[32];
+        snprintf(options, sizeof options, "-DDIGIT=%d", i);
+        cl_program program = build("kernel void k(global int *p, int by) { *p = *p * by + DIGIT; }", options);
+        cl_kernel kernel = NEW(clCreateKernel(program, "k", &err));
+        SET_ARG(kernel, 0, cell);
+        for (cl_int by = 2; by <= 3; by++) {
+            SET_ARG(kernel, 1, by);
+            launch(kernel, 1, 0);
+            want = want * by + i;
+        }
+        CL(clReleaseKernel(kernel));
+        CL(clReleaseProgram(program));
+    }
+    read_buffer(cell, sizeof value, &value);
+    EQUAL(value, want);
+}
+
+static void fail_and_try_again(void)
+{
+    setenv("GANTRY_CACHE_MIB", "0", 1);
+    cl_kernel kernel = build_kernel("kernel void k(global int *p, local int *l) { *l = 7; *p = *l; }", "");
+    cl_mem cell = new_buffer(sizeof(cl_int), &(cl_int){0});
+    SET_ARG(kernel, 0, cell);
+    CL(clSetKernelArg(kernel, 1, 1 + INFO(cl_ulong, clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE), NULL));
+    EXPECT(CL_OUT_OF_RESOURCES, clEnqueueTask(queue, kernel, 0, NULL, NULL));
+
+    CL(clSetKernelArg(kernel, 1, sizeof(cl_int), NULL));
+    setenv("GANTRY_COMPILER", "/bin/false", 1);
+    launch(kernel, 1, 0);
+    EXPECT(CL_OUT_OF_RESOURCES, clFinish(queue));
+    unsetenv("GANTRY_COMPILER");
+    EQUAL(run_for_int(kernel), 7);
+}
+
 int main(void)
 {
     watchdog();
@@ -97,5 +137,8 @@ int main(void)
     if (INFO(cl_bool, clGetDeviceInfo, device, CL_DEVICE_IMAGE_SUPPORT))
         vary_the_format();
     flush_only_on_request();
+    release_before_the_code_is_there();
+    if (INFO(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU)
+        fail_and_try_again();
     return 0;
 }

@@ -33,6 +33,9 @@ with tempfile.TemporaryDirectory() as scratch:
     events, summary = trace(scratch, "sh", "-c", "target/examples/matrix_multiply; kill -SEGV $$", status=139)
     assert names(events, "kernel") == {"multiply"} and "load an image" in names(events, "build"), events
     assert any("cpu:0" in line and line.endswith(" multiply") for line in summary.splitlines()), summary
+    assert "512x512 in groups of" in summary and "; the baseline; " in summary and " lanes" in summary, summary
+    builds = {str(name).removesuffix(", from the cache") for name in names(events, "build")}
+    assert {"compile multiply", "generate multiply"} <= builds, builds
     assert "copy to host: 1.0 MiB" in summary, summary
 
     # A program's own profiling still works, and it has the same times to ask for.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::cache::{Cache, Key};
-use crate::protocol::{self, Job, Request};
+use crate::protocol::{self, Job, Product, Request};
 use crate::{Error, Generated, Intermediate, KernelInfo, Options, Specialisation, Target, locate};
 
 /// The source of further code for one program and target.
@@ -48,6 +48,12 @@ impl Generator {
         let (key, name) = (self.key("code", kernel, wanted), &kernel.name);
         let product = crate::load_or_ask(&key, format_args!("generate {name}"), request)?;
         Ok(product.into_code())
+    }
+
+    /// What [`Self::generate`] would give, if that needs no compiler.
+    pub fn cached(&self, kernel: &KernelInfo, wanted: &Specialisation) -> Option<Generated> {
+        let (key, name) = (self.key("code", kernel, wanted), &kernel.name);
+        crate::load(&key, &format_args!("generate {name}")).map(Product::into_code)
     }
 
     /// Keeps a note about a kernel for later runs, if there is a cache.

@@ -182,25 +182,34 @@ fn load_or_ask(
     activity: impl Display,
     request: impl FnOnce() -> Vec<u8>,
 ) -> Result<Product, Error> {
-    let mut span = Span::begin(Kind::Build, "a failed build");
-    let mut name_span = |product: &Product, suffix: &str| {
-        if let Some(span) = &mut span {
-            span.rename(format!("{activity}{}{suffix}", kernels_of(product)));
-        }
-    };
-    let cache = cache::Cache::from_environment();
-    if let Some(product) = (cache.as_ref()).and_then(|cache| cache::load_product(cache, key)) {
-        name_span(&product, ", from the cache");
+    if let Some(product) = load(key, &activity) {
         return Ok(product);
     }
-
+    let mut span = Span::begin(Kind::Build, "a failed build");
     let reply = pool::exchange(&locate::compiler()?.path, &request())?;
     let product = reply.result?;
-    if let (Some(cache), Some(dependencies)) = (&cache, &reply.dependencies) {
-        cache::store_product(cache, key, dependencies, &product);
+    if let (Some(cache), Some(dependencies)) =
+        (cache::Cache::from_environment(), &reply.dependencies)
+    {
+        cache::store_product(&cache, key, dependencies, &product);
     }
-    name_span(&product, "");
+    if let Some(span) = &mut span {
+        span.rename(format!("{activity}{}", kernels_of(&product)));
+    }
     Ok(product)
+}
+
+fn load(key: &cache::Key, activity: &dyn Display) -> Option<Product> {
+    let cache = cache::Cache::from_environment()?;
+    let mut span = Span::begin(Kind::Build, "search the cache");
+    let product = cache::load_product(&cache, key)?;
+    if let Some(span) = &mut span {
+        span.rename(format!(
+            "{activity}{}, from the cache",
+            kernels_of(&product)
+        ));
+    }
+    Some(product)
 }
 
 /// A program has no name, so a trace calls it after its first kernel.

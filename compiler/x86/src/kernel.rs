@@ -6,6 +6,7 @@ use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{Input, Item};
 use crate::lanes::{self, Obstacle};
 use crate::local;
+use crate::masks;
 use crate::processor::Processor;
 use crate::specialise;
 use crate::variants;
@@ -15,15 +16,18 @@ use gantry_abi::{
 };
 use gantry_builtins::BARRIER;
 use gantry_compiler::Lanes;
-use gantry_llvm::{Linkage, Module, Result};
+use gantry_llvm::{Builder, Error, Linkage, Module, Result};
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::regions::{self, Request};
 use gantry_vectoriser::waiting::synchronises;
 
 /// Blocks are merged first, or `instcombine` would sink a loop's counter into its back edge.
-/// `indvars` widens `int` counters, which saves an extension for each address.
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg,\
-    instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>),loop(indvars),adce)";
+    instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm<allowspeculation>))";
+/// `indvars` widens `int` counters, which saves an extension for each address.
+const COUNTER_PASSES: &str = "loop(indvars),adce";
+/// The time that those take grows with the square of the number of loops.
+const MAX_LOOPS_FOR_COUNTERS: usize = 100;
 
 /// More private memory than this, times the lanes, would crowd the cache.
 const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
@@ -110,6 +114,9 @@ pub fn build<'c>(
     };
     let (variants, obstacle) = match vectorised {
         Ok(variants) => (variants, None),
+        Err(obstacle) if matches!(processor.wanted.vectors.lanes, Lanes::Exactly(2..)) => {
+            return Err(Error(obstacle.reason));
+        }
         Err(obstacle) => (
             variants::scalar(module, processor, regions)?,
             Some(obstacle),
@@ -180,7 +187,7 @@ pub fn build<'c>(
         Some(obstacle) => obstacle
             .is_a_guess
             .then(|| processor.lanes().min(most_lanes)),
-        None => variants.may_lose_to_one_lane.then_some(1),
+        None => variants.promising_lanes,
     };
     let remark = Remark {
         kernel: item.name,
@@ -205,6 +212,15 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     };
     module.verify()?;
     module.run_passes(passes, Some(&processor.machine))?;
+    for function in module.functions() {
+        let is_wanted = processor.optimise && !function.is_declaration();
+        if is_wanted && function.back_edges().len() <= MAX_LOOPS_FOR_COUNTERS {
+            function.run_passes(COUNTER_PASSES, Some(&processor.machine))?;
+        }
+        if is_wanted && !processor.instruction_set.masks_freely {
+            masks::widen_between_blocks(&Builder::new(module.context()), function);
+        }
+    }
     rename_internal_symbols(module);
     processor.trace("entries", module);
     Ok(())

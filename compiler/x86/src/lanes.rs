@@ -95,8 +95,17 @@ pub fn reason_for_one_in(survey: &Survey) -> Option<Obstacle> {
     streams.then(|| Obstacle::guessed("each work-item streams through memory of its own"))
 }
 
+/// Fewer lanes that may be faster than `chosen`, of which one register holds `narrow`.
+pub fn promising(regions: &[Survey], narrow: u32, chosen: u32) -> Option<u32> {
+    if may_lose_to_one(regions) {
+        return Some(1);
+    }
+    // The more lanes there are, the longer they wait for the last one to leave a loop.
+    (chosen > narrow && regions.iter().any(|each| each.has_divergent_loops)).then_some(narrow)
+}
+
 /// What gathers, shuffles and idle lanes cost depends on the processor and on the data.
-pub fn may_lose_to_one(regions: &[Survey]) -> bool {
+fn may_lose_to_one(regions: &[Survey]) -> bool {
     let gathers_much = |survey: &Survey| {
         survey.hot_instructions < INSTRUCTIONS_PER_HARMLESS_GATHER * survey.irregular
     };

@@ -11,6 +11,7 @@ mod item;
 mod kernel;
 mod lanes;
 mod local;
+mod masks;
 mod optimise;
 mod portable;
 mod processor;

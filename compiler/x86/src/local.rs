@@ -1,5 +1,6 @@
 //! Local memory, which belongs to the one thread that runs the group.
 
+use gantry_builtins::BARRIER;
 use gantry_llvm::{
     AtomicOperation::*, Builder, Error, Function, IntPredicate::*, Module, Opcode::*, Result, Value,
 };
@@ -41,7 +42,8 @@ pub struct StaticLocal {
 struct Placer<'m, 'c> {
     module: &'m Module<'c>,
     builder: Builder<'c>,
-    base: Value<'c>,
+    /// Without one, each variable becomes private.
+    base: Option<Value<'c>>,
     placed: HashMap<Value<'c>, Value<'c>>,
     room: StaticLocal,
 }
@@ -51,6 +53,24 @@ pub fn place_variables<'c>(
     module: &Module<'c>,
     function: Function<'c>,
     base: Value<'c>,
+) -> Result<StaticLocal> {
+    replace_variables(module, function, Some(base))
+}
+
+/// For groups of one work-item, whose local variables are theirs alone and whose barriers do nothing.
+/// Vectors can then run across groups.
+pub fn make_private<'c>(module: &Module<'c>, function: Function<'c>) -> Result<()> {
+    let barrier = module.function(BARRIER);
+    let mut calls = function.instructions();
+    calls.retain(|each| barrier.is_some() && each.is_call() && each.callee() == barrier);
+    calls.into_iter().for_each(Value::erase);
+    replace_variables(module, function, None).map(drop)
+}
+
+fn replace_variables<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    base: Option<Value<'c>>,
 ) -> Result<StaticLocal> {
     let instructions = function.instructions();
     let builder = Builder::new(module.context());
@@ -91,13 +111,18 @@ impl<'c> Placer<'_, 'c> {
     fn place(&mut self, variable: Value<'c>) -> Value<'c> {
         let layout = self.module.data_layout();
         let (size, stated) = (layout.size_of(variable.value_type()), variable.alignment());
-        let alignment =
-            VARIABLE_ALIGNMENT.max(stated.max(layout.align_of(variable.value_type())).into());
+        let needed = stated.max(layout.align_of(variable.value_type()));
+        let Some(base) = self.base else {
+            let private = self.builder.alloca(variable.value_type());
+            private.set_alignment(needed);
+            return self.builder.cast(LLVMAddrSpaceCast, private, variable.ty());
+        };
+        let alignment = VARIABLE_ALIGNMENT.max(needed.into());
         let offset = self.room.bytes.next_multiple_of(alignment);
         self.room.bytes = offset + size;
         self.room.declared_bytes += size;
         self.room.alignment = self.room.alignment.max(alignment);
-        self.builder.const_offset(self.base, offset as i64)
+        self.builder.const_offset(base, offset as i64)
     }
 
     fn rebuild_expression(&mut self, constant: Value<'c>) -> Result<Value<'c>> {
@@ -140,25 +165,28 @@ impl<'c> Placer<'_, 'c> {
     }
 }
 
-/// Turns atomics on local memory into plain accesses. Lanes have taken turns at them by now.
+/// Turns atomic and volatile accesses of local memory into plain ones. Lanes have taken turns at them
+/// by now, and no other work-item runs before the region ends.
 pub fn drop_bus_locks<'c>(builder: &Builder<'c>, function: Function<'c>) {
-    for atomic in function
-        .instructions()
-        .into_iter()
-        .filter(|each| each.is_atomic())
-    {
+    for access in function.instructions() {
         let Some(pointer) =
-            accessed_pointer(atomic).filter(|each| each.ty().address_space() == Some(LOCAL_SPACE))
+            accessed_pointer(access).filter(|each| each.ty().address_space() == Some(LOCAL_SPACE))
         else {
             continue;
         };
-        builder.position_before(atomic);
-        if atomic.is(LLVMStore) {
-            builder.store(atomic.operand(0), pointer);
-            atomic.erase();
-        } else if let Some(result) = plain_equivalent(builder, atomic, pointer) {
-            atomic.replace_all_uses_with(result);
-            atomic.erase();
+        if access.is_volatile() {
+            access.set_volatile(false);
+        }
+        if !access.is_atomic() {
+            continue;
+        }
+        builder.position_before(access);
+        if access.is(LLVMStore) {
+            builder.store(access.operand(0), pointer);
+            access.erase();
+        } else if let Some(result) = plain_equivalent(builder, access, pointer) {
+            access.replace_all_uses_with(result);
+            access.erase();
         }
     }
 }

@@ -9,6 +9,7 @@ use gantry_vectoriser::{Burden, buffers, weighted_size};
 
 use crate::item::{Input, Item, Query};
 use crate::lanes::best_dimension;
+use crate::local;
 use crate::optimise::optimise;
 use crate::processor::Processor;
 
@@ -39,6 +40,9 @@ pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) ->
 
     if let Some(grouping) = &wanted.grouping {
         translate_ids(module, item, grouping);
+        if grouping.group == [1; 3] && processor.most_lanes() > 1 {
+            local::make_private(module, item.function)?;
+        }
     }
     for known in &wanted.assumptions.constants {
         let parameter = item.function.parameters()[known.argument];

@@ -24,8 +24,8 @@ pub struct Variants<'c> {
     pub main: Vec<Stage<'c>>,
     /// Runs groups of one work-item, in a kernel that has no other version for those.
     pub scalar: Option<Vec<Stage<'c>>>,
-    /// Only a measurement can tell whether one lane would be faster.
-    pub may_lose_to_one_lane: bool,
+    /// Fewer lanes, of which only a measurement can tell whether they would be faster.
+    pub promising_lanes: Option<u32>,
     /// The kernel is known to have no loop, and no call that might hide one.
     pub has_no_loops: bool,
 }
@@ -51,7 +51,7 @@ pub fn scalar<'c>(
     Ok(Variants {
         main,
         scalar: None,
-        may_lose_to_one_lane: false,
+        promising_lanes: None,
         has_no_loops,
     })
 }
@@ -118,7 +118,7 @@ pub fn vectorised<'c>(
     Ok(Variants {
         main,
         scalar: scalar.transpose()?.map(|variants| variants.main),
-        may_lose_to_one_lane: lanes::may_lose_to_one(&surveys),
+        promising_lanes: lanes::promising(&surveys, lanes, fast_lanes),
         has_no_loops: matches!(&surveys[..], [only] if !only.has_loops && !only.has_calls),
     })
 }

@@ -42,6 +42,8 @@ pub(crate) struct Job {
     joined: AtomicUsize,
     is_announced: AtomicBool,
     pub(crate) started_ns: AtomicU64,
+    /// Written and read under the lock of its queue.
+    pub(crate) ended_ns: AtomicU64,
 }
 
 impl Job {
@@ -65,7 +67,13 @@ impl Job {
             joined: AtomicUsize::new(0),
             is_announced: AtomicBool::new(false),
             started_ns: AtomicU64::new(u64::MAX),
+            ended_ns: AtomicU64::new(u64::MAX),
         }
+    }
+
+    /// When it ended, if it has. That is zero unless it is timed.
+    pub(crate) fn ended(&self) -> Option<u64> {
+        Some(self.ended_ns.load(Ordering::Relaxed)).filter(|&time| time != u64::MAX)
     }
 
     /// The queue that this waits for, and its count, if it is a wait.

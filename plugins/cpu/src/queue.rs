@@ -3,6 +3,8 @@
 //! A tiny job wakes nobody: the thread that waits for it runs it, which is several times quicker
 //! than a round trip to a worker. Workers take over if nobody waits, or if such jobs pile up. The
 //! very shortest work is done as it is added, if the queue is empty.
+//!
+//! An independent job starts at once, and is counted as completed when its turn comes.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -41,7 +43,7 @@ pub(crate) struct Stream {
 
 #[derive(Default)]
 struct State {
-    /// The first is the one that may run.
+    /// The first may run, and so may those that are independent.
     jobs: VecDeque<Arc<Job>>,
     /// The number, start and end of completed operations.
     times: VecDeque<(u64, u64, u64)>,
@@ -60,15 +62,28 @@ impl Stream {
         ready::first_of(next, released)
     }
 
-    /// Counts the first job as done and returns the next. Adds the waits that this ends to `released`.
+    /// Notes that a job has ended. If that completes it, returns the next, and adds the waits that this
+    /// ends to `released`.
     pub(crate) fn retire(&self, job: &Job, released: &mut Vec<Arc<Job>>) -> Option<Arc<Job>> {
         let mut state = lock(&self.state);
-        state.jobs.pop_front();
-        let completed = self.count_one(
-            &mut state,
-            &job.work,
-            job.started_ns.load(Ordering::Relaxed),
-        );
+        let ended = if self.is_timed(&job.work) {
+            os::now_ns()
+        } else {
+            0
+        };
+        job.ended_ns.store(ended, Ordering::Relaxed);
+        let before = self.completed();
+        while let Some(first) = state.jobs.pop_front_if(|first| first.ended().is_some()) {
+            let times = (
+                first.started_ns.load(Ordering::Relaxed),
+                first.ended().unwrap_or_default(),
+            );
+            self.count_one(&mut state, &first.work, times);
+        }
+        let completed = self.completed();
+        if completed == before {
+            return None;
+        }
         if state
             .wake_at
             .take_if(|target| *target <= completed)
@@ -83,28 +98,28 @@ impl Stream {
         state.jobs.front().cloned()
     }
 
-    /// Counts one more operation as completed, and returns its number.
-    fn count_one(&self, state: &mut State, work: &Work, started: u64) -> u64 {
+    fn is_timed(&self, work: &Work) -> bool {
+        self.is_timed || work.is_timed()
+    }
+
+    /// Counts one more operation as completed.
+    fn count_one(&self, state: &mut State, work: &Work, (started, ended): (u64, u64)) {
         let completed = self.completed.load(Ordering::Relaxed) + 1;
-        if self.is_timed || work.is_timed() {
-            let ended = os::now_ns();
+        if self.is_timed(work) {
             // No thread ever starts on a wait.
-            state
-                .times
-                .push_back((completed, started.min(ended), ended));
+            (state.times).push_back((completed, started.min(ended), ended));
         }
         self.completed.store(completed, Ordering::Release);
-        completed
     }
 
     /// Runs an operation that is being added to an empty queue. Nobody can be waiting for it yet.
     fn run_at_once(&self, work: &Work) -> Result<()> {
-        let started = (self.is_timed || work.is_timed()).then(os::now_ns);
+        let started = self.is_timed(work).then(os::now_ns);
         // SAFETY: the operation has not completed.
         unsafe { work.run(0..work.pieces()) }?;
         self.count_added();
         match started {
-            Some(started) => _ = self.count_one(&mut lock(&self.state), work, started),
+            Some(started) => self.count_one(&mut lock(&self.state), work, (started, os::now_ns())),
             None => (self.completed).store(self.completed() + 1, Ordering::Release),
         }
         Ok(())
@@ -218,22 +233,24 @@ impl CpuQueue {
         if work.is_instant() && stream.is_empty() {
             return stream.run_at_once(&work);
         }
-        let job = Job::new(
-            Arc::clone(stream),
-            work,
-            stream.threads.load(Ordering::Relaxed),
-        );
+        let threads = stream.threads.load(Ordering::Relaxed);
+        let job = Arc::new(Job::new(Arc::clone(stream), work, threads));
         let is_for_the_waiter = job.is_for_the_waiter;
+        // Side by side, jobs would take more threads than a limited queue has.
+        let starts_at_once =
+            job.work.is_independent() && !is_for_the_waiter && threads == stream.pool.threads();
+        let early = starts_at_once.then(|| Arc::clone(&job));
         let mut state = lock(&stream.state);
         if !os::has_reserve() || state.jobs.try_reserve(1).is_err() {
             return Err(Error::out_of_memory("the host is out of memory"));
         }
-        state.jobs.push_back(Arc::new(job));
+        state.jobs.push_back(job);
         stream.count_added();
         if !is_for_the_waiter || state.jobs.len() == MAX_HELD_BACK {
             let first = Arc::clone(&state.jobs[0]);
             drop(state);
             stream.delegate(first);
+            early.inspect(|job| job.announce(stream.pool));
         }
         Ok(())
     }
@@ -264,7 +281,7 @@ impl Queue for CpuQueue {
             Function::Compiled(description) => Work::Groups(Groups::new(
                 GroupLaunch::new(&description, launch)?,
                 Arc::clone(&kernel.cost),
-                launch.is_timed,
+                launch,
             )),
             Function::Foreign {
                 address,

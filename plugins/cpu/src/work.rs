@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gantry_sdk::abi::GANTRY_KERNEL_HAS_NO_LOOPS;
 use gantry_sdk::native::{self, GroupLaunch};
-use gantry_sdk::{Result, os};
+use gantry_sdk::{Launch, Result, os};
 
 use crate::cost::Cost;
 use crate::queue::Stream;
@@ -34,14 +34,16 @@ pub(crate) struct Groups {
     launch: GroupLaunch,
     cost: Arc<Cost>,
     is_timed: bool,
+    is_independent: bool,
 }
 
 impl Groups {
-    pub(crate) fn new(launch: GroupLaunch, cost: Arc<Cost>, is_timed: bool) -> Self {
+    pub(crate) fn new(launch: GroupLaunch, cost: Arc<Cost>, given: &Launch<'_>) -> Self {
         Self {
             launch,
             cost,
-            is_timed,
+            is_timed: given.is_timed,
+            is_independent: given.is_independent,
         }
     }
 
@@ -55,6 +57,10 @@ impl Work {
     /// Whether the host will ask for its times, even in a queue that is not timed.
     pub(crate) fn is_timed(&self) -> bool {
         matches!(self, Self::Groups(groups) if groups.is_timed)
+    }
+
+    pub(crate) fn is_independent(&self) -> bool {
+        matches!(self, Self::Groups(groups) if groups.is_independent)
     }
 
     pub(crate) fn pieces(&self) -> u64 {

@@ -378,6 +378,7 @@ unsafe extern "C" fn run<Q: Queue>(
             dynamic_local_bytes: raw.dynamic_local_bytes,
             is_timed: raw.flags & GANTRY_LAUNCH_TIMED != 0,
             may_wait: raw.flags & GANTRY_LAUNCH_MAY_WAIT != 0,
+            is_independent: raw.flags & GANTRY_LAUNCH_INDEPENDENT != 0,
         };
         borrow::<Q>(queue).run(borrow(raw.kernel), &launch)
     })

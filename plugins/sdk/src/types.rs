@@ -134,6 +134,8 @@ pub struct Launch<'a> {
     pub is_timed: bool,
     /// It may run until the host or another kernel has done something.
     pub may_wait: bool,
+    /// It may run beside the queue's earlier operations, but completes after them.
+    pub is_independent: bool,
 }
 
 /// A pattern to repeat over device memory.

@@ -54,6 +54,9 @@ pub const GANTRY_LAUNCH_TIMED: u64 = 1;
 /// The kernel may run until the host or another kernel has done something. So no hook, and no other
 /// queue, may wait for it. A launch without this bit ends on its own.
 pub const GANTRY_LAUNCH_MAY_WAIT: u64 = 2;
+/// A hint: the launch needs nothing from its queue's earlier operations, so it may run beside them. It
+/// still counts as completed only once they have.
+pub const GANTRY_LAUNCH_INDEPENDENT: u64 = 4;
 
 /// Which sides of a copy are on the device.
 pub type GantryCopyDirection = u64;

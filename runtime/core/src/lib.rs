@@ -76,4 +76,6 @@ pub use support::error::{Error, ErrorKind, Result};
 pub use support::exit::{end_process, limit_exit, report_fatal};
 pub use support::process::forked;
 pub use support::{callbacks, exit_gate, log};
-pub use work::{Arguments, Binding, Extent, Grid, Launch, Operation, Place, TimeListener};
+pub use work::{
+    Arguments, Binding, Extent, Grid, Launch, MakeOperation, Operation, Place, TimeListener,
+};

@@ -2,17 +2,19 @@
 //!
 //! Where the build has made none, it is generated for the first launch that needs it. It knows only
 //! so much of that launch as most others will share, so a kernel seldom needs more than one.
+//! Meanwhile the application goes on, so the kernels that it launches are generated side by side.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gantry_compiler::{
-    ArgumentInfo, ArgumentKind, Assumptions, KernelInfo, KnownInteger, Lanes, Specialisation,
-    Vectors,
+    ArgumentInfo, ArgumentKind, Assumptions, Generated, KernelInfo, KnownInteger, Lanes,
+    Specialisation, Vectors,
 };
-use gantry_core::{DeviceInfo, Grid, Kernel, Result};
+use gantry_core::{DeviceInfo, Error, Event, Grid, Kernel, Result, UserEvent};
 use gantry_os::sync::Mutex;
 
+use crate::background;
 use crate::generator::Generator;
 
 /// A kernel that has this many baselines gets one that takes images of any format.
@@ -34,12 +36,35 @@ pub(crate) struct Baseline {
 pub(crate) enum Baselines {
     /// The build has made code for every launch.
     Built(Baseline),
-    OnDemand {
-        generator: Arc<Generator>,
-        first: OnceLock<Box<Baseline>>,
-        /// Held while one is generated, so that threads do not each generate the same.
-        adding: Mutex<()>,
-    },
+    OnDemand(Arc<OnDemand>),
+}
+
+pub(crate) struct OnDemand {
+    generator: Arc<Generator>,
+    info: KernelInfo,
+    first: OnceLock<Box<Baseline>>,
+    /// Also held while the list grows.
+    coming: Mutex<Vec<(Specialisation, Coming)>>,
+}
+
+/// A baseline that is being generated.
+#[derive(Clone)]
+pub(crate) struct Coming {
+    /// Completes when the attempt is over, whatever its outcome.
+    pub(crate) event: Event,
+    failure: Arc<OnceLock<Error>>,
+}
+
+pub(crate) enum Lookup<'a> {
+    Ready(&'a Baseline),
+    Coming(Coming),
+}
+
+impl Coming {
+    /// The outcome, once the event has completed.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
 }
 
 impl Baselines {
@@ -54,68 +79,98 @@ impl Baselines {
         })
     }
 
-    pub(crate) fn on_demand(generator: Arc<Generator>) -> Self {
-        Self::OnDemand {
+    pub(crate) fn on_demand(generator: Arc<Generator>, info: KernelInfo) -> Self {
+        Self::OnDemand(Arc::new(OnDemand {
             generator,
+            info,
             first: OnceLock::new(),
-            adding: Mutex::new(()),
-        }
+            coming: Mutex::default(),
+        }))
     }
 
-    /// The code for a launch with this argument block. That may run the compiler.
+    /// The code for a launch with this argument block. If there is none, the compiler is set to work.
     #[inline]
-    pub(crate) fn for_launch(
-        &self,
-        info: &KernelInfo,
-        grid: &Grid,
-        block: &[u8],
-    ) -> Result<&Baseline> {
-        let (generator, first, adding) = match self {
-            Self::Built(only) => return Ok(only),
-            Self::OnDemand {
-                generator,
-                first,
-                adding,
-            } => (generator, first, adding),
+    pub(crate) fn for_launch(&self, grid: &Grid, block: &[u8]) -> Result<Lookup<'_>> {
+        let list = match self {
+            Self::Built(only) => return Ok(Lookup::Ready(only)),
+            Self::OnDemand(list) => list,
         };
-        let device = generator.device.info();
-        let wanted = describe_launch(device, info, grid, block);
-        let find =
-            || all_from(first).find(|each| serves(&each.specialisation, &wanted, device.lanes));
-        if let Some(found) = find() {
-            return Ok(found);
+        let wanted = describe_launch(list.generator.device.info(), &list.info, grid, block);
+        match list.find(&wanted) {
+            Some(found) => Ok(Lookup::Ready(found)),
+            None => list.obtain(wanted),
         }
-        let _adding = adding.lock();
+    }
+}
+
+impl OnDemand {
+    fn all(&self) -> impl Iterator<Item = &Baseline> {
+        std::iter::successors(self.first.get(), |each| each.next.get()).map(Box::as_ref)
+    }
+
+    fn lanes(&self) -> u32 {
+        self.generator.device.info().lanes
+    }
+
+    #[inline]
+    fn find(&self, wanted: &Specialisation) -> Option<&Baseline> {
+        (self.all()).find(|each| serves(&each.specialisation, wanted, self.lanes()))
+    }
+
+    #[cold]
+    fn obtain(self: &Arc<Self>, mut wanted: Specialisation) -> Result<Lookup<'_>> {
+        let mut coming = self.coming.lock();
         // Another thread may have been quicker.
-        find().map_or_else(|| add(generator, first, info, wanted.clone()), Ok)
-    }
-}
+        if let Some(found) = self.find(&wanted) {
+            return Ok(Lookup::Ready(found));
+        }
+        if let Some((_, known)) = coming
+            .iter()
+            .find(|it| serves(&it.0, &wanted, self.lanes()))
+        {
+            return Ok(Lookup::Coming(known.clone()));
+        }
+        if self.all().count() + coming.len() >= MAX_FORMATS {
+            wanted.assumptions.constants.clear();
+        }
+        if let Some(code) = self.generator.compiler.cached(&self.info, &wanted) {
+            return self.add(wanted, code).map(Lookup::Ready);
+        }
 
-fn all_from(first: &OnceLock<Box<Baseline>>) -> impl Iterator<Item = &Baseline> {
-    std::iter::successors(first.get(), |each| each.next.get()).map(Box::as_ref)
-}
-
-#[cold]
-fn add<'a>(
-    generator: &Generator,
-    first: &'a OnceLock<Box<Baseline>>,
-    info: &KernelInfo,
-    mut specialisation: Specialisation,
-) -> Result<&'a Baseline> {
-    if all_from(first).count() >= MAX_FORMATS {
-        specialisation.assumptions.constants.clear();
+        let done = UserEvent::new();
+        let new = Coming {
+            event: done.event().clone(),
+            failure: Arc::default(),
+        };
+        coming.push((wanted.clone(), new.clone()));
+        drop(coming);
+        let (list, failure) = (Arc::clone(self), Arc::clone(&new.failure));
+        background::run_needed(move || {
+            let code = list.generator.compile(&list.info, &wanted);
+            let mut coming = list.coming.lock();
+            coming.retain(|(_, each)| each.event != *done.event());
+            if let Err(error) = code.and_then(|code| list.add(wanted, code)) {
+                let _ = failure.set(error);
+            }
+            drop(coming);
+            let _ = done.set(Ok(()));
+        });
+        Ok(Lookup::Coming(new))
     }
-    let code = generator.compile(info, &specialisation)?;
-    let baseline = Baseline {
-        kernel: generator.load(info, &code, false)?,
-        specialisation,
-        promising_lanes: code.promising_lanes,
-        remark: code.remark,
-        build_time: code.time,
-        next: OnceLock::new(),
-    };
-    let end = all_from(first).last().map_or(first, |last| &last.next);
-    Ok(end.get_or_init(|| Box::new(baseline)))
+
+    /// The caller holds the lock.
+    fn add(&self, specialisation: Specialisation, code: Generated) -> Result<&Baseline> {
+        let baseline = Baseline {
+            kernel: self.generator.load(&self.info, &code, false)?,
+            specialisation,
+            promising_lanes: code.promising_lanes,
+            remark: code.remark,
+            build_time: code.time,
+            next: OnceLock::new(),
+        };
+        let end = self.all().last().map_or(&self.first, |last| &last.next);
+        Ok(end.get_or_init(|| Box::new(baseline)))
+    }
 }
 
 /// Whether the code for `built` is right for the launch that wants `wanted`, and not slow for it.

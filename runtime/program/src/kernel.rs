@@ -6,7 +6,7 @@ use gantry_compiler::KernelInfo;
 use gantry_core::{Arguments, Command, KernelLimits, Launch, Operation};
 
 use crate::autotuner::Autotuner;
-use crate::baseline::Baselines;
+use crate::baseline::{Baselines, Coming, Lookup};
 use crate::printf::Printer;
 use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, arguments, generator};
 
@@ -98,7 +98,8 @@ impl Kernel {
 
     /// The command for a launch. It prints what the kernel prints before its event completes.
     ///
-    /// If no code suits the launch yet, this waits for the compiler.
+    /// If no code suits the launch yet, the command waits for the compiler. So add to its `wait_for`,
+    /// and do not replace that.
     #[inline(always)]
     pub fn command(
         &self,
@@ -106,7 +107,12 @@ impl Kernel {
         arguments: Arguments,
         dynamic_local_bytes: u64,
     ) -> Result<Command> {
-        let baseline = (self.0.baselines).for_launch(self.info(), &grid, arguments.bytes())?;
+        let baseline = match self.0.baselines.for_launch(&grid, arguments.bytes())? {
+            Lookup::Ready(baseline) => baseline,
+            Lookup::Coming(code) => {
+                return self.command_after(code, grid, arguments, dynamic_local_bytes);
+            }
+        };
         let launch = |arguments| {
             let mut launch = Launch::new(baseline.kernel.clone(), grid, arguments);
             launch.dynamic_local_bytes = dynamic_local_bytes;
@@ -124,6 +130,32 @@ impl Kernel {
             autotuner.tune(launch, baseline)?;
         }
         Ok(command)
+    }
+
+    #[cold]
+    fn command_after(
+        &self,
+        code: Coming,
+        grid: Grid,
+        arguments: Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<Command> {
+        (self.limits()).check(self.0.device, &self.info().name, &grid, dynamic_local_bytes)?;
+        let (kernel, generated) = (self.clone(), code.event.clone());
+        let make_command = move || {
+            code.check()?;
+            kernel.command(grid, arguments.clone(), dynamic_local_bytes)
+        };
+        // A launch that prints is several operations, so it cannot be deferred.
+        if self.0.printer.is_some() {
+            generated.wait()?;
+            return make_command();
+        }
+        let make_operation = move || Ok(make_command()?.operations.swap_remove(0));
+        Ok(Command {
+            wait_for: vec![generated],
+            ..Command::of(Operation::Deferred(Arc::new(make_operation)))
+        })
     }
 
     fn check_groups(&self, grid: &Grid) -> Result<()> {

@@ -25,6 +25,7 @@
 mod arguments;
 mod array;
 mod autotuner;
+mod background;
 mod baseline;
 mod generator;
 mod kernel;

@@ -119,7 +119,7 @@ impl Program {
             (None, Some(generator)) => (
                 generator.device,
                 limits_before_launch(generator, info)?,
-                Baselines::on_demand(Arc::clone(generator)),
+                Baselines::on_demand(Arc::clone(generator), info.clone()),
             ),
             (None, None) => {
                 return Err(Error::new(

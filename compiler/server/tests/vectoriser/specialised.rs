@@ -1,7 +1,9 @@
 //! A specialisation must give the results of the kernel that it was made from.
 
+use gantry_abi::GANTRY_KERNEL_IGNORES_GROUPS;
+
 use crate::generate::{self, Random};
-use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
+use crate::run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
 use crate::versions::{OBSTACLES, assert_same};
 use crate::{jumps, random_launch, random_numbers, results_of};
 
@@ -147,5 +149,36 @@ fn a_known_group_size_does_not_change_rounding() {
             results(specialised),
             results(Kernel::compile(source, build))
         );
+    }
+}
+
+#[test]
+fn vectors_run_across_groups_of_one_that_have_local_memory() {
+    let source = "kernel void run(global uint *out, global uint *a, global uint *b, int n) {
+        local uint table[8], count;
+        uint group = get_group_id(0);
+        for (int i = 0; i < 8; i++) table[i] = group * i + get_local_id(0);
+        count = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0; i < group % 5; i++) atomic_add(&count, table[(group + i * n) % 8]);
+        out[group] = count + get_num_groups(0);
+    }";
+    let sum = |group: u32| {
+        (0..group % 5)
+            .map(|i| group * ((group + 3 * i) % 8))
+            .sum::<u32>()
+    };
+    let expected = Vec::from_iter((0..50).map(|group| sum(group) + 50));
+    for build in native_builds() {
+        let kernel = Kernel::specialise(source, build, [1, 1, 1], "1x", &[3]).unwrap();
+        let ignores_groups = kernel.description.flags & GANTRY_KERNEL_IGNORES_GROUPS != 0;
+        assert!(
+            ignores_groups && kernel.description.lanes > 1,
+            "{}",
+            kernel.remark
+        );
+        let out = Fenced::zeroed(4 * expected.len());
+        kernel.run(crate::cases::linear(50, 25), &[&out; 3], &[3]);
+        assert_eq!(out.words(), expected);
     }
 }

@@ -112,7 +112,9 @@ impl Enqueue {
         events: &Events,
         note: impl FnOnce(&gantry_core::Event),
     ) -> Result<()> {
-        self.command.wait_for = events.wait_list(&queue.context)?;
+        let given = events.wait_list(&queue.context)?;
+        let own = std::mem::replace(&mut self.command.wait_for, given);
+        self.command.wait_for.extend(own);
         self.command.interest = if self.is_blocking {
             Interest::Awaited
         } else if events.wants_event() {

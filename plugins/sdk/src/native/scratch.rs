@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use crate::{Error, Result, lock, os};
 
-/// No more than this is kept between launches, by a thread or as the fallback.
-const KEPT_BYTES: usize = 4 << 20;
+/// No more than this is kept between launches, by a thread or as the fallback. Only the pages
+/// that a kernel has touched take memory.
+const KEPT_BYTES: usize = 32 << 20;
 
 struct Block {
     memory: NonNull<u8>,

@@ -75,6 +75,7 @@ impl<Q: DriverQueue> HeldOperation<Q> {
                     dynamic_local_bytes: held.dynamic_local_bytes,
                     is_timed: held.is_timed,
                     may_wait: held.may_wait,
+                    is_independent: false,
                 };
                 // SAFETY: the promise made to `run`.
                 body(&Operation::Run(unsafe { held.kernel.as_ref() }, &launch))

@@ -114,6 +114,7 @@ fn launch(queue: &Tested, tag: u64) -> Result<()> {
         dynamic_local_bytes: 0,
         is_timed: false,
         may_wait: false,
+        is_independent: false,
     };
     // SAFETY: the driver touches no memory.
     unsafe { queue.run(&(), &launch) }

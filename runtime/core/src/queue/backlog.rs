@@ -28,6 +28,8 @@ pub(super) struct Accepted {
     pub(super) failure: Option<Error>,
     /// The stream's operation count before and after it was submitted.
     pub(super) timeline: (u64, u64),
+    /// In an out-of-order queue, a barrier was unfinished when it came.
+    pub(super) follows_barrier: bool,
     pub(super) fences: Vec<Fence>,
     /// The transfers that bring its buffers to the device; `None` until its turn has come.
     pub(super) transfers: Option<Vec<Event>>,
@@ -42,6 +44,16 @@ impl Accepted {
             self.fences.extend(pending.take_verdict()?);
         }
         Ok(())
+    }
+
+    /// Whether a command of an out-of-order queue, at its submission, has nothing left to wait for.
+    pub(super) fn is_independent(&self) -> bool {
+        let has_finished = |event: &Event| matches!(event.stage(), Stage::Finished(_));
+        self.command.operations.len() == 1
+            && !self.command.order.after_earlier
+            && !self.follows_barrier
+            && self.fences.is_empty()
+            && self.command.wait_for.iter().all(has_finished)
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -124,6 +136,7 @@ impl Backlog {
     }
 
     fn apply_barriers(&mut self, entry: &mut Accepted) {
+        entry.follows_barrier = self.barrier.is_some();
         let mut depend_on = |event: &Event, relation: Relation| {
             let pending = entry
                 .pending

@@ -18,6 +18,7 @@ impl Device {
         let mut staging = Staging::default();
         let outcome = self.with_stream(|stream| {
             let mut submission = Submission {
+                is_independent: false,
                 stream,
                 staging: &mut staging,
                 is_awaited: true,

@@ -123,6 +123,7 @@ impl Scheduler {
             pending,
             failure: None,
             timeline: (0, 0),
+            follows_barrier: false,
             fences: Vec::new(),
             transfers: None,
             staging: Staging::default(),
@@ -234,6 +235,9 @@ impl Scheduler {
             return Ok(());
         }
         entry.take_fences()?;
+        for operation in &mut entry.command.operations {
+            operation.resolve(self.device())?;
+        }
         let transfers = migration::start(self.device(), &entry.command.operations)?;
         if let Some(pending) = self.depend(&entry.event, &transfers, Relation::Includes) {
             entry.pending = Some(pending);
@@ -250,6 +254,7 @@ impl Scheduler {
         }
         entry.timeline.0 = self.stream.submitted();
         let mut submission = Submission {
+            is_independent: self.options.out_of_order && entry.is_independent(),
             stream: &self.stream,
             staging: &mut entry.staging,
             // A command that was held back is submitted by whichever thread releases it.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use gantry_abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GantryGrid};
 
-use crate::{Device, Error, ErrorKind, Kernel, KernelLimits, Result};
+use crate::{Device, Error, ErrorKind, KernelLimits, Result};
 
 /// The work-items of a launch. In unused dimensions, sizes are 1 and offsets 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,15 +40,15 @@ impl Grid {
         }
     }
 
-    pub(super) fn check(&self, kernel: &Kernel) -> Result<()> {
-        let (info, name, group) = (kernel.device().info(), kernel.name(), self.group);
+    fn check(&self, device: Device, name: &str, limit: u32) -> Result<()> {
+        let (info, group) = (device.info(), self.group);
         let refuse = |kind, rule: String| Err(Error::new(kind, format!("kernel {name}: {rule}")));
         if !(1..=3).contains(&self.dimensions) || group.contains(&0) {
             let rule = format!("{} dimensions with groups of {group:?}", self.dimensions);
             return refuse(ErrorKind::InvalidArgument, rule);
         }
         let items: u128 = group.iter().map(|extent| u128::from(*extent)).product();
-        let (limit, extents) = (kernel.limits().max_group_size, info.max_group_extent);
+        let extents = info.max_group_extent;
         if items > limit.into() || (0..3).any(|axis| group[axis] > extents[axis]) {
             let rule = format!("groups of {group:?} exceed {limit} work-items or {extents:?}");
             return refuse(ErrorKind::OverLimit, rule);
@@ -81,6 +81,26 @@ impl Grid {
 }
 
 impl KernelLimits {
+    /// Refuses a launch of the kernel `name` that is beyond these limits, or those of the device.
+    pub fn check(
+        &self,
+        device: Device,
+        name: &str,
+        grid: &Grid,
+        dynamic_local_bytes: u64,
+    ) -> Result<()> {
+        grid.check(device, name, self.max_group_size)?;
+        let local = dynamic_local_bytes.saturating_add(self.static_local_bytes);
+        let limit = device.info().local_memory_bytes;
+        if local > limit {
+            let message = format!(
+                "kernel {name} needs {local} bytes of local memory, and {device} has {limit}"
+            );
+            return Err(Error::new(ErrorKind::OverLimit, message));
+        }
+        Ok(())
+    }
+
     /// A good group size for a grid of `size` on `device`, when the program leaves it open.
     ///
     /// It divides `size`, unless `may_be_partial` is set and no divisor fills the device's lanes.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gantry_abi::{GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable};
+use gantry_abi::{
+    GANTRY_LAUNCH_INDEPENDENT, GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable,
+};
 use smallvec::SmallVec;
 
 use super::flag_if;
@@ -130,14 +132,7 @@ impl Launch {
             let rule = format!("is loaded on {}, not on {device}", self.kernel.device());
             return Err(refuse(ErrorKind::InvalidArgument, rule));
         }
-        self.grid.check(&self.kernel)?;
-        let declared = self.kernel.limits().static_local_bytes;
-        let local = self.dynamic_local_bytes.saturating_add(declared);
-        let limit = device.info().local_memory_bytes;
-        if local > limit {
-            let rule = format!("needs {local} bytes of local memory, and {device} has {limit}");
-            return Err(refuse(ErrorKind::OverLimit, rule));
-        }
+        (self.kernel.limits()).check(device, name, &self.grid, self.dynamic_local_bytes)?;
 
         let arguments = &mut self.arguments;
         for (offset, used) in arguments.pointer_offsets.iter().zip(&arguments.buffers) {
@@ -174,7 +169,7 @@ impl Launch {
         }
     }
 
-    pub(super) fn submit(&self, stream: &Stream) -> Result<()> {
+    pub(super) fn submit(&self, stream: &Stream, is_independent: bool) -> Result<()> {
         if self.grid.size.contains(&0) {
             return Ok(());
         }
@@ -193,7 +188,8 @@ impl Launch {
             pointer_count: arguments.pointer_offsets.len(),
             dynamic_local_bytes: self.dynamic_local_bytes,
             flags: flag_if(is_timed, GANTRY_LAUNCH_TIMED)
-                | flag_if(kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT),
+                | flag_if(kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT)
+                | flag_if(is_independent, GANTRY_LAUNCH_INDEPENDENT),
             ..GantryLaunch::empty()
         };
         let activity = Activity::Launch {

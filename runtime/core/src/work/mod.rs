@@ -11,9 +11,13 @@ pub use grid::Grid;
 pub use launch::{Arguments, Binding, Launch, TimeListener};
 pub use place::{Extent, Place};
 
+use std::sync::Arc;
+
+use gantry_os::with_default_float_mode;
+
 use crate::device::stream::Stream;
 use crate::memory::migration::Need;
-use crate::{Buffer, Device, Region, Result};
+use crate::{Buffer, Device, Error, ErrorKind, Region, Result};
 
 /// One step of a command.
 #[derive(Clone)]
@@ -50,7 +54,12 @@ pub enum Operation {
         /// Whether its contents are no longer needed.
         discard: bool,
     },
+    /// An operation that can be made only once the command's dependencies have been met.
+    Deferred(Arc<MakeOperation>),
 }
+
+/// Called by whichever thread submits the command. It must not wait for the queue.
+pub type MakeOperation = dyn Fn() -> Result<Operation> + Send + Sync;
 
 impl Operation {
     /// Refuses what cannot work and takes the memory that it needs, so the caller hears of both.
@@ -74,7 +83,17 @@ impl Operation {
                 destination.prepare(device, Extent::bytes(*size), None)
             }
             Self::Migrate { region, .. } => region.address_on(device).map(drop),
+            Self::Deferred(_) => Ok(()),
         }
+    }
+
+    /// Makes and prepares the operation, if it was deferred.
+    pub(crate) fn resolve(&mut self, device: Device) -> Result<()> {
+        if let Self::Deferred(make) = self {
+            *self = with_default_float_mode(|| make())?;
+            self.prepare(device)?;
+        }
+        Ok(())
     }
 
     /// Shows `visit` each buffer that a prepared operation uses, and what it needs of that.
@@ -93,6 +112,7 @@ impl Operation {
                 let (range, is_read) = (region.range(), !discard);
                 [Some((&region.buffer, Need { range, is_read })), None]
             }
+            Self::Deferred(_) => return,
         };
         for (buffer, need) in needs.into_iter().flatten() {
             visit(buffer, need);
@@ -107,6 +127,8 @@ pub(crate) struct Submission<'a> {
     pub(crate) staging: &'a mut Staging,
     /// This thread will wait for the operations next.
     pub(crate) is_awaited: bool,
+    /// The command needs nothing from what is unfinished in the stream.
+    pub(crate) is_independent: bool,
 }
 
 impl Submission<'_> {
@@ -117,7 +139,7 @@ impl Submission<'_> {
     fn add(&mut self, operation: &Operation) -> Result<()> {
         let device = self.stream.device();
         match operation {
-            Operation::Launch(launch) => launch.submit(self.stream),
+            Operation::Launch(launch) => launch.submit(self.stream, self.is_independent),
             Operation::Copy {
                 source,
                 destination,
@@ -133,6 +155,10 @@ impl Submission<'_> {
                     region.buffer.mark_written(device, region.range());
                 }
                 Ok(())
+            }
+            Operation::Deferred(_) => {
+                let message = "only a queue takes a deferred operation, and that makes no other";
+                Err(Error::new(ErrorKind::InvalidArgument, message))
             }
         }
     }

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use super::search::Search;
 use super::tuning::Tuning;
-use super::{Autotuner, POLICY, Policy, Version, background, name_of};
+use super::{Autotuner, POLICY, Policy, Version, name_of};
+use crate::background;
 use crate::baseline::Baseline;
 
 /// A GPU's version with more private memory than this beyond the baseline's has run out of registers.
@@ -44,7 +45,7 @@ impl Autotuner {
         drop(tunings);
         for alternatives in lists {
             let autotuner = Arc::downgrade(self);
-            background::run(move || {
+            background::run_optional(move || {
                 let version = (alternatives.iter())
                     .find_map(|wanted| make(&autotuner, wanted, private_bytes));
                 if let Some(autotuner) = autotuner.upgrade() {
@@ -63,7 +64,7 @@ impl Autotuner {
         let tuning = &self.tunings.lock()[index];
         let winner = (tuning.search.best().as_ref()).map(|best| best.specialisation.clone());
         let (autotuner, topic) = (Arc::clone(self), self.topic(tuning));
-        background::run(move || {
+        background::run_optional(move || {
             (autotuner.generator.compiler).remember(&autotuner.info, &topic, &winner);
             autotuner.log(format_args!("remembers {}", name_of(winner.as_ref())));
         });
@@ -100,7 +101,7 @@ impl Autotuner {
         if self.device().kind == DeviceKind::Cpu {
             restore();
         } else {
-            background::run(restore);
+            background::run_optional(restore);
         }
     }
 

@@ -1,6 +1,8 @@
 //! The specialisations that are worth measuring for a launch, the most promising first.
 
-use gantry_compiler::{Assumptions, Effort, Grouping, KernelInfo, Lanes, Specialisation, Vectors};
+use gantry_compiler::{
+    ArgumentKind, Assumptions, Effort, Grouping, KernelInfo, Lanes, Specialisation,
+};
 use gantry_core::{DeviceInfo, DeviceKind, Grid};
 
 use super::Version;
@@ -13,7 +15,7 @@ const GROUP_THREADS: u32 = 128;
 
 /// How many registers each value fills in a CPU's further attempts; zero stands for one lane. The
 /// attempt before these only has the compiler do its best.
-const REGISTERS_TO_TRY: [u32; 4] = [1, 2, 4, 0];
+const REGISTERS_TO_TRY: [u32; 4] = [2, 4, 1, 0];
 pub(super) const FURTHER_ATTEMPTS: usize = 1 + REGISTERS_TO_TRY.len();
 
 /// A hot kernel, and one of its launches.
@@ -50,15 +52,35 @@ impl Situation<'_> {
         }
         // Each build takes a core from a CPU's kernel, so there are at most two.
         let mut lists = vec![regrouped.chain([version(self.own_grouping())]).collect()];
-        if let Some(lanes) = self.baseline.promising_lanes.filter(|_| !is_forced) {
+        if let Some(lanes) = self.promising_lanes().filter(|_| !is_forced) {
             let plain = self.version(self.own_grouping(), assumptions);
             lists.insert(0, vec![with_lanes(plain, lanes)]);
         }
         lists
     }
 
-    /// A CPU's candidate that no rule of thumb speaks for, made from the `best` version so far.
+    fn promising_lanes(&self) -> Option<u32> {
+        // Tasks are often alike, so vectors may gain even if there are few for each core.
+        let are_tasks = self.baseline.specialisation.vectors.lanes == Lanes::AtMost(1);
+        if are_tasks && self.longest_row() >= Lanes::FEWEST.into() {
+            return Some(Lanes::for_row(self.longest_row()).min(self.device.lanes));
+        }
+        self.baseline.promising_lanes
+    }
+
+    /// A CPU's next candidate that no rule of thumb speaks for, and the number of its attempt.
     pub(super) fn further(
+        &self,
+        best: Option<&Version>,
+        assumptions: &Assumptions,
+        first_attempt: usize,
+    ) -> Option<(usize, Specialisation)> {
+        (first_attempt..FURTHER_ATTEMPTS)
+            .find_map(|attempt| Some((attempt, self.attempt(best, assumptions, attempt)?)))
+    }
+
+    /// An attempt changes the `best` version so far.
+    fn attempt(
         &self,
         best: Option<&Version>,
         assumptions: &Assumptions,
@@ -79,17 +101,10 @@ impl Situation<'_> {
     }
 
     fn version(&self, grouping: Option<Grouping>, assumptions: &Assumptions) -> Specialisation {
-        // Once the groups are known to be of one work-item, vectors can run across them.
-        let spans_groups =
-            self.kernel.uses_groups && self.grid.group == [1; 3] && self.longest_row() > 1;
         Specialisation {
             grouping,
             assumptions: assumptions.clone(),
-            vectors: if spans_groups {
-                Vectors::default()
-            } else {
-                self.baseline.specialisation.vectors
-            },
+            vectors: self.baseline.specialisation.vectors,
             effort: Effort::Full,
         }
     }
@@ -97,8 +112,10 @@ impl Situation<'_> {
     /// The most work-items that a CPU's vector could hold.
     fn longest_row(&self) -> u64 {
         let [width, height, _] = self.grid.group.map(u64::from);
-        let has_own_memory = self.kernel.uses_barriers || self.kernel.static_local_bytes > 0;
-        if self.kernel.uses_groups && (width * height > 1 || has_own_memory) {
+        // Vectors can run across groups of one work-item, unless the launch gives those local memory.
+        let has_local_argument =
+            (self.kernel.arguments.iter()).any(|it| it.kind == ArgumentKind::Local);
+        if self.kernel.uses_groups && (self.grid.group != [1; 3] || has_local_argument) {
             return if width > 1 { width } else { height };
         }
         // Each core needs a vector of its own.
@@ -119,7 +136,14 @@ impl Situation<'_> {
             (true, true) => vec![together(grid.group, 1, 4)],
             (true, false) => Vec::from([4, 2].map(|rows| together([1, rows, 1], 1, rows))),
             (false, true) => for_groups_on_gpu(grid.group, device.lanes),
-            (false, false) => for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes),
+            (false, false) => {
+                let mut all = for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes);
+                // Samples at any angle lie closest together in a warp that is nearly square.
+                if (self.kernel.arguments.iter()).any(|it| it.kind == ArgumentKind::Image) {
+                    all.push(together([8, 64, 1], 1, 4));
+                }
+                all
+            }
         }
     }
 

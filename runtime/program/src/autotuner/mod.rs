@@ -4,7 +4,6 @@
 //! in the background, and each is measured against the best so far. The cache keeps the winner for
 //! later runs.
 
-mod background;
 mod build;
 mod candidates;
 mod search;
@@ -134,12 +133,10 @@ impl Autotuner {
                 assumptions,
                 attempt,
             } => {
-                let candidate = situation.further(best.as_ref(), &assumptions, attempt);
-                self.build(
-                    index,
-                    baseline,
-                    Vec::from_iter(candidate.map(|only| vec![only])),
-                );
+                let found = situation.further(best.as_ref(), &assumptions, attempt);
+                self.tunings.lock()[index].note_attempt(found.as_ref().map(|it| it.0));
+                let lists = Vec::from_iter(found.map(|(_, only)| vec![only]));
+                self.build(index, baseline, lists);
             }
         }
     }

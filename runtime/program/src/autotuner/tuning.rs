@@ -20,9 +20,9 @@ const FIRST_SAMPLES: u64 = 32;
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
 const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
 /// What is not promising waits this many times as long, and so does a check of an earlier run's winner.
-const PATIENCE: u32 = 12;
+const PATIENCE: u32 = 8;
 /// A trial may take ten times as long as a launch does, so this many launches come between two.
-const LAUNCHES_BETWEEN_ATTEMPTS: u32 = 64;
+const LAUNCHES_BETWEEN_ATTEMPTS: u32 = 48;
 
 /// What launches must share for their times to be compared.
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -197,6 +197,11 @@ impl Tuning {
         };
         self.phase = phase;
         Some(step)
+    }
+
+    /// Notes which further attempt is being made, or that none is left.
+    pub(super) fn note_attempt(&mut self, attempt: Option<usize>) {
+        self.phase = Phase::Searching(attempt.map_or(FURTHER_ATTEMPTS, |it| it + 1));
     }
 
     /// Handing out the builds counts as one, so that the search does not seem over meanwhile.
