@@ -43,6 +43,7 @@ int main(int count, char **unused) {
         list[first].values[j] += j, second[places[j]] += j;
 #else
     struct Matrix matrix = {N, table};
+#pragma omp target enter data map(to : table[0 : ROWS])
     for (int i = first; i <= last; i++) {
 #pragma omp target enter data map(to : table[i][0 : n])
     }
@@ -51,6 +52,23 @@ int main(int count, char **unused) {
     for (int i = first; i <= last; i++)
         for (int j = 0; j < n; j++)
             rows[i][j] += j;
+#elif defined THROUGH_POINTER
+#pragma omp target teams distribute parallel for
+    for (int i = first; i <= last; i++)
+        for (int j = 0; j < n; j++)
+            table[i][j] += j;
+#elif defined UNROLLED
+#pragma omp target
+    for (int i = 0; i < ROWS; i++)
+        table[i][5] = 5;
+#elif defined IN_LIBRARY
+#pragma omp target
+    for (int i = first; i <= last; i++)
+        __builtin_memcpy(table[i], (double[N]){[5] = 5}, n * sizeof(double));
+#elif defined STEPPING
+#pragma omp target
+    for (double **row = table + first; row <= table + last;)
+        (*row++)[5] = 5;
 #elif defined IN_CALLEE
 #pragma omp target map(to : matrix)
     for (int i = first; i <= last; i++)

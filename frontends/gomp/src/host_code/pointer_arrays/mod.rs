@@ -6,20 +6,21 @@
 //! show neither mistake.
 //!
 //! This is a forward data-flow analysis of the regions' instructions. It looks for a word that is
-//! loaded from an array in mapped data, and is then used as an address. A constant index leaves no
-//! trace: the code for `rows[1][j]` is that for the member `pair.second[j]`, which gcc does attach.
+//! loaded from an array in mapped data, and is then used as an address or given to a library. One
+//! constant index leaves no trace: the code for `rows[1][j]` is that for the member `pair.second[j]`,
+//! which gcc does attach. Three pointers in a row count as an array, whose loop gcc may have unrolled.
 
 mod state;
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{
     FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 
 use super::reach::Code;
-use state::{Constant, State, Traits, Value, WORD_BYTES};
+use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value, WORD_BYTES};
 
 /// `regions` are addresses in memory.
 pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>) -> bool {
@@ -29,16 +30,23 @@ pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>) -> bool {
         states: BTreeMap::new(),
         pending: Vec::new(),
         addresses: Traits::empty(),
+        members: BTreeSet::new(),
     };
     let mut start = State::at_entry();
-    start.set_register(Register::RDI, Traits::MAPPED.into());
+    start.set_register(Register::RDI, (Traits::MAPPED | Traits::ARGUMENTS).into());
     for region in regions {
         analysis.flow_to(code.in_file(*region), &start);
     }
     while let Some(address) = analysis.pending.pop() {
         analysis.visit_block(address);
     }
-    analysis.addresses.contains(Traits::ROW)
+    let members = &analysis.members;
+    let starts_three = |first: &i64| {
+        [1, 2]
+            .iter()
+            .all(|it| members.contains(&first.wrapping_add(it * WORD_BYTES)))
+    };
+    analysis.addresses.contains(Traits::ROW) || members.iter().any(starts_three)
 }
 
 struct Analysis<'code, 'a> {
@@ -49,6 +57,8 @@ struct Analysis<'code, 'a> {
     pending: Vec<u64>,
     /// The traits of all values that have been used as addresses.
     addresses: Traits,
+    /// The offsets in mapped data from which those have been loaded.
+    members: BTreeSet<i64>,
 }
 
 impl Analysis<'_, '_> {
@@ -68,12 +78,7 @@ impl Analysis<'_, '_> {
     fn visit_block(&mut self, start: u64) {
         let mut state = self.states[&start].clone();
         for instruction in self.code.rest_of_function(start) {
-            let uses_memory = instruction.mnemonic() != Mnemonic::Lea
-                && instruction.mnemonic() != Mnemonic::Nop
-                && instruction.op_kinds().any(|it| it == OpKind::Memory);
-            if uses_memory {
-                self.addresses |= state.address(&instruction).traits;
-            }
+            self.note_addresses(&instruction, &state);
             match instruction.flow_control() {
                 FlowControl::Next => self.execute(&instruction, &mut state),
                 FlowControl::Call | FlowControl::IndirectCall => {
@@ -89,6 +94,26 @@ impl Analysis<'_, '_> {
                     break;
                 }
             }
+        }
+    }
+
+    fn note_addresses(&mut self, instruction: &Instruction, state: &State) {
+        let mut registers = Vec::new();
+        for access in self.facts.info(instruction).used_memory() {
+            registers.push(access.base());
+            registers.extend((access.scale() == 1).then(|| access.index()));
+        }
+        // A call of a library goes through a pointer, and its code is not visited.
+        let flow = instruction.flow_control();
+        if matches!(
+            flow,
+            FlowControl::IndirectBranch | FlowControl::IndirectCall
+        ) {
+            registers.extend(ARGUMENT_REGISTERS);
+        }
+        for value in registers.into_iter().map(|it| state.register(it)) {
+            self.addresses |= value.traits;
+            self.members.extend(value.member);
         }
     }
 
@@ -136,14 +161,14 @@ impl Analysis<'_, '_> {
             (Mnemonic::Lea, _) if instruction.is_ip_rel_memory_operand() => {
                 function(instruction.ip_rel_memory_address()).unwrap_or_default()
             }
-            (Mnemonic::Lea, _) => state.address(instruction),
+            (Mnemonic::Lea, _) => state
+                .address(instruction)
+                .stepped(instruction.memory_displacement64() as i64),
             (Mnemonic::Add | Mnemonic::Sub, Some(bytes)) => {
                 let is_add = instruction.mnemonic() == Mnemonic::Add;
-                let mut sum = operand(0).moved_by(if is_add { bytes } else { -bytes });
-                if bytes.abs() == WORD_BYTES && sum.constant.is_none() {
-                    sum.traits |= Traits::INDEXED;
-                }
-                sum
+                operand(0)
+                    .moved_by(if is_add { bytes } else { -bytes })
+                    .stepped(bytes)
             }
             (Mnemonic::Sub, None) if is_mapped(0) && is_mapped(1) => {
                 (operand(0).traits | Traits::INDEXED).into()

@@ -6,7 +6,7 @@ use bitflags::bitflags;
 use iced_x86::{Instruction, OpKind, Register};
 
 pub(super) const WORD_BYTES: i64 = 8;
-const ARGUMENT_REGISTERS: [Register; 6] = {
+pub(super) const ARGUMENT_REGISTERS: [Register; 6] = {
     use Register::{R8, R9, RCX, RDI, RDX, RSI};
     [RDI, RSI, RDX, RCX, R8, R9]
 };
@@ -16,6 +16,8 @@ const PRESERVED_REGISTERS: [Register; 7] = {
 };
 /// Where the variables that a parallel body shares with its parent count as lying, far from its frame.
 const SHARED_VARIABLES: i64 = 1 << 32;
+/// The variables of parents further out are forgotten, so that the analysis of a recursion ends.
+const MAX_NESTING: i64 = 4;
 
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq)]
@@ -26,6 +28,8 @@ bitflags! {
         const INDEXED = 1 << 1;
         /// It was loaded through an address that is both of those.
         const ROW = 1 << 2;
+        /// It points at the region's arguments themselves.
+        const ARGUMENTS = 1 << 3;
     }
 }
 
@@ -41,19 +45,25 @@ pub(super) enum Constant {
 pub(super) struct Value {
     pub(super) traits: Traits,
     pub(super) constant: Option<Constant>,
+    /// It stems from the word at this offset in some mapped data.
+    pub(super) member: Option<i64>,
 }
 
 impl From<Traits> for Value {
     fn from(traits: Traits) -> Self {
-        let constant = None;
-        Self { traits, constant }
+        Self {
+            traits,
+            ..Self::default()
+        }
     }
 }
 
 impl From<Constant> for Value {
     fn from(constant: Constant) -> Self {
-        let (traits, constant) = (Traits::empty(), Some(constant));
-        Self { traits, constant }
+        Self {
+            constant: Some(constant),
+            ..Self::default()
+        }
     }
 }
 
@@ -67,7 +77,18 @@ impl Value {
 
     /// Their sum, or both in one vector.
     pub(super) fn combined(self, other: Self) -> Self {
-        (self.traits | other.traits).into()
+        Self {
+            member: self.member.or(other.member),
+            ..(self.traits | other.traits).into()
+        }
+    }
+
+    /// Notes that `bytes` have just been added to it.
+    pub(super) fn stepped(mut self, bytes: i64) -> Self {
+        if bytes.unsigned_abs() == WORD_BYTES as u64 && self.constant.is_none() {
+            self.traits |= Traits::INDEXED;
+        }
+        self
     }
 
     pub(super) fn moved_by(self, bytes: i64) -> Self {
@@ -121,7 +142,15 @@ impl State {
             let (one, other) = (self.get(location), other.get(location));
             let traits = one.traits | other.traits;
             let constant = one.constant.filter(|_| one.constant == other.constant);
-            joined.set(location, Value { traits, constant });
+            let member = one.member.max(other.member);
+            joined.set(
+                location,
+                Value {
+                    traits,
+                    constant,
+                    member,
+                },
+            );
         }
         joined
     }
@@ -158,7 +187,12 @@ impl State {
         if is_word && address.contains(Traits::MAPPED | Traits::INDEXED) {
             return Traits::ROW.into();
         }
-        (address & Traits::MAPPED).into()
+        let is_member =
+            is_word && address.contains(Traits::MAPPED) && !address.contains(Traits::ARGUMENTS);
+        Value {
+            member: is_member.then(|| instruction.memory_displacement64() as i64),
+            ..(address & Traits::MAPPED).into()
+        }
     }
 
     pub(super) fn operand(&self, instruction: &Instruction, index: u32) -> Value {
@@ -182,7 +216,13 @@ impl State {
     pub(super) fn for_callee(&self) -> Self {
         let mut callee = Self::at_entry();
         for register in ARGUMENT_REGISTERS {
-            callee.set_register(register, self.register(register).traits.into());
+            callee.set_register(
+                register,
+                Value {
+                    constant: None,
+                    ..self.register(register)
+                },
+            );
         }
         callee
     }
@@ -191,10 +231,16 @@ impl State {
     pub(super) fn for_body(&self, record: i64) -> Self {
         let mut body = Self::at_entry();
         body.set_register(Register::RDI, Constant::Stack(SHARED_VARIABLES).into());
-        for (location, value) in self.0.range(Location::Stack(record)..) {
-            if let Location::Stack(offset @ ..0) = *location {
-                let place = SHARED_VARIABLES.wrapping_add(offset.wrapping_sub(record));
-                body.set(Location::Stack(place), value.traits.into());
+        let shift = SHARED_VARIABLES.wrapping_sub(record);
+        for (&location, value) in &self.0 {
+            if let Location::Stack(offset) = location
+                && offset < MAX_NESTING * SHARED_VARIABLES
+            {
+                // The record may hold the addresses of other variables.
+                body.set(
+                    Location::Stack(offset.wrapping_add(shift)),
+                    value.moved_by(shift),
+                );
             }
         }
         body
