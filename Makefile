@@ -54,6 +54,7 @@ lint: test-packages $(TOOLS)/bin/ruff
 	shellcheck --external-sources $(call scripts_for,sh$$)
 	$(TOOLS)/bin/ruff check --no-cache .
 	printf '%s\n' $(call scripts_for,python3) | xargs -n 1 $(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy
+	$(TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir=$(TOOLS)/mypy tests/bench/apps
 
 test-rust: checked
 	cargo test --workspace --locked
