@@ -104,6 +104,26 @@ static void sampling(void)
         CHECK(fabsf(pixels[i] - want[i]) < 1e-2f, "pixel %d is %g, not %g", i, pixels[i], want[i]);
 }
 
+/* Outside the image, a filter reads the edge alone: not even a NaN beside it takes part. */
+static void filter_at_the_edges(void)
+{
+    float pixels[] = {5, NAN, 7}, got[4] = {0};
+    cl_kernel kernel = build_kernel("kernel void k(global float *out, image2d_t in) {"
+                                    "  const sampler_t how = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;"
+                                    "  float4 places = (float4)(-10, 0.25f, 2.75f, 10);"
+                                    "  int i = get_global_id(0);"
+                                    "  out[i] = read_imagef(in, how, (float2)(places[i], 0.25f)).x; }", "");
+    cl_image_format format = {CL_R, CL_FLOAT};
+    cl_mem in = NEW(clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &format, COUNT(pixels), 1, 0, pixels, &err));
+    cl_mem out = new_buffer(sizeof got, got);
+    SET_ARG(kernel, 0, out);
+    SET_ARG(kernel, 1, in);
+    launch(kernel, COUNT(got), 0);
+    read_buffer(out, sizeof got, got);
+    for (size_t i = 0; i < COUNT(got); i++)
+        CHECK(got[i] == (i < 2 ? 5 : 7), "read %zu gives %g", i, got[i]);
+}
+
 int main(void)
 {
     watchdog();
@@ -126,5 +146,6 @@ int main(void)
         transfers(CL_MEM_OBJECT_IMAGE3D, 3, flags[i]);
     }
     sampling();
+    filter_at_the_edges();
     return 0;
 }

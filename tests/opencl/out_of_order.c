@@ -37,6 +37,29 @@ static void random_dependencies(void)
     }
 }
 
+static cl_ulong end_of(cl_event event)
+{
+    return INFO(cl_ulong, clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END);
+}
+
+/* The later, shorter kernel may end first. */
+static void marker_ends_last(void)
+{
+    cl_kernel kernel = build_kernel(slow_step, "");
+    cl_event events[3];
+    for (int i = 0; i < 2; i++) {
+        cl_uint rounds = scaled(20000000, 2000) >> 6 * i;
+        cl_mem cell = new_buffer(sizeof rounds, &rounds);
+        SET_ARG(kernel, 0, cell);
+        SET_ARG(kernel, 1, rounds);
+        CL(clEnqueueTask(queue, kernel, 0, NULL, &events[i]));
+    }
+    CL(clEnqueueMarkerWithWaitList(queue, 0, NULL, &events[2]));
+    CL(clFinish(queue));
+    for (int i = 0; i < 2; i++)
+        CHECK(end_of(events[2]) >= end_of(events[i]), "the marker ends before kernel %d", i);
+}
+
 /* Each of two kernels waits until the other has started. */
 static void side_by_side(void)
 {
@@ -55,8 +78,9 @@ int main(void)
 {
     watchdog();
     open_device();
-    queue = new_queue(device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    queue = new_queue(device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
     random_dependencies();
+    marker_ends_last();
     int is_cpu = INFO(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU;
     if (is_cpu && INFO(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS) > 1)
         side_by_side();

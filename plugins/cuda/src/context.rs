@@ -86,6 +86,11 @@ impl Context {
         self.driver.check(self.status_of(call))
     }
 
+    /// As [`Self::call`], but quicker, for a launch or a write in a stream. Those spoil no capture.
+    pub(crate) fn enqueue(self, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
+        self.driver.check(self.while_current(call))
+    }
+
     /// Pinned host memory, which every GPU reaches at the same address.
     pub(crate) fn allocate_pinned(self, size: u64) -> Result<u64> {
         let mut address = 0;

@@ -51,10 +51,10 @@ HELPER Span span_at(int sampler, float coordinate, int size) {
     float centred = to_pixels(sampler, coordinate, size) - 0.5f;
     int addressing = sampler & ADDRESSING_BITS;
     if (addressing != CLK_ADDRESS_CLAMP && addressing != CLK_ADDRESS_REPEAT) {
-        // Beyond the edge both pixels are the same, so one clamp serves both.
-        centred = clamp(centred, 0.0f, (float)(size - 1));
-        int index = centred;
-        return (Span){index, min(index + 1, size - 1), centred - index};
+        // After this, each pixel can be outside on one side only.
+        centred = clamp(centred, -1.0f, (float)(size - 1));
+        int index = floor(centred);
+        return (Span){max(index, 0), min(index + 1, size - 1), centred - index};
     }
     centred = within_reach(centred);
     int index = floor(centred);

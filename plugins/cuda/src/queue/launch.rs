@@ -65,6 +65,7 @@ unsafe fn launch_piece(
         attribute_count: kernel.may_start_early.into(),
     };
     // SAFETY: the driver copies the parameters during the call; the rest is the caller's promise.
-    (stream.context)
-        .call(|cuda| unsafe { (cuda.launch)(&shape, kernel.handle, parameters, std::ptr::null()) })
+    (stream.context).enqueue(|cuda| unsafe {
+        (cuda.launch)(&shape, kernel.handle, parameters, std::ptr::null())
+    })
 }

@@ -41,6 +41,8 @@ pub(crate) struct Scheduler {
     has_failed: AtomicBool,
     /// The number of the command after which results are next collected.
     next_poll: AtomicU64,
+    /// In a timed queue. An independent launch may end before an earlier one.
+    latest_end: AtomicU64,
 }
 
 impl WorkHolder for Scheduler {
@@ -63,6 +65,7 @@ impl Scheduler {
             backlog: Mutex::new(Backlog::new(options.out_of_order)),
             has_failed: AtomicBool::new(false),
             next_poll: AtomicU64::new(POLL_INTERVAL),
+            latest_end: AtomicU64::new(0),
             options,
         });
         device.register_queue(Arc::<Self>::downgrade(&scheduler));
@@ -305,7 +308,9 @@ impl Scheduler {
         let (started, ended) = if before == last {
             // A marker passes when the work ahead of it ends.
             let ahead = (last > 0).then(|| self.stream.timing(last)).flatten();
-            let passed = ahead.map_or(now, |(_, end)| end);
+            let passed = ahead
+                .map_or(now, |(_, end)| end)
+                .max(self.latest_end.load(Ordering::Relaxed));
             (passed, passed)
         } else {
             let first = self.stream.timing(before + 1);
@@ -314,6 +319,7 @@ impl Scheduler {
                 (first.0, last.1)
             })
         };
+        self.latest_end.fetch_max(ended, Ordering::Relaxed);
         // A device's clock may be slightly behind ours; keep the duration that it measured.
         let shift = entry.times.submitted.saturating_sub(started);
         Times {

@@ -60,12 +60,16 @@ impl Autotuner {
     }
 
     /// Stores the best version so far in the cache.
-    pub(super) fn remember(self: &Arc<Self>, index: usize) {
+    pub(super) fn remember(self: &Arc<Self>, index: usize, next_attempt: Option<usize>) {
         let tuning = &self.tunings.lock()[index];
         let winner = (tuning.search.best().as_ref()).map(|best| best.specialisation.clone());
         let (autotuner, topic) = (Arc::clone(self), self.topic(tuning));
         background::run_optional(move || {
-            (autotuner.generator.compiler).remember(&autotuner.info, &topic, &winner);
+            (autotuner.generator.compiler).remember(
+                &autotuner.info,
+                &topic,
+                &(&winner, next_attempt),
+            );
             autotuner.log(format_args!("remembers {}", name_of(winner.as_ref())));
         });
     }
@@ -76,9 +80,11 @@ impl Autotuner {
             let tuning = &self.tunings.lock()[index];
             (self.topic(tuning), tuning.assumptions.clone())
         };
-        let verdict: Option<Option<Specialisation>> =
+        let verdict: Option<(Option<Specialisation>, Option<usize>)> =
             (self.generator.compiler).recall(&self.info, &topic);
-        let Some(winner) = verdict.filter(|_| self.tunings.lock()[index].resume(&asked)) else {
+        let is_taken =
+            |&(_, next_attempt): &(_, _)| self.tunings.lock()[index].resume(&asked, next_attempt);
+        let Some((winner, _)) = verdict.filter(is_taken) else {
             return;
         };
         self.log(format_args!("recalls {}", name_of(winner.as_ref())));

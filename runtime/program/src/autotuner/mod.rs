@@ -119,7 +119,7 @@ impl Autotuner {
         };
         match step {
             Step::Recall => self.recall(index, baseline),
-            Step::Remember => self.remember(index),
+            Step::Remember(next_attempt) => self.remember(index, next_attempt),
             Step::Start(assumptions) => {
                 let is_forced = *POLICY == Policy::Always;
                 self.build(

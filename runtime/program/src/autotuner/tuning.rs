@@ -19,8 +19,10 @@ const MAX_TUNINGS: usize = 12;
 const FIRST_SAMPLES: u64 = 32;
 const HOT_ON_CPU: Duration = Duration::from_millis(40);
 const HOT_ELSEWHERE: Duration = Duration::from_millis(2);
-/// What is not promising waits this many times as long, and so does a check of an earlier run's winner.
+/// What is not promising waits this many times as long.
 const PATIENCE: u32 = 8;
+/// An earlier run's winner is checked after it has run this long, since trials of losers cost time too.
+const TRUST: Duration = Duration::from_secs(5);
 /// A trial may take ten times as long as a launch does, so this many launches come between two.
 const LAUNCHES_BETWEEN_ATTEMPTS: u32 = 48;
 
@@ -52,8 +54,8 @@ pub(super) enum Step {
     Recall,
     /// Build the promising candidates.
     Start(Assumptions),
-    /// Keep the winner so far for later runs.
-    Remember,
+    /// Keep the winner so far for later runs, with the next further attempt if there is one.
+    Remember(Option<usize>),
     /// Build one further candidate.
     Explore {
         best: Option<Version>,
@@ -122,10 +124,10 @@ impl Tuning {
     }
 
     /// Uses the winner of an earlier run, unless the assumptions have changed since it was asked for.
-    pub(super) fn resume(&mut self, asked: &Assumptions) -> bool {
+    pub(super) fn resume(&mut self, asked: &Assumptions, next_attempt: Option<usize>) -> bool {
         let is_current = self.phase == Phase::Warming && self.assumptions == *asked;
         if is_current {
-            self.phase = Phase::Recalled;
+            self.phase = next_attempt.map_or(Phase::Recalled, Phase::Resting);
         }
         is_current
     }
@@ -167,7 +169,7 @@ impl Tuning {
                 return self.next_step(device, baseline, items);
             }
             Phase::Warming if self.run_time >= hot() => (Phase::Searching(0), self.start()),
-            Phase::Recalled if is_idle && self.run_time >= PATIENCE * HOT_ON_CPU.max(hot()) => {
+            Phase::Recalled if is_idle && self.run_time >= TRUST.max(PATIENCE * hot()) => {
                 if self.search.best().is_some() {
                     self.search.enter(None);
                 }
@@ -175,7 +177,8 @@ impl Tuning {
             }
             Phase::Searching(attempts) if is_idle && is_measured => {
                 self.run_time = Duration::ZERO;
-                (Phase::Resting(attempts), Step::Remember)
+                let next = (is_cpu && attempts < FURTHER_ATTEMPTS).then_some(attempts);
+                (Phase::Resting(attempts), Step::Remember(next))
             }
             Phase::Resting(attempt) if is_cpu && attempt < FURTHER_ATTEMPTS => {
                 let launch_time = self.sample.map_or(Duration::ZERO, |(_, time)| time);
