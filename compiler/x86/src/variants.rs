@@ -19,6 +19,12 @@ const VECTOR_LIMIT: usize = 60_000;
 const INNER_LOOP_PASSES: &str =
     "mem2reg,instcombine<no-verify-fixpoint>,loop(indvars),loop-vectorize,simplifycfg";
 
+/// A small kernel can afford copies of its loops: one for each outcome of a test, and unrolled ones.
+const SMALL_INNER_LOOP_PASSES: &str = "mem2reg,instcombine<no-verify-fixpoint>,\
+    loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),loop-vectorize,\
+    loop-unroll<O2>,simplifycfg";
+const SMALL_KERNEL: usize = 200;
+
 /// The code for a kernel's entries.
 pub struct Variants<'c> {
     pub main: Vec<Stage<'c>>,
@@ -132,7 +138,13 @@ fn vectorise_inner_loops<'c>(
         .context()
         .string_attribute("prefer-vector-width", "512");
     function.add_attribute(AttributePlace::Function, width);
-    function.run_passes(INNER_LOOP_PASSES, Some(&processor.machine))
+    let is_small = function.instructions().len() <= SMALL_KERNEL;
+    let passes = if is_small {
+        SMALL_INNER_LOOP_PASSES
+    } else {
+        INNER_LOOP_PASSES
+    };
+    function.run_passes(passes, Some(&processor.machine))
 }
 
 /// Readies a variant to be inlined into the entry function.
