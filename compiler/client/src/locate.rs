@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use crate::{Error, ErrorKind};
 
@@ -50,7 +51,24 @@ fn nearby() -> Option<Compiler> {
 fn at(path: PathBuf) -> Option<Compiler> {
     let metadata = path.metadata().ok().filter(|found| found.is_file())?;
     let (seconds, nanoseconds) = (metadata.mtime() as u64, metadata.mtime_nsec() as u64);
-    let identity = [metadata.len(), seconds, nanoseconds, first_page_hash(&path)];
+    // A file that has not changed since the last look is not read again. The lock is only tried,
+    // because in a forked child it may stay locked for ever.
+    static LATEST: Mutex<Option<([u64; 4], u64)>> = Mutex::new(None);
+    let change = [
+        metadata.dev(),
+        metadata.ino(),
+        metadata.ctime() as u64,
+        metadata.ctime_nsec() as u64,
+    ];
+    let known = LATEST
+        .try_lock()
+        .ok()
+        .and_then(|latest| latest.filter(|it| it.0 == change));
+    let hash = known.map_or_else(|| first_page_hash(&path), |(_, hash)| hash);
+    if let Ok(mut latest) = LATEST.try_lock() {
+        *latest = Some((change, hash));
+    }
+    let identity = [metadata.len(), seconds, nanoseconds, hash];
     Some(Compiler { path, identity })
 }
 

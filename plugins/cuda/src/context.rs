@@ -86,7 +86,7 @@ impl Context {
         self.driver.check(self.status_of(call))
     }
 
-    /// As [`Self::call`], but quicker, for a launch or a write in a stream. Those spoil no capture.
+    /// As [`Self::call`], but quicker, for a launch, an event or a wait in a stream. Those spoil no capture.
     pub(crate) fn enqueue(self, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
         self.driver.check(self.while_current(call))
     }
@@ -161,12 +161,12 @@ impl Stream {
 
     pub(crate) fn record(&self, event: &Event) -> Result<()> {
         // SAFETY: both are alive.
-        self.call(|cuda, stream| unsafe { (cuda.event_record)(event.handle, stream) })
+        (self.context).enqueue(|cuda| unsafe { (cuda.event_record)(event.handle, self.handle) })
     }
 
     pub(crate) fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: both are alive.
-        self.call(|cuda, stream| unsafe { (cuda.stream_wait)(stream, event.handle, 0) })
+        (self.context).enqueue(|cuda| unsafe { (cuda.stream_wait)(self.handle, event.handle, 0) })
     }
 }
 

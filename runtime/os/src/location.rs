@@ -3,6 +3,7 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 /// The folder that holds Gantry's `bin`, `lib` and `libexec`.
 ///
@@ -17,8 +18,18 @@ pub fn installation_root() -> Option<PathBuf> {
     roots.find(|root| root.join("lib/gantry").is_dir())
 }
 
-/// The library or executable that holds this code, with links resolved.
+/// The library or executable that holds this code, with links resolved. Only the first call needs the
+/// dynamic loader's lock, which a constructor that is waiting for one of our threads may hold.
 pub fn own_file() -> Option<PathBuf> {
+    static FILE: OnceLock<Option<PathBuf>> = OnceLock::new();
+    if FILE.get().is_none() {
+        // Not `get_or_init`: that would make a constructor wait for a thread that waits for the loader.
+        let _ = FILE.set(find_own_file());
+    }
+    FILE.get()?.clone()
+}
+
+fn find_own_file() -> Option<PathBuf> {
     let address = own_file as *const () as usize;
     // A relative name meant something only in the directory that was current when loading.
     let loaded = loaded_name(address).filter(|name| name.is_absolute());

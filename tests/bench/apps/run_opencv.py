@@ -12,7 +12,7 @@ from harness import ON_GPU, measure, report, smooth_noise
 os.environ["OPENCV_OPENCL_DEVICE"] = ":GPU:" if ON_GPU else ":CPU:"
 # Otherwise OpenCV takes its own code, without a word, where a kernel fails.
 os.environ["OPENCV_OPENCL_RAISE_ERROR"] = "1"
-import cv2  # noqa: E402
+import cv2
 
 if not cv2.ocl.useOpenCL():
     sys.exit("OpenCV has found no OpenCL device")
