@@ -32,11 +32,24 @@ pub fn above_standard_streams<T>(body: impl FnOnce() -> T) -> T {
 
 struct PlaceholderUser;
 
+/// This is much cheaper than opening a file to see which descriptor it gets.
+fn is_a_standard_stream_closed() -> bool {
+    let mut streams = [0, 1, 2].map(|fd| libc::pollfd {
+        fd,
+        events: 0,
+        revents: 0,
+    });
+    // SAFETY: the array has that many elements, and the call does not wait.
+    let outcome = unsafe { libc::poll(streams.as_mut_ptr(), streams.len() as _, 0) };
+    outcome < 0 || streams.iter().any(|it| it.revents & libc::POLLNVAL != 0)
+}
+
 impl PlaceholderUser {
     fn new() -> Self {
         let mut placeholders = placeholders();
         placeholders.users += 1;
-        while let Ok(lowest) = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        while is_a_standard_stream_closed()
+            && let Ok(lowest) = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             && lowest.as_raw_fd() <= libc::STDERR_FILENO
         {
             placeholders.descriptors.push(lowest);

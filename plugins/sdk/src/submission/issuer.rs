@@ -26,8 +26,9 @@ const IDLE_LIFETIME: Duration = Duration::from_millis(200);
 /// How long an application's thread spins while it waits for the submission thread.
 const SPIN: Duration = Duration::from_millis(1);
 
-/// Beyond this many held operations, adding one pauses, so that a fast producer does not fill memory.
-const THROTTLE_LENGTH: u64 = 4096;
+/// Beyond this many held operations, adding one pauses, so that a fast producer neither fills memory
+/// nor keeps taking cache lines from the submission thread.
+const THROTTLE_LENGTH: u64 = 256;
 const THROTTLE_PAUSE: Duration = Duration::from_micros(100);
 /// A queue that has not moved for this long may be waiting for the producer, and is not throttled.
 const STANDSTILL_NS: u64 = 100_000_000;

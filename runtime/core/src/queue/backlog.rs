@@ -41,7 +41,12 @@ impl Accepted {
     /// Adds the fences of the dependencies that have been met. An error is why the command must fail.
     pub(super) fn take_fences(&mut self) -> Result<(), Error> {
         if let Some(pending) = &self.pending {
-            self.fences.extend(pending.take_verdict()?);
+            let mut met = pending.take_verdict()?;
+            if self.fences.is_empty() {
+                self.fences = met;
+            } else {
+                self.fences.append(&mut met);
+            }
         }
         Ok(())
     }

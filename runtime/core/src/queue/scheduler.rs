@@ -242,7 +242,9 @@ impl Scheduler {
             operation.resolve(self.device())?;
         }
         let transfers = migration::start(self.device(), &entry.command.operations)?;
-        if let Some(pending) = self.depend(&entry.event, &transfers, Relation::Includes) {
+        if !transfers.is_empty()
+            && let Some(pending) = self.depend(&entry.event, &transfers, Relation::Includes)
+        {
             entry.pending = Some(pending);
         }
         entry.transfers = Some(transfers);
