@@ -218,7 +218,8 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
             function.run_passes(COUNTER_PASSES, Some(&processor.machine))?;
         }
         if is_wanted && !processor.instruction_set.masks_freely {
-            masks::widen_between_blocks(&Builder::new(module.context()), function);
+            let lanes = processor.instruction_set.lanes;
+            masks::widen_between_blocks(&Builder::new(module.context()), function, lanes);
         }
     }
     rename_internal_symbols(module);

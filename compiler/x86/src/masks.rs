@@ -3,19 +3,22 @@
 //! LLVM would pass them in the narrowest form that fills a register, and pack and unpack them in every
 //! iteration of a loop that lanes leave.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gantry_llvm::{Builder, Function, IntPredicate, Opcode::*, Value};
 use gantry_vectoriser::ir::{position_for_use, vector_like};
 
-/// No pass that folds casts may follow.
-pub fn widen_between_blocks<'c>(builder: &Builder<'c>, function: Function<'c>) {
+/// Only for masks of `lanes`, which fill one register: longer ones would crowd the values out. No pass
+/// that folds casts may follow.
+pub fn widen_between_blocks<'c>(builder: &Builder<'c>, function: Function<'c>, lanes: u32) {
     let is_mask = |each: &Value<'c>| {
         each.ty().is_vector()
             && each.ty().scalar().bits() == Some(1)
-            && each.ty().element_count() > 4
+            && each.ty().element_count() == lanes.into()
     };
-    let masks = Vec::from_iter(function.instructions().into_iter().filter(is_mask));
+    let mut masks = Vec::from_iter(function.instructions().into_iter().filter(is_mask));
+    let narrow = mixed_with_flags(&masks);
+    masks.retain(|mask| !narrow.contains(mask));
     let wide_type = |mask| vector_like(mask, builder.context().int_type(32));
     let widen = |mask| {
         builder.position_before(mask);
@@ -60,4 +63,21 @@ pub fn widen_between_blocks<'c>(builder: &Builder<'c>, function: Function<'c>) {
         phi.replace_all_uses_with(phi.ty().poison());
         phi.erase();
     }
+}
+
+/// The masks that a broadcast flag takes part in. LLVM computes those in the narrow form anyway.
+fn mixed_with_flags<'c>(masks: &[Value<'c>]) -> HashSet<Value<'c>> {
+    let mut pending = Vec::from_iter(masks.iter().copied().filter(|it| it.is(LLVMShuffleVector)));
+    let mut found = HashSet::new();
+    while let Some(mask) = pending.pop() {
+        if !found.insert(mask) {
+            continue;
+        }
+        pending.extend(mask.users().into_iter().filter(|it| it.ty() == mask.ty()));
+        // Phis that feed one another have one form.
+        if mask.is(LLVMPHI) {
+            pending.extend(mask.operands().into_iter().filter(|it| it.is(LLVMPHI)));
+        }
+    }
+    found
 }

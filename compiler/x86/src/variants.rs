@@ -4,7 +4,7 @@ use crate::entry::{Code, Stage};
 use crate::lanes::{self, Obstacle};
 use crate::local::drop_bus_locks;
 use crate::processor::Processor;
-use gantry_compiler::Effort;
+use gantry_compiler::{Effort, Lanes};
 use gantry_llvm::{AttributePlace, Builder, Function, Linkage, Module, Result, Value};
 use gantry_vectoriser::ir::intrinsic_name;
 use gantry_vectoriser::regions::Region;
@@ -19,8 +19,9 @@ const VECTOR_LIMIT: usize = 60_000;
 const INNER_LOOP_PASSES: &str =
     "mem2reg,instcombine<no-verify-fixpoint>,loop(indvars),loop-vectorize,simplifycfg";
 
-/// A small kernel can afford copies of its loops: one for each outcome of a test, and unrolled ones.
-const SMALL_INNER_LOOP_PASSES: &str = "mem2reg,instcombine<no-verify-fixpoint>,\
+/// A launch of a few tasks has long loops. A small kernel can afford copies of those: one for each outcome
+/// of a test, and unrolled ones.
+const LONG_LOOP_PASSES: &str = "mem2reg,instcombine<no-verify-fixpoint>,\
     loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),loop-vectorize,\
     loop-unroll<O2>,simplifycfg";
 const SMALL_KERNEL: usize = 200;
@@ -139,8 +140,9 @@ fn vectorise_inner_loops<'c>(
         .string_attribute("prefer-vector-width", "512");
     function.add_attribute(AttributePlace::Function, width);
     let is_small = function.instructions().len() <= SMALL_KERNEL;
-    let passes = if is_small {
-        SMALL_INNER_LOOP_PASSES
+    let runs_tasks = processor.wanted.vectors.lanes == Lanes::AtMost(1);
+    let passes = if is_small && runs_tasks {
+        LONG_LOOP_PASSES
     } else {
         INNER_LOOP_PASSES
     };

@@ -44,18 +44,18 @@ impl Situation<'_> {
         };
         let mut groupings = self.groupings();
         groupings.retain(|each| self.fits(each, is_forced));
-        let regrouped = groupings
-            .into_iter()
-            .map(|grouping| version(Some(grouping)));
+        let regrouped = Vec::from_iter(groupings.into_iter().map(|it| version(Some(it))));
         if self.device.kind != DeviceKind::Cpu {
-            return regrouped.map(|only| vec![only]).collect();
+            return regrouped.into_iter().map(|only| vec![only]).collect();
         }
         // Each build takes a core from a CPU's kernel, so there are at most two.
-        let mut lists = vec![regrouped.chain([version(self.own_grouping())]).collect()];
+        let mut lists = Vec::new();
         if let Some(lanes) = self.promising_lanes().filter(|_| !is_forced) {
             let plain = self.version(self.own_grouping(), assumptions);
-            lists.insert(0, vec![with_lanes(plain, lanes)]);
+            let alternatives = regrouped.iter().cloned().chain([plain]);
+            lists.push(alternatives.map(|each| with_lanes(each, lanes)).collect());
         }
+        lists.push([regrouped, vec![version(self.own_grouping())]].concat());
         lists
     }
 
@@ -97,6 +97,10 @@ impl Situation<'_> {
             .limits()
             .group_multiple;
         let is_possible = lanes <= Lanes::for_row(self.longest_row()) && lanes != current;
+        let start = Specialisation {
+            effort: Effort::Full,
+            ..start
+        };
         is_possible.then(|| with_lanes(start, lanes))
     }
 
@@ -159,7 +163,6 @@ impl Situation<'_> {
 
 fn with_lanes(mut specialisation: Specialisation, lanes: u32) -> Specialisation {
     specialisation.vectors.lanes = Lanes::Exactly(lanes);
-    specialisation.effort = Effort::Full;
     specialisation
 }
 
