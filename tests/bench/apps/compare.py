@@ -33,7 +33,8 @@ def is_close(got: Any, wanted: Any, tolerance: float) -> bool:
 
 def run(application: str, mode: str, vendors: str, home: str, expected: dict[str, Any], limit: float) -> dict[str, float]:
     """Gives the time of each row and of the whole process, or nothing if the application has failed."""
-    places = {"HOME": home, "XDG_CACHE_HOME": f"{home}/cache", "XDG_DATA_HOME": f"{home}/data"}
+    # These must exist, or OpenCV keeps its programs in a folder that every run shares.
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"], home)
     environment = {**os.environ, **places, "OCL_ICD_VENDORS": os.path.abspath(vendors)}
     # A peer from conda-forge does not load beside the system's older C++ library.
     own_library = Path(vendors, "../../../lib/libstdc++.so.6").resolve()
