@@ -191,11 +191,7 @@ int main(void)
     watchdog();
     cl_device_id devices[MAX_DEVICES];
     cl_command_queue queues[MAX_DEVICES];
-    cl_uint count;
-    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, first_device(), CL_DEVICE_PLATFORM);
-    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count));
-    count = count < MAX_DEVICES ? count : MAX_DEVICES;
-    context = NEW(clCreateContext(NULL, count, devices, NULL, NULL, &err));
+    cl_uint count = open_devices(devices, COUNT(devices));
     for (cl_uint i = 0; i < count; i++) {
         queues[i] = new_queue(devices[i], 0);
         size_t bytes = INFO(cl_uint, clGetDeviceInfo, devices[i], CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;

@@ -142,11 +142,7 @@ static void pointer_past_the_end(void)
 static void seen_by_every_device(void)
 {
     cl_device_id devices[8];
-    cl_uint count;
-    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
-    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT(devices), devices, &count));
-    count = count < COUNT(devices) ? count : COUNT(devices);
-    context = NEW(clCreateContext(NULL, count, devices, NULL, NULL, &err));
+    cl_uint count = open_devices(devices, COUNT(devices));
     cl_int value = 7, *shared = allocate(sizeof value, 0);
     CL(clEnqueueSVMMemcpy(new_queue(device, 0), CL_TRUE, shared, &value, sizeof value, 0, NULL, NULL));
     cl_mem view = NEW(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof value, shared, &err));

@@ -406,11 +406,7 @@ static void drain(void)
 static void open_all_devices(void)
 {
     cl_device_id devices[MAX_DEVICES];
-    cl_uint count;
-    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, first_device(), CL_DEVICE_PLATFORM);
-    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count));
-    count = count < MAX_DEVICES ? count : MAX_DEVICES;
-    context = NEW(clCreateContext(NULL, count, devices, NULL, NULL, &err));
+    cl_uint count = open_devices(devices, COUNT(devices));
     for (cl_uint i = 0; i < count; i++) {
         queues[queue_count++] = new_queue(devices[i], 0);
         queues[queue_count++] = new_queue(devices[i], CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);

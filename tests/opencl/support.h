@@ -128,6 +128,17 @@ static inline void open_device(void)
     queue = NEW(clCreateCommandQueueWithProperties(context, device, NULL, &err));
 }
 
+/* Makes `context` of all the platform's devices, or of the first `room`. Returns how many it has. */
+static inline cl_uint open_devices(cl_device_id *devices, cl_uint room)
+{
+    cl_uint count;
+    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, first_device(), CL_DEVICE_PLATFORM);
+    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, &count));
+    count = count < room ? count : room;
+    context = NEW(clCreateContext(NULL, count, devices, NULL, NULL, &err));
+    return count;
+}
+
 static inline cl_program build(const char *source, const char *options)
 {
     cl_program program = NEW(clCreateProgramWithSource(context, 1, &source, NULL, &err));
