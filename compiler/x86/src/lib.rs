@@ -4,6 +4,7 @@
 //! vectorised. An entry function then loops over the work-items of whole groups, and a
 //! `GantryObjectKernel` describes it. `docs/vectoriser.md` explains the method.
 
+mod counters;
 mod descriptor;
 mod entry;
 mod inline;

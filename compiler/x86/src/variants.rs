@@ -1,5 +1,6 @@
 //! Chooses which variants of each region to build.
 
+use crate::counters;
 use crate::entry::{Code, Stage};
 use crate::lanes::{self, Obstacle};
 use crate::local::drop_bus_locks;
@@ -16,13 +17,11 @@ const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 const VECTOR_LIMIT: usize = 60_000;
 
 /// For code that runs one work-item at a time, LLVM can still vectorise within the work-item.
-const INNER_LOOP_PASSES: &str =
-    "mem2reg,instcombine<no-verify-fixpoint>,loop(indvars),loop-vectorize,simplifycfg";
+const INNER_LOOP_PASSES: &str = "loop(indvars),loop-vectorize,simplifycfg";
 
 /// A launch of a few tasks has long loops. A small kernel can afford copies of those: one for each outcome
 /// of a test, and unrolled ones.
-const LONG_LOOP_PASSES: &str = "mem2reg,instcombine<no-verify-fixpoint>,\
-    loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),loop-vectorize,\
+const LONG_LOOP_PASSES: &str = "loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),loop-vectorize,\
     loop-unroll<O2>,simplifycfg";
 const SMALL_KERNEL: usize = 200;
 
@@ -146,7 +145,10 @@ fn vectorise_inner_loops<'c>(
     } else {
         INNER_LOOP_PASSES
     };
-    function.run_passes(passes, Some(&processor.machine))
+    let machine = Some(&processor.machine);
+    function.run_passes("mem2reg,instcombine<no-verify-fixpoint>", machine)?;
+    counters::extend_as_compared(&Builder::new(module.context()), function);
+    function.run_passes(passes, machine)
 }
 
 /// Readies a variant to be inlined into the entry function.
