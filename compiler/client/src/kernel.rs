@@ -87,6 +87,10 @@ pub struct KernelInfo {
 }
 
 impl KernelInfo {
+    pub fn has_argument(&self, kind: ArgumentKind) -> bool {
+        self.arguments.iter().any(|each| each.kind == kind)
+    }
+
     /// Where the global and constant arguments are in the argument block.
     pub fn pointer_offsets(&self) -> impl Iterator<Item = u32> {
         let buffers = self.arguments.iter().filter(|each| each.is_buffer());

@@ -1,6 +1,5 @@
 //! The executable and the libraries of the process, and their files.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fmt;
 use std::fs::File;
 use std::ops::Range;
@@ -53,46 +52,18 @@ pub(crate) struct LoadedObject {
     headers: (u64, Vec<u8>),
 }
 
-/// Calls `visit` for each loaded object, until it returns true.
-fn each_object<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) {
-    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
-        info: *mut libc::dl_phdr_info,
-        _size: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: both are valid during the iteration.
-        unsafe { (*visit.cast::<F>())(&*info) }.into()
-    }
-    // SAFETY: `call` is given the closure of its own type.
-    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
-}
-
-/// How many objects the process has ever loaded. This is cheap.
-pub(crate) fn load_count() -> u64 {
-    let mut count = 0;
-    each_object(|info| {
-        count = info.dlpi_adds;
-        true
-    });
-    count
-}
-
 /// The program's own objects: all but the runtime libraries and the images that Gantry has loaded.
 pub(crate) fn of_program() -> Vec<LoadedObject> {
     let mut objects = Vec::new();
-    each_object(|info| {
-        let size = usize::from(info.dlpi_phnum) * size_of::<libc::Elf64_Phdr>();
-        // SAFETY: the name is a C string, and the headers are loaded.
-        let (name, headers) = unsafe {
-            let headers = std::slice::from_raw_parts(info.dlpi_phdr.cast::<u8>(), size);
-            (CStr::from_ptr(info.dlpi_name), headers)
-        };
+    gantry_os::for_each_loaded_object(|object| {
+        let (start, size) = (object.segments.as_ptr(), size_of_val(object.segments));
+        // SAFETY: program headers have no padding.
+        let headers = unsafe { std::slice::from_raw_parts(start.cast::<u8>(), size) };
         objects.push(LoadedObject {
-            name: OsStr::from_bytes(name.to_bytes()).into(),
-            base: info.dlpi_addr,
-            headers: (info.dlpi_phdr as u64, headers.to_vec()),
+            name: object.name.into(),
+            base: object.base,
+            headers: (start as u64, headers.to_vec()),
         });
-        false
     });
     objects.retain(|object| {
         let name = object.name.file_name().unwrap_or_default().as_bytes();

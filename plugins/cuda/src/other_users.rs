@@ -3,10 +3,10 @@
 //! The driver does not say who holds a context. But a user has to name the driver's library, to link
 //! with it or to open it. That includes a CUDA runtime which is linked statically.
 
-use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use libc::{Elf64_Phdr, PF_R, PF_W, PT_LOAD, dl_phdr_info};
+use gantry_sdk::os::{self, MappedObject};
+use libc::{Elf64_Phdr, PF_R, PF_W, PT_LOAD};
 
 use crate::context::Context;
 
@@ -17,71 +17,45 @@ const DRIVER_PARTS: &str = "libnvidia-";
 /// How many objects the process had ever loaded when a search last found nothing.
 static CLEAR_AT_LOAD_COUNT: AtomicU64 = AtomicU64::new(0);
 
-struct Search {
-    /// An address in the driver, and one in this plugin.
-    exempt: [u64; 2],
-    load_count: u64,
-    found: Option<String>,
-}
-
 /// What shows that there is another user, if anything does.
 pub(crate) fn evidence(context: Context) -> Option<String> {
     if context.was_active {
         return Some("the GPU's context was active before Gantry started".into());
     }
-    let mut search = Search {
-        exempt: [
-            context.driver.init as usize,
-            &raw const DRIVER_NAME as usize,
-        ]
-        .map(|it| it as u64),
-        load_count: 0,
-        found: None,
-    };
-    // SAFETY: `visit` is given a `Search`.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    if search.found.is_none() {
-        CLEAR_AT_LOAD_COUNT.store(search.load_count, Ordering::Relaxed);
+    let load_count = os::load_count();
+    if load_count == CLEAR_AT_LOAD_COUNT.load(Ordering::Relaxed) {
+        return None;
     }
-    search.found.map(|object| format!("{object} names libcuda"))
+    let in_driver = context.driver.init as usize as u64;
+    let in_plugin = &raw const DRIVER_NAME as u64;
+    let user = os::find_in_loaded_objects(|object| {
+        let path = object.name.to_string_lossy();
+        let is_exempt =
+            path.contains(DRIVER_PARTS) || holds(object, in_driver) || holds(object, in_plugin);
+        (!is_exempt && names_driver(object)).then(|| path.into_owned())
+    });
+    match user.as_deref() {
+        None => {
+            CLEAR_AT_LOAD_COUNT.store(load_count, Ordering::Relaxed);
+            None
+        }
+        Some("") => Some("the executable names libcuda".into()),
+        Some(path) => Some(format!("{path} names libcuda")),
+    }
 }
 
-/// Returns nonzero to end the search.
-unsafe extern "C" fn visit(info: *mut dl_phdr_info, _size: usize, search: *mut c_void) -> c_int {
-    // SAFETY: both are valid during the iteration, the name is a C string, and the headers are loaded.
-    let (info, search, path, segments) = unsafe {
-        let (info, search) = (&*info, &mut *search.cast::<Search>());
-        let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-        let path = CStr::from_ptr(info.dlpi_name).to_string_lossy();
-        (info, search, path, segments)
-    };
-    search.load_count = info.dlpi_adds;
-    if search.load_count == CLEAR_AT_LOAD_COUNT.load(Ordering::Relaxed) {
-        return 1;
-    }
-    let range = |segment: &Elf64_Phdr| {
-        let start = info.dlpi_addr.wrapping_add(segment.p_vaddr);
-        start..start + segment.p_filesz
-    };
-    let is_exempt = |it: &Elf64_Phdr| search.exempt.iter().any(|at| range(it).contains(at));
-    if path.contains(DRIVER_PARTS) || segments.iter().any(is_exempt) {
-        return 0;
-    }
-    let names_driver = |segment: &Elf64_Phdr| {
-        let (start, size) = (range(segment).start as *const u8, segment.p_filesz as usize);
-        // SAFETY: the segment is readable, and stays loaded during the iteration.
-        let bytes = unsafe { std::slice::from_raw_parts(start, size) };
+fn holds(object: &MappedObject<'_>, address: u64) -> bool {
+    let offset = address.wrapping_sub(object.base);
+    (object.segments.iter()).any(|it| (it.p_vaddr..it.p_vaddr + it.p_filesz).contains(&offset))
+}
+
+fn names_driver(object: &MappedObject<'_>) -> bool {
+    constant_segments(object.segments).any(|segment| {
+        let start = object.base.wrapping_add(segment.p_vaddr) as *const u8;
+        // SAFETY: the segment is readable, and stays loaded while `object` is borrowed.
+        let bytes = unsafe { std::slice::from_raw_parts(start, segment.p_filesz as usize) };
         memchr::memmem::find(bytes, &DRIVER_NAME).is_some()
-    };
-    if constant_segments(segments).any(names_driver) {
-        let name = if path.is_empty() {
-            "the executable"
-        } else {
-            &path
-        };
-        search.found = Some(name.into());
-    }
-    search.found.is_some().into()
+    })
 }
 
 /// Where an object's strings lie. That is beside its code only if it has no segment for constants.

@@ -7,6 +7,7 @@ mod cgroup;
 mod descriptor;
 mod float_mode;
 pub mod limits;
+mod loaded_objects;
 mod location;
 mod memory;
 mod shared_object;
@@ -17,6 +18,9 @@ use std::time::Duration;
 
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::{flush_denormals, with_default_float_mode};
+pub use loaded_objects::{
+    MappedObject, find_in_loaded_objects, for_each_loaded_object, load_count,
+};
 pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};

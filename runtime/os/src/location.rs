@@ -1,6 +1,6 @@
 //! Where Gantry is installed, and what the process has loaded at an address.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -53,29 +53,16 @@ pub fn loaded_name(address: usize) -> Option<PathBuf> {
 
 /// Whether `address` is in a part of a loaded executable or library that cannot be written.
 pub fn is_constant_data(address: usize) -> bool {
-    unsafe extern "C" fn visit(
-        object: *mut libc::dl_phdr_info,
-        _size: usize,
-        address: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the object and its headers are valid during the iteration.
-        let (base, segments) = unsafe {
-            let object = &*object;
-            let segments = std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
-            (object.dlpi_addr, segments)
-        };
-        let is_constant = |segment: &libc::Elf64_Phdr| match segment.p_type {
-            libc::PT_LOAD => segment.p_flags & libc::PF_W == 0,
-            kind => kind == libc::PT_GNU_RELRO,
-        };
-        let offset = (address as u64).wrapping_sub(base);
-        let mut constants = segments.iter().filter(|it| is_constant(it));
-        constants
-            .any(|it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))
-            .into()
-    }
-    // SAFETY: `visit` only compares the address.
-    unsafe { libc::dl_iterate_phdr(Some(visit), address as *mut c_void) != 0 }
+    let is_constant = |segment: &&libc::Elf64_Phdr| match segment.p_type {
+        libc::PT_LOAD => segment.p_flags & libc::PF_W == 0,
+        kind => kind == libc::PT_GNU_RELRO,
+    };
+    let found = crate::find_in_loaded_objects(|object| {
+        let offset = (address as u64).wrapping_sub(object.base);
+        let mut constants = object.segments.iter().filter(is_constant);
+        (constants.any(|it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))).then_some(())
+    });
+    found.is_some()
 }
 
 /// The present path of the file that is mapped at `address`.

@@ -1,6 +1,5 @@
 //! Threads that inherit nothing harmful from the application's.
 
-use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
 use std::thread::JoinHandle;
 
@@ -56,26 +55,14 @@ pub(crate) fn stack_bytes() -> usize {
 
 /// The size of the program's thread-local variables, which glibc takes out of each stack.
 fn thread_local_bytes() -> usize {
-    unsafe extern "C" fn add(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        total: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader describes a loaded object, and `total` is the variable below.
-        unsafe {
-            let count = (*object).dlpi_phnum.into();
-            for segment in std::slice::from_raw_parts((*object).dlpi_phdr, count) {
-                if segment.p_type == libc::PT_TLS {
-                    *total.cast::<usize>() += segment.p_memsz as usize;
-                }
-            }
-        }
-        0
-    }
-
-    let mut total: usize = 0;
-    // SAFETY: `add` has the type that the loader expects.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
+    let mut total = 0;
+    crate::for_each_loaded_object(|object| {
+        let own = object
+            .segments
+            .iter()
+            .filter(|it| it.p_type == libc::PT_TLS);
+        total += own.map(|it| it.p_memsz as usize).sum::<usize>();
+    });
     total
 }
 

@@ -62,7 +62,7 @@ pub fn apply<'c>(
         (entry.instructions().iter()).for_each(|each| each.remove_metadata("llvm.loop"));
     }
     entry.run_passes(BEFORE, Some(machine))?;
-    if (kernel.arguments.iter()).any(|each| each.kind == ArgumentKind::Image) {
+    if kernel.has_argument(ArgumentKind::Image) {
         // The inner loops go first, and what they shrink to decides about the outer ones.
         entry.run_passes(&[FOR_IMAGES; 2].join(","), Some(machine))?;
     }

@@ -66,7 +66,7 @@ fn declare_variables(copies: &[DeviceCopy]) {
 
 /// Refuses to run if a library with variables has come since memory was made separate.
 fn check_late_libraries() -> Result<()> {
-    let count = loaded_objects::load_count();
+    let count = gantry_os::load_count();
     let mut checked = lock(&CHECKED);
     if checked.1 == count {
         return Ok(());

@@ -1,6 +1,7 @@
 //! A queue: one stream, and the operations that go into it.
 
 mod copy;
+mod deadlock;
 mod fence;
 mod launch;
 mod progress;
@@ -20,6 +21,7 @@ use crate::code::Kernel;
 use crate::context::Stream;
 use crate::device::CudaDevice;
 use copy::Route;
+use deadlock::HeldLaunch;
 use fence::Fence;
 pub(crate) use fence::Fences;
 pub(crate) use progress::Streams;
@@ -46,6 +48,7 @@ pub(crate) struct CudaQueue {
     may_have_printed: AtomicBool,
     /// A caller's last wait for the whole stream ended while it was still spinning.
     was_brief: AtomicBool,
+    held_launch: HeldLaunch,
 }
 
 /// The error for an operation that failed after some of it may have been issued. That part must
@@ -75,6 +78,7 @@ impl CudaQueue {
             long_wait: Mutex::default(),
             may_have_printed: AtomicBool::new(false),
             was_brief: AtomicBool::new(false),
+            held_launch: HeldLaunch::default(),
         })
     }
 
@@ -168,7 +172,11 @@ impl DriverQueue for CudaQueue {
         let admits = |may_wait| self.device.idle().admits(may_wait);
         let is_ready = match operation {
             Operation::Run(kernel, launch) => {
-                self.prepare(kernel, launch)? && admits(launch.may_wait)
+                let is_prepared = self.prepare(kernel, launch)?;
+                if !is_prepared {
+                    (self.held_launch).check(&self.tracked, &self.device.streams)?;
+                }
+                is_prepared && admits(launch.may_wait)
             }
             Operation::Copy(copy) => match self.route(copy) {
                 Route::Blocking | Route::Staged => return Ok(Readiness::Synchronous),

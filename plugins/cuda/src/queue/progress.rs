@@ -34,10 +34,22 @@ impl Streams {
         tracked
     }
 
+    fn all(&self) -> Vec<Arc<Tracked>> {
+        lock(&self.0).iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub(crate) fn activity(&self) -> Activity {
-        let streams: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).collect();
-        let activities = streams.iter().map(|stream| stream.activity());
+        let activities = self.all().into_iter().map(|stream| stream.activity());
         activities.max().unwrap_or(Activity::Idle)
+    }
+
+    /// How many operations are known to have completed, in all streams together.
+    pub(super) fn completed(&self) -> Result<u64> {
+        let count = |stream: Arc<Tracked>| {
+            let mut progress = lock(&stream.progress);
+            progress.refresh().map(|()| progress.completed)
+        };
+        self.all().into_iter().map(count).sum()
     }
 }
 
@@ -47,7 +59,7 @@ impl Tracked {
         progress.completed < progress.submitted
     }
 
-    fn activity(&self) -> Activity {
+    pub(super) fn activity(&self) -> Activity {
         let progress = lock(&self.progress);
         // A stream that has failed runs nothing more.
         if progress.completed == progress.submitted || self.stream.is_idle().unwrap_or(true) {

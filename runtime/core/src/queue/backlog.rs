@@ -41,12 +41,7 @@ impl Accepted {
     /// Adds the fences of the dependencies that have been met. An error is why the command must fail.
     pub(super) fn take_fences(&mut self) -> Result<(), Error> {
         if let Some(pending) = &self.pending {
-            let mut met = pending.take_verdict()?;
-            if self.fences.is_empty() {
-                self.fences = met;
-            } else {
-                self.fences.append(&mut met);
-            }
+            self.fences.extend(pending.take_verdict()?);
         }
         Ok(())
     }

@@ -117,8 +117,7 @@ impl Situation<'_> {
     fn longest_row(&self) -> u64 {
         let [width, height, _] = self.grid.group.map(u64::from);
         // Vectors can run across groups of one work-item, unless the launch gives those local memory.
-        let has_local_argument =
-            (self.kernel.arguments.iter()).any(|it| it.kind == ArgumentKind::Local);
+        let has_local_argument = self.kernel.has_argument(ArgumentKind::Local);
         if self.kernel.uses_groups && (self.grid.group != [1; 3] || has_local_argument) {
             return if width > 1 { width } else { height };
         }
@@ -143,7 +142,7 @@ impl Situation<'_> {
             (false, false) => {
                 let mut all = for_any_groups_on_gpu(grid.size, device.compute_units, device.lanes);
                 // Samples at any angle lie closest together in a warp that is nearly square.
-                if (self.kernel.arguments.iter()).any(|it| it.kind == ArgumentKind::Image) {
+                if self.kernel.has_argument(ArgumentKind::Image) {
                     all.push(together([8, 64, 1], 1, 4));
                 }
                 all
