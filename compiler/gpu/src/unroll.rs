@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gantry_llvm::{DataLayout, Function, Module, Opcode, Value};
+use gantry_llvm::{Block, DataLayout, Function, Module, Opcode, Result, TargetMachine, Value};
 use gantry_portable::space;
 
 const MAX_ARRAY_BYTES: u64 = 1024;
@@ -11,9 +11,18 @@ const MAX_BOUND: u64 = 256;
 const SMALL_BODY: usize = 32;
 const LOADS_IN_FLIGHT: u32 = 4;
 
+/// This unrolls only the loops that are marked.
+const MARKED_LOOPS: &str =
+    "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>";
+
 /// A small loop that counts in ones and has a single load waits for that in every iteration. LLVM
 /// leaves it alone if its length depends on the work-item.
-pub fn mark_loops_that_wait<'c>(module: &Module<'c>, function: Function<'c>) {
+pub fn loops_that_wait<'c>(
+    module: &Module<'c>,
+    machine: &TargetMachine,
+    function: Function<'c>,
+) -> Result<()> {
+    let mut unrolled = Vec::new();
     for body in function.blocks() {
         let code = body.instructions();
         let is_global_load = |each: &&Value<'c>| {
@@ -33,8 +42,22 @@ pub fn mark_loops_that_wait<'c>(module: &Module<'c>, function: Function<'c>) {
             .filter(|end| waits && !end.has_unroll_hint())
         {
             latch.set_metadata("llvm.loop", module.context().unroll_hint(LOADS_IN_FLIGHT));
+            unrolled.push(body);
         }
     }
+    if unrolled.is_empty() {
+        return Ok(());
+    }
+    function.run_passes(MARKED_LOOPS, Some(machine))?;
+    // LLVM has marked them as unrolled enough, but the driver may go further.
+    let latches = function
+        .blocks()
+        .into_iter()
+        .filter(|it| unrolled.contains(it));
+    latches
+        .filter_map(Block::terminator)
+        .for_each(|latch| latch.remove_metadata("llvm.loop"));
+    Ok(())
 }
 
 /// A small private array lives in registers only if every index is a constant, and otherwise in

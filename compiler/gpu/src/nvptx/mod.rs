@@ -23,7 +23,7 @@ use gantry_llvm::{
 use gantry_portable::{definite, rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{division, entry, inlining, read_only, spaces};
+use crate::{division, entry, inlining, read_only, spaces, unroll};
 
 const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
@@ -135,6 +135,8 @@ pub fn emit(
     for kernel in kernels {
         if let Some(wanted) = specialisation {
             specialise::apply(module, &machine, kernel, wanted)?;
+        } else if let Some(entry) = module.function(&entry::name(kernel)) {
+            unroll::loops_that_wait(module, &machine, entry)?;
         }
         if capability(architecture) >= Some(early_start::FIRST_CAPABILITY) {
             early_start::allow(module, kernel);

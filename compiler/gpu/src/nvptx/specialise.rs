@@ -31,9 +31,7 @@ const BEFORE: &str = "sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>
 /// of a filter can then be unrolled, so that work-items which run together share their pixels.
 const FOR_IMAGES: &str = "scalarizer,instcombine<no-verify-fixpoint>,adce,simplifycfg,\
     loop-unroll<O3;no-partial;no-runtime>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-/// This unrolls only the loops that are marked.
-const AFTER: &str = "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>,\
-    early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+const AFTER: &str = "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment";
 
 pub fn apply<'c>(
@@ -68,7 +66,7 @@ pub fn apply<'c>(
     }
     coarsen(module, entry, grouping.items, module.function(BARRIER))?;
     module.run_passes("always-inline,globaldce", None)?;
-    unroll::mark_loops_that_wait(module, entry);
+    unroll::loops_that_wait(module, machine, entry)?;
     entry.run_passes(AFTER, Some(machine))?;
     approximations::hide_operands(module, entry, zero);
     Ok(())
