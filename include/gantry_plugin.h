@@ -449,6 +449,9 @@ typedef struct GantryPlugin {
   const void *(*find_extension)(void *plugin, uint32_t index, GantryExtensionId id);
 } GantryPlugin;
 
+// How a channel stores its value. Refuse one that you do not know with a texture of zero.
+typedef uint32_t GantryChannelType;
+
 // Consecutive groups along the first dimension.
 typedef struct GantryGroupRun {
   // The id of the first group.
@@ -589,6 +592,33 @@ typedef struct GantryNativeImageExtension {
   uint32_t flags;
 } GantryNativeImageExtension;
 
+// Where the pixels of a texture lie, and what they hold.
+typedef struct GantryTextureLayout {
+  // Bytes from one row to the next.
+  uint64_t row_pitch;
+  uint32_t width;
+  uint32_t height;
+  // 1, 2 or 4.
+  uint32_t channels;
+  GantryChannelType channel_type;
+} GantryTextureLayout;
+
+// Hardware that filters two-dimensional images in place. Only `GANTRY_IMAGE_PTX` code uses it, and
+// takes a texture for a texture object.
+typedef struct GantryTextureExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // Makes a texture over pixels in an allocation. It takes coordinates in pixels, clamps them to
+  // the edge, filters linearly, and gives the channels as floats, in the order of memory. If the
+  // hardware cannot take this layout, succeed with a texture of zero: kernels then do the filtering.
+  GantryStatus (*create)(void *device,
+                         uint64_t address,
+                         const struct GantryTextureLayout *layout,
+                         uint64_t *texture);
+  // Destroys a texture that no unfinished launch uses. Required with `create`.
+  GantryStatus (*destroy)(void *device, uint64_t texture);
+} GantryTextureExtension;
+
 // The hook did what was asked.
 #define GANTRY_OK 0
 
@@ -687,6 +717,23 @@ typedef struct GantryNativeImageExtension {
 
 // `GantryNativeImageExtension`.
 #define GANTRY_EXTENSION_NATIVE_IMAGE 5
+
+// `GantryTextureExtension`.
+#define GANTRY_EXTENSION_TEXTURE 6
+
+// An unsigned byte that stands for 0 to 1.
+#define GANTRY_CHANNEL_UNORM8 1
+
+#define GANTRY_CHANNEL_UNORM16 2
+
+// A signed byte that stands for -1 to 1.
+#define GANTRY_CHANNEL_SNORM8 3
+
+#define GANTRY_CHANNEL_SNORM16 4
+
+#define GANTRY_CHANNEL_HALF 5
+
+#define GANTRY_CHANNEL_FLOAT 6
 
 #define GANTRY_LOG_ERROR 1
 

@@ -34,6 +34,8 @@ int main(void)
     cl_kernel adder = build_kernel("kernel void k(global int *out) { *out += 2; }", "");
     /* It needs a larger stack than any kernel that has run. */
     cl_kernel deep = build_kernel(TABLE_KERNEL(400), "");
+    cl_kernel filter = build_kernel("kernel void k(global int *out, image2d_t in) { const sampler_t linear = CLK_FILTER_LINEAR;"
+                                    "  *out = 2 * read_imagef(in, linear, (float2)(1, 0.5f)).x; }", "");
     EQUAL(run_for_int(spent) + run_for_int(adder), 3);
     cl_mem pinned = NEW(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, LARGE, NULL, &err));
     void *mapped = NEW(clEnqueueMapBuffer(queue, pinned, CL_TRUE, CL_MAP_READ, 0, LARGE, 0, NULL, NULL, &err));
@@ -56,6 +58,11 @@ int main(void)
     usleep(100 * 1000);
     EQUAL(run_for_int(adder), 2);
     EQUAL(run_for_int(deep), 5);
+    float pixels[256] = {3, 6};
+    cl_mem image = NEW(clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &(cl_image_format){CL_R, CL_FLOAT}, COUNT(pixels), 1, 0, pixels, &err));
+    SET_ARG(filter, 1, image);
+    EQUAL(run_for_int(filter), 9);
+    CL(clReleaseMemObject(image));
     cl_mem migrated = NEW(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, LARGE, sent, &err));
     read_buffer(migrated, LARGE, received);
     EQUAL(received[0], 7);

@@ -88,6 +88,14 @@ kernel void look_up(global uint *out) {
 }
 #endif
 
+#ifdef FILTER
+kernel void filter(read_only image2d_t in, global float *out) {
+  const sampler_t linear = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+  float x = get_global_id(0);
+  out[get_global_id(0)] = read_imagef(in, linear, (float2)(x + 0.75f, 1)).x;
+}
+#endif
+
 #ifdef DOUBLES
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 kernel void scale(global double *x) { *x = *x * 3 + 1; }

@@ -8,6 +8,7 @@ mod openmp;
 mod queues;
 mod rig;
 mod suite;
+mod textures;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -25,6 +25,8 @@ use signature::Signature;
 pub const BARRIER: &str = "_Z7barrierj";
 /// The library defines this one, for each kind of sub-group.
 pub const SUB_GROUP_BARRIER: &str = "__gantry_sync_lanes";
+/// The library defines this one, for each target that has textures.
+pub const FILTER: &str = "__gantry_filter";
 pub const PRINTF_BUFFER: &str = "__gantry_printf_buffer";
 
 /// The work-item functions whose results depend on how work-items are grouped.

@@ -4,15 +4,19 @@
 /// What an image takes of the argument block.
 pub const ARGUMENT_BYTES: usize = size_of::<u64>() + ImageDescriptor::SIZE;
 
-/// The last bytes of those, which hold its channel order and type.
+/// Where in those a 2D image has the handle of its texture, or zero. It needs no slice pitch.
+pub const TEXTURE_OFFSET: usize = 2 * size_of::<u64>();
+
+/// The argument's last bytes, which hold its channel order and type.
 pub const FORMAT_BYTES: usize = 2 * size_of::<u32>();
 
 /// The shape and format of an image. In the argument block it follows the address of the pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ImageDescriptor {
-    /// Bytes from one row to the next.
+    /// Bytes from one row to the next: less than 4 GiB.
     pub row_pitch: u64,
-    /// Bytes from one slice of a 3D image, or one layer of a 1D or 2D array, to the next.
+    /// Bytes from one slice of a 3D image, or one layer of a 1D or 2D array, to the next. Zero for
+    /// other images; see [`TEXTURE_OFFSET`].
     pub slice_pitch: u64,
     pub width: u32,
     /// 1 for an image without height.

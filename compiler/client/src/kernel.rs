@@ -69,6 +69,8 @@ pub struct KernelInfo {
     pub private_bytes: u64,
     pub uses_barriers: bool,
     pub uses_printf: bool,
+    /// Whether it may filter a 2D image, and so could use a texture.
+    pub may_filter: bool,
     /// Whether a work-item may end at a trap or at `unreachable`.
     pub may_stop: bool,
     /// False only if the kernel cannot wait for the host or another kernel: it has no volatile

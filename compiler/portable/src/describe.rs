@@ -1,6 +1,6 @@
 //! What a front end needs to know about a program and its kernels.
 
-use gantry_builtins::{BARRIER, GROUP_QUERIES, PRINTF_BUFFER};
+use gantry_builtins::{BARRIER, FILTER, GROUP_QUERIES, PRINTF_BUFFER};
 use gantry_compiler::{ArgumentKind, KernelInfo};
 use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
 
@@ -40,6 +40,7 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         private_bytes: private_bytes(&layout, &symbols),
         uses_barriers: uses(BARRIER),
         uses_printf: uses(PRINTF_BUFFER),
+        may_filter: uses(FILTER),
         may_stop: stop::may_stop(kernel),
         may_wait: may_wait(&symbols),
         uses_groups: has_local_memory || uses(BARRIER) || GROUP_QUERIES.into_iter().any(uses),

@@ -8,11 +8,14 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use gantry_sdk::{Error, Result};
 use libloading::Library;
 
+use crate::memory::texture::{Resource, Sampling};
+
 /// CUDA 11.8, the first to read PTX 7.8.
 const OLDEST_VERSION: c_int = 11080;
 
 pub(crate) type Status = c_int;
 const SUCCESS: Status = 0;
+pub(crate) const INVALID_VALUE: Status = 1;
 const OUT_OF_MEMORY: Status = 2;
 const SHUT_DOWN: Status = 4;
 pub(crate) const NO_DEVICE: Status = 100;
@@ -176,6 +179,8 @@ functions! {
     copy_2d = "cuMemcpy2DAsync_v2"(*const Copy2d, Handle);
     set_bytes = "cuMemsetD8Async"(u64, u8, u64, Handle);
     set_words = "cuMemsetD32Async"(u64, u32, u64, Handle);
+    texture_create = "cuTexObjectCreate"(*mut u64, *const Resource, *const Sampling, *const c_void);
+    texture_destroy = "cuTexObjectDestroy"(u64);
     stream_create = "cuStreamCreate"(*mut Handle, c_uint);
     stream_destroy = "cuStreamDestroy_v2"(Handle);
     stream_query = "cuStreamQuery"(Handle);

@@ -43,7 +43,7 @@ impl Plugin for CudaPlugin {
     }
 
     fn extensions(&self, index: u32) -> Vec<Extension<CudaDevice>> {
-        let mut extensions = vec![Extension::memory()];
+        let mut extensions = vec![Extension::memory(), Extension::textures()];
         extensions.extend(probe::target(&self.driver, index).map(Extension::target));
         if let Ok(identity) = probe::identity(&self.driver, index) {
             extensions.push(Extension::identity(identity));

@@ -18,6 +18,8 @@ pub const GANTRY_EXTENSION_IDENTITY: GantryExtensionId = 3;
 pub const GANTRY_EXTENSION_LANGUAGE: GantryExtensionId = 4;
 /// `GantryNativeImageExtension`.
 pub const GANTRY_EXTENSION_NATIVE_IMAGE: GantryExtensionId = 5;
+/// `GantryTextureExtension`.
+pub const GANTRY_EXTENSION_TEXTURE: GantryExtensionId = 6;
 
 /// Faster ways to the memory of a device that has its own. Any function may be null.
 #[repr(C)]
@@ -170,3 +172,49 @@ pub struct GantryNativeImageExtension {
 /// The images hold clang's runtime for GPUs: a kernel NAME has the variable `NAME_kernel_environment`,
 /// and runs on a grid of teams and threads. Without this bit a kernel runs once, and starts its own.
 pub const GANTRY_NATIVE_HAS_GPU_RUNTIME: u32 = 1;
+
+/// Hardware that filters two-dimensional images in place. Only `GANTRY_IMAGE_PTX` code uses it, and
+/// takes a texture for a texture object.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryTextureExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// Makes a texture over pixels in an allocation. It takes coordinates in pixels, clamps them to
+    /// the edge, filters linearly, and gives the channels as floats, in the order of memory. If the
+    /// hardware cannot take this layout, succeed with a texture of zero: kernels then do the filtering.
+    pub create: Option<
+        unsafe extern "C" fn(
+            device: *mut c_void,
+            address: u64,
+            layout: *const GantryTextureLayout,
+            texture: *mut u64,
+        ) -> GantryStatus,
+    >,
+    /// Destroys a texture that no unfinished launch uses. Required with `create`.
+    pub destroy: Option<unsafe extern "C" fn(device: *mut c_void, texture: u64) -> GantryStatus>,
+}
+
+/// Where the pixels of a texture lie, and what they hold.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GantryTextureLayout {
+    /// Bytes from one row to the next.
+    pub row_pitch: u64,
+    pub width: u32,
+    pub height: u32,
+    /// 1, 2 or 4.
+    pub channels: u32,
+    pub channel_type: GantryChannelType,
+}
+
+/// How a channel stores its value. Refuse one that you do not know with a texture of zero.
+pub type GantryChannelType = u32;
+/// An unsigned byte that stands for 0 to 1.
+pub const GANTRY_CHANNEL_UNORM8: GantryChannelType = 1;
+pub const GANTRY_CHANNEL_UNORM16: GantryChannelType = 2;
+/// A signed byte that stands for -1 to 1.
+pub const GANTRY_CHANNEL_SNORM8: GantryChannelType = 3;
+pub const GANTRY_CHANNEL_SNORM16: GantryChannelType = 4;
+pub const GANTRY_CHANNEL_HALF: GantryChannelType = 5;
+pub const GANTRY_CHANNEL_FLOAT: GantryChannelType = 6;

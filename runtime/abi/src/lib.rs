@@ -116,6 +116,7 @@ growable!(
     GantryLaunch,
     GantryCopy,
     GantryMemoryExtension,
+    GantryTextureExtension,
     GantryTargetExtension,
     GantryIdentityExtension,
     GantryLanguageExtension,

@@ -32,6 +32,7 @@ fn generate() -> String {
         "GantryIdentityExtension",
         "GantryLanguageExtension",
         "GantryNativeImageExtension",
+        "GantryTextureExtension",
     ];
     config.export.include = unreached.map(String::from).into();
     let bindings = cbindgen::Builder::new()

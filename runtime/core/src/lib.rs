@@ -65,7 +65,8 @@ pub use gantry_abi as abi;
 pub use gantry_os::{ReserveAllocator, installation_root, now_ns, with_default_float_mode};
 pub use gantry_trace as trace;
 pub use memory::{
-    Allocation, Buffer, Heap, HostAccess, MemoryKind, Region, WeakAllocation, check_reserve,
+    Allocation, Buffer, Heap, HostAccess, MemoryKind, Region, Texture, WeakAllocation,
+    check_reserve,
 };
 pub use module::{Global, Image, Kernel, KernelLimits, Module};
 pub use platform::{Inventory, PluginFile, Unavailable, devices, on_shutdown, plugin_files};

@@ -21,6 +21,12 @@ __attribute__((const)) int __gantry_sampler_bits(sampler_t sampler);
 #define LAYER_2d_array(image, at) layer_at(describe(image), at.z)
 #define LAYER_3d(image, at) 0
 
+#define FILTER_1d sample_linear
+#define FILTER_1d_array sample_linear
+#define FILTER_2d filter_plane
+#define FILTER_2d_array sample_linear
+#define FILTER_3d sample_linear
+
 #define FROM_COLOUR_f as_float4
 #define FROM_COLOUR_i as_int4
 #define FROM_COLOUR_ui as_uint4
@@ -53,7 +59,7 @@ __attribute__((const)) int __gantry_sampler_bits(sampler_t sampler);
         int bits = __gantry_sampler_bits(sampler), layer = LAYER_##kind(image, at);                   \
         float3 place = PLACE_##kind(float, at);                                                       \
         Colour colour = filters && (bits & CLK_FILTER_LINEAR)                                         \
-                            ? as_uint4(sample_linear(describe(image), bits, place, layer, axes))      \
+                            ? as_uint4(FILTER_##kind(describe(image), bits, place, layer, axes))      \
                             : sample_nearest(describe(image), bits, place, layer, axes);              \
         return FROM_COLOUR_##suffix(colour);                                                          \
     }

@@ -3,7 +3,11 @@
 
 typedef struct {
     global uchar *pixels;
-    ulong row_pitch, slice_pitch;
+    ulong row_pitch;
+    union {
+        ulong slice_pitch;
+        ulong texture; // of a 2D image, or zero
+    };
     int width, height, depth, array_size;
     int order, type;
 } Descriptor;
@@ -17,3 +21,10 @@ typedef uint4 Colour;
 Colour __gantry_load_pixel(Image image, int3 position);
 void __gantry_store_pixel(Image image, int3 position, Colour colour);
 Colour __gantry_border_colour(Image image);
+// `channels` are in the order of memory. Those that the image lacks may hold anything.
+Colour __gantry_colour_of_channels(Image image, float4 channels);
+
+// Zero, unless the device's hardware filters this 2D image.
+ulong __gantry_texture(Image image);
+// Filters at a place in pixels, clamped to the edge.
+float4 __gantry_filter(ulong texture, float x, float y);

@@ -9,14 +9,11 @@ HELPER uint channel_bytes(int type) {
     return is_byte ? 1 : is_word ? 4 : 2;
 }
 
-HELPER bool has_four_channels(int order) {
-    return order == CLK_RGBA || order == CLK_BGRA || order == CLK_ARGB;
+HELPER uint channel_count(int order) {
+    return order == CLK_RGBA || order == CLK_BGRA || order == CLK_ARGB ? 4 : order == CLK_RG ? 2 : 1;
 }
 
-HELPER uint pixel_bytes(Image image) {
-    uint channels = has_four_channels(image->order) ? 4 : image->order == CLK_RG ? 2 : 1;
-    return channels * channel_bytes(image->type);
-}
+HELPER uint pixel_bytes(Image image) { return channel_count(image->order) * channel_bytes(image->type); }
 
 HELPER bool is_signed_integer(int type) { return type >= CLK_SIGNED_INT8 && type <= CLK_SIGNED_INT32; }
 HELPER bool is_integer(int type) { return type >= CLK_SIGNED_INT8 && type <= CLK_UNSIGNED_INT32; }
@@ -27,8 +24,10 @@ HELPER bool is_unorm(int type) { return type == CLK_UNORM_INT8 || type == CLK_UN
 HELPER uint spare_bits(int type) { return 32 - 8 * channel_bytes(type); }
 
 HELPER global void *address(Image image, int3 position) {
-    return image->pixels + (uint)position.z * image->slice_pitch +
-           (uint)position.y * image->row_pitch + (uint)position.x * (ulong)pixel_bytes(image);
+    // A row is under 4 GiB, which saves a multiplication.
+    ulong row_pitch = (uint)image->row_pitch;
+    return image->pixels + (uint)position.z * image->slice_pitch + (uint)position.y * row_pitch +
+           (uint)position.x * (ulong)pixel_bytes(image);
 }
 
 // The channels in memory order, each in the low bits of its word. Absent ones are zero.
@@ -150,3 +149,8 @@ void __gantry_store_pixel(Image image, int3 position, Colour colour) {
 }
 
 Colour __gantry_border_colour(Image image) { return to_components(image, 0); }
+
+Colour __gantry_colour_of_channels(Image image, float4 channels) {
+    int4 is_present = (int4)(0, 1, 2, 3) < (int)channel_count(image->order);
+    return to_components(image, as_uint4(channels) & as_uint4(is_present));
+}

@@ -90,6 +90,16 @@ HELPER float4 sample_linear(Image image, int sampler, float3 at, int layer, int 
     return sum;
 }
 
+// Hardware filters a 2D image, unless the sampler reads a border or the opposite edge.
+HELPER float4 filter_plane(Image image, int sampler, float3 at, int layer, int axes) {
+    int addressing = sampler & ADDRESSING_BITS;
+    ulong texture = __gantry_texture(image);
+    if (!texture || addressing == CLK_ADDRESS_CLAMP || addressing == CLK_ADDRESS_REPEAT)
+        return sample_linear(image, sampler, at, layer, axes);
+    float x = to_pixels(sampler, at.x, image->width), y = to_pixels(sampler, at.y, image->height);
+    return as_float4(__gantry_colour_of_channels(image, __gantry_filter(texture, x, y)));
+}
+
 HELPER int layer_at(Image image, int index) { return clamp(index, 0, image->array_size - 1); }
 HELPER int layer_at(Image image, float index) { return layer_at(image, (int)rint(within_reach(index))); }
 

@@ -11,7 +11,10 @@ pub const FIRST_CAPABILITY: u32 = 90;
 pub fn allow(module: &Module<'_>, kernel: &KernelInfo) {
     // The driver may move a load of unchanging memory above the wait.
     let entry = module.function(&entry::name(kernel));
-    let entry = entry.filter(|&entry| !read_only::may_read_unchanging_buffer(entry, kernel));
+    let entry = entry.filter(|&entry| {
+        !(kernel.may_filter && reads_texture(module))
+            && !read_only::may_read_unchanging_buffer(entry, kernel)
+    });
     let Some(start) = entry.and_then(|entry| entry.entry()) else {
         return;
     };
@@ -23,4 +26,9 @@ pub fn allow(module: &Module<'_>, kernel: &KernelInfo) {
     let name = format!("gantry_waits_{}", kernel.name);
     let mark = module.add_global(&name, byte, space::GLOBAL);
     mark.set_initialiser(byte.zero());
+}
+
+fn reads_texture(module: &Module<'_>) -> bool {
+    let fetch = module.function("llvm.nvvm.tex.unified.2d.v4f32.f32");
+    fetch.is_some_and(|fetch| !fetch.users().is_empty())
 }

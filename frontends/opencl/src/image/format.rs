@@ -1,5 +1,6 @@
 //! Pixel formats.
 
+use gantry_core::abi::*;
 use gantry_core::with_default_float_mode;
 use opencl_sys::*;
 
@@ -81,6 +82,23 @@ impl Format {
 
     pub fn pixel_bytes(self) -> usize {
         self.components.len() * self.channel_bytes
+    }
+
+    pub fn channels(self) -> usize {
+        self.components.len()
+    }
+
+    /// `None` for integers, which cannot be filtered.
+    pub fn texture_channel_type(self) -> Option<GantryChannelType> {
+        match self.channel_type {
+            CL_UNORM_INT8 => Some(GANTRY_CHANNEL_UNORM8),
+            CL_UNORM_INT16 => Some(GANTRY_CHANNEL_UNORM16),
+            CL_SNORM_INT8 => Some(GANTRY_CHANNEL_SNORM8),
+            CL_SNORM_INT16 => Some(GANTRY_CHANNEL_SNORM16),
+            CL_HALF_FLOAT => Some(GANTRY_CHANNEL_HALF),
+            CL_FLOAT => Some(GANTRY_CHANNEL_FLOAT),
+            _ => None,
+        }
     }
 
     /// One pixel of a colour that is four floats or four integers, as the type demands.

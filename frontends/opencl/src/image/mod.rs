@@ -2,6 +2,8 @@
 
 mod format;
 mod shape;
+mod textures;
 
 pub(crate) use format::Format;
 pub(crate) use shape::{Limits, Shape, ShapeKind};
+pub(crate) use textures::Textures;

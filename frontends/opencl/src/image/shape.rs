@@ -137,6 +137,11 @@ impl Shape {
             "image_row_pitch ({row_pitch}) is not a multiple of the {pixel_bytes} bytes of a pixel"
         );
         require!(
+            u32::try_from(row_pitch).is_ok(),
+            CL_INVALID_IMAGE_SIZE,
+            "image_row_pitch ({row_pitch}) is 4 GiB or more"
+        );
+        require!(
             slice_pitch.checked_mul(slices).is_some(),
             CL_INVALID_IMAGE_SIZE,
             "image_slice_pitch ({slice_pitch}) makes the image larger than the address space"

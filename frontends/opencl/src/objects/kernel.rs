@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, Weak};
 
+use gantry_compiler::ArgumentKind;
+use gantry_compiler::image::TEXTURE_OFFSET;
 use gantry_compiler::{ArgumentInfo, KernelInfo};
 use gantry_core::{Arguments, Command, Grid, WeakAllocation};
 use gantry_program::reserve_local;
@@ -207,6 +209,8 @@ impl Kernel {
         let settings = lock(&self.settings);
         let mut arguments = Arguments::new(&settings.block);
         let mut local_bytes = 0;
+        // The images that could use a texture: their places in `owned` and in the block.
+        let mut filtered = Vec::new();
         for (index, (argument, binding)) in
             info.arguments.iter().zip(&settings.bindings).enumerate()
         {
@@ -226,6 +230,12 @@ impl Kernel {
                     if let Some(region) = memory.region() {
                         let is_written = argument.may_write && !memory.flags.has(CL_MEM_READ_ONLY);
                         arguments.bind(argument.offset, region, is_written);
+                    }
+                    if info.may_filter
+                        && argument.kind == ArgumentKind::Image
+                        && !argument.may_write
+                    {
+                        filtered.push((owned.len(), argument.offset));
                     }
                     owned.push(memory);
                 }
@@ -249,6 +259,12 @@ impl Kernel {
             arguments.keep(memory);
         }
         drop(settings);
+        for (index, offset) in filtered {
+            if let Some(texture) = owned[index].texture_on(variant.device.core)? {
+                let place = &mut arguments.bytes_mut()[offset as usize + TEXTURE_OFFSET..][..8];
+                place.copy_from_slice(&texture.to_ne_bytes());
+            }
+        }
         Ok((variant.kernel.command(grid, arguments, local_bytes)?, owned))
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use gantry_compiler::image::ImageDescriptor;
-use gantry_core::{Allocation, Buffer, Event, Operation, Place};
+use gantry_core::{Allocation, Buffer, Device, Event, Operation, Place};
 use opencl_sys::*;
 
 use super::{Context, Destructors, MemoryFlags, SharedPointer};
 use crate::boundary::{Object, Ref, UserPointer};
 use crate::error::{Result, error, require};
-use crate::image::{Format, Shape};
+use crate::image::{Format, Shape, Textures};
 use crate::rectangle::Rectangle;
 
 /// The size up to which new memory holds zeros. Programs rely on that for counters and sums, because
@@ -96,7 +96,11 @@ impl Image {
         };
         ImageDescriptor {
             row_pitch: shape.row_pitch as u64,
-            slice_pitch: shape.slice_pitch as u64,
+            slice_pitch: if shape.kind.has_slices() {
+                shape.slice_pitch as u64
+            } else {
+                0
+            },
             width,
             height,
             depth,
@@ -116,6 +120,7 @@ pub(crate) struct Mapping {
 }
 
 pub(crate) struct Memory {
+    pub textures: Textures,
     pub destructors: Destructors,
     /// The object that a sub-buffer or an image was made from.
     pub parent: Option<Ref<Memory>>,
@@ -139,6 +144,7 @@ impl Memory {
         size: usize,
     ) -> Self {
         Self {
+            textures: Textures::default(),
             destructors: Destructors::default(),
             parent: None,
             context: context.share(),
@@ -166,6 +172,16 @@ impl Memory {
         match &self.storage {
             Storage::Buffer(_) => None,
             Storage::Shared(pointer) => Some(&pointer.allocation),
+        }
+    }
+
+    /// The handle through which kernels on `device` filter it, if that device has hardware for it.
+    pub fn texture_on(&self, device: Device) -> Result<Option<u64>> {
+        match (self.image, self.region()) {
+            (Some(Image { format, shape }), Some(pixels)) => {
+                self.textures.handle(device, &pixels, format, shape)
+            }
+            _ => Ok(None),
         }
     }
 

@@ -4,6 +4,7 @@ mod bounce;
 mod channel;
 mod mirror;
 pub(crate) mod ranges;
+pub(crate) mod texture;
 
 use std::ops::Range;
 

@@ -6,6 +6,7 @@ mod language;
 mod memory;
 mod native_image;
 mod target;
+mod texture;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -20,6 +21,7 @@ pub use language::Language;
 pub use memory::{Memory, Unpinned};
 pub use native_image::NativeImage;
 pub use target::Target;
+pub use texture::Textures;
 
 /// One extension of a device of type `D`.
 pub struct Extension<D> {

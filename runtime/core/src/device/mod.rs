@@ -52,6 +52,7 @@ struct Shared {
     info: DeviceInfo,
     extensions: Extensions,
     memory_extension: GantryMemoryExtension,
+    texture_extension: GantryTextureExtension,
     lifecycle: Lifecycle,
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
@@ -103,6 +104,8 @@ impl Device {
             index,
             // SAFETY: that is the extension's table.
             memory_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_MEMORY) },
+            // SAFETY: that is the extension's table.
+            texture_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_TEXTURE) },
             info,
             extensions,
             lifecycle: Lifecycle::new(),
@@ -195,6 +198,11 @@ impl Device {
         self.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
     }
 
+    /// Whether its plugin offers [textures](crate::Texture).
+    pub fn has_textures(self) -> bool {
+        self.texture_extension().create.is_some() && self.texture_extension().destroy.is_some()
+    }
+
     /// Calls `listener` if the device is lost while the caller still holds it.
     pub fn on_loss(self, listener: &Arc<LossListener>) {
         remember(&self.0.listeners, Arc::downgrade(listener));
@@ -206,6 +214,10 @@ impl Device {
 
     pub(crate) fn memory_extension(self) -> &'static GantryMemoryExtension {
         &self.0.memory_extension
+    }
+
+    pub(crate) fn texture_extension(self) -> &'static GantryTextureExtension {
+        &self.0.texture_extension
     }
 
     pub(crate) fn register_queue(self, queue: Weak<dyn WorkHolder>) {

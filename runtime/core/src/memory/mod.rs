@@ -15,11 +15,13 @@ mod pinning;
 mod pool;
 mod runs;
 mod slabs;
+mod texture;
 
 pub use address_map::Heap;
 pub(crate) use address_map::{Owner, owner_of};
 pub use allocation::{Allocation, HostAccess, MemoryKind, WeakAllocation};
 pub use buffer::{Buffer, Region};
+pub use texture::Texture;
 
 use std::ops::Range;
 

@@ -33,6 +33,8 @@ counters! {
     PINNED_FREES,
     REGISTRATIONS,
     UNREGISTRATIONS,
+    /// Calls of `cuTexObjectCreate` that succeeded.
+    TEXTURES,
     /// Copies from one GPU to another.
     PEER_COPIES,
     PEER_BYTES,

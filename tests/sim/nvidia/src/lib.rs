@@ -22,6 +22,7 @@ mod ptx;
 mod settings;
 mod status;
 mod stream;
+mod texture;
 mod transfer;
 
 /// What memory and registers hold before they are written.

@@ -9,6 +9,7 @@ mod launch;
 mod memory;
 mod module;
 mod stream;
+mod texture;
 
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::gpu::Gpu;
 use crate::settings::SETTINGS;
 use crate::status::{Result, Status};
+pub use texture::texture;
 
 type Handle = usize;
 type Out<'a, T> = &'a mut MaybeUninit<T>;

@@ -160,6 +160,26 @@ impl Thread {
         Ok(())
     }
 
+    pub fn filter(&mut self, block: &mut Block, instruction: &Instruction) -> Result {
+        let [handle, coordinates] = instruction.operands[1].elements() else {
+            instruction.unknown()
+        };
+        let [x, y, ..] = self.inputs(block, coordinates.elements());
+        let texture = crate::api::texture(self.read(block, handle));
+        let load = |address, size| {
+            let place = block
+                .global_place(address, size)
+                .ok_or(Status::ILLEGAL_ADDRESS)?;
+            let stored = with_cell!(place, size, |cell| u64::from(cell.load(SeqCst)));
+            Ok((stored ^ place.mask) & u64::MAX >> (64 - 8 * size))
+        };
+        let channels = texture.filter([x, y].map(|bits| f32::from_bits(bits as u32)), load)?;
+        for (element, channel) in instruction.operands[0].elements().iter().zip(channels) {
+            self.write(element, channel.to_bits().into());
+        }
+        Ok(())
+    }
+
     /// `atom` and `red`, whose `operands` start with the address. Returns the old value.
     pub fn update(
         &mut self,

@@ -107,7 +107,7 @@ words! {
         Move = "mov", Convert = "cvt", Compare = "setp", Select = "selp",
         // Memory.
         Load = "ld" | "ldu", Store = "st", Atomic = "atom", Reduce = "red",
-        Exchange = "exch", CompareExchange = "cas",
+        Texture = "tex", Exchange = "exch", CompareExchange = "cas",
         ConvertAddress = "cvta", IsInSpace = "isspacep", Fence = "fence" | "membar",
         // Control.
         Branch = "bra", BranchIndexed = "brx", Call = "call", Return = "ret", Exit = "exit",
@@ -154,9 +154,9 @@ words! {
 }
 
 /// Defaults, hints, and orders and scopes that every access here has anyway.
-const IGNORED: [&str; 22] = [
-    "r", "wrap", "approx", "full", "noftz", "uni", "sync", "aligned", "wait", "nc", "v2", "v4",
-    "v8", "weak", "release", "acq_rel", "sc", "cta", "gpu", "gl", "sys", "cluster",
+const IGNORED: [&str; 23] = [
+    "2d", "r", "wrap", "approx", "full", "noftz", "uni", "sync", "aligned", "wait", "nc", "v2",
+    "v4", "v8", "weak", "release", "acq_rel", "sc", "cta", "gpu", "gl", "sys", "cluster",
 ];
 
 impl Comparison {

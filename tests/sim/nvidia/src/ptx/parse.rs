@@ -343,7 +343,13 @@ impl<'t> Parser<'t> {
             "{" => Operand::List(self.list("}", Self::operand)),
             "(" => Operand::List(self.list(")", Self::operand)),
             "[" => {
-                let address = Operand::Offset(self.operand().into(), self.offset());
+                let base = self.operand();
+                let address = if self.tokens.accept(",") {
+                    // A texture and its coordinates.
+                    Operand::List(vec![base, self.operand()])
+                } else {
+                    Operand::Offset(base.into(), self.offset())
+                };
                 self.tokens.expect("]");
                 address
             }

@@ -159,6 +159,7 @@ impl Thread {
             Opcode::Unknown => instruction.unknown(),
             Opcode::Load => self.load(block, instruction)?,
             Opcode::Store => self.store(block, instruction)?,
+            Opcode::Texture => self.filter(block, instruction)?,
             Opcode::Reduce => _ = self.update(block, instruction, operands)?,
             Opcode::Atomic => {
                 let old = self.update(block, instruction, &operands[1..])?;

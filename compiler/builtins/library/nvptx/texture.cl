@@ -1,0 +1,3 @@
+#include "image/image.h"
+
+ulong __gantry_texture(Image image) { return image->texture; }
