@@ -53,6 +53,9 @@ const LARGE_PARAMETER_VERSION: u32 = 81;
 
 const FIRST_WITH_PACKED_INTEGERS: u32 = 90;
 
+/// A branch keeps later loads from starting, so `a || b && c` is better computed whole.
+const MERGE_CONDITIONS: &str = "function(simplifycfg<bonus-inst-threshold=4>)";
+
 /// A function that takes a larger struct by value is inlined.
 const MAX_PASSED_BYTES: u64 = 1024;
 
@@ -109,6 +112,7 @@ pub fn optimise<'c>(
     packed_bytes::compute_in_words(&module);
     math::use_approximations(&module);
     math::convert_directly(&module);
+    module.run_passes(MERGE_CONDITIONS, Some(&machine))?;
     for function in module.functions() {
         rounding::decide(&module, function, true);
         definite::wrap_signed_arithmetic(function);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::completion::Stage;
-use super::dependency::{Fence, PendingDependencies, Relation};
+use super::dependency::{Fences, PendingDependencies, Relation};
 use crate::work::Staging;
 use crate::{Command, Error, Event, Times};
 
@@ -30,7 +30,7 @@ pub(super) struct Accepted {
     pub(super) timeline: (u64, u64),
     /// In an out-of-order queue, a barrier was unfinished when it came.
     pub(super) follows_barrier: bool,
-    pub(super) fences: Vec<Fence>,
+    pub(super) fences: Fences,
     /// The transfers that bring its buffers to the device; `None` until its turn has come.
     pub(super) transfers: Option<Vec<Event>>,
     pub(super) staging: Staging,

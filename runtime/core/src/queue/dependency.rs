@@ -33,6 +33,9 @@ impl ReadyList {
     }
 }
 
+/// Most commands wait for at most one other queue.
+pub(super) type Fences = smallvec::SmallVec<[Fence; 1]>;
+
 /// A point in another stream of the same device, which the device itself waits for.
 pub(super) struct Fence {
     pub(super) queue: Arc<Scheduler>,
@@ -59,7 +62,7 @@ struct State {
     /// How many of the unmet dependencies are for the order alone.
     still_ahead: usize,
     failure: Option<Error>,
-    fences: Vec<Fence>,
+    fences: Fences,
 }
 
 impl State {
@@ -163,7 +166,7 @@ impl PendingDependencies {
     }
 
     /// What a released command has to know: the fences to wait for, or why the command must fail.
-    pub(super) fn take_verdict(&self) -> Result<Vec<Fence>, Error> {
+    pub(super) fn take_verdict(&self) -> Result<Fences, Error> {
         let mut state = self.state.lock();
         match &state.failure {
             Some(error) => Err(error.clone()),

@@ -11,7 +11,7 @@ use gantry_os::with_default_float_mode;
 
 use super::backlog::{Accepted, Backlog, Unfinished};
 use super::completion::Stage;
-use super::dependency::{Fence, PendingDependencies, ReadyList, Relation, is_in};
+use super::dependency::{Fence, Fences, PendingDependencies, ReadyList, Relation, is_in};
 use super::event::Origin;
 use super::migration;
 use super::watcher::Watcher;
@@ -127,7 +127,7 @@ impl Scheduler {
             failure: None,
             timeline: (0, 0),
             follows_barrier: false,
-            fences: Vec::new(),
+            fences: Fences::new(),
             transfers: None,
             staging: Staging::default(),
             times: Times {
