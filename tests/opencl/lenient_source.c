@@ -106,6 +106,10 @@ int main(void)
     all_store_15(from_c, COUNT(from_c));
     if (has_extension("cl_khr_fp64"))
         EQUAL(run_for_int(build_kernel(KERNEL("long double x = *out + 2; *out = x * 3.75L * x;"), NULL)), 15);
+    if (has_extension("cl_khr_int64_extended_atomics"))
+        EQUAL(run_for_int(build_kernel(KERNEL("local long wide; wide = 0; atomic_add(&wide, 5L << 40); atomic_max(&wide, -1L);"
+                                              "atomic_cmpxchg((local ulong *)&wide, 5UL << 40, 14UL << 40);"
+                                              "*out = wide >> 40; atomic_inc(out);"), NULL)), 15);
     live_code_is_refused();
     inline_across_units();
     return 0;

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use gantry_compiler::Standard;
 
 use crate::Input;
-use crate::files::{DEVICE_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER};
+use crate::files::{DEVICE_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER, WIDE_ATOMICS_HEADER};
 
 const FIXED: &[&str] = &[
     // Other triples bend vector and struct arguments to a host's calling convention.
@@ -57,6 +57,8 @@ pub enum Dialect {
     Standard,
     /// `asm` and `typeof` are keywords, as they are for NVIDIA's compiler.
     Gnu,
+    /// Also as there, `atomic_add` and its kin take 64-bit integers. Declaring them slows a build.
+    WideAtomics,
 }
 
 pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
@@ -64,7 +66,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     let has_sub_groups = language.has("__opencl_c_subgroups");
     let switches = [
         (input.fuses_freely, "-ffp-contract=fast-honor-pragmas"),
-        (dialect == Dialect::Gnu, "-fgnu-keywords"),
+        (dialect != Dialect::Standard, "-fgnu-keywords"),
         (
             math.single_precision_constants,
             "-cl-single-precision-constant",
@@ -94,6 +96,9 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, word)| word));
     if !options.warnings_are_errors {
         words.extend(ONCE_WARNINGS);
+    }
+    if dialect == Dialect::WideAtomics {
+        words.extend(["-include", WIDE_ATOMICS_HEADER]);
     }
     if !language.built_ins.is_empty() {
         // Found in the system's folder, so that the program's `-W` options do not apply to it.

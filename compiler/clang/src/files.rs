@@ -18,6 +18,8 @@ pub const SOURCE: &str = "/<gantry>/program/<source>";
 pub const SYSTEM_FOLDER: &str = "/<gantry>/system";
 /// Holds the built-in functions of the device's plugin.
 pub const DEVICE_HEADER: &str = "gantry-device.h";
+/// Holds what [`Dialect::WideAtomics`](crate::arguments::Dialect) adds.
+pub const WIDE_ATOMICS_HEADER: &str = "gantry-wide-atomics.h";
 
 const BASE_HEADER: &[u8] = include_bytes!(env!("OPENCL_BASE_HEADER"));
 /// The device number of files in memory.
@@ -37,6 +39,10 @@ impl Files {
         files.add(
             &Path::new(SYSTEM_FOLDER).join(DEVICE_HEADER),
             built_ins.as_bytes(),
+        );
+        files.add(
+            &Path::new(SYSTEM_FOLDER).join(WIDE_ATOMICS_HEADER),
+            include_bytes!("wide_atomics.h"),
         );
         files.add(Path::new(SOURCE), source);
         files.add(

@@ -47,11 +47,15 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         (module, std::mem::take(&mut session.log))
     };
     let (mut module, mut log) = attempt(Dialect::Gnu);
-    if module.is_none() {
-        // The program may use `asm` or `typeof` as a name. If both fail, fewer errors are nearer.
-        let (plain_module, plain_log) = attempt(Dialect::Standard);
-        if plain_module.is_some() || plain_log.len() < log.len() {
-            (module, log) = (plain_module, plain_log);
+    // The program may use `asm` or `typeof` as a name. If all fail, fewer errors are nearer.
+    for dialect in [Dialect::Standard, Dialect::WideAtomics] {
+        let may_help =
+            dialect == Dialect::Standard || String::from_utf8_lossy(&log).contains("'atomic_");
+        if module.is_none() && may_help {
+            let (other_module, other_log) = attempt(dialect);
+            if other_module.is_some() || other_log.len() < log.len() {
+                (module, log) = (other_module, other_log);
+            }
         }
     }
     Compilation {
