@@ -34,6 +34,11 @@ impl<'c> Block<'c> {
             .expect("a block's parent is a function")
     }
 
+    /// The constant `blockaddress`.
+    pub fn address(self) -> Value<'c> {
+        Value::new(ffi!(LLVMBlockAddress(self.function().as_raw(), self.0)))
+    }
+
     pub fn first_instruction(self) -> Option<Value<'c>> {
         Value::maybe(ffi!(LLVMGetFirstInstruction(self.0)))
     }

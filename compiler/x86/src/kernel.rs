@@ -29,6 +29,9 @@ const COUNTER_PASSES: &str = "loop(indvars),adce";
 /// The time that those take grows with the square of the number of loops.
 const MAX_LOOPS_FOR_COUNTERS: usize = 100;
 
+/// The search for pairs would slow a larger build.
+const MAX_INSTRUCTIONS_FOR_PAIRS: usize = 1500;
+
 /// More private memory than this, times the lanes, would crowd the cache.
 const VECTOR_FRAME_LIMIT: u64 = 32 << 10;
 /// The alignment that the caller gives the workspace.
@@ -225,6 +228,18 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     rename_internal_symbols(module);
     processor.trace("entries", module);
     Ok(())
+}
+
+/// In code of one lane, joins a work-item's like operations on neighbouring words.
+pub fn pair_neighbours(processor: &Processor, descriptor: &Descriptor<'_>) -> Result<()> {
+    let entry = descriptor.entry;
+    if descriptor.numbers.lanes > 1
+        || !processor.optimise
+        || entry.instructions().len() > MAX_INSTRUCTIONS_FOR_PAIRS
+    {
+        return Ok(());
+    }
+    entry.run_passes("early-cse,slp-vectorizer", Some(&processor.machine))
 }
 
 /// The code generator calls the C library by names such as `floorf`, which the program may use too.

@@ -12,6 +12,7 @@ mod item;
 mod kernel;
 mod lanes;
 mod local;
+mod long_blocks;
 mod masks;
 mod optimise;
 mod portable;
@@ -95,6 +96,7 @@ pub fn compile(
     } else {
         FileKind::LLVMObjectFile
     };
+    long_blocks::cut(&module);
     stack::measure(&module);
     let mut object = processor.machine.emit(&module, kind)?;
     if stack::move_large(&module, &mut descriptors) {
@@ -110,10 +112,13 @@ fn lower<'c>(
 ) -> Result<(Vec<Descriptor<'c>>, Vec<Remark>)> {
     let items = portable::adopt(module, kernels, processor)?;
     inline::flatten(module, processor)?;
-    let built = items
+    let built: (Vec<_>, Vec<_>) = items
         .into_iter()
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
     kernel::finish(module, processor)?;
+    for descriptor in &built.0 {
+        kernel::pair_neighbours(processor, descriptor)?;
+    }
     Ok(built)
 }
