@@ -10,7 +10,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ IS_FIRST_RUN = sys.argv[1:] == ["first"]
 ON_GPU = "CLBENCH_GPU" in os.environ
 STEADY_SECONDS = 2.0
 LEAST_REPEATS = 4
+
+# Each row's work, and its tolerance.
+Operations = Mapping[str, tuple[Callable[[], Any], float]]
 
 
 def report(row: str, seconds: float, result: Any, tolerance: float) -> None:
@@ -35,6 +39,17 @@ def measure(work: Callable[[], Any]) -> float:
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times[len(times) // 2 :])
+
+
+def report_each(operations: Operations, wait: Callable[[], Any], read: Callable[[Any], Any]) -> None:
+    """Measures each operation together with `wait`, and reports what `read` makes of its result."""
+
+    def finish(operation: Callable[[], Any]) -> None:
+        operation()
+        wait()
+
+    for row, (operation, tolerance) in operations.items():
+        report(row, measure(partial(finish, operation)), read(operation()), tolerance)
 
 
 def output_of(*command: str) -> str:

@@ -2,12 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
-from harness import ON_GPU, measure, report, smooth_noise
+from harness import ON_GPU, Operations, report_each, smooth_noise
 
 os.environ["OPENCV_OPENCL_DEVICE"] = ":GPU:" if ON_GPU else ":CPU:"
 # Otherwise OpenCV takes its own code, without a word, where a kernel fails.
@@ -25,8 +22,7 @@ square = cv2.UMat(floats[:512, :512].copy())
 before, after = (cv2.UMat(bytes_[shift : 480 + shift, :640].copy()) for shift in (0, 2))
 rotation = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), 20, 0.9)
 
-# Each has its tolerance.
-OPERATIONS: dict[str, tuple[Callable[[], Any], float]] = {
+OPERATIONS: Operations = {
     "gaussian": (lambda: cv2.GaussianBlur(colour, (7, 7), 0), 0.005),
     "bilateral": (lambda: cv2.bilateralFilter(grey, 7, 30, 3), 0.005),
     "median": (lambda: cv2.medianBlur(grey, 5), 0),
@@ -40,12 +36,4 @@ OPERATIONS: dict[str, tuple[Callable[[], Any], float]] = {
     "gemm": (lambda: cv2.gemm(square, square, 1, None, 0), 1e-4),
     "flow": (lambda: cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 3, 15, 3, 5, 1.2, 0), 0.05),
 }
-
-
-def finish(operation: Callable[[], Any]) -> None:
-    operation()
-    cv2.ocl.finish()
-
-
-for name, (operation, tolerance) in OPERATIONS.items():
-    report(name, measure(partial(finish, operation)), operation().get(), tolerance)
+report_each(OPERATIONS, cv2.ocl.finish, lambda result: result.get())
