@@ -18,6 +18,17 @@ static const char *const inline_functions[] = {
     "inline __attribute__((optnone)) int f(int i) { const int t[] = {15, 1}; return t[i]; }\n" KERNEL("*out = f(*out);"),
 };
 
+static const char *const wide_atomics[] = {
+    KERNEL("local long wide; wide = 0; atomic_add(&wide, 5L << 40); atomic_max(&wide, -1L);"
+           "atomic_cmpxchg((local ulong *)&wide, 5UL << 40, 14UL << 40); *out = wide >> 40; atomic_inc(out);"),
+    KERNEL("local long wide; wide = (15L << 32) - 1; atomic_add(&wide, 1); *out = wide >> 32;"),
+    KERNEL("local ulong wide; wide = -1; int asm = 15; atomic_xchg(&wide, 0); *out = asm + (wide >> 32);"),
+    "long atomic_add(volatile local long *p, long x) { return *p = 3 * x; }\n"
+    KERNEL("local long wide; *out = atomic_add(&wide, 5L);"),
+    "void atomic_add(volatile local float *p, float x) { *p = 3 * x; }\n"
+    KERNEL("local float sum; atomic_add(&sum, 5.0f); *out = sum;"),
+};
+
 static const char *const dead_code[] = {
     PTX_LANE KERNEL("bool is_nvidia = 0; *out = is_nvidia ? lane() : 15;"),
     VENDORS KERNEL("int has_it = 0; *out = has_it ? vendors(7) : 15;"),
@@ -107,9 +118,7 @@ int main(void)
     if (has_extension("cl_khr_fp64"))
         EQUAL(run_for_int(build_kernel(KERNEL("long double x = *out + 2; *out = x * 3.75L * x;"), NULL)), 15);
     if (has_extension("cl_khr_int64_extended_atomics"))
-        EQUAL(run_for_int(build_kernel(KERNEL("local long wide; wide = 0; atomic_add(&wide, 5L << 40); atomic_max(&wide, -1L);"
-                                              "atomic_cmpxchg((local ulong *)&wide, 5UL << 40, 14UL << 40);"
-                                              "*out = wide >> 40; atomic_inc(out);"), NULL)), 15);
+        all_store_15(wide_atomics, COUNT(wide_atomics));
     live_code_is_refused();
     inline_across_units();
     return 0;

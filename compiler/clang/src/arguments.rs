@@ -52,13 +52,13 @@ const ONCE_WARNINGS: &[&str] = &[
     "-Wno-error=return-mismatch",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Dialect {
-    Standard,
-    /// `asm` and `typeof` are keywords, as they are for NVIDIA's compiler.
-    Gnu,
-    /// Also as there, `atomic_add` and its kin take 64-bit integers. Declaring them slows a build.
-    WideAtomics,
+/// What is accepted beyond the standard, as by NVIDIA's compiler. Each takes names from the program.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// `asm` and `typeof`.
+    pub has_gnu_keywords: bool,
+    /// `atomic_add` and its kin take 64-bit integers.
+    pub has_wide_atomics: bool,
 }
 
 pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
@@ -66,7 +66,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     let has_sub_groups = language.has("__opencl_c_subgroups");
     let switches = [
         (input.fuses_freely, "-ffp-contract=fast-honor-pragmas"),
-        (dialect != Dialect::Standard, "-fgnu-keywords"),
+        (dialect.has_gnu_keywords, "-fgnu-keywords"),
         (
             math.single_precision_constants,
             "-cl-single-precision-constant",
@@ -97,7 +97,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     if !options.warnings_are_errors {
         words.extend(ONCE_WARNINGS);
     }
-    if dialect == Dialect::WideAtomics {
+    if dialect.has_wide_atomics {
         words.extend(["-include", WIDE_ATOMICS_HEADER]);
     }
     if !language.built_ins.is_empty() {

@@ -18,7 +18,7 @@ pub const SOURCE: &str = "/<gantry>/program/<source>";
 pub const SYSTEM_FOLDER: &str = "/<gantry>/system";
 /// Holds the built-in functions of the device's plugin.
 pub const DEVICE_HEADER: &str = "gantry-device.h";
-/// Holds what [`Dialect::WideAtomics`](crate::arguments::Dialect) adds.
+/// Declares `atomic_add` and its kin for 64-bit integers.
 pub const WIDE_ATOMICS_HEADER: &str = "gantry-wide-atomics.h";
 
 const BASE_HEADER: &[u8] = include_bytes!(env!("OPENCL_BASE_HEADER"));

@@ -11,7 +11,7 @@ use gantry_compiler::{Header, Language, Options};
 use gantry_llvm::{Context, Module};
 
 use arguments::Dialect;
-use files::{Files, PROGRAM_FOLDER};
+use files::{Files, PROGRAM_FOLDER, WIDE_ATOMICS_HEADER};
 use shim::Session;
 
 pub struct Input<'a> {
@@ -38,7 +38,11 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         log: Vec::new(),
         used_clock: false,
     };
-    let mut attempt = |dialect| {
+    let mut attempt = |has_gnu_keywords, has_wide_atomics| {
+        let dialect = Dialect {
+            has_gnu_keywords,
+            has_wide_atomics,
+        };
         let module = shim::run(
             context,
             &arguments::command_line(input, dialect),
@@ -46,16 +50,19 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         );
         (module, std::mem::take(&mut session.log))
     };
-    let (mut module, mut log) = attempt(Dialect::Gnu);
-    // The program may use `asm` or `typeof` as a name. If all fail, fewer errors are nearer.
-    for dialect in [Dialect::Standard, Dialect::WideAtomics] {
-        let may_help =
-            dialect == Dialect::Standard || String::from_utf8_lossy(&log).contains("'atomic_");
-        if module.is_none() && may_help {
-            let (other_module, other_log) = attempt(dialect);
-            if other_module.is_some() || other_log.len() < log.len() {
-                (module, log) = (other_module, other_log);
-            }
+    let (mut module, mut log) = attempt(true, true);
+    if module.is_none() {
+        // The program may use `asm` or `typeof` as a name. If both fail, fewer errors are nearer.
+        let (plain_module, plain_log) = attempt(false, true);
+        if plain_module.is_some() || plain_log.len() < log.len() {
+            (module, log) = (plain_module, plain_log);
+        }
+    }
+    if module.is_none() && String::from_utf8_lossy(&log).contains(WIDE_ATOMICS_HEADER) {
+        // The program may define those functions itself.
+        let mut attempts = [true, false].into_iter().map(|gnu| attempt(gnu, false));
+        if let Some(success) = attempts.find(|(module, _)| module.is_some()) {
+            (module, log) = success;
         }
     }
     Compilation {

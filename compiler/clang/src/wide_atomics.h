@@ -27,4 +27,8 @@
 #if defined(cl_khr_int64_base_atomics) && defined(cl_khr_int64_extended_atomics)
 __GANTRY_ATOMICS_IN(__global)
 __GANTRY_ATOMICS_IN(__local)
+#ifdef cl_khr_fp64
+__GANTRY_ATOMIC(double, __global, xchg, , double)
+__GANTRY_ATOMIC(double, __local, xchg, , double)
+#endif
 #endif
