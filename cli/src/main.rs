@@ -6,6 +6,7 @@ mod child;
 mod compile;
 mod devices;
 mod doctor;
+mod flags;
 mod manual;
 mod run;
 mod text;
@@ -37,6 +38,8 @@ enum Command {
     Check(check::Options),
     /// Build an OpenCL C or SPIR-V file ahead of time, or show its device code
     Compile(compile::Options),
+    /// Print the flags with which a compiler builds OpenMP or OpenACC for a device
+    Flags(flags::Options),
     /// Show or clear the kernel cache
     Cache(cache::Options),
     /// Print a shell's completion script
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
         Command::Doctor(options) => doctor::main(&options),
         Command::Check(options) => check::main(&options),
         Command::Compile(options) => compile::main(&options),
+        Command::Flags(options) => flags::main(&options),
         Command::Cache(options) => cache::main(&options),
         Command::Completions { shell } => manual::completions(Cli::command(), shell),
         Command::Manual => manual::page(Cli::command()),

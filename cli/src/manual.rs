@@ -17,6 +17,7 @@ Environment:
   GANTRY_CACHE_MIB      The size of the kernel cache (1024); 0 turns it off
   GANTRY_SPECIALISE     With never, hot kernels are not rebuilt for their launches
   GANTRY_CPU_THREADS    The threads of the cpu device (one for each core that may be used)
+  GANTRY_CPU_DEVICES    Divide the processor into so many devices (1)
   GANTRY_PERF_MAP       Name cpu kernels for a perf that attaches later";
 
 pub fn completions(mut command: Command, shell: Shell) -> anyhow::Result<ExitCode> {

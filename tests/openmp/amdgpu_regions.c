@@ -25,6 +25,18 @@ static void recurse(int depth) {
     CHECK(results[0] == depth * (depth + 1) / 2 && results[1] == 2 * depth);
 }
 
+static void allocate_on_the_device(void) {
+    int sum = 0;
+#pragma omp target parallel for reduction(+ : sum)
+    for (int i = 0; i < 8; i++) {
+        volatile int *cell = malloc(sizeof *cell);
+        *cell = i;
+        sum += *cell;
+        free((void *)cell);
+    }
+    CHECK(sum == 28);
+}
+
 static void misbehave(int how) {
 #pragma omp target
     {
@@ -58,6 +70,7 @@ int main(int count, char **words) {
     if (count == 1) {
         check_that_regions_run_in_device_memory();
         recurse(40);
+        allocate_on_the_device();
         return 0;
     }
     if (!strcmp(words[1], "poison"))

@@ -121,10 +121,12 @@ static void members_and_attached_pointers(void) {
 }
 
 static void pointer_listed_with_its_section(void) {
+#if __clang_major__ != 18 /* It does not attach the pointer. */
     int data[8] = {0}, *pointer = data;
 #pragma omp target map(pointer, pointer[2 : 4])
     pointer[4] = 4;
     CHECK(data[4] == 4 && pointer == data);
+#endif
 }
 
 static void private_copies(void) {

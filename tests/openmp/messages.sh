@@ -25,9 +25,13 @@ expect 1 "mistakes.c:[0-9]* in main: table (400 bytes): it must be present" $cla
 expect 1 "table\[5:10\] (40 bytes): it extends 40 bytes .* on cpu:0" $clang overlap
 expect 1 "table (400 bytes): it must be present, and only part" $clang half_present
 expect 1 "table (400 bytes): it must be present, and only part" $clang half_present_at_exit
-expect 1 "map type has the bits 0x8000" $clang future_map_type
+expect 1 "map type has the bits 0x10000" $clang future_map_type
 expect 1 "strided section .* a directive of its own" $clang strided_members
-expect 1 "version 4, and Gantry reads version 3" $clang future_abi
+expect 1 "version 4, and Gantry reads versions 2, 3 and 5" $clang future_abi
+
+log=$(LIBOMPTARGET_INFO=1 $clang overlap 2>&1 || true)
+grep -q "^gantry: cpu:0: enter data at .*mistakes.c:[0-9]* in main" <<<"$log"
+grep -q "^gantry: cpu:0:   copy in table\[0:10\] (40 bytes)" <<<"$log"
 
 # Without PIE, a function's address is also an ordinary integer, so the host stands in.
 fixed=$programs/function_pointers-clang22-fixed

@@ -40,7 +40,7 @@ int main(int count, char **arguments) {
         void (*update)(void *, long, int, void **, void **, long *, long *, void *, void *);
         update = dlsym(RTLD_DEFAULT, "__tgt_target_data_update_mapper");
         void *address[] = {table};
-        update(NULL, -1, 1, address, address, (long[]){4}, (long[]){0x8002}, NULL, NULL);
+        update(NULL, -1, 1, address, address, (long[]){4}, (long[]){0x10002}, NULL, NULL);
     }
     if (strcmp(name, "strided_members") == 0) {
         struct { int first, row[8]; } holder;

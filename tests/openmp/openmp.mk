@@ -9,15 +9,17 @@ CLANG_19 := clang-19 -I$(LIBOMP_19)/clang/19/include -L$(LIBOMP_19)
 CLANG_NVPTX := -fopenmp --offload-arch=sm_90 -fopenmp-target-jit -nogpulib -lomptarget.devicertl
 GCC_CPU := -foffload=disable
 GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DKEEPS_TEAM_COUNT
+GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 
 OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
-OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers
+OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
 	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) \
-	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region))
+	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \
-	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc function_pointers-clang22-fixed)
+	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc function_pointers-clang22-fixed \
+	several_devices-clang22 several_devices-gcc)
 
 .PHONY: test-openmp openmp-for-nvptx
 test: test-openmp
@@ -25,6 +27,7 @@ test: test-openmp
 test-openmp: fault-plugin sim $(OMP_CPU_PROGRAMS) $(OMP_HELPERS) $(OMP_BIN)/at_exit-gcc-gcn
 	GANTRY_DEVICES=cpu OMP_TARGET_OFFLOAD=mandatory \
 		tests/run-programs $(GANTRY) $(OMP_CPU_PROGRAMS) tests/openmp/messages.sh tests/openmp/linking/*.sh
+	GANTRY_DEVICES=cpu GANTRY_CPU_DEVICES=3 tests/run-programs $(GANTRY) $(OMP_BIN)/several_devices-clang22 $(OMP_BIN)/several_devices-gcc
 	GANTRY_DEVICES=hsa tests/with-sim gfx906 tests/run-programs $(GANTRY) $(OMP_BIN)/at_exit-gcc-gcn
 	tests/openmp/strided.py $(GANTRY) 'clang-22 $(X86_TARGET)' '$(CLANG_19) $(X86_TARGET)'
 	tests/failure/openmp_matrix.py $(GANTRY) $(FAULT_PLUGIN_PATH) $(OMP_BIN)/cell-clang22 $(OMP_BIN)/cell-gcc
@@ -43,7 +46,7 @@ $(OMP_BIN)/%-$(1): tests/openmp/%.c tests/openmp/device.h | $(LIBOMP_19)
 	$(2) $$(OMP_FLAGS) $$< -o $$@
 $(OMP_BIN)/%-$(1): tests/openmp/%.cpp tests/openmp/device.h | $(LIBOMP_19)
 	@mkdir -p $$(@D)
-	$(2) $$(OMP_FLAGS) $$< -o $$@ -lstdc++
+	$(2) $$(OMP_FLAGS) $$< -o $$@ -lstdc++ -lm
 $(OMP_BIN)/%-$(1): tests/openmp/%.f90 | test-packages
 	@mkdir -p $$(@D)
 	$(3) -O1 $$< -o $$@

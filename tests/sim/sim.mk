@@ -2,7 +2,6 @@
 
 SIM_BIN := $(TEST_BIN)/sim
 AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1030 gfx1100 gfx1201)
-GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns media_ops clbench)
@@ -11,7 +10,8 @@ FORWARD_PLUGIN := $(TEST_BIN)/sim-intel/forward/libgantry_plugin_forward.so
 NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client identity rig routes)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
-	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu)
+	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu math-clang19-jit-amdgpu \
+	destructors-clang19-jit-amdgpu)
 
 .PHONY: sim test-sim test-sim-amd test-sim-intel test-sim-nvidia test-sim-slow
 test: test-sim

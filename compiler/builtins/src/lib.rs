@@ -14,7 +14,7 @@ mod lanes;
 pub mod signature;
 mod text;
 
-pub use archive::LibraryVariant;
+pub use archive::{LibraryVariant, defines};
 pub use atomics::{DEVICE_SCOPE, GROUP_SCOPE};
 
 use gantry_llvm::calling_convention::{SPIR_FUNCTION, SPIR_KERNEL};

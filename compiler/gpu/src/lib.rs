@@ -3,6 +3,7 @@
 pub mod amdgpu;
 mod division;
 mod entry;
+mod foreign_math;
 mod inlining;
 pub mod intel;
 mod loops;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 /// Makes conversions to integers saturate, and turn a NaN into 0. OpenCL leaves their result out
 /// of range to the implementation, but to LLVM it is poison.
-pub(crate) fn saturate_conversions(module: &Module<'_>) {
+pub fn saturate_conversions(module: &Module<'_>) {
     let builder = Builder::new(module.context());
     for conversion in module.instructions() {
         let name = match conversion.opcode() {

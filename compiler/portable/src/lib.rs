@@ -10,7 +10,7 @@ mod demands;
 mod describe;
 mod generic;
 pub mod inlining;
-mod libcalls;
+pub mod libcalls;
 mod non_finite;
 mod printf;
 mod reach;

@@ -1,6 +1,6 @@
 //! gcc's gcn images, and its rules for launching them.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::Arc;
 
 use gantry_core::abi::{
@@ -10,14 +10,18 @@ use gantry_core::{Allocation, Arguments, Grid, Image, Kernel, Launch, MemoryKind
 
 use crate::console::Console;
 use crate::failure::refusal;
+use crate::indirect;
 use crate::offload_target::{
-    AddressPair, Destructors, Function, LoadedImage, OffloadTarget, Prepared, Teams,
-    optional_kernel, settings_pair,
+    AddressPair, Destructors, Function, LoadedImage, OffloadTarget, Prepared, RegisteredImage,
+    Teams, optional_kernel, settings_pair,
 };
 use crate::target::Target;
 
-/// GCC 12's. Later ones pass a stack among the arguments.
-const IMAGE_VERSION: c_uint = 2;
+/// GCC 12's images keep their stacks in the GPU's scratch memory.
+const VERSION_WITH_OWN_STACKS: c_uint = 2;
+/// Those of GCC 13 to 16 take them among the arguments.
+const VERSION_WITH_GIVEN_STACKS: c_uint = 3;
+const STACK_BYTES: u64 = 32 << 10;
 /// The image lists these among its kernels, but libgomp does not know them.
 const CONSTRUCTORS: &str = "_init_array";
 const DESTRUCTORS: &str = "_fini_array";
@@ -37,7 +41,8 @@ struct RawImage {
     object: *const RawObject,
     kernel_count: c_uint,
     kernels: *const RawKernel,
-    variable_count: c_uint,
+    /// Variables. From GCC 14 on, indirect functions and then variables.
+    counts: [c_uint; 2],
 }
 
 #[repr(C)]
@@ -58,6 +63,8 @@ struct RawKernel {
 struct Services {
     console: Arc<Console>,
     heap: Allocation,
+    /// For each thread.
+    stack_bytes: u64,
 }
 
 /// It starts with its `Function`, so both have the address that libgomp knows.
@@ -88,27 +95,25 @@ impl OffloadTarget for Gcn {
         Some(b"\x7fELF\x02\x01\x01\x40")
     }
 
-    unsafe fn load(
-        &self,
-        target: &Target,
-        version: c_uint,
-        image: *const c_void,
-    ) -> Result<LoadedImage> {
-        let version = version & 0xffff;
-        if version != IMAGE_VERSION {
-            return Err(refusal(format_args!(
-                "the gcn image has version {version}, and Gantry reads version {IMAGE_VERSION}, which GCC 12 makes"
-            )));
-        }
+    unsafe fn load(&self, target: &Target, image: RegisteredImage) -> Result<LoadedImage> {
+        let stack_bytes = match image.format_version() {
+            VERSION_WITH_OWN_STACKS => 0,
+            VERSION_WITH_GIVEN_STACKS => STACK_BYTES,
+            version => {
+                return Err(refusal(format_args!(
+                    "the gcn image has version {version}, and Gantry reads versions 2 and 3 (GCC 12 to 16)"
+                )));
+            }
+        };
         // SAFETY: the caller's promise; each array has its count, and each string ends in NUL.
         unsafe {
-            let raw = &*image.cast::<RawImage>();
+            let raw = &*image.data.cast::<RawImage>();
             let bytes = std::slice::from_raw_parts((*raw.object).bytes, (*raw.object).size);
             let module = Module::load(
                 target.device,
                 &Image::foreign(GANTRY_IMAGE_AMDGPU, vec![bytes]),
             )?;
-            let services = Arc::new(Services::new(target)?);
+            let services = Arc::new(Services::new(target, stack_bytes)?);
 
             let mut functions = Vec::new();
             for kernel in (0..raw.kernel_count as usize).map(|index| &*raw.kernels.add(index)) {
@@ -126,8 +131,11 @@ impl OffloadTarget for Gcn {
                 });
             }
             let mut table: Vec<_> = functions.iter().map(|each| each.function.pair()).collect();
-            table.extend(variables(target, &module, raw.variable_count as usize)?);
+            let variable_count = raw.counts[usize::from(image.counts_indirect_functions())];
+            table.extend(variables(target, &module, variable_count as usize)?);
             table.push(settings_pair(&module)?);
+            let on_host = image.indirect_functions(raw.counts[0]);
+            let indirect = indirect::connect(&module, ".offload_ind_func_table", on_host)?;
             if let Some(constructors) = optional_kernel(&module, CONSTRUCTORS)? {
                 services.run_alone(target, &constructors)?;
             }
@@ -140,7 +148,7 @@ impl OffloadTarget for Gcn {
                     services.run_alone(target, &kernel)
                 }) as Destructors
             });
-            let _owner = Box::new((functions, module));
+            let _owner = Box::new((functions, indirect, module));
             Ok(LoadedImage {
                 table,
                 destructors,
@@ -229,7 +237,7 @@ fn variables(target: &Target, module: &Module, count: usize) -> Result<Vec<Addre
 }
 
 impl Services {
-    fn new(target: &Target) -> Result<Self> {
+    fn new(target: &Target, stack_bytes: u64) -> Result<Self> {
         let heap = Allocation::new(target.device, MemoryKind::Device, HEAP_BYTES)?;
         let room = HEAP_BYTES - size_of::<u64>() as u64;
         // SAFETY: both sides have eight bytes.
@@ -242,7 +250,11 @@ impl Services {
             )
         }?;
         let console = Console::open(target.device)?;
-        Ok(Self { console, heap })
+        Ok(Self {
+            console,
+            heap,
+            stack_bytes,
+        })
     }
 
     fn run_alone(&self, target: &Target, kernel: &Kernel) -> Result<()> {
@@ -256,13 +268,17 @@ impl Services {
         variables: u64,
         [teams, threads]: [u32; 2],
     ) -> Result<Prepared> {
-        let arenas = target.take_scratch(u64::from(teams) * ARENA_BYTES)?;
+        let arena_bytes = u64::from(teams) * ARENA_BYTES;
+        let stack_bytes = u64::from(teams) * u64::from(threads) * self.stack_bytes;
+        let scratch = target.take_scratch(arena_bytes + stack_bytes)?;
         let arguments = [
             variables,
             0,
             self.console.address(),
             self.heap.address(),
-            arenas.address(),
+            scratch.address(),
+            scratch.address() + arena_bytes,
+            ARENA_BYTES | self.stack_bytes << 32,
         ];
         let grid = Grid {
             dimensions: 3,
@@ -272,7 +288,7 @@ impl Services {
         };
         Ok(Prepared {
             launch: Launch::new(kernel.clone(), grid, Arguments::from_words(&arguments)),
-            scratch: Some(arenas),
+            scratch: Some(scratch),
             listener: Some(self.console.listen()),
         })
     }

@@ -9,7 +9,7 @@ use gantry_core::abi::*;
 use gantry_core::{Error, ErrorKind, Operation, Place};
 
 use crate::failure::{self, or_end_process, reporting};
-use crate::offload_target::{AddressPair, Teams};
+use crate::offload_target::{AddressPair, RegisteredImage, Teams};
 use crate::{libgomp, lock, openacc, slot};
 
 bitflags! {
@@ -137,16 +137,24 @@ extern "C" fn fini_device<const SLOT: usize>(device: c_int) -> bool {
     true
 }
 
+/// Before GCC 14 the last parameter holds anything, and no image has indirect functions.
 unsafe extern "C" fn load_image<const SLOT: usize>(
     device: c_int,
     version: c_uint,
     image: *const c_void,
     out_table: *mut *mut AddressPair,
+    _reverse_functions: usize,
+    indirect_functions: *const u64,
 ) -> c_int {
     // SAFETY: see the module's comment; libgomp frees the table with `free`.
     let load = || unsafe {
         let target = slot::target(SLOT, device)?;
-        let loaded = target.offload_target.load(target, version, image)?;
+        let registered = RegisteredImage {
+            version,
+            data: image,
+            indirect_functions,
+        };
+        let loaded = target.offload_target.load(target, registered)?;
         let count = loaded.table.len();
         let table = libc::calloc(count.max(1), size_of::<AddressPair>()).cast::<AddressPair>();
         if table.is_null() {

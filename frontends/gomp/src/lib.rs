@@ -11,6 +11,7 @@ mod failure;
 mod gcn;
 mod hooks;
 mod host_code;
+mod indirect;
 mod libgomp;
 mod loaded_objects;
 mod nvptx;

@@ -1,19 +1,22 @@
 //! gcc's nvptx images, and its rules for launching them.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use gantry_core::abi::{GANTRY_IMAGE_PTX, GantryImageKind};
 use gantry_core::{Arguments, Grid, Image, Kernel, Launch, Module, Result};
 
 use crate::failure::refusal;
-use crate::offload_target::{Function, LoadedImage, OffloadTarget, Prepared, Teams, settings_pair};
+use crate::indirect;
+use crate::offload_target::{
+    Destructors, Function, LoadedImage, OffloadTarget, Prepared, RegisteredImage, Teams,
+    optional_kernel, settings_pair,
+};
 use crate::target::Target;
 
 const IMAGE_VERSION: c_uint = 1;
-/// From this libgomp version on, an image counts its indirect functions.
-const FIRST_WITH_INDIRECT_FUNCTIONS: c_uint = 3;
-/// From GCC 15 on, an image with constructors or destructors has kernels that run them.
-const CONSTRUCTOR_KERNEL: &[u8] = b"__do_global_ctors__entry";
+/// From GCC 15 on, an image with global objects has kernels that make and destroy them.
+const CONSTRUCTORS: &str = "__do_global_ctors__entry";
+const DESTRUCTORS: &str = "__do_global_dtors__entry";
 /// An OpenMP thread is a whole warp, with a stack in global memory.
 const WARP: u32 = 32;
 const DEFAULT_THREADS: u32 = 8;
@@ -66,13 +69,8 @@ impl OffloadTarget for Nvptx {
         Some(b"// BEGIN PREAMBLE")
     }
 
-    unsafe fn load(
-        &self,
-        target: &Target,
-        version: c_uint,
-        image: *const c_void,
-    ) -> Result<LoadedImage> {
-        let (library_version, image_version) = (version >> 16, version & 0xffff);
+    unsafe fn load(&self, target: &Target, image: RegisteredImage) -> Result<LoadedImage> {
+        let image_version = image.format_version();
         if image_version != IMAGE_VERSION {
             return Err(refusal(format_args!(
                 "the nvptx image has version {image_version}, and Gantry reads version {IMAGE_VERSION}"
@@ -80,21 +78,11 @@ impl OffloadTarget for Nvptx {
         }
         // SAFETY: the caller's promise; each array has its count, and each string ends in NUL.
         unsafe {
-            let raw = &*image.cast::<RawImage>();
-            if library_version >= FIRST_WITH_INDIRECT_FUNCTIONS && raw.indirect_count > 0 {
-                return Err(refusal(
-                    "`declare target indirect` is not supported for gcc programs",
-                ));
-            }
+            let raw = &*image.data.cast::<RawImage>();
             let text = |name: *const c_char| CStr::from_ptr(name).to_string_lossy();
             let objects = (0..raw.object_count as usize).map(|index| &*raw.objects.add(index));
             let parts = objects.map(|object| CStr::from_ptr(object.text).to_bytes());
             let parts: Vec<&[u8]> = parts.collect();
-            if (parts.iter()).any(|text| memchr::memmem::find(text, CONSTRUCTOR_KERNEL).is_some()) {
-                return Err(refusal(
-                    "global constructors and destructors in an nvptx image are not supported",
-                ));
-            }
             let module = Module::load(target.device, &Image::foreign(GANTRY_IMAGE_PTX, parts))?;
 
             let mut functions = Vec::new();
@@ -117,10 +105,16 @@ impl OffloadTarget for Nvptx {
             let tick = || 1e-6 / f64::from(target.device.info().clock_mhz);
             let tick = gantry_core::with_default_float_mode(tick);
             module.set_global("__nvptx_clocktick", &tick.to_ne_bytes())?;
-            let _owner = Box::new((functions, module));
+            let on_host = image.indirect_functions(raw.indirect_count);
+            let indirect = indirect::connect(&module, "$offload_ind_func_table", on_host)?;
+            if let Some(constructors) = single_thread(&module, CONSTRUCTORS)? {
+                constructors(target)?;
+            }
+            let destructors = single_thread(&module, DESTRUCTORS)?;
+            let _owner = Box::new((functions, indirect, module));
             Ok(LoadedImage {
                 table,
-                destructors: None,
+                destructors,
                 _owner,
             })
         }
@@ -193,6 +187,28 @@ impl OffloadTarget for Nvptx {
             listener: None,
         })
     }
+}
+
+/// Runs the kernel with this name, if the image has it. That of an OpenMP image takes a stack.
+fn single_thread(module: &Module, name: &str) -> Result<Option<Destructors>> {
+    let with_stack = optional_kernel(module, &format!("{name}__mgomp"))?;
+    let takes_stack = with_stack.is_some();
+    let kernel = with_stack.or(optional_kernel(module, name)?);
+    Ok(kernel.map(|kernel| {
+        Box::new(move |target: &Target| {
+            let stack = target.take_scratch(STACK_BYTES)?;
+            let top = takes_stack.then_some(stack.address() + STACK_BYTES);
+            target.run(Prepared {
+                launch: Launch::new(
+                    kernel,
+                    grid(1, [1, 1]),
+                    Arguments::from_words(top.as_slice()),
+                ),
+                scratch: Some(stack),
+                listener: None,
+            })
+        }) as Destructors
+    }))
 }
 
 fn resident_groups(kernel: &Kernel, group_size: u32) -> u32 {

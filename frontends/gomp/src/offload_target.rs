@@ -14,6 +14,38 @@ pub(crate) type AddressPair = [u64; 2];
 /// Runs an image's destructors.
 pub(crate) type Destructors = Box<dyn FnOnce(&Target) -> Result<()> + Send>;
 
+/// An image as libgomp passes it.
+#[derive(Clone, Copy)]
+pub(crate) struct RegisteredImage {
+    /// That of libgomp's interface in the high half, and that of the image's format in the low.
+    pub(crate) version: c_uint,
+    pub(crate) data: *const c_void,
+    /// The host's addresses of its indirect functions.
+    pub(crate) indirect_functions: *const u64,
+}
+
+impl RegisteredImage {
+    pub(crate) fn format_version(&self) -> c_uint {
+        self.version & 0xffff
+    }
+
+    /// From GCC 14 on, an image counts its indirect functions.
+    pub(crate) fn counts_indirect_functions(&self) -> bool {
+        self.version >> 16 >= 3
+    }
+
+    /// # Safety
+    ///
+    /// `count` is the image's own, if it has one.
+    pub(crate) unsafe fn indirect_functions(&self, count: c_uint) -> &[u64] {
+        if !self.counts_indirect_functions() || count == 0 {
+            return &[];
+        }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.indirect_functions, count as usize) }
+    }
+}
+
 /// An image that is loaded on one device.
 pub(crate) struct LoadedImage {
     /// Functions, then variables, then one pair for libgomp's own settings, which may be zero.
@@ -58,13 +90,8 @@ pub(crate) trait OffloadTarget: Sync {
 
     /// # Safety
     ///
-    /// `image` is what libgomp passed with `version`.
-    unsafe fn load(
-        &self,
-        target: &Target,
-        version: c_uint,
-        image: *const c_void,
-    ) -> Result<LoadedImage>;
+    /// `image` is what libgomp passed.
+    unsafe fn load(&self, target: &Target, image: RegisteredImage) -> Result<LoadedImage>;
 
     /// A launch of an OpenMP region.
     ///

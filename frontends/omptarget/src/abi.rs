@@ -2,9 +2,6 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-/// The one version of [`KernelArguments`] that clang 19 to 22 emit.
-pub(crate) const KERNEL_ARGUMENTS_VERSION: u32 = 3;
-
 /// `ident_t`: where a construct is in the source.
 #[repr(C)]
 pub struct Ident {
@@ -28,7 +25,7 @@ pub(crate) struct DeviceImage {
     entries: [*const u8; 2],
 }
 
-/// An entry as clang 19 writes it.
+/// An entry as clang 18 and 19 write it.
 #[repr(C)]
 pub(crate) struct OldEntry {
     pub(crate) address: u64,
@@ -83,11 +80,29 @@ pub struct KernelArguments {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Dimension {
-    /// In rows, which are the elements of this dimension.
+    /// In rows, which are the elements of this dimension. Clang 23 gives bytes.
     pub(crate) offset: u64,
     pub(crate) count: u64,
     /// In bytes.
     pub(crate) stride: u64,
+}
+
+impl Ident {
+    /// ` at FILE:LINE in FUNCTION`, or nothing if the program was built without `-g`.
+    ///
+    /// # Safety
+    ///
+    /// `location` is null or what clang passed.
+    pub(crate) unsafe fn place(location: *const Self) -> String {
+        // SAFETY: the caller's promise.
+        let source = unsafe { location.as_ref().map(|ident| fields(ident.source)) };
+        match source.as_deref() {
+            Some([file, function, line, ..]) if file != "unknown" => {
+                format!(" at {file}:{line} in {function}")
+            }
+            _ => String::new(),
+        }
+    }
 }
 
 /// The fields of a string such as `;name;file;line;column;;`.

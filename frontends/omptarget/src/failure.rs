@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use gantry_core::trace::{Kind, Span};
 use gantry_core::{Error, ErrorKind};
 
-use crate::abi::{Ident, fields};
+use crate::abi::Ident;
 
 /// A mistake in the program, or something that it needs and Gantry lacks.
 pub(crate) fn refusal(cause: impl Display) -> Error {
@@ -20,13 +20,7 @@ pub(crate) fn refusal(cause: impl Display) -> Error {
 /// `location` is null or what clang passed.
 pub(crate) unsafe fn fatal(construct: &str, location: *const Ident, error: &Error) -> ! {
     // SAFETY: the caller's promise.
-    let source = unsafe { location.as_ref().map(|ident| fields(ident.source)) };
-    let place = match source.as_deref() {
-        Some([file, function, line, ..]) if file != "unknown" => {
-            format!(" at {file}:{line} in {function}")
-        }
-        _ => String::new(),
-    };
+    let place = unsafe { Ident::place(location) };
     gantry_core::end_process(format_args!("{construct}{place}: {error}"))
 }
 

@@ -10,18 +10,22 @@ use gantry_core::{
 
 use crate::failure::refusal;
 use crate::image::identifiers;
+use crate::launch_abi::{ENVIRONMENT_BYTES, LaunchAbi};
 use crate::loaded_image::pointer_in;
 
 const MODE_GENERIC: u8 = 1;
 const MODE_SPMD: u8 = 2;
 const MODE_GENERIC_MADE_SPMD: u8 = 3;
+/// Each thread runs one iteration, and no more.
+const MODE_NO_LOOP: u8 = 6;
+const MAX_TEAMS: u64 = i32::MAX as u64;
 const DEFAULT_WARPS: u32 = 4;
 /// Enough teams to fill the GPU. Each loops over what is left.
 const TEAMS_PER_UNIT: u64 = 16;
 /// The launch environment of a kernel that needs none.
 pub(crate) const NO_LAUNCH_ENVIRONMENT: u64 = u64::MAX;
-/// The launch environment's two counters and its pointer, padded for the buffer that follows.
-const LAUNCH_HEADER_BYTES: u64 = 128;
+/// The most that `malloc` gives on an AMD GPU, unless `LIBOMPTARGET_HEAP_SIZE` is set.
+const HEAP_BYTES: u64 = 64 << 20;
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
 /// The start of clang's `KernelEnvironmentTy`.
@@ -37,6 +41,7 @@ struct Configuration {
     _min_teams: i32,
     _max_teams: i32,
     reduction_data_bytes: i32,
+    /// Clang 23 has no such field.
     reduction_buffer_length: i32,
 }
 
@@ -59,7 +64,8 @@ pub(crate) struct KernelEnvironment {
     mode: u8,
     min_threads: u32,
     max_threads: u32,
-    reduction_bytes: u64,
+    reduction_data_bytes: u32,
+    reduction_buffer_length: u32,
 }
 
 /// What a construct asks for. Zero leaves the choice open.
@@ -67,6 +73,7 @@ pub(crate) struct Request {
     pub(crate) teams: u32,
     pub(crate) threads: u32,
     pub(crate) trip_count: u64,
+    pub(crate) dynamic_group_bytes: u32,
 }
 
 impl KernelEnvironment {
@@ -87,11 +94,17 @@ impl KernelEnvironment {
                 .read(global.ok_or_else(missing)?.address, bytes)
         }?;
         let mode = configuration.mode;
-        // Other modes, such as that of kernels without a loop, have other rules for their grid.
-        if ![MODE_GENERIC, MODE_SPMD, MODE_GENERIC_MADE_SPMD].contains(&mode) {
+        // Other modes have other rules for their grid.
+        if ![
+            MODE_GENERIC,
+            MODE_SPMD,
+            MODE_GENERIC_MADE_SPMD,
+            MODE_NO_LOOP,
+        ]
+        .contains(&mode)
+        {
             return Err(refusal(format_args!(
-                "{kernel} has execution mode {mode}, and Gantry launches modes 1 to 3; \
-                 -fopenmp-assume-teams-oversubscription is one cause"
+                "{kernel} has execution mode {mode}, and Gantry launches modes 1, 2, 3 and 6"
             )));
         }
         // A negative number means that the compiler does not know.
@@ -100,12 +113,13 @@ impl KernelEnvironment {
             mode,
             min_threads: known(configuration.min_threads),
             max_threads: known(configuration.max_threads),
-            reduction_bytes: u64::from(known(configuration.reduction_data_bytes))
-                * u64::from(known(configuration.reduction_buffer_length)),
+            reduction_data_bytes: known(configuration.reduction_data_bytes),
+            reduction_buffer_length: known(configuration.reduction_buffer_length),
         })
     }
 
-    pub(crate) fn grid(&self, kernel: &Kernel, request: &Request) -> Grid {
+    /// The number of teams, and of threads in each.
+    pub(crate) fn grid(&self, kernel: &Kernel, request: &Request) -> Result<(u64, u32)> {
         static FROM_ENVIRONMENT: OnceLock<[u32; 2]> = OnceLock::new();
         let [default_teams, default_threads] = *FROM_ENVIRONMENT.get_or_init(|| {
             let number = |name| std::env::var(name).ok()?.trim().parse().ok();
@@ -138,26 +152,60 @@ impl KernelEnvironment {
             first_set([request.teams, default_teams]),
             request.trip_count,
         ) {
-            (Some(teams), _) => teams.min(i32::MAX as u32).into(),
+            (_, trips) if self.mode == MODE_NO_LOOP => trips.div_ceil(threads.into()).max(1),
+            (Some(teams), _) => MAX_TEAMS.min(teams.into()),
             (None, 0) => info.compute_units.into(),
             (None, trips) if self.mode == MODE_SPMD => trips.div_ceil(threads.into()).min(enough),
             (None, trips) => trips.min(enough),
         };
-        Grid::linear(teams, threads)
+        if teams > MAX_TEAMS {
+            return Err(refusal(format_args!(
+                "the kernel needs a thread for each of {} iterations, which is more than a grid has",
+                request.trip_count
+            )));
+        }
+        Ok((teams, threads))
     }
 
-    /// The memory through which teams combine a reduction, if the kernel has one.
-    pub(crate) fn launch_environment(&self, device: Device) -> Result<Option<Allocation>> {
-        if self.reduction_bytes == 0 {
+    /// The launch's own data, followed by the memory through which teams combine a reduction.
+    pub(crate) fn launch_environment(
+        &self,
+        device: Device,
+        abi: LaunchAbi,
+        teams: u64,
+        request: &Request,
+    ) -> Result<Option<Allocation>> {
+        if self.reduction_data_bytes == 0 && request.dynamic_group_bytes == 0 {
             return Ok(None);
         }
-        let size = LAUNCH_HEADER_BYTES + self.reduction_bytes;
+        let slots = abi.reduction_slots(self.reduction_buffer_length, teams);
+        let size = ENVIRONMENT_BYTES + u64::from(self.reduction_data_bytes) * slots;
         let memory = Allocation::new(device, MemoryKind::Device, size)?;
-        let header = [0, memory.address() + LAUNCH_HEADER_BYTES];
-        // SAFETY: the allocation is larger than the header.
-        unsafe { device.write(memory.address(), bytes_of(&header)) }?;
+        let buffer = memory.address() + ENVIRONMENT_BYTES;
+        let environment = abi.environment(buffer, request.dynamic_group_bytes);
+        // SAFETY: the allocation is larger than the environment.
+        unsafe { device.write(memory.address(), bytes_of(&environment)) }?;
         Ok(Some(memory))
     }
+}
+
+/// Gives an AMD image the memory that its `malloc` hands out. NVIDIA's driver has a heap of its own.
+pub(crate) fn add_heap(module: &Module) -> Result<Option<Allocation>> {
+    const POOL: &str = "__omp_rtl_device_memory_pool";
+    if module.global(POOL)?.is_none() {
+        return Ok(None);
+    }
+    let size = match std::env::var("LIBOMPTARGET_HEAP_SIZE") {
+        Ok(text) => (text.trim().parse()).map_err(|_| {
+            refusal(format_args!(
+                "LIBOMPTARGET_HEAP_SIZE is {text}, not a number of bytes"
+            ))
+        })?,
+        Err(_) => HEAP_BYTES,
+    };
+    let heap = Allocation::new(module.device(), MemoryKind::Device, size.max(1))?;
+    module.set_global(POOL, bytes_of(&[heap.address(), size]))?;
+    Ok(Some(heap))
 }
 
 fn upload(device: Device, words: &[u64]) -> Result<Allocation> {

@@ -31,7 +31,8 @@ impl Format {
     pub(crate) fn of(bytes: &[u8]) -> Self {
         if bytes.starts_with(b"BC\xc0\xde") {
             let names = |triple: &str| memmem::find(bytes, triple.as_bytes()).is_some();
-            return match (names("nvptx64"), names("amdgcn-amd-amdhsa")) {
+            // With the dash, since the names of function variants also list architectures.
+            return match (names("nvptx64-"), names("amdgcn-amd-amdhsa")) {
                 (true, _) => Self::NvptxBitcode,
                 (_, true) => Self::AmdBitcode,
                 _ => Self::OtherBitcode,

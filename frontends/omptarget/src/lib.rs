@@ -1,4 +1,4 @@
-//! A drop-in `libomptarget` for programs built by clang 19 and 22.
+//! A drop-in `libomptarget` for programs built by clang 18 to 23.
 //!
 //! Registering a library only records it. Devices are found, started and given their images when a
 //! construct first needs them. Every construct runs to its end before its call returns: clang
@@ -13,9 +13,11 @@ mod function_pointers;
 mod gpu;
 mod image;
 mod imports;
+mod launch_abi;
 mod libomp;
 mod loaded_image;
 mod mapping;
+mod observers;
 mod region;
 mod registry;
 mod target;

@@ -10,7 +10,7 @@ use crate::abi::Ident;
 #[repr(C)]
 pub struct Dependence([u64; 3]);
 
-fn find(name: &CStr) -> *mut c_void {
+pub(crate) fn find(name: &CStr) -> *mut c_void {
     // SAFETY: this only looks at a library that is loaded already, and keeps it loaded.
     unsafe {
         // Asking it by name keeps libgomp, which a mixed program also has, from answering.

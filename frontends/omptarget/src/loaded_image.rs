@@ -9,6 +9,7 @@ use crate::gpu::{self, InitKernel};
 use crate::image::Format;
 use crate::imports::{self, Exports};
 use crate::lock;
+use crate::observers;
 use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
 use crate::target::Target;
 
@@ -18,6 +19,7 @@ pub(crate) struct LoadedImage {
     format: Format,
     pub(crate) exports: Exports,
     _indirect_table: Option<Allocation>,
+    _heap: Option<Allocation>,
     destructors: Mutex<Option<InitKernel>>,
     /// Each running region holds it for reading.
     in_use: RwLock<()>,
@@ -34,6 +36,7 @@ impl LoadedImage {
         else {
             return Ok(None);
         };
+        observers::image_loaded(target.number, library.id, bytes);
         let (rewritten, exports) = if *format == Format::X86SharedObject {
             (imports::bind(bytes, target)?, Exports::read(bytes)?)
         } else {
@@ -52,11 +55,15 @@ impl LoadedImage {
             format: format.clone(),
             exports,
             _indirect_table: None,
+            _heap: None,
             destructors: Mutex::default(),
             in_use: RwLock::default(),
         };
         if image.is_gpu() {
             image._indirect_table = gpu::initialise(&image.module, indirect, target.number)?;
+            if !image.is_nvidia() {
+                image._heap = gpu::add_heap(&image.module)?;
+            }
             image.run_constructors(bytes)?;
         } else {
             target.mappings.functions.add(&indirect);

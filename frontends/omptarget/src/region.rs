@@ -4,7 +4,9 @@ use gantry_core::{Allocation, Arguments, Grid, Launch, MemoryKind, Operation, Re
 
 use crate::abi::KernelArguments;
 use crate::gpu::{NO_LAUNCH_ENVIRONMENT, Request};
+use crate::launch_abi::LaunchAbi;
 use crate::mapping::{Item, Items, flag};
+use crate::observers;
 use crate::target::Target;
 
 /// # Safety
@@ -14,6 +16,7 @@ pub(crate) unsafe fn run(
     target: &Target,
     id: u64,
     has_teams: bool,
+    abi: LaunchAbi,
     arguments: &KernelArguments,
 ) -> Result<()> {
     let (device, region) = (target.device, target.region(id)?);
@@ -22,27 +25,40 @@ pub(crate) unsafe fn run(
     target.mappings.enter(&items)?;
 
     let mut private = Vec::new();
-    let mut grid = Grid::linear(1, 1);
     let mut words = Vec::with_capacity(items.written().len() + 1);
-    words.push(0);
-    if let Some(environment) = &region.environment {
-        let request = Request {
-            teams: if has_teams { arguments.teams[0] } else { 1 },
-            threads: arguments.threads[0],
-            trip_count: arguments.trip_count,
-        };
-        grid = environment.grid(&region.kernel, &request);
-        private.extend(environment.launch_environment(device)?);
-        words[0] = private
-            .last()
-            .map_or(NO_LAUNCH_ENVIRONMENT, Allocation::address);
-    }
     add_parameters(target, items.written(), &mut words, &mut private)?;
+    let request = Request {
+        teams: if has_teams { arguments.teams[0] } else { 1 },
+        threads: arguments.threads[0],
+        trip_count: arguments.trip_count,
+        dynamic_group_bytes: arguments.dynamic_group_bytes,
+    };
+    let (mut teams, mut threads) = (1, 1);
+    if let Some(environment) = &region.environment {
+        (teams, threads) = environment.grid(&region.kernel, &request)?;
+        let memory = environment.launch_environment(device, abi, teams, &request)?;
+        let address = memory.as_ref().map(Allocation::address);
+        abi.add_environment(&mut words, address.unwrap_or(NO_LAUNCH_ENVIRONMENT));
+        private.extend(memory);
+    } else {
+        abi.add_environment(&mut words, 0);
+        if let Some(table) = abi.parameter_table(device, &words)? {
+            words = vec![table.address()];
+            private.push(table);
+        }
+    }
 
     let _running = region.image.running();
+    let grid = Grid::linear(teams, threads);
     let mut launch = Launch::new(region.kernel.clone(), grid, Arguments::from_words(&words));
-    launch.dynamic_local_bytes = arguments.dynamic_group_bytes.into();
-    device.execute(&mut [Operation::Launch(launch)])?;
+    launch.dynamic_local_bytes = request.dynamic_group_bytes.into();
+    let submission = observers::Submission {
+        device: target.number,
+        kernel: &region.name,
+        requested_teams: request.teams,
+        grid: region.environment.as_ref().map(|_| (teams, threads)),
+    };
+    submission.observe(|| device.execute(&mut [Operation::Launch(launch)]))?;
     target.mappings.exit(&items)
 }
 

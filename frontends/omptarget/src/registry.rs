@@ -17,7 +17,7 @@ pub(crate) const REQUIRES_SHARED_MEMORY: u64 = 8;
 const FLAG_INDIRECT: u32 = 0x8;
 const FLAG_REQUIRES: u32 = 0x10;
 const FLAG_VIRTUAL_TABLE: u32 = 0x20;
-/// Those of clang 19 to 22.
+/// Those of clang 18 to 23.
 const KNOWN_FLAGS: u32 = 0x3f;
 const ENTRY_VERSION: u16 = 1;
 const LANGUAGE_OPENMP: u16 = 1;
@@ -166,7 +166,7 @@ unsafe fn read_entries(begin: *const u8, end: *const u8) -> Result<Vec<Entry>> {
             if entry.version != ENTRY_VERSION {
                 return Err(refusal(format_args!(
                     "the program has offload entries of version {}, and Gantry reads version \
-                     {ENTRY_VERSION} (clang 19 to 22)",
+                     {ENTRY_VERSION} (clang 20 to 23)",
                     entry.version
                 )));
             }

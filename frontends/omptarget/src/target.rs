@@ -12,6 +12,7 @@ use crate::gpu::KernelEnvironment;
 use crate::loaded_image::LoadedImage;
 use crate::lock;
 use crate::mapping::Mappings;
+use crate::observers;
 use crate::registry::{self, Entry, EntryKind, Library};
 
 /// How often a thread that waits for another checks that the device is still there.
@@ -39,6 +40,7 @@ struct Code {
 
 /// A target region's kernel.
 pub(crate) struct Region {
+    pub(crate) name: String,
     pub(crate) kernel: Kernel,
     /// `None` on a device that runs host code.
     pub(crate) environment: Option<KernelEnvironment>,
@@ -50,7 +52,7 @@ impl Target {
         Self {
             device,
             number,
-            mappings: Mappings::new(device),
+            mappings: Mappings::new(device, number),
             allocations: Heap::new(Some(device)),
             generation: AtomicU64::new(0),
             code: Mutex::default(),
@@ -59,8 +61,9 @@ impl Target {
     }
 
     /// Starts the device, and loads every library that has been registered since the last call.
-    pub(crate) fn prepare(&self) -> Result<()> {
+    pub(crate) fn prepare(&'static self) -> Result<()> {
         self.device.start()?;
+        observers::connect();
         let generation = registry::generation();
         if self.generation.load(Ordering::Acquire) >= generation {
             return Ok(());
@@ -77,6 +80,7 @@ impl Target {
         libraries.retain(|library| !code.images.contains_key(&library.id));
         drop(code);
 
+        observers::device_started(self);
         let outcome = libraries.iter().try_for_each(|library| {
             let image = LoadedImage::load(self, library)?;
             let regions = image.as_ref().map(early_regions).unwrap_or_default();
@@ -113,6 +117,7 @@ impl Target {
         drop(code);
         if let Some(image) = &image {
             image.run_destructors();
+            observers::image_unloaded(self.number, library.id);
         }
         for entry in library.entries_of(EntryKind::Variable) {
             self.mappings.disassociate(entry.address);
@@ -158,6 +163,7 @@ impl Region {
             .is_gpu()
             .then(|| KernelEnvironment::read(&image.module, name));
         Ok(Arc::new(Self {
+            name: name.to_owned(),
             kernel: image.module.kernel(name)?,
             environment: environment.transpose()?,
             image,

@@ -27,17 +27,19 @@ static ALLOCATOR: ReserveAllocator = ReserveAllocator;
 
 struct CpuPlugin {
     info: DeviceInfo,
+    count: u32,
 }
 
 impl Plugin for CpuPlugin {
     type Device = CpuDevice;
 
     fn init() -> Result<Self> {
-        probe::describe().map(|info| Self { info })
+        let count = probe::device_count()?;
+        probe::describe(count).map(|info| Self { info, count })
     }
 
     fn device_count(&self) -> u32 {
-        1
+        self.count
     }
 
     fn describe(&self, _index: u32) -> Result<DeviceInfo> {

@@ -14,17 +14,25 @@ const LEVELS: [(&str, u32); 4] = [
     ("x86-64-v3", 8),
     ("x86-64-v4", 16),
 ];
+const MAX_DEVICES: u32 = 32;
+const MAX_THREADS: u32 = 4096;
 const MAX_GROUP_SIZE: u32 = 4096;
 const LOCAL_MEMORY_BYTES: u64 = 256 << 10;
 
-pub(crate) fn describe() -> Result<DeviceInfo> {
+/// More than one lets a program for several GPUs be tried without them.
+pub(crate) fn device_count() -> Result<u32> {
+    Ok(number_from("GANTRY_CPU_DEVICES", MAX_DEVICES)?.unwrap_or(1))
+}
+
+/// One of `count` devices, which share the threads and the memory.
+pub(crate) fn describe(count: u32) -> Result<DeviceInfo> {
     let (architecture, lanes) = LEVELS[chosen_level()?];
     let processor = first_processor();
     let field = |name: &str| {
         let found = processor.iter().find(|(key, _)| key == name);
         found.map(|(_, value)| value.as_str())
     };
-    let threads = limits::threads() as u32;
+    let threads = (limits::threads() as u32).div_ceil(count);
 
     let mut info = DeviceInfo::default();
     info.name = field("model name").unwrap_or("x86-64 processor").into();
@@ -39,7 +47,9 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
     let mut features = extensions_beyond(architecture);
     // Zen runs gathers and scatters as long microprograms.
     features.extend((info.vendor == "AuthenticAMD").then(|| "slow-gathers".to_owned()));
-    features.extend(number_from("GANTRY_CPU_LANES")?.map(|lanes| format!("lanes={lanes}")));
+    features.extend(
+        number_from("GANTRY_CPU_LANES", MAX_GROUP_SIZE)?.map(|lanes| format!("lanes={lanes}")),
+    );
 
     info.features = features.join(",");
     info.kind = GANTRY_DEVICE_CPU;
@@ -54,11 +64,11 @@ pub(crate) fn describe() -> Result<DeviceInfo> {
         | GANTRY_CAN_INT64_ATOMICS;
     info.image_kinds =
         GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
-    info.memory_bytes = limits::memory_bytes();
+    info.memory_bytes = limits::memory_bytes() / u64::from(count);
     info.max_allocation_bytes = info.memory_bytes / 2;
     info.local_memory_bytes = LOCAL_MEMORY_BYTES;
     info.cache_bytes = system_value(libc::_SC_LEVEL2_CACHE_SIZE).max(256 << 10);
-    info.compute_units = number_from("GANTRY_CPU_THREADS")?.unwrap_or(threads);
+    info.compute_units = number_from("GANTRY_CPU_THREADS", MAX_THREADS)?.unwrap_or(threads);
     let clock = field("cpu MHz").and_then(|text| text.parse::<f64>().ok());
     info.clock_mhz = clock.unwrap_or_default() as u32;
     info.max_group_size = MAX_GROUP_SIZE;
@@ -116,14 +126,14 @@ fn chosen_level() -> Result<usize> {
         })
 }
 
-fn number_from(variable: &str) -> Result<Option<u32>> {
+fn number_from(variable: &str, most: u32) -> Result<Option<u32>> {
     let Ok(text) = std::env::var(variable) else {
         return Ok(None);
     };
     match text.parse() {
-        Ok(number @ 1..=4096) => Ok(Some(number)),
+        Ok(number) if (1..=most).contains(&number) => Ok(Some(number)),
         _ => Err(Error::failed(format!(
-            "{variable} is {text}, not a number from 1 to 4096"
+            "{variable} is {text}, not a number from 1 to {most}"
         ))),
     }
 }

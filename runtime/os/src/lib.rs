@@ -19,7 +19,8 @@ use std::time::Duration;
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::{flush_denormals, with_default_float_mode};
 pub use loaded_objects::{
-    MappedObject, find_in_loaded_objects, for_each_loaded_object, load_count,
+    MappedObject, find_in_loaded_objects, for_each_loaded_object, load_count, needs_library,
+    object_base,
 };
 pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};

@@ -16,6 +16,58 @@ pub struct MappedObject<'a> {
     load_count: u64,
 }
 
+impl MappedObject<'_> {
+    pub fn holds(&self, address: usize) -> bool {
+        let offset = (address as u64).wrapping_sub(self.base);
+        let mut loaded = self.segments.iter().filter(|it| it.p_type == libc::PT_LOAD);
+        loaded.any(|it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))
+    }
+
+    /// Whether `name` is among the libraries that it was linked with.
+    fn needs(&self, name: &CStr) -> bool {
+        const END: u64 = 0;
+        const NEEDED: u64 = 1;
+        const STRINGS: u64 = 5;
+        let Some(dynamic) = self
+            .segments
+            .iter()
+            .find(|it| it.p_type == libc::PT_DYNAMIC)
+        else {
+            return false;
+        };
+        let start = (self.base + dynamic.p_vaddr) as *const [u64; 2];
+        // SAFETY: the segment is loaded, and holds pairs of a tag and a value.
+        let entries = unsafe { std::slice::from_raw_parts(start, dynamic.p_memsz as usize / 16) };
+        let values = |tag: u64| {
+            let entries = entries.iter().take_while(|[it, _]| *it != END);
+            entries
+                .filter(move |[it, _]| *it == tag)
+                .map(|[_, value]| *value)
+        };
+        values(STRINGS).next().is_some_and(|strings| {
+            // The loader relocates the entry only if the segment can be written.
+            let strings = if self.holds(strings as usize) {
+                strings
+            } else {
+                self.base + strings
+            };
+            // SAFETY: each of these values is the offset of a C string in that table.
+            values(NEEDED)
+                .any(|offset| unsafe { CStr::from_ptr((strings + offset) as *const _) } == name)
+        })
+    }
+}
+
+/// Identifies the object that holds `address`, by what is added to the addresses in its file.
+pub fn object_base(address: usize) -> Option<u64> {
+    find_in_loaded_objects(|object| object.holds(address).then_some(object.base))
+}
+
+/// Whether the object that holds `address` was linked with the library `name`.
+pub fn needs_library(address: usize, name: &CStr) -> bool {
+    find_in_loaded_objects(|object| object.holds(address).then(|| object.needs(name))) == Some(true)
+}
+
 /// The first answer that `visit` gives for an object. The loader's lock is held meanwhile.
 pub fn find_in_loaded_objects<T>(
     mut visit: impl FnMut(&MappedObject<'_>) -> Option<T>,

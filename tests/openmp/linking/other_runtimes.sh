@@ -18,6 +18,13 @@ says() {
   echo "${*:2} should have said '$1', and said: $output" && exit 1
 }
 
+# Usage: is_refused PATTERN COMMAND...
+is_refused() {
+  local output
+  ! output=$(gantry run -- "${@:2}" 2>&1) && grep -q "^gantry: .*$1" <<<"$output" && return
+  echo "${*:2} should have been refused with '$1', and said: $output" && exit 1
+}
+
 # Usage: is_taken_over COMMAND...
 is_taken_over() {
   local output
@@ -44,8 +51,8 @@ says "not through Gantry" env -u LD_LIBRARY_PATH ./runpath
 "${clang[@]}" -o other.so -shared -fPIC "-Wl,-rpath,$scratch:/usr/lib/llvm-22/lib"
 cp /usr/lib/llvm-22/lib/libomptarget.so.22.1 libomptarget.so.99.1
 rename libomptarget.so.22.1 libomptarget.so.99.1 other other.so libomptarget.so.99.1
-says "libomptarget.so.99.1, not through Gantry" ./other
-says "libomptarget.so.99.1, not through Gantry" ./opens_modules 1 ./other.so
+is_refused "needs .*libomptarget.so.99.1" ./other
+is_refused "needs .*libomptarget.so.99.1" ./opens_modules 1 ./other.so
 
 # As a Python wheel brings it, alone and beside the system's.
 "${gcc[@]}" -o system.so -shared -fPIC

@@ -4,6 +4,7 @@
 //! double the compiler's size and slow each start. One object needs little: give its sections
 //! addresses, resolve what is relative, and leave pointers in data to AMD's loader.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use gantry_llvm::{Error, Result};
@@ -26,20 +27,37 @@ const GOTPCREL32_HI: u32 = 9;
 const REL32_LO: u32 = 10;
 const REL32_HI: u32 = 11;
 
+/// Version 6 adds only generic processors, and needs a recent ROCm.
+const CODE_OBJECT_V5: u8 = 3;
+
 fn malformed(error: object::Error) -> Error {
     Error(format!("the AMDGPU object is malformed: {error}"))
+}
+
+/// The array that a section belongs in. LLVM writes the older `.ctors` and `.dtors`, which list
+/// their functions in the reverse order.
+fn stage_of(section: &ElfSection64<'_, '_, LittleEndian>) -> Option<&'static str> {
+    match section.name().ok()?.split('.').nth(1)? {
+        "ctors" => Some("init"),
+        "dtors" => Some("fini"),
+        _ => None,
+    }
 }
 
 pub fn link(object: &[u8]) -> Result<Vec<u8>> {
     let input = Input::parse(object).map_err(malformed)?;
     let header = input.elf_header();
+    let abi_version = header.e_ident().abi_version.min(CODE_OBJECT_V5);
     let mut linker = Linker {
         input: &input,
-        output: CodeObject::new(header.e_ident().abi_version, header.e_flags(LittleEndian)),
+        output: CodeObject::new(abi_version, header.e_flags(LittleEndian)),
         places: HashMap::new(),
         slots: HashMap::new(),
+        bounds: HashMap::new(),
     };
     linker.place_sections()?;
+    linker.place_array("init");
+    linker.place_array("fini");
     linker.output.assign_addresses();
     for section in input.sections() {
         linker.relocate(&section)?;
@@ -55,6 +73,8 @@ struct Linker<'a> {
     places: HashMap<SectionIndex, (Part, u64)>,
     /// For each symbol reached through the global offset table, its slot's offset in the data.
     slots: HashMap<usize, u64>,
+    /// The symbols that the linker defines around the arrays, with their offsets in the data.
+    bounds: HashMap<String, u64>,
 }
 
 impl Linker<'_> {
@@ -64,6 +84,7 @@ impl Linker<'_> {
             let has = |flag: u32| header.sh_flags(LittleEndian) & u64::from(flag) != 0;
             let part = match header.sh_type(LittleEndian) {
                 _ if !has(SHF_ALLOC) => continue,
+                _ if stage_of(&section).is_some() => continue,
                 SHT_NOTE => Part::Notes,
                 SHT_NOBITS => Part::Zeros,
                 _ if has(SHF_EXECINSTR) => Part::Code,
@@ -90,6 +111,22 @@ impl Linker<'_> {
         Ok(())
     }
 
+    /// Joins the pointers to constructors, or to destructors, in the order of their priorities.
+    fn place_array(&mut self, stage: &str) {
+        let mut sections: Vec<_> = self.input.sections().collect();
+        sections.retain(|it| stage_of(it) == Some(stage));
+        // A name ends in five digits that fall as the priority's number rises.
+        sections.sort_by_key(|it| Reverse(it.name().unwrap_or_default().to_owned()));
+        let start = self.output.append(Part::Data, &[], 0, 8);
+        for section in &sections {
+            let offset = self.output.append(Part::Data, &[], section.size(), 8);
+            self.places.insert(section.index(), (Part::Data, offset));
+        }
+        let end = self.output.append(Part::Data, &[], 0, 8);
+        self.bounds.insert(format!("__{stage}_array_start"), start);
+        self.bounds.insert(format!("__{stage}_array_end"), end);
+    }
+
     fn address_of<'s>(&self, symbol: &impl ObjectSymbol<'s>) -> Result<(Part, u64)> {
         match symbol
             .section_index()
@@ -98,10 +135,12 @@ impl Linker<'_> {
             Some(&(part, offset)) => {
                 Ok((part, self.output.address(part) + offset + symbol.address()))
             }
-            None => Err(Error(format!(
-                "undefined symbol '{}'",
-                symbol.name().map_err(malformed)?
-            ))),
+            None => {
+                let name = symbol.name().map_err(malformed)?;
+                let offset = self.bounds.get(name);
+                let offset = offset.ok_or_else(|| Error(format!("undefined symbol '{name}'")))?;
+                Ok((Part::Data, self.output.address(Part::Data) + offset))
+            }
         }
     }
 
@@ -115,6 +154,7 @@ impl Linker<'_> {
             else {
                 return Err(Error("a relocation has no symbol".into()));
             };
+            let offset = stage_of(section).map_or(offset, |_| section.size() - 8 - offset);
             let symbol = self.input.symbol_by_index(index).map_err(malformed)?;
             let mut target = self.address_of(&symbol)?.1;
             if let (GOTPCREL32_LO | GOTPCREL32_HI, Some(slot)) = (r_type, self.slots.get(&index.0))

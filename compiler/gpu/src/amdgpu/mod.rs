@@ -97,6 +97,13 @@ pub fn compile_foreign(module: &Module<'_>, processor: &str) -> Result<Vec<u8>> 
     }
     let machine = machine(processor)?;
     machine.adopt(module);
+    crate::foreign_math::supply(module, |library| {
+        memory::freeze_layouts(&library);
+        let library = spaces::renumber(library)?;
+        machine.adopt(&library);
+        memory::move_variables_to_scratch(&library);
+        Ok(library)
+    })?;
     // Clang 19 gives AMD's kernels NVIDIA's annotation too, which LLVM reads as their convention.
     for function in module.functions() {
         if function.calling_convention() == PTX_KERNEL {

@@ -23,7 +23,7 @@ use gantry_llvm::{
 use gantry_portable::{definite, rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{division, entry, inlining, read_only, spaces, unroll};
+use crate::{division, entry, foreign_math, inlining, read_only, spaces, unroll};
 
 const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
@@ -193,6 +193,11 @@ pub fn compile_foreign(module: &Module<'_>, architecture: &str) -> Result<Vec<u8
     let version = module.functions().into_iter().filter_map(ptx_version).max();
     let machine = machine(architecture, version)?;
     machine.adopt(module);
+    foreign_math::supply(module, |library| {
+        let library = spaces::renumber(library)?;
+        machine.adopt(&library);
+        Ok(library)
+    })?;
     module.run_passes("default<O3>", Some(&machine))?;
     machine.emit(module, FileKind::LLVMAssemblyFile)
 }

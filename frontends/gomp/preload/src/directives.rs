@@ -12,6 +12,16 @@ const DEFAULT_DEVICE: c_int = -1;
 /// The names under which libgomp opens its plugins.
 const PLUGINS: [&CStr; 2] = [c"libgomp-plugin-nvptx.so.1", c"libgomp-plugin-gcn.so.1"];
 
+/// How the names of the runtimes that Gantry stands in for begin.
+const CLANG_RUNTIMES: [&str; 6] = [
+    "libomptarget.so.18",
+    "libomptarget.so.19",
+    "libomptarget.so.20",
+    "libomptarget.so.21",
+    "libomptarget.so.22",
+    "libomptarget.so.23",
+];
+
 type Query = extern "C" fn() -> c_int;
 
 /// A call that has been intercepted, as its trampoline has laid it out on the stack.
@@ -55,9 +65,22 @@ extern "C" fn clang_library(call: &mut Call) -> usize {
     let descriptor = call.arguments[0];
     let next = required_definition(c"__tgt_register_lib", descriptor);
     if !is_gantrys(Library::holding(next), c"gantry_gomp_hook") {
+        let is_known = |name: &[u8]| {
+            CLANG_RUNTIMES
+                .iter()
+                .any(|it| name.starts_with(it.as_bytes()))
+        };
+        if !lookup::is_in_file(next, is_known) && !is_offload_disabled() {
+            say(&format!(
+                "this program needs {}, and Gantry stands in for the runtimes of clang 18 to 23 only",
+                lookup::describe(next)
+            ));
+            // SAFETY: `_exit` has no preconditions. The program has not started, or is loading a library.
+            unsafe { libc::_exit(1) }
+        }
         report_bypass(
             next,
-            "Gantry stands in for libomptarget.so.19.1 and .22.1, unless DT_RPATH names another",
+            "the dynamic loader has found that file before Gantry's",
         );
     }
     next
@@ -186,12 +209,16 @@ fn required_definition(name: &CStr, caller: usize) -> usize {
     })
 }
 
+fn is_offload_disabled() -> bool {
+    let setting = std::env::var("OMP_TARGET_OFFLOAD").unwrap_or_default();
+    setting.trim().eq_ignore_ascii_case("disabled")
+}
+
 /// Says once that the runtime at this address offloads in Gantry's place.
 fn report_bypass(runtime: usize, cause: &str) {
     static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let setting = std::env::var("OMP_TARGET_OFFLOAD").unwrap_or_default();
     let runtime = lookup::describe(runtime);
-    if !setting.trim().eq_ignore_ascii_case("disabled")
+    if !is_offload_disabled()
         && REPORTED
             .try_lock()
             .is_ok_and(|mut it| it.insert(runtime.clone()))

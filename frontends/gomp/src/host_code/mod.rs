@@ -8,7 +8,7 @@ mod pointer_arrays;
 mod reach;
 mod stack;
 
-use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::Mutex;
 
 use gantry_core::abi::{GANTRY_IMAGE_HOST_FUNCTION, GantryImageKind};
@@ -18,7 +18,9 @@ use gantry_core::{Arguments, Grid, Image, Launch, Module, Result};
 use crate::attachment::{DEVICE_MARKER, HOST_CODE_TYPE, HOST_FALLBACK};
 use crate::failure::refusal;
 use crate::loaded_objects::{self, LoadedObject, ObjectFile};
-use crate::offload_target::{AddressPair, LoadedImage, OffloadTarget, Prepared, Teams};
+use crate::offload_target::{
+    AddressPair, LoadedImage, OffloadTarget, Prepared, RegisteredImage, Teams,
+};
 use crate::target::Target;
 use crate::{libgomp, lock};
 pub(crate) use device_copy::DeviceCopy;
@@ -153,12 +155,7 @@ impl OffloadTarget for HostCode {
         true
     }
 
-    unsafe fn load(
-        &self,
-        target: &Target,
-        _version: c_uint,
-        _image: *const c_void,
-    ) -> Result<LoadedImage> {
+    unsafe fn load(&self, target: &Target, _image: RegisteredImage) -> Result<LoadedImage> {
         // The only image of this type is the one from `declare_variables`.
         let variables = target.copies.iter().flat_map(DeviceCopy::device_variables);
         let no_settings: AddressPair = [0, 0];

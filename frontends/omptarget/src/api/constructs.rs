@@ -4,26 +4,22 @@ use std::ffi::{c_char, c_void};
 
 use gantry_core::Result;
 
-use crate::abi::{Clauses, Descriptor, Ident, KERNEL_ARGUMENTS_VERSION, KernelArguments, Mapper};
-use crate::failure::{fatal, refusal};
+use crate::abi::{Clauses, Descriptor, Ident, KernelArguments, Mapper};
+use crate::failure::fatal;
+use crate::launch_abi::LaunchAbi;
 use crate::mapping::{Item, Items, flag};
+use crate::observers::{self, Construct, ConstructKind};
 use crate::target::Target;
 use crate::{devices, region, registry};
 
 /// What `__tgt_target_kernel` is given for the teams of a region without that construct.
 const NO_TEAMS: i32 = -1;
+const FLAG_NOWAIT: u64 = 1;
 const RAN_ON_DEVICE: i32 = 0;
 const RUN_ON_HOST: i32 = -1;
 
-#[derive(Clone, Copy)]
-enum Directive {
-    Enter,
-    Exit,
-    Update,
-}
-
 unsafe fn move_data(
-    directive: Directive,
+    directive: ConstructKind,
     target: &Target,
     count: usize,
     clauses: Clauses,
@@ -31,13 +27,14 @@ unsafe fn move_data(
     // SAFETY: see the parent module.
     let items = unsafe { Items::read(count, clauses) }?;
     match directive {
-        Directive::Enter => target.mappings.enter(&items)?,
-        Directive::Exit => return target.mappings.exit(&items),
-        Directive::Update => return target.mappings.update(&items),
+        ConstructKind::Enter | ConstructKind::Region => target.mappings.enter(&items)?,
+        ConstructKind::Exit => return target.mappings.exit(&items),
+        ConstructKind::Update => return target.mappings.update(&items),
     }
     for (index, item) in items.written().iter().enumerate() {
+        let fallback = || item.has(flag::NULLIFY).then(|| item.base_for(0));
         if item.has(flag::RETURN)
-            && let Some(base) = target.mappings.translate_base(item)
+            && let Some(base) = target.mappings.translate_base(item).or_else(fallback)
         {
             // SAFETY: `bases` has a place for each item.
             unsafe { *clauses.bases.add(index) = base };
@@ -64,7 +61,12 @@ macro_rules! export_data_directive {
             // SAFETY: see the parent module.
             unsafe {
                 let outcome = devices::for_construct(device).and_then(|target| match target {
-                    Some(target) => move_data(Directive::$directive, target, count as usize, clauses),
+                    Some(target) => {
+                        let kind = ConstructKind::$directive;
+                        let is_nowait = stringify!($name).contains("nowait");
+                        let construct = Construct { kind, is_nowait, device: target.number, location };
+                        construct.observe(|| move_data(kind, target, count as usize, clauses))
+                    }
                     None => Ok(()),
                 });
                 outcome.unwrap_or_else(|error| fatal($label, location, &error));
@@ -79,19 +81,26 @@ export_data_directive! {
     Update "target update": __tgt_target_data_update_mapper, __tgt_target_data_update_nowait_mapper;
 }
 
-unsafe fn run_region(device: i64, teams: i32, id: u64, arguments: &KernelArguments) -> Result<i32> {
-    if arguments.version != KERNEL_ARGUMENTS_VERSION {
-        return Err(refusal(format_args!(
-            "the program passes kernel arguments of version {}, and Gantry reads version \
-             {KERNEL_ARGUMENTS_VERSION} (clang 19 to 22)",
-            arguments.version
-        )));
-    }
+unsafe fn run_region(
+    location: *const Ident,
+    device: i64,
+    teams: i32,
+    id: u64,
+    arguments: &KernelArguments,
+) -> Result<i32> {
+    let abi = LaunchAbi::of(arguments.version)?;
     let Some(target) = devices::for_construct(device)? else {
         return Ok(RUN_ON_HOST);
     };
+    let construct = Construct {
+        kind: ConstructKind::Region,
+        is_nowait: arguments.flags & FLAG_NOWAIT != 0,
+        device: target.number,
+        location,
+    };
     // SAFETY: see the parent module.
-    unsafe { region::run(target, id, teams != NO_TEAMS, arguments) }.map(|()| RAN_ON_DEVICE)
+    unsafe { construct.observe(|| region::run(target, id, teams != NO_TEAMS, abi, arguments)) }?;
+    Ok(RAN_ON_DEVICE)
 }
 
 export! {
@@ -109,6 +118,9 @@ export! {
         {
             for target in devices::numbered() {
                 target.unload(&library);
+            }
+            if registry::libraries().is_empty() {
+                observers::devices_stopped();
             }
         }
     }
@@ -138,7 +150,7 @@ export! {
     ) -> i32 {
         // SAFETY: see the parent module.
         unsafe {
-            run_region(device, teams, id, &*arguments)
+            run_region(location, device, teams, id, &*arguments)
                 .unwrap_or_else(|error| fatal("target region", location, &error))
         }
     }

@@ -11,6 +11,7 @@ use crate::abi::slice;
 use crate::devices;
 use crate::failure::refusal;
 use crate::libomp::{self, Dependence};
+use crate::observers::DataOperation;
 use crate::target::Target;
 
 /// How much of a copy between two devices is on the host at once.
@@ -45,6 +46,13 @@ fn can_copy_directly(reader: &Target, writer: &Target) -> bool {
 }
 
 unsafe fn copy(target: Side, source: Side, size: u64) -> Result<()> {
+    let place = |side: Side| (side.target.map(|it| it.number), side.address);
+    let operation = DataOperation::copy(place(source), place(target), size);
+    // SAFETY: see the parent module.
+    operation.observe(|| unsafe { move_bytes(target, source, size) })
+}
+
+unsafe fn move_bytes(target: Side, source: Side, size: u64) -> Result<()> {
     let (from, to) = (source.address, target.address);
     // SAFETY: see the parent module.
     unsafe {

@@ -9,9 +9,12 @@ use gantry_core::{Allocation, MemoryKind, Result};
 
 use crate::devices;
 use crate::failure::refusal;
+use crate::observers::{self, DataOperation};
 use crate::target::Target;
 
 const INVALID_DEVICE: c_int = -2;
+/// `omp_access_cgroup`.
+const ACCESS_CONTENTION_GROUP: c_int = 0;
 
 /// The value of an outcome, with any error logged.
 pub(super) fn reported<T>(routine: &str, outcome: Result<T>) -> Option<T> {
@@ -38,7 +41,8 @@ fn allocate(size: usize, device: c_int, kind: MemoryKind) -> *mut c_void {
         // SAFETY: `malloc` has no preconditions.
         None => Ok(unsafe { libc::malloc(size) }),
         Some(target) => {
-            let memory = Allocation::new(target.device, kind, size as u64)?;
+            let memory = DataOperation::allocation(target.number, 0, size as u64)
+                .observe_allocation(|| Allocation::new(target.device, kind, size as u64))?;
             Ok(target.allocations.insert(memory) as *mut c_void)
         }
     };
@@ -50,7 +54,8 @@ unsafe fn free(pointer: *mut c_void, device: c_int) {
     match find("omp_target_free", device) {
         // SAFETY: see the parent module.
         Some(None) => unsafe { libc::free(pointer) },
-        Some(Some(target)) => drop(target.allocations.remove(pointer as u64)),
+        Some(Some(target)) => DataOperation::deletion(target.number, 0, pointer as u64, 0)
+            .observe(|| drop(target.allocations.remove(pointer as u64))),
         None => {}
     }
 }
@@ -177,8 +182,15 @@ export! {
         std::ptr::null_mut()
     }
 
-    /// `GANTRY_LOG` takes the place of these flags.
-    fn __tgt_set_info_flag(_flags: u32) {}
+    fn __tgt_set_info_flag(flags: u32) {
+        observers::set_logging(flags != 0);
+    }
+
+    fn omp_get_gprivate_limit(device: c_int, access_group: c_int) -> usize {
+        let target = find("omp_get_gprivate_limit", device).flatten();
+        let target = target.filter(|_| access_group == ACCESS_CONTENTION_GROUP);
+        target.map_or(0, |target| target.device.info().local_memory_bytes as usize)
+    }
 
     fn __tgt_print_device_info(device: i64) -> c_int {
         let target = find("__tgt_print_device_info", device as c_int).flatten();

@@ -11,6 +11,7 @@ use super::transfer::Transfers;
 use super::{Item, Items, Mappings, flag, not_present, pointer_range, shares_memory};
 use crate::failure::refusal;
 use crate::lock;
+use crate::observers::{self, DataOperation};
 
 /// Part of a struct keeps its position within this many bytes, so its members stay aligned.
 const STRUCT_ALIGNMENT: u64 = 64;
@@ -118,6 +119,9 @@ impl<'a> Entering<'a> {
                 let mut entry = Entry {
                     host: host.clone(),
                     base,
+                    name: observers::is_logging()
+                        .then(|| item.source_text())
+                        .flatten(),
                     busy_with: Some(construct),
                     ..Entry::default()
                 };
@@ -137,7 +141,9 @@ impl<'a> Entering<'a> {
         let device = self.mappings.device;
         let allocate = |fresh: &Fresh<'_>| {
             let size = (fresh.host.end - fresh.host.start).saturating_add(fresh.padding);
-            Allocation::new(device, MemoryKind::Device, size)
+            DataOperation::allocation(self.mappings.number, fresh.host.start, size)
+                .named(|| fresh.item.source_text())
+                .observe_allocation(|| Allocation::new(device, MemoryKind::Device, size))
                 .map_err(|error| fresh.item.blame(error))
         };
         let storage = self

@@ -8,6 +8,7 @@ use gantry_core::{Error, Result};
 use super::strided;
 use crate::abi::{Clauses, Mapper, fields, slice};
 use crate::failure::refusal;
+use crate::launch_abi;
 
 pub(crate) const POINTER_BYTES: u64 = 8;
 
@@ -31,11 +32,13 @@ pub(crate) mod flag {
     /// Maps nothing, but attaches the pointer at `base` to the object at `begin`. With
     /// [`PRIVATE`], the region gets an attached copy of that pointer.
     pub(crate) const ATTACH: u64 = 0x4000;
+    /// With [`RETURN`]: a pointer to nothing that is mapped becomes null.
+    pub(crate) const NULLIFY: u64 = 0x8000;
     pub(crate) const STRIDED: u64 = 1 << 44;
     /// The bits from here up are one more than the index of the struct that the item is part of.
     pub(crate) const PARENT_SHIFT: u32 = 48;
-    /// The bits that clang 19 to 22 never set.
-    pub(super) const UNKNOWN: u64 = (1 << PARENT_SHIFT) - (ATTACH << 1) - STRIDED;
+    /// The bits that clang 18 to 23 never set.
+    pub(super) const UNKNOWN: u64 = (1 << PARENT_SHIFT) - (NULLIFY << 1) - STRIDED;
 }
 
 /// One list item. Its addresses are the program's own, valid for as long as its construct's call.
@@ -102,7 +105,7 @@ impl Item {
     }
 
     /// The item as the source writes it, if the program was built with `-g`.
-    pub(super) fn source_text(&self) -> Option<String> {
+    pub(crate) fn source_text(&self) -> Option<String> {
         // SAFETY: the name is null or clang's.
         let name = unsafe { fields(self.name) }.into_iter().next();
         name.filter(|name| name != "unknown")
@@ -152,7 +155,8 @@ impl Items {
             }
             let is_plain = mappers.iter().all(Option::is_none)
                 && !written.iter().any(|item| item.has(flag::STRIDED));
-            let expanded = (!is_plain).then(|| expand(&written, mappers)).transpose()?;
+            let expanded = || expand(&written, mappers, clauses.types as usize);
+            let expanded = (!is_plain).then(expanded).transpose()?;
             Ok(Self { written, expanded })
         }
     }
@@ -171,14 +175,16 @@ impl Items {
 ///
 /// # Safety
 ///
-/// Both lists are what clang passed; `mappers` may be empty.
-unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>]) -> Result<Vec<Item>> {
+/// Both lists are what clang passed; `mappers` may be empty. `origin` is an address in the
+/// construct's file.
+unsafe fn expand(written: &[Item], mappers: &[Option<Mapper>], origin: usize) -> Result<Vec<Item>> {
     let mut expanded = Vec::new();
     for (index, item) in written.iter().enumerate() {
         let pieces = if item.has(flag::STRIDED) {
             let parent = item.parent().and_then(|parent| written.get(parent));
+            let is_exact = launch_abi::describes_sections_in_bytes(origin);
             // SAFETY: the caller's promise.
-            unsafe { strided::pieces(item, parent) }.map_err(|error| item.blame(error))?
+            unsafe { strided::pieces(item, parent, is_exact) }.map_err(|error| item.blame(error))?
         } else {
             vec![*item]
         };

@@ -21,6 +21,7 @@ use gantry_core::{Device, Error, Result};
 use crate::failure::refusal;
 use crate::function_pointers::FunctionPointers;
 use crate::lock;
+use crate::observers::DataOperation;
 use crate::registry::{self, REQUIRES_SHARED_MEMORY};
 use crate::target::RECHECK;
 pub(crate) use items::{Item, Items, POINTER_BYTES, flag};
@@ -29,6 +30,8 @@ use transfer::Transfers;
 
 pub(crate) struct Mappings {
     device: Device,
+    /// The device's number in OpenMP.
+    number: usize,
     pub(crate) functions: FunctionPointers,
     table: Mutex<Table>,
     /// Changed only with the table locked.
@@ -53,9 +56,10 @@ fn shares_memory() -> bool {
 }
 
 impl Mappings {
-    pub(crate) fn new(device: Device) -> Self {
+    pub(crate) fn new(device: Device, number: usize) -> Self {
         Self {
             device,
+            number,
             functions: FunctionPointers::new(device),
             table: Mutex::default(),
             waiters: AtomicUsize::new(0),
@@ -108,6 +112,12 @@ impl Mappings {
         }
         // Freeing calls the plugin.
         drop(table);
+        for mut entry in removed.into_iter().filter(|it| it.storage.is_some()) {
+            let (storage, host) = (entry.storage.take(), &entry.host);
+            let (host, bytes) = (host.start, host.end - host.start);
+            let deletion = DataOperation::deletion(self.number, host, entry.device_begin, bytes);
+            deletion.named(|| entry.name).observe(|| drop(storage));
+        }
     }
 
     /// The device address for `begin`, if any of the `size` bytes from there are mapped. With no

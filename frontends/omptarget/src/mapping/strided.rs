@@ -1,7 +1,7 @@
 //! Sections of a `target update` that are not contiguous.
 //!
-//! Clang 19 to 22 pass an array of [`Dimension`]s, outermost first, and then one for the element.
-//! That description lacks some facts, so this reads it only where one section alone fits it. The
+//! Clang 18 to 23 pass an array of [`Dimension`]s, outermost first, and then one for the element.
+//! Before 23, that description lacks some facts, so this reads it only where one section alone fits it. The
 //! item's source text, which a program has with `-g`, settles most of the rest. The manual lists
 //! the sections that clang describes as other valid ones.
 
@@ -9,12 +9,14 @@ use gantry_core::Result;
 
 use super::items::{Item, flag};
 use super::notation::{self, Subscript};
-use crate::abi::Dimension;
+use crate::abi::{Dimension, slice};
 use crate::failure::refusal;
 
 /// With the element's.
 const MAX_DIMENSIONS: usize = 16;
 const MAX_ARRAY_BYTES: u64 = 1 << 47;
+const DAMAGED: &str = "clang's description of this strided section is damaged; update it in a \
+    directive of its own, and through a pointer if it is a member of a struct";
 
 fn written_subscripts(item: &Item) -> Vec<Subscript> {
     (item.source_text()).map_or_else(Vec::new, |text| notation::subscripts(&text))
@@ -43,22 +45,33 @@ pub(super) fn check_description(item: &Item) -> Result<()> {
     Ok(())
 }
 
-/// The contiguous pieces of a strided section.
+/// The contiguous pieces of a strided section. `is_exact` says that it is described in bytes.
 ///
 /// # Safety
 ///
 /// `item` is what clang passed, with [`flag::STRIDED`].
-pub(super) unsafe fn pieces(item: &Item, parent: Option<&Item>) -> Result<Vec<Item>> {
+pub(super) unsafe fn pieces(
+    item: &Item,
+    parent: Option<&Item>,
+    is_exact: bool,
+) -> Result<Vec<Item>> {
     if item.size == 0 && parent.is_none() {
         return Ok(Vec::new());
     }
     let steps = written_steps(item);
     // SAFETY: the caller's promise.
-    let (dimensions, element_bytes) = unsafe { read_dimensions(item, steps.len()) }?;
+    let (dimensions, element_bytes) = unsafe {
+        if is_exact {
+            read_exact_dimensions(item)
+        } else {
+            read_dimensions(item, steps.len())
+        }
+    }?;
     if dimensions.iter().any(|it| it.count == 0) {
         return Ok(Vec::new());
     }
     let first = match parent {
+        None if is_exact => item.base + dimensions.iter().map(|it| it.offset).sum::<u64>(),
         None => item.base + first_offset(&dimensions, element_bytes, &steps)?,
         // A member's base is that of its struct, and not of its array. The struct's own item tells
         // where the section starts, but only if it stands for that first element alone.
@@ -103,6 +116,24 @@ fn written_steps(item: &Item) -> Vec<Option<u64>> {
     described.map(step).collect()
 }
 
+/// The section's dimensions, and the size of an element, which is the count of a last one.
+///
+/// # Safety
+///
+/// As for [`pieces`].
+unsafe fn read_exact_dimensions(item: &Item) -> Result<(Vec<Dimension>, u64)> {
+    let count = if item.size <= MAX_DIMENSIONS as u64 {
+        item.size
+    } else {
+        0
+    };
+    // SAFETY: the caller's promise; the item's size is the length of the array.
+    match unsafe { slice(item.begin as *const Dimension, count) } {
+        [outer @ .., element] if element.stride == 1 => Ok((outer.to_vec(), element.count)),
+        _ => Err(refusal(DAMAGED)),
+    }
+}
+
 /// The section's dimensions, and the size of an element. `rank` is zero if it is not known.
 ///
 /// The item's size should be the length of the array. Where the last length is not a constant,
@@ -138,10 +169,7 @@ unsafe fn read_dimensions(item: &Item, rank: usize) -> Result<(Vec<Dimension>, u
     }
     match ranks[..] {
         [rank] => Ok((read[..rank].to_vec(), read[rank].stride)),
-        [] => Err(refusal(
-            "clang's description of this strided section is damaged; update it in a directive of \
-             its own, and through a pointer if it is a member of a struct",
-        )),
+        [] => Err(refusal(DAMAGED)),
         _ => Err(refusal(
             "clang's description of this strided section is ambiguous: it does not give the \
              number of dimensions. Build with -g, which adds the source text",

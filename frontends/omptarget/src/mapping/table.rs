@@ -12,6 +12,8 @@ pub(super) struct Entry {
     /// The base address of the item that created it, as `p` is that of `p[100:10]`.
     pub(super) base: Option<u64>,
     pub(super) device_begin: u64,
+    /// That item as the source writes it, if there is a log.
+    pub(super) name: Option<String>,
     /// Copies that are under way share it, since another thread may remove the entry meanwhile.
     pub(super) storage: Option<Allocation>,
     /// A declared variable or an associated pointer, which no construct unmaps.

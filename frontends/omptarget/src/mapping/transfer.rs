@@ -7,6 +7,7 @@ use gantry_core::{Allocation, Result};
 use super::Mappings;
 use super::items::{Item, POINTER_BYTES};
 use super::table::Entry;
+use crate::observers::DataOperation;
 
 enum Step {
     Copy {
@@ -19,6 +20,26 @@ enum Step {
         device: u64,
         value: u64,
     },
+}
+
+impl Step {
+    fn describe(&self, number: usize, item: &Item) -> DataOperation {
+        let (is_to_device, host, device, size) = match *self {
+            Self::Copy {
+                is_to_device,
+                host,
+                device,
+                size,
+            } => (is_to_device, host, device, size),
+            Self::SetPointer { device, .. } => (true, item.base, device, POINTER_BYTES),
+        };
+        let (host, device) = ((None, host), (Some(number), device));
+        if is_to_device {
+            DataOperation::copy(host, device, size)
+        } else {
+            DataOperation::copy(device, host, size)
+        }
+    }
 }
 
 #[derive(Default)]
@@ -106,9 +127,10 @@ impl<'a> Transfers<'a> {
 
     pub(super) fn run(self, mappings: &Mappings) -> Result<()> {
         for (step, item) in self.steps {
+            let operation = step.describe(mappings.number, item);
             // SAFETY: the host side is the program's own item, and the device side is pinned, or
             // belongs to an image or to the program.
-            let outcome = unsafe {
+            let outcome = operation.named(|| item.source_text()).observe(|| unsafe {
                 match step {
                     Step::Copy {
                         is_to_device: true,
@@ -123,7 +145,7 @@ impl<'a> Transfers<'a> {
                         mappings.device.write(device, &value.to_ne_bytes())
                     }
                 }
-            };
+            });
             outcome.map_err(|error| item.blame(error))?;
         }
         Ok(())
