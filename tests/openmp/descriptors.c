@@ -58,9 +58,18 @@ static void private_descriptor_is_attached(void) {
     CHECK(last == 4 && data[3] == -1);
 }
 
+void __tgt_target_data_begin(long, int, void **, void **, long *, long *);
+
+static void mapping_without_mappers(void) {
+    static int cell;
+    __tgt_target_data_begin(-1, 1, (void *[]){&cell}, (void *[]){&cell}, (long[]){sizeof cell}, (long[]){TO});
+    CHECK(omp_target_is_present(&cell, omp_get_default_device()));
+}
+
 int main(void) {
     check_that_regions_run_in_device_memory();
     attachment_brings_the_bounds();
     private_descriptor_is_attached();
+    mapping_without_mappers();
     return 0;
 }

@@ -59,8 +59,10 @@ compilers: $(ROOTS)/trixie/.unpacked $(ROOTS)/sid/.unpacked
 
 test-wide: test-compilers
 test-compilers: export OMP_TARGET_OFFLOAD = mandatory
-test-compilers: sim $(LATER_CPU_PROGRAMS) $(LATER_GCN_PROGRAMS) $(LATER_AMDGPU_PROGRAMS)
+test-compilers: sim $(LATER_CPU_PROGRAMS) $(LATER_NVPTX_PROGRAMS) $(LATER_GCN_PROGRAMS) $(LATER_AMDGPU_PROGRAMS)
 	$(RUN_ON_CPU) $(GANTRY) $(LATER_CPU_PROGRAMS)
 	GANTRY_DEVICES=hsa tests/with-sim gfx906 tests/run-programs --no-skips $(GANTRY) $(LATER_GCN_PROGRAMS)
 	GANTRY_DEVICES=hsa tests/with-sim gfx90a tests/run-programs --no-skips $(GANTRY) $(LATER_AMDGPU_PROGRAMS)
+	if $(GANTRY) run --device cuda -- true; then GANTRY_DEVICES=cuda tests/run-programs $(GANTRY) $(LATER_NVPTX_PROGRAMS); \
+		else echo "SKIP  the programs for NVIDIA GPUs: there is none"; fi
 	tests/openmp/strided.py $(GANTRY) '$(call in_root,sid,clang-23,llvm-23/lib) $(X86_TARGET)'

@@ -16,7 +16,8 @@ const MARKED_LOOPS: &str =
     "loop-unroll<no-partial;no-runtime;no-peeling;no-upperbound;full-unroll-max=0>";
 
 /// A small loop that counts in ones and has a single load waits for that in every iteration. LLVM
-/// leaves it alone if its length depends on the work-item.
+/// leaves it alone if its length depends on the work-item. A load that all work-items share hits the
+/// cache, and the driver unrolls its loop better.
 pub fn loops_that_wait<'c>(
     module: &Module<'c>,
     machine: &TargetMachine,
@@ -33,9 +34,10 @@ pub fn loops_that_wait<'c>(
                 && each.operand(1).as_int() == Some(1)
                 && body.phis().contains(&each.operand(0))
         };
+        let loads: Vec<_> = code.iter().filter(is_global_load).collect();
         let waits = body.successors().contains(&body)
             && code.len() <= SMALL_BODY
-            && code.iter().filter(is_global_load).count() == 1
+            && matches!(loads[..], [load] if may_differ_by_item(load.operand(0)))
             && code.iter().any(counts);
         if let Some(latch) = body
             .terminator()
@@ -58,6 +60,23 @@ pub fn loops_that_wait<'c>(
         .filter_map(Block::terminator)
         .for_each(|latch| latch.remove_metadata("llvm.loop"));
     Ok(())
+}
+
+/// Whether `value` comes from a call, such as that for an id, or from memory other than the arguments.
+fn may_differ_by_item(value: Value<'_>) -> bool {
+    let (mut seen, mut pending) = (HashSet::new(), vec![value]);
+    while let Some(value) = pending.pop() {
+        if !value.is_instruction() || !seen.insert(value) {
+            continue;
+        }
+        let reads_memory = value.is(Opcode::LLVMLoad)
+            && value.operand(0).ty().address_space() != Some(space::PRIVATE);
+        if reads_memory || value.is_call() || value.is(Opcode::LLVMAlloca) {
+            return true;
+        }
+        pending.extend(value.operands());
+    }
+    false
 }
 
 /// A small private array lives in registers only if every index is a constant, and otherwise in

@@ -101,6 +101,16 @@ fn a_loop_of_the_work_items_own_length_has_several_loads_in_flight() {
 }
 
 #[test]
+fn a_loop_whose_load_all_work_items_share_is_left_to_the_driver() {
+    let text = ptx_knowing(
+        1 << 20,
+        "float x = i; for (int k = 0; k < as_int(to[0]); k++) { float d = from[k] - x;
+         x += d * rsqrt(d * d + 1) * (d + 3) * (d + 5) * (d + 7) * (d + 9) * (d + 11); } to[i] = x;",
+    );
+    assert!(text.matches("ld.global").count() < 4, "{text}");
+}
+
+#[test]
 fn a_version_that_starts_early_reads_nothing_as_unchanging() {
     let uses = |body| {
         let text = ptx_knowing(9, body);

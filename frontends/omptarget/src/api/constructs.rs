@@ -1,6 +1,7 @@
 //! The calls that clang emits for registration and for directives.
 
 use std::ffi::{c_char, c_void};
+use std::ptr::null;
 
 use gantry_core::Result;
 
@@ -81,6 +82,22 @@ export_data_directive! {
     Update "target update": __tgt_target_data_update_mapper, __tgt_target_data_update_nowait_mapper;
 }
 
+/// The forms from before mappers, which programs may still call by hand.
+macro_rules! export_without_mappers {
+    ($($name:ident => $full:ident,)*) => {$(export! {
+        fn $name(device: i64, count: i32, bases: *mut u64, begins: *const u64, sizes: *const u64, types: *const u64) {
+            // SAFETY: see the parent module.
+            unsafe { $full(null(), device, count, bases, begins, sizes, types, null(), null()) }
+        }
+    })*};
+}
+
+export_without_mappers! {
+    __tgt_target_data_begin => __tgt_target_data_begin_mapper,
+    __tgt_target_data_end => __tgt_target_data_end_mapper,
+    __tgt_target_data_update => __tgt_target_data_update_mapper,
+}
+
 unsafe fn run_region(
     location: *const Ident,
     device: i64,
@@ -108,7 +125,7 @@ export! {
         // SAFETY: see the parent module.
         unsafe {
             let outcome = registry::register(&*descriptor);
-            outcome.unwrap_or_else(|error| fatal("loading", std::ptr::null(), &error));
+            outcome.unwrap_or_else(|error| fatal("loading", null(), &error));
         }
     }
 
