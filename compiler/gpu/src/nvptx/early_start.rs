@@ -12,8 +12,8 @@ pub fn allow(module: &Module<'_>, kernel: &KernelInfo) {
     // The driver may move a load of unchanging memory above the wait.
     let entry = module.function(&entry::name(kernel));
     let entry = entry.filter(|&entry| {
-        !(kernel.may_filter && reads_texture(module))
-            && !read_only::may_read_unchanging_buffer(entry, kernel)
+        let filters = kernel.may_filter && reads_texture(module);
+        !filters && !read_only::may_read_unchanging_buffer(entry, kernel)
     });
     let Some(start) = entry.and_then(|entry| entry.entry()) else {
         return;
