@@ -17,5 +17,13 @@ int main(void) {
 #pragma omp target map(from : number)
     number = omp_get_device_num();
     CHECK(number == 0 && omp_get_initial_device() > 0);
+
+    int *on_device;
+#pragma omp target data map(to : data)
+    {
+#pragma omp target map(from : on_device)
+        on_device = data;
+        CHECK(omp_target_is_present(data, 0) && omp_get_mapped_ptr(data, 0) == on_device);
+    }
     return 0;
 }

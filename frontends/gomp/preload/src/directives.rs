@@ -9,6 +9,8 @@ use crate::{ATTACHMENT, HOST_CODE_TYPE, HOST_FALLBACK, exit, say, try_lock};
 
 /// In a construct, this stands for the default device.
 const DEFAULT_DEVICE: c_int = -1;
+/// `omp_default_device`, which stands for it in a routine.
+const ROUTINE_DEFAULT_DEVICE: c_int = -5;
 /// The names under which libgomp opens its plugins.
 const PLUGINS: [&CStr; 2] = [c"libgomp-plugin-nvptx.so.1", c"libgomp-plugin-gcn.so.1"];
 
@@ -59,7 +61,16 @@ intercept! {
     GOMP_target_data_ext => target_data,
     GOACC_parallel_keyed => openacc_region,
     GOMP_offload_unregister_ver => unregister_image,
+    omp_target_is_present => presence,
+    omp_get_mapped_ptr => mapped_pointer,
 }
+
+// With libgomp's versions, so that a clang program's calls of the same names pass them by.
+#[cfg(not(test))]
+std::arch::global_asm!(
+    ".symver omp_target_is_present, omp_target_is_present@@OMP_4.5",
+    ".symver omp_get_mapped_ptr, omp_get_mapped_ptr@@OMP_5.1.1",
+);
 
 extern "C" fn clang_library(call: &mut Call) -> usize {
     let descriptor = call.arguments[0];
@@ -94,15 +105,27 @@ extern "C" fn target_region(call: &mut Call) -> usize {
 /// the host, which is fatal if offload is mandatory. It accepts being asked for the host.
 extern "C" fn target_data(call: &mut Call) -> usize {
     let route = Route::of(c"GOMP_target_data_ext", call);
-    if let Some(attachment) = ATTACHMENT.get().filter(|_| route.is_attached) {
-        let device = match call.arguments[0] as c_int {
-            DEFAULT_DEVICE => (attachment.default_device)(),
-            device => device,
-        };
-        let [first, count] = attachment.sharing;
-        if (first..first + count).contains(&device) {
-            call.arguments[0] = HOST_FALLBACK as usize;
-        }
+    if route.shares_memory(call.arguments[0] as c_int, DEFAULT_DEVICE) {
+        call.arguments[0] = HOST_FALLBACK as usize;
+    }
+    route.next
+}
+
+extern "C" fn presence(call: &mut Call) -> usize {
+    ask_of_the_host(c"omp_target_is_present", call)
+}
+
+extern "C" fn mapped_pointer(call: &mut Call) -> usize {
+    ask_of_the_host(c"omp_get_mapped_ptr", call)
+}
+
+/// GCC 16's libgomp looks for a mapping even on a device that shares memory, where it makes none, and
+/// `dispatch` then passes null pointers. The host's answer is the right one for such a device.
+fn ask_of_the_host(routine: &'static CStr, call: &mut Call) -> usize {
+    const DEVICE: usize = 1;
+    let route = Route::of(routine, call);
+    if route.shares_memory(call.arguments[DEVICE] as c_int, ROUTINE_DEFAULT_DEVICE) {
+        call.arguments[DEVICE] = route.host_number as usize;
     }
     route.next
 }
@@ -140,6 +163,7 @@ struct Route {
     next: usize,
     /// Whether Gantry is that libgomp's plugin.
     is_attached: bool,
+    host_number: c_int,
     openacc_device_type: Option<Query>,
 }
 
@@ -174,7 +198,7 @@ impl Route {
             Some(unsafe { std::mem::transmute::<usize, Query>(libgomp?.symbol(name)?) })
         };
         // This makes libgomp load its plugins, as the directive is about to.
-        query(c"omp_get_num_devices").map(|count| count());
+        let host_number = query(c"omp_get_num_devices").map_or(0, |count| count());
         let attached = ATTACHMENT.get().map(|it| it.default_device as usize);
         let is_attached = attached.is_some()
             && attached == query(c"omp_get_default_device").map(|it| it as usize);
@@ -186,11 +210,31 @@ impl Route {
         } else if !is_attached {
             report_bypass(own_function, "that libgomp has not loaded Gantry's plugin");
         }
+        // Clang's runtime has routines of the same names, and may come first.
+        let is_routine = name.to_bytes().starts_with(b"omp_");
+        let own = libgomp
+            .filter(|_| is_routine)
+            .and_then(|it| it.symbol(name));
         Self {
-            next,
+            next: own.unwrap_or(next),
             is_attached,
+            host_number,
             openacc_device_type: query(c"acc_get_device_type"),
         }
+    }
+
+    /// Whether `device` shares the host's memory. The number `default` stands for the default device.
+    fn shares_memory(&self, device: c_int, default: c_int) -> bool {
+        let attachment = ATTACHMENT.get().filter(|_| self.is_attached);
+        attachment.is_some_and(|attachment| {
+            let [first, count] = attachment.sharing;
+            let device = if device == default {
+                (attachment.default_device)()
+            } else {
+                device
+            };
+            (first..first + count).contains(&device)
+        })
     }
 }
 
