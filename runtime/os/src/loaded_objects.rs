@@ -17,10 +17,16 @@ pub struct MappedObject<'a> {
 }
 
 impl MappedObject<'_> {
-    pub fn holds(&self, address: usize) -> bool {
+    /// The segments, of every type, whose memory includes `address`.
+    pub(crate) fn segments_at(&self, address: usize) -> impl Iterator<Item = &Elf64_Phdr> {
         let offset = (address as u64).wrapping_sub(self.base);
-        let mut loaded = self.segments.iter().filter(|it| it.p_type == libc::PT_LOAD);
-        loaded.any(|it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))
+        let segments = self.segments.iter();
+        segments.filter(move |it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))
+    }
+
+    fn holds(&self, address: usize) -> bool {
+        self.segments_at(address)
+            .any(|it| it.p_type == libc::PT_LOAD)
     }
 
     /// Whether `name` is among the libraries that it was linked with.

@@ -53,14 +53,12 @@ pub fn loaded_name(address: usize) -> Option<PathBuf> {
 
 /// Whether `address` is in a part of a loaded executable or library that cannot be written.
 pub fn is_constant_data(address: usize) -> bool {
-    let is_constant = |segment: &&libc::Elf64_Phdr| match segment.p_type {
+    let is_constant = |segment: &libc::Elf64_Phdr| match segment.p_type {
         libc::PT_LOAD => segment.p_flags & libc::PF_W == 0,
         kind => kind == libc::PT_GNU_RELRO,
     };
     let found = crate::find_in_loaded_objects(|object| {
-        let offset = (address as u64).wrapping_sub(object.base);
-        let mut constants = object.segments.iter().filter(is_constant);
-        (constants.any(|it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))).then_some(())
+        object.segments_at(address).any(is_constant).then_some(())
     });
     found.is_some()
 }

@@ -105,7 +105,7 @@ impl Item {
     }
 
     /// The item as the source writes it, if the program was built with `-g`.
-    pub(crate) fn source_text(&self) -> Option<String> {
+    pub(super) fn source_text(&self) -> Option<String> {
         // SAFETY: the name is null or clang's.
         let name = unsafe { fields(self.name) }.into_iter().next();
         name.filter(|name| name != "unknown")
