@@ -13,6 +13,13 @@
 #ifdef _OPENMP
 #include <omp.h>
 
+static inline void check_that_regions_run_on_a_device(void) {
+    int number = -1;
+#pragma omp target map(from : number)
+    number = omp_get_device_num();
+    CHECK(number == omp_get_default_device() && number != omp_get_initial_device());
+}
+
 /* A fallback to the host would change the original, and say that it is the initial device. */
 static inline void check_that_regions_run_in_device_memory(void) {
     int probe[1] = {1}, is_host = 1;

@@ -157,7 +157,7 @@ static void teams_and_reductions(void) {
     for (int i = 0; i < 100000; i++)
         sum += i;
     CHECK(sum == 4999950000);
-#ifndef KEEPS_TEAM_COUNT /* as GCC 12's GPU libraries do, from one region to the next */
+#ifndef FOR_GPU /* GCC 12's GPU libraries keep the count from one region to the next. */
     int teams = 0;
 #pragma omp target map(from : teams)
     teams = omp_get_num_teams();

@@ -1,6 +1,13 @@
 // C++ objects: members through `this`, lambdas, global constructors, and a region at exit.
 #include "device.h"
 
+// Whether the device may share the host's memory, because the compiler does not attach every pointer.
+#if !defined __clang__ && __GNUC__ < 14 && !defined FOR_GPU
+constexpr bool may_share_memory = true;
+#else
+constexpr bool may_share_memory = false;
+#endif
+
 class Samples {
 public:
     explicit Samples(int count) : count(count), values(new int[count]()) {
@@ -16,7 +23,7 @@ public:
     // This runs among the exit handlers.
     ~Samples() {
         add(1);
-        CHECK(values[count - 1] == 0);
+        CHECK(may_share_memory || values[count - 1] == 0);
 #pragma omp target exit data map(from : values[0 : count]) map(delete : this[0 : 1])
         CHECK(values[count - 1] == 4 * (count - 1));
     }
@@ -76,7 +83,7 @@ static void virtual_call_on_a_mapped_object() {
 #endif
 
 int main() {
-    check_that_regions_run_in_device_memory();
+    may_share_memory ? check_that_regions_run_on_a_device() : check_that_regions_run_in_device_memory();
     static Samples samples(500);
     samples.add(3);
 #ifdef __clang__

@@ -8,8 +8,8 @@ LIBOMP_19 := target/libomp-19/usr/lib/llvm-19/lib
 CLANG_19 := clang-19 -I$(LIBOMP_19)/clang/19/include -L$(LIBOMP_19)
 CLANG_NVPTX := -fopenmp --offload-arch=sm_90 -fopenmp-target-jit -nogpulib -lomptarget.devicertl
 GCC_CPU := -foffload=disable
-GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DKEEPS_TEAM_COUNT
-GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DKEEPS_TEAM_COUNT
+GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DFOR_GPU
+GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DFOR_GPU
 
 OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool

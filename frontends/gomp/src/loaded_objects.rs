@@ -1,5 +1,6 @@
 //! The executable and the libraries of the process, and their files.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 /// How the names of the compilers' and Gantry's own libraries start. They have no `declare target`
 /// variables, and load nothing but drivers. Python's wheels put a hash after a hyphen.
@@ -137,6 +138,22 @@ impl<'a> ObjectFile<'a> {
         let is_fortran = |name: &str| name.starts_with("_gfortran_") || name.contains("_MOD_");
         let mut symbols = self.elf.dynamic_symbols().chain(self.elf.symbols());
         symbols.any(|symbol| symbol.name().is_ok_and(is_fortran))
+    }
+
+    /// False if the file has been stripped.
+    pub(crate) fn has_only_fortran_regions(&self) -> bool {
+        // A region's symbol is local, and so follows that of its source file.
+        let mut unknown = BTreeSet::from_iter(self.regions());
+        let mut is_in_fortran = false;
+        for symbol in self.elf.symbols().filter(|it| it.is_local()) {
+            if symbol.kind() == SymbolKind::File {
+                let source = symbol.name().unwrap_or_default().rsplit_once('.');
+                is_in_fortran = source.is_some_and(|(_, suffix)| suffix.starts_with(['f', 'F']));
+            } else if is_in_fortran {
+                unknown.remove(&self.object.base.wrapping_add(symbol.address()));
+            }
+        }
+        unknown.is_empty()
     }
 
     pub(crate) fn section_bytes(&self, name: &str) -> &'a [u8] {

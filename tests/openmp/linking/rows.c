@@ -32,15 +32,25 @@ int main(int count, char **unused) {
         table[1][j] += j;
     last = 1;
 #elif defined ATTACHED
-    struct Row list[ROWS];
+    struct Row row = {rows[1], N};
     long places[N] = {0, 1, 2, 3, 4, 5, 6, 7};
     double *second = rows[2];
-    list[1].values = rows[1];
-#pragma omp target enter data map(to : list)
-#pragma omp target data map(list[1].values[0 : n])
-#pragma omp target teams distribute parallel for map(second[first : n - first])
+#pragma omp target teams distribute parallel for map(row, row.values[0 : n], second[first : n - first])
     for (int j = first; j < n; j++)
-        list[first].values[j] += j, second[places[j]] += j;
+        row.values[j] += j, second[places[j]] += j;
+#elif defined ONE_CONSTANT
+#pragma omp target data map(rows[1][2 : 6])
+#pragma omp target
+    for (int j = 2; j < n; j++)
+        rows[1][j] += j;
+    last = 1;
+#elif defined IN_MEMBER
+    struct { long length; double *halves[2]; } pairs[2] = {{}, {N, {rows[1], rows[2]}}};
+#pragma omp target enter data map(to : pairs[1].halves[0][0 : n], pairs[1].halves[1][0 : n])
+#pragma omp target teams distribute parallel for
+    for (int j = 0; j < n; j++)
+        pairs[first].halves[0][j] += j, pairs[first].halves[1][j] += j;
+#pragma omp target exit data map(from : pairs[1].halves[0][0 : n], pairs[1].halves[1][0 : n])
 #else
     struct Matrix matrix = {N, table};
 #pragma omp target enter data map(to : table[0 : ROWS])

@@ -6,9 +6,8 @@
 //! show neither mistake.
 //!
 //! This is a forward data-flow analysis of the regions' instructions. It looks for a word that is
-//! loaded from an array in mapped data, and is then used as an address or given to a library. One
-//! constant index leaves no trace: the code for `rows[1][j]` is that for the member `pair.second[j]`,
-//! which gcc does attach. Three pointers in a row count as an array, whose loop gcc may have unrolled.
+//! loaded from mapped data, and is then used as an address or given to a library. Three pointers in a
+//! row count as an array, whose loop gcc may have unrolled.
 
 mod state;
 
@@ -22,8 +21,16 @@ use iced_x86::{
 use super::reach::Code;
 use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value, WORD_BYTES};
 
+/// The pointers in mapped data that regions follow.
+pub(super) enum Followed {
+    None,
+    /// The code for `rows[1][j]` is that for the member `pair.second[j]`, which gcc does attach.
+    MembersOrRows,
+    Rows,
+}
+
 /// `regions` are addresses in memory.
-pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>) -> bool {
+pub(super) fn followed_by(regions: &[u64], code: &Code<'_>) -> Followed {
     let mut analysis = Analysis {
         code,
         facts: InstructionInfoFactory::new(),
@@ -46,7 +53,13 @@ pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>) -> bool {
             .iter()
             .all(|it| members.contains(&first.wrapping_add(it * WORD_BYTES)))
     };
-    analysis.addresses.contains(Traits::ROW) || members.iter().any(starts_three)
+    if analysis.addresses.contains(Traits::ROW) || members.iter().any(starts_three) {
+        Followed::Rows
+    } else if members.is_empty() {
+        Followed::None
+    } else {
+        Followed::MembersOrRows
+    }
 }
 
 struct Analysis<'code, 'a> {
