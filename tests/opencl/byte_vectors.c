@@ -1,7 +1,7 @@
 /* Arithmetic on vectors of bytes, for every pair of values. A GPU does four at once in a word. */
 #include "support.h"
 
-enum { PAIRS = 256 * 256, OPERATIONS = 10 };
+enum { PAIRS = 256 * 256, OPERATIONS = 11 };
 
 static const char *source =
     "kernel void k(global uchar8 *out) {\n"
@@ -10,8 +10,8 @@ static const char *source =
     "  uchar8 a = convert_uchar8(pair & 255), b = convert_uchar8(pair >> 8 & 255);\n"
     "  char8 c = as_char8(a), d = as_char8(b);\n"
     "  uchar8 results[] = {a + b, a - b, a << 3, b >> 5, min(a, b), max(a, b), add_sat(a, b), sub_sat(a, b),\n"
-    "                      as_uchar8(min(c, d)), as_uchar8(max(c, d))};\n"
-    "  for (int i = 0; i < 10; i++) out[i * get_global_size(0) + get_global_id(0)] = results[i];\n"
+    "                      as_uchar8(min(c, d)), as_uchar8(max(c, d)), min(as_uchar8(max(c, d)), b << 3)};\n"
+    "  for (int i = 0; i < 11; i++) out[i * get_global_size(0) + get_global_id(0)] = results[i];\n"
     "}\n";
 
 int main(void)
@@ -27,8 +27,9 @@ int main(void)
     read_buffer(out, sizeof got, got);
     for (size_t i = 0; i < pairs; i++) {
         int a = i * 257 & 255, b = i * 257 >> 8 & 255, c = (signed char)a, d = (signed char)b;
+        int higher = (c > d ? c : d) & 255, shifted = b << 3 & 255;
         int want[] = {a + b, a - b, a << 3, b >> 5, a < b ? a : b, a > b ? a : b, a + b > 255 ? 255 : a + b,
-                      a < b ? 0 : a - b, c < d ? c : d, c > d ? c : d};
+                      a < b ? 0 : a - b, c < d ? c : d, higher, higher < shifted ? higher : shifted};
         for (int operation = 0; operation < OPERATIONS; operation++)
             CHECK(got[operation * pairs + i] == (want[operation] & 255), "operation %d of %d and %d", operation, a, b);
     }

@@ -109,7 +109,8 @@ pub fn optimise<'c>(
     for function in module.functions() {
         small_arrays::keep_in_registers(&module, &machine, function)?;
     }
-    packed_bytes::compute_in_words(&module);
+    let has_packed_shorts = capability(architecture) >= Some(FIRST_WITH_PACKED_INTEGERS);
+    packed_bytes::compute_in_words(&module, has_packed_shorts);
     math::use_approximations(&module);
     math::convert_directly(&module);
     module.run_passes(MERGE_CONDITIONS, Some(&machine))?;

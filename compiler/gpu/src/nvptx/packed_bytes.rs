@@ -1,13 +1,21 @@
 //! Computes on four bytes at once, in a word. The back end would unpack and pack them around each sum.
 
+use std::collections::HashMap;
+
 use gantry_llvm::{Builder, Module, Opcode::*, Value};
 use gantry_vectoriser::ir::intrinsic_name;
 
 const HIGH_BITS: u8 = 0x80;
 const LOW_BITS: u8 = 0x7f;
 
-pub fn compute_in_words(module: &Module<'_>) {
+/// The even and the odd bytes of a vector, each as the high byte of a short.
+type Shorts<'c> = [Value<'c>; 2];
+
+/// `has_packed_shorts` says that the GPU compares two pairs of shorts in one instruction.
+pub fn compute_in_words(module: &Module<'_>, has_packed_shorts: bool) {
     let builder = Builder::new(module.context());
+    // A chain of minima or maxima stays in shorts.
+    let mut as_shorts = HashMap::new();
     for instruction in module.instructions() {
         let ty = instruction.ty();
         if !ty.is_vector() || ty.scalar().bits() != Some(8) || !ty.element_count().is_multiple_of(4)
@@ -19,8 +27,14 @@ pub fn compute_in_words(module: &Module<'_>) {
             count: ty.element_count() as u32 / 4,
         };
         builder.position_before(instruction);
-        if let Some(result) = words.compute(instruction) {
-            instruction.replace_all_uses_with(builder.bitcast(result, ty));
+        let shorts = has_packed_shorts
+            .then(|| words.extreme_in_shorts(module, instruction, &as_shorts))
+            .flatten();
+        let result = shorts.map(|it| words.joined(it));
+        if let Some(result) = result.or_else(|| words.compute(instruction)) {
+            let result = builder.bitcast(result, ty);
+            as_shorts.extend(shorts.map(|it| (result, it)));
+            instruction.replace_all_uses_with(result);
             instruction.erase();
         }
     }
@@ -82,6 +96,37 @@ impl<'c> Words<'_, 'c> {
                 _ => return None,
             },
         )
+    }
+
+    /// A short's low byte only breaks ties, so it may hold anything.
+    fn extreme_in_shorts(
+        &self,
+        module: &Module<'c>,
+        instruction: Value<'c>,
+        known: &HashMap<Value<'c>, Shorts<'c>>,
+    ) -> Option<Shorts<'c>> {
+        const EXTREMES: [&str; 4] = ["llvm.umin", "llvm.umax", "llvm.smin", "llvm.smax"];
+        let name = intrinsic_name(instruction).filter(|it| EXTREMES.contains(&&**it))?;
+        let builder = self.builder;
+        let ty = builder.context().int_type(16).vector(2 * self.count);
+        let [a, b] = [0, 1].map(|index| {
+            let bytes = instruction.operand(index);
+            known.get(&bytes).copied().unwrap_or_else(|| {
+                let odd = builder.bitcast(builder.freeze(bytes), self.each_byte(0).ty());
+                let even = builder.binary(LLVMShl, odd, self.each_word(8));
+                [even, odd].map(|it| builder.bitcast(it, ty))
+            })
+        });
+        let extreme = module.intrinsic(&name, &[ty]);
+        Some([0, 1].map(|index| builder.call(extreme, &[a[index], b[index]])))
+    }
+
+    fn joined(&self, shorts: Shorts<'c>) -> Value<'c> {
+        let builder = self.builder;
+        let high_bytes = self.each_word(0xff00_ff00);
+        let [even, odd] =
+            shorts.map(|it| builder.and(builder.bitcast(it, high_bytes.ty()), high_bytes));
+        builder.or(builder.binary(LLVMLShr, even, self.each_word(8)), odd)
     }
 
     fn each_word(&self, value: u32) -> Value<'c> {
