@@ -2,16 +2,16 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::Scheduler;
 use super::completion::{Completion, Milestone, Stage};
 use super::dependency::{Dependency, ReadyList};
-use crate::callbacks::{Scope, Source};
+use crate::callbacks::{self, Scope, Source};
 use crate::device::stream::WAIT_SLICE;
 use crate::memory::migration::Progress;
-use crate::{Error, ErrorKind, Result, check_usable, process, unattended};
+use crate::{DeviceKind, Error, ErrorKind, Result, check_usable, process, unattended};
 
 /// How often a waiting thread looks after work that has no thread of its own.
 const UNATTENDED_POLL: Duration = Duration::from_micros(200);
@@ -50,6 +50,7 @@ struct Shared {
     /// The command's number in its queue.
     sequence: AtomicU64,
     times: std::sync::OnceLock<Times>,
+    has_callback: AtomicBool,
 }
 
 pub(crate) enum Origin {
@@ -69,6 +70,7 @@ impl Event {
             origin,
             sequence: AtomicU64::new(0),
             times: std::sync::OnceLock::new(),
+            has_callback: AtomicBool::new(false),
         }))
     }
 
@@ -123,7 +125,10 @@ impl Event {
                 self.callbacks().post(move || callback(stage.outcome()));
                 self.callbacks().settle(false);
             }
-            _ if milestone == Milestone::Finished => self.demand(),
+            _ if milestone == Milestone::Finished => {
+                self.0.has_callback.store(true, Ordering::Relaxed);
+                self.demand();
+            }
             _ => {}
         }
     }
@@ -136,6 +141,12 @@ impl Event {
         }
         let stage = completion.sleep_until(Milestone::Submitted);
         if let (Stage::Submitted { value, .. }, Some(queue)) = (stage, self.queue()) {
+            // A device that runs on the host's cores has a better use for them.
+            if self.0.has_callback.load(Ordering::Relaxed)
+                && queue.stream.device().info().kind != DeviceKind::Cpu
+            {
+                callbacks::expect();
+            }
             while !queue.advance(value, WAIT_SLICE, true) {}
         }
         completion.sleep_until(Milestone::Finished).outcome()

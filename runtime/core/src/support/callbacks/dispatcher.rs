@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::Scope;
@@ -13,6 +13,12 @@ use crate::{process, unattended};
 /// How long a callback may hold up the others, or a thread that has finished waiting.
 const PATIENCE: Duration = Duration::from_millis(100);
 const IDLE_LIFETIME: Duration = Duration::from_millis(500);
+/// Waking a thread can take longer than a short kernel. So a thread spins this long for a callback
+/// that is expected, and a wait this long for one to return.
+const EXPECTING_SPIN: Duration = Duration::from_millis(1);
+const SETTLING_SPIN: Duration = Duration::from_micros(100);
+/// Spinning needs a core each for the application, a queue's watcher and the callback.
+const CORES_FOR_SPINNING: usize = 3;
 
 type Callback = Box<dyn FnOnce() + Send>;
 
@@ -22,6 +28,8 @@ struct Dispatcher {
     idle_threads: usize,
     /// No thread could be started, so the pending callbacks have been left to waiting threads.
     is_unattended: bool,
+    /// The next thread that falls idle is to spin.
+    is_expecting: bool,
 }
 
 struct Sequence {
@@ -42,8 +50,11 @@ static DISPATCHER: Mutex<Dispatcher> = Mutex::new(Dispatcher {
     sequences: Vec::new(),
     idle_threads: 0,
     is_unattended: false,
+    is_expecting: false,
 });
 static CHANGED: Condvar = Condvar::new();
+/// Counts the callbacks of all scopes, for a thread that spins without the lock.
+static POSTS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -65,8 +76,34 @@ pub(super) fn post(scope: &Scope, callback: Callback) -> u64 {
     }
     let number = scope.counts().posted.fetch_add(1, Ordering::Release) + 1;
     dispatcher.keep_a_thread_ready();
+    drop(dispatcher);
+    POSTS.fetch_add(1, Ordering::Relaxed);
     CHANGED.notify_all();
     number
+}
+
+/// Says that a callback may soon be posted.
+pub(crate) fn expect() {
+    if may_spin() {
+        DISPATCHER.lock().is_expecting = true;
+        CHANGED.notify_one();
+    }
+}
+
+fn may_spin() -> bool {
+    gantry_os::limits::threads() >= CORES_FOR_SPINNING
+}
+
+/// Returns whether `condition` has come true within `limit`.
+fn spin_until(limit: Duration, condition: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() >= limit {
+            return false;
+        }
+        std::hint::spin_loop();
+    }
+    true
 }
 
 /// Waits for a scope's callbacks up to `number`, but no longer than [`PATIENCE`].
@@ -76,6 +113,9 @@ pub(super) fn settle(scope: &Scope, number: u64) {
         return;
     }
     unattended::attend();
+    if may_spin() && spin_until(SETTLING_SPIN, is_settled) {
+        return;
+    }
     let deadline = Instant::now() + PATIENCE;
     let mut dispatcher = DISPATCHER.lock();
     while !is_settled() {
@@ -176,7 +216,7 @@ fn serve() {
     let mut dispatcher = DISPATCHER.lock();
     while dispatcher.has_pending() || idle_since.elapsed() < IDLE_LIFETIME {
         let Some(turn) = dispatcher.take_turn() else {
-            dispatcher = CHANGED.wait_for(dispatcher, PATIENCE);
+            dispatcher = await_post(dispatcher);
             continue;
         };
         dispatcher.idle_threads -= 1;
@@ -186,6 +226,16 @@ fn serve() {
         idle_since = Instant::now();
     }
     dispatcher.idle_threads -= 1;
+}
+
+fn await_post(mut dispatcher: MutexGuard<'static, Dispatcher>) -> MutexGuard<'static, Dispatcher> {
+    if !std::mem::take(&mut dispatcher.is_expecting) {
+        return CHANGED.wait_for(dispatcher, PATIENCE);
+    }
+    let posts = POSTS.load(Ordering::Relaxed);
+    drop(dispatcher);
+    spin_until(EXPECTING_SPIN, || POSTS.load(Ordering::Relaxed) != posts);
+    DISPATCHER.lock()
 }
 
 fn serve_without_thread() {

@@ -10,6 +10,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub(crate) use dispatcher::expect;
+
 /// Callbacks that run one after another, and that never hold up those of another scope or its waits.
 /// The default is one scope for the whole process.
 #[derive(Clone, Default)]
