@@ -693,6 +693,10 @@ typedef struct GantryTextureExtension {
 // Retired: the host ignores it.
 #define GANTRY_CAN_STALL 16384
 
+// The hooks work in a forked child, also on the memory and the modules that it has inherited. The
+// host uses no inherited queue there, and calls no `fini` hook.
+#define GANTRY_CAN_SURVIVE_FORKS 32768
+
 // Memory for the device alone.
 #define GANTRY_MEMORY_DEVICE 0
 

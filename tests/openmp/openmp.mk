@@ -14,7 +14,7 @@ GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DFOR
 OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
-	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22)
+	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) \
 	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \

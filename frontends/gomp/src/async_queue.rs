@@ -1,14 +1,16 @@
 //! One of an OpenACC program's `async` queues.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use gantry_core::abi::*;
 use gantry_core::{
     Command, Error, Event, Extent, Operation, Place, Queue, QueueOptions, Result, Status,
 };
+use gantry_os::fork::PerProcess;
 
-use crate::failure::or_end_process;
+use crate::failure::{or_end_process, refusal};
 use crate::lock;
 use crate::target::Target;
 
@@ -17,41 +19,66 @@ use crate::target::Target;
 const SNAPSHOT_BYTES: u64 = 64 << 10;
 
 /// The host ranges that unfinished copies of any queue will write.
-static PENDING_READS: Mutex<Vec<(Range<u64>, Event)>> = Mutex::new(Vec::new());
+static PENDING_READS: PerProcess<Mutex<Vec<PendingRead>>> = PerProcess::new();
+
+type PendingRead = (Range<u64>, Event);
 
 pub(crate) struct AsyncQueue {
     pub(crate) target: &'static Target,
+    /// libgomp keeps its queues in a forked child.
+    own: PerProcess<OwnQueue>,
+    /// The program has not seen the end of all that it has enqueued.
+    may_be_busy: AtomicBool,
+}
+
+struct OwnQueue {
     queue: Queue,
     last: Mutex<Option<Event>>,
 }
 
 impl AsyncQueue {
-    pub(crate) fn new(target: &'static Target) -> Result<Self> {
+    pub(crate) fn new(target: &'static Target) -> Self {
+        Self {
+            target,
+            own: PerProcess::new(),
+            may_be_busy: AtomicBool::new(false),
+        }
+    }
+
+    fn own(&self) -> Result<&OwnQueue> {
+        let may_be_busy = self.may_be_busy.load(Ordering::Acquire);
+        if let Some(own) = self.own.get() {
+            return Ok(own);
+        }
+        if may_be_busy {
+            return Err(refusal(
+                "this process was forked while the queue had work; wait for it before the fork",
+            ));
+        }
         // A failure is fatal even if the program never waits for the queue.
         let on_failure = |error: &Error| or_end_process("async queue", || Err(error.clone()));
         let mut options = QueueOptions::default();
         options.on_failure = Some(Arc::new(on_failure));
-        Ok(Self {
-            target,
-            queue: Queue::new(target.device, options)?,
-            last: Mutex::default(),
-        })
+        let (queue, last) = (Queue::new(self.target.device, options)?, Mutex::default());
+        Ok(self.own.get_or_init(|| OwnQueue { queue, last }))
     }
 
     pub(crate) fn enqueue(&self, command: Command) -> Result<Event> {
-        self.target.readback.note_change();
-        self.start(self.queue.enqueue(command)?)
+        self.add(|queue| queue.enqueue(command))
     }
 
     pub(crate) fn enqueue_host_task(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.target.readback.note_change();
-        self.start(self.queue.enqueue_host_task(Vec::new(), task)?)
+        self.add(|queue| queue.enqueue_host_task(Vec::new(), task))
             .map(drop)
     }
 
-    fn start(&self, event: Event) -> Result<Event> {
-        self.queue.flush()?;
-        let earlier = lock(&self.last).replace(event.clone());
+    fn add(&self, enqueue: impl FnOnce(&Queue) -> Result<Event>) -> Result<Event> {
+        let own = self.own()?;
+        self.target.readback.note_change();
+        self.may_be_busy.store(true, Ordering::Release);
+        let event = enqueue(&own.queue)?;
+        own.queue.flush()?;
+        let earlier = lock(&own.last).replace(event.clone());
         drop(earlier);
         Ok(event)
     }
@@ -63,15 +90,21 @@ impl AsyncQueue {
     }
 
     pub(crate) fn is_idle(&self) -> Result<bool> {
-        let last = lock(&self.last).clone();
+        let last = lock(&self.own()?.last).clone();
         match last.map_or(Status::Complete, |event| event.status()) {
             Status::Failed(error) => Err(error),
-            status => Ok(status == Status::Complete),
+            Status::Complete => {
+                self.may_be_busy.store(false, Ordering::Release);
+                Ok(true)
+            }
+            Status::Queued | Status::Submitted => Ok(false),
         }
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
-        self.queue.finish()
+        self.own()?.queue.finish()?;
+        self.may_be_busy.store(false, Ordering::Release);
+        Ok(())
     }
 
     /// # Safety
@@ -132,8 +165,7 @@ impl AsyncQueue {
 
 /// Whether an unfinished copy will write into `host`, so that it must not be read yet.
 fn is_about_to_change(host: Range<u64>) -> bool {
-    let overlaps =
-        |(range, _): &&(Range<u64>, Event)| range.start < host.end && host.start < range.end;
+    let overlaps = |(range, _): &&PendingRead| range.start < host.end && host.start < range.end;
     let writers: Vec<_> = lock(&PENDING_READS)
         .iter()
         .filter(overlaps)

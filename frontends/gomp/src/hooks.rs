@@ -179,7 +179,7 @@ extern "C" fn unload_image<const SLOT: usize>(
     let unload = || {
         let target = slot::target(SLOT, device)?;
         target.run_destructors(Some(image))?;
-        let loaded = (!gantry_core::forked()).then(|| lock(&target.images).remove(&image));
+        let loaded = lock(&target.images).remove(&image);
         drop(loaded);
         Ok(())
     };

@@ -183,7 +183,7 @@ unsafe extern "C" fn async_exec(
 }
 
 extern "C" fn construct<const SLOT: usize>(device: c_int) -> Option<Box<AsyncQueue>> {
-    let construct = || AsyncQueue::new(slot::target(SLOT, device)?).map(Box::new);
+    let construct = || Ok(Box::new(AsyncQueue::new(slot::target(SLOT, device)?)));
     reporting("creating an async queue", construct)
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyDirection};
 use gantry_core::{Allocation, Device, Heap, Kernel, MemoryKind, Operation, Result};
+use gantry_os::fork::PerProcess;
 
 use crate::failure::refusal;
 use crate::host_code::DeviceCopy;
@@ -27,8 +28,8 @@ pub(crate) struct Target {
     pub(crate) shares_memory: bool,
     allocations: Heap,
     /// The last launch's scratch memory, which is often too large for the core to keep.
-    scratch: Mutex<Option<Allocation>>,
-    pub(crate) readback: Readback,
+    scratch: PerProcess<Mutex<Option<Allocation>>>,
+    pub(crate) readback: PerProcess<Readback>,
 }
 
 impl Target {
@@ -46,8 +47,8 @@ impl Target {
             copies: Vec::new(),
             shares_memory: false,
             allocations: Heap::new(Some(device)),
-            scratch: Mutex::default(),
-            readback: Readback::default(),
+            scratch: PerProcess::new(),
+            readback: PerProcess::new(),
         }
     }
 
@@ -122,7 +123,7 @@ impl Target {
 
     /// Runs those of one image or of all, once. A device that has failed runs none.
     pub(crate) fn run_destructors(&self, image: Option<usize>) -> Result<()> {
-        if gantry_core::forked() || self.device.check().is_err() {
+        if self.device.check().is_err() {
             return Ok(());
         }
         let mut images = lock(&self.images);

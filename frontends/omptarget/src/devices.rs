@@ -37,9 +37,7 @@ struct Numbering {
 static NUMBERING: OnceLock<Numbering> = OnceLock::new();
 
 fn numbering() -> Result<&'static Numbering> {
-    if gantry_core::forked() {
-        gantry_core::devices()?;
-    }
+    gantry_core::check_usable()?;
     if let Some(numbering) = NUMBERING.get() {
         return Ok(numbering);
     }

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gantry_core::trace::{Kind, Span};
 use gantry_core::{Error, ErrorKind};
+use gantry_os::fork::HoldOff;
 
 use crate::abi::Ident;
 
@@ -27,6 +28,8 @@ pub(crate) unsafe fn fatal(construct: &str, location: *const Ident, error: &Erro
 /// Surrounds every exported function: traces it, and keeps a panic from crossing into the program.
 pub(crate) fn guard<T>(function: &'static str, body: impl FnOnce() -> T) -> T {
     let _span = Span::begin(Kind::Call, function);
+    // A forked child keeps the images and the mappings.
+    let _no_fork = HoldOff::begin();
     catch_unwind(AssertUnwindSafe(body))
         .unwrap_or_else(|_| gantry_core::end_process(format_args!("{function}: internal error")))
 }

@@ -1,6 +1,7 @@
 //! Running a target region: map, launch, unmap.
 
 use gantry_core::{Allocation, Arguments, Grid, Launch, MemoryKind, Operation, Result};
+use gantry_os::fork::HoldOff;
 
 use crate::abi::KernelArguments;
 use crate::gpu::{NO_LAUNCH_ENVIRONMENT, Request};
@@ -58,7 +59,10 @@ pub(crate) unsafe fn run(
         requested_teams: request.teams,
         grid: region.environment.as_ref().map(|_| (teams, threads)),
     };
-    submission.observe(|| device.execute(&mut [Operation::Launch(launch)]))?;
+    submission.observe(|| {
+        let _may_fork = HoldOff::suspend();
+        device.execute(&mut [Operation::Launch(launch)])
+    })?;
     target.mappings.exit(&items)
 }
 

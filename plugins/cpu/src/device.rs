@@ -2,6 +2,7 @@
 
 use gantry_sdk::abi::GantryMemoryKind;
 use gantry_sdk::native::Code;
+use gantry_sdk::os::fork::PerProcess;
 use gantry_sdk::{Device, Error, Global, Image, KernelInfo, Result, os};
 
 use crate::image::Kernel;
@@ -9,14 +10,20 @@ use crate::pool::Pool;
 use crate::queue::CpuQueue;
 
 pub(crate) struct CpuDevice {
-    pool: Pool,
+    threads: usize,
+    pool: PerProcess<Pool>,
 }
 
 impl CpuDevice {
     pub(crate) fn new(threads: usize) -> Self {
         Self {
-            pool: Pool::new(threads),
+            threads,
+            pool: PerProcess::new(),
         }
+    }
+
+    fn pool(&self) -> &Pool {
+        self.pool.get_or_init(|| Pool::new(self.threads))
     }
 }
 
@@ -52,17 +59,17 @@ impl Device for CpuDevice {
     }
 
     fn create_queue(&'static self, timed: bool) -> Result<CpuQueue> {
-        self.pool.start()?;
-        Ok(CpuQueue::new(&self.pool, timed))
+        self.pool().start()?;
+        Ok(CpuQueue::new(self.pool(), timed))
     }
 
     fn abandon(&self) -> Result<()> {
-        self.pool.stop();
+        self.pool().stop();
         Ok(())
     }
 
     fn fini(&self) -> Result<()> {
-        self.pool.stop();
+        self.pool().stop();
         Ok(())
     }
 }

@@ -60,6 +60,7 @@ pub(crate) fn describe(count: u32) -> Result<DeviceInfo> {
         | GANTRY_CAN_RUN_PARTIAL_GROUPS
         | GANTRY_CAN_POOL_MEMORY
         | GANTRY_CAN_TIME_LAUNCHES
+        | GANTRY_CAN_SURVIVE_FORKS
         | GANTRY_CAN_FP64
         | GANTRY_CAN_INT64_ATOMICS;
     info.image_kinds =

@@ -40,6 +40,9 @@ pub const GANTRY_CAN_TIME_LAUNCHES: GantryCapabilities = 4096;
 pub const GANTRY_CAN_REPEAT_LAUNCHES: GantryCapabilities = 8192;
 /// Retired: the host ignores it.
 pub const GANTRY_CAN_STALL: GantryCapabilities = 16384;
+/// The hooks work in a forked child, also on the memory and the modules that it has inherited. The
+/// host uses no inherited queue there, and calls no `fini` hook.
+pub const GANTRY_CAN_SURVIVE_FORKS: GantryCapabilities = 32768;
 
 /// Where an allocation lives.
 pub type GantryMemoryKind = u32;

@@ -75,7 +75,7 @@ pub use queue::{
 };
 pub use support::error::{Error, ErrorKind, Result};
 pub use support::exit::{end_process, limit_exit, report_fatal};
-pub use support::process::forked;
+pub use support::process::check_not_inherited;
 pub use support::{callbacks, exit_gate, log};
 pub use work::{
     Arguments, Binding, Extent, Grid, Launch, MakeOperation, Operation, Place, TimeListener,

@@ -7,6 +7,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use gantry_os::fork::PerProcess;
 use range_alloc::RangeAllocator;
 
 use crate::chunk::Chunk;
@@ -15,7 +16,8 @@ use crate::layout::{DATA, PAGE, TEXT};
 /// The size of each area of a chunk, unless an object needs more. It is below that of a huge page.
 const AREA_BYTES: usize = 1 << 20;
 
-static ARENAS: Mutex<Vec<Arena>> = Mutex::new(Vec::new());
+/// A forked child must not write to its parent's, whose text may be a shared file.
+static ARENAS: PerProcess<Mutex<Vec<Arena>>> = PerProcess::new();
 
 struct Arena {
     chunk: Arc<Chunk>,

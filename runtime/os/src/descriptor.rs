@@ -4,21 +4,21 @@ use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::process::{Resource, getrlimit};
 
+use crate::fork::PerProcess;
+use crate::sync::Mutex;
+
 /// What stands in for the closed standard streams, while any thread opens files.
+#[derive(Default)]
 struct Placeholders {
     users: usize,
     descriptors: Vec<OwnedFd>,
 }
 
-static PLACEHOLDERS: Mutex<Placeholders> = Mutex::new(Placeholders {
-    users: 0,
-    descriptors: Vec::new(),
-});
+static PLACEHOLDERS: PerProcess<Mutex<Placeholders>> = PerProcess::new();
 
 /// Runs `body` so that no descriptor that it opens gets the number 0, 1 or 2.
 ///
@@ -30,7 +30,7 @@ pub fn above_standard_streams<T>(body: impl FnOnce() -> T) -> T {
     body()
 }
 
-struct PlaceholderUser;
+struct PlaceholderUser(&'static Mutex<Placeholders>);
 
 /// This is much cheaper than opening a file to see which descriptor it gets.
 fn is_a_standard_stream_closed() -> bool {
@@ -46,7 +46,7 @@ fn is_a_standard_stream_closed() -> bool {
 
 impl PlaceholderUser {
     fn new() -> Self {
-        let mut placeholders = placeholders();
+        let mut placeholders = PLACEHOLDERS.lock();
         placeholders.users += 1;
         while is_a_standard_stream_closed()
             && let Ok(lowest) = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
@@ -54,13 +54,13 @@ impl PlaceholderUser {
         {
             placeholders.descriptors.push(lowest);
         }
-        Self
+        Self(&PLACEHOLDERS)
     }
 }
 
 impl Drop for PlaceholderUser {
     fn drop(&mut self) {
-        let mut placeholders = placeholders();
+        let mut placeholders = self.0.lock();
         placeholders.users -= 1;
         if placeholders.users > 0 {
             return;
@@ -73,10 +73,6 @@ impl Drop for PlaceholderUser {
             }
         }
     }
-}
-
-fn placeholders() -> MutexGuard<'static, Placeholders> {
-    PLACEHOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A new file of `size` zero bytes that lies only in memory.

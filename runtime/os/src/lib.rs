@@ -6,6 +6,7 @@
 mod cgroup;
 mod descriptor;
 mod float_mode;
+pub mod fork;
 pub mod limits;
 mod loaded_objects;
 mod location;

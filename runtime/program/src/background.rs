@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gantry_core::exit_gate;
+use gantry_os::fork::PerProcess;
 use gantry_os::sync::Mutex;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -16,9 +17,10 @@ static OPTIONAL: Pool = Pool::new(4, 4);
 struct Pool {
     max_threads: usize,
     cores_per_thread: usize,
-    state: Mutex<State>,
+    state: PerProcess<Mutex<State>>,
 }
 
+#[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
     threads: usize,
@@ -48,10 +50,7 @@ impl Pool {
         Self {
             max_threads,
             cores_per_thread,
-            state: Mutex::new(State {
-                jobs: VecDeque::new(),
-                threads: 0,
-            }),
+            state: PerProcess::new(),
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gantry_compiler::KernelInfo;
 use gantry_core::{Arguments, Command, KernelLimits, Launch, Operation};
+use gantry_os::fork::Generation;
 
 use crate::autotuner::Autotuner;
 use crate::baseline::{Baselines, Coming, Lookup};
@@ -15,6 +16,7 @@ use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, argu
 pub struct Kernel(Arc<Shared>);
 
 struct Shared {
+    generation: Generation,
     device: Device,
     info: KernelInfo,
     limits: KernelLimits,
@@ -57,6 +59,7 @@ impl Kernel {
         printer: Option<Arc<Printer>>,
     ) -> Self {
         Self(Arc::new(Shared {
+            generation: Generation::current(),
             device,
             info,
             limits,
@@ -107,6 +110,7 @@ impl Kernel {
         arguments: Arguments,
         dynamic_local_bytes: u64,
     ) -> Result<Command> {
+        gantry_core::check_not_inherited(self.0.generation, "the kernel")?;
         let baseline = match self.0.baselines.for_launch(&grid, arguments.bytes())? {
             Lookup::Ready(baseline) => baseline,
             Lookup::Coming(code) => {

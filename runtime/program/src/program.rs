@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use gantry_compiler::{Executable, KernelInfo, Options, Specialisation, Stage, Target};
-use gantry_core::{KernelLimits, Module, check_usable};
+use gantry_core::{KernelLimits, Module, check_not_inherited, check_usable};
+use gantry_os::fork::Generation;
 
 use crate::autotuner::Autotuner;
 use crate::baseline::Baselines;
@@ -18,6 +19,7 @@ const MODEST_PRIVATE_BYTES: u64 = 2048;
 
 /// The kernels of an [`Executable`], on one device.
 pub struct Program {
+    generation: Generation,
     kernels: Vec<KernelInfo>,
     /// Absent if each kernel's code is left to its first launch.
     module: Option<Module>,
@@ -78,6 +80,7 @@ impl Program {
         let generator =
             compiler.map(|compiler| unsafe { Generator::new(device, compiler, options) });
         Ok(Self {
+            generation: Generation::current(),
             found: vec![OnceLock::new(); executable.kernels.len()],
             kernels: executable.kernels,
             module,
@@ -99,6 +102,7 @@ impl Program {
     /// Finds a kernel by its name in the source.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         check_usable()?;
+        check_not_inherited(self.generation, "the program")?;
         let Some(index) = self.kernels.iter().position(|info| info.name == name) else {
             let message = format!("the program has no kernel {name}");
             return Err(Error::new(ErrorKind::NotFound, message));

@@ -69,6 +69,7 @@ fn declare_variables(copies: &[DeviceCopy]) {
 /// Refuses to run if a library with variables has come since memory was made separate.
 fn check_late_libraries() -> Result<()> {
     let count = gantry_os::load_count();
+    let _no_fork = gantry_os::fork::HoldOff::begin();
     let mut checked = lock(&CHECKED);
     if checked.1 == count {
         return Ok(());

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
+use gantry_os::fork::PerProcess;
 use memmap2::{MmapMut, MmapOptions};
 use rustix::process::{Resource, getrlimit};
 
@@ -15,7 +16,7 @@ const SLACK_BYTES: usize = 128 << 10;
 const GUARD_BYTES: usize = 1 << 20;
 
 /// Stacks that no region runs on, each with the size that was asked for.
-static SPARE: Mutex<Vec<(usize, MmapMut)>> = Mutex::new(Vec::new());
+static SPARE: PerProcess<Mutex<Vec<(usize, MmapMut)>>> = PerProcess::new();
 
 /// The stack for a region that the current thread launches.
 pub(super) fn wanted_bytes(device_memory: u64) -> usize {

@@ -130,7 +130,7 @@ export! {
     }
 
     fn __tgt_unregister_lib(descriptor: *const Descriptor) {
-        if !gantry_core::forked()
+        if !gantry_os::fork::is_torn()
             && let Some(library) = registry::unregister(descriptor as usize)
         {
             for target in devices::numbered() {

@@ -122,8 +122,8 @@ unsafe fn context_of<'a>(raw: *mut c_void) -> Option<&'a Object<Context>> {
 
 #[inline]
 fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    if gantry_core::forked() {
-        return Err(forked());
+    if gantry_os::fork::is_torn() {
+        gantry_core::check_usable()?;
     }
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panicked(&*panic)))
 }
@@ -132,14 +132,6 @@ fn guard<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 fn check_reserve() -> Result<()> {
     let checked = gantry_core::check_reserve();
     checked.map_err(|error| Error::from(error).with_code(CL_OUT_OF_HOST_MEMORY))
-}
-
-#[cold]
-fn forked() -> Error {
-    error!(
-        CL_OUT_OF_RESOURCES,
-        "this process was forked after Gantry had started; call exec, or fork before first use"
-    )
 }
 
 #[cold]

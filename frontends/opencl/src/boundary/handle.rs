@@ -7,6 +7,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
+use gantry_os::fork::Generation;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
@@ -44,6 +45,8 @@ struct Header {
     /// The application's share of the `Arc`'s count. Counting it apart hides the runtime's own
     /// references from queries, and keeps one release too many from taking one of them.
     references: AtomicU32,
+    /// The process that may use it. Any may use the platform and the devices.
+    generation: Option<Generation>,
 }
 
 impl Drop for Header {
@@ -68,6 +71,7 @@ impl<T: Kind> Object<T> {
             dispatch: &DISPATCH,
             tag: AtomicU32::new(T::TAG as u32),
             references: AtomicU32::new(0),
+            generation: (!matches!(T::TAG, Tag::Platform | Tag::Device)).then(Generation::current),
         };
         Arc::new(Self { header, value })
     }
@@ -99,6 +103,11 @@ impl<T: Kind> Object<T> {
     pub fn into_handle(self: Arc<Self>) -> *mut c_void {
         self.header.references.fetch_add(1, Ordering::Relaxed);
         Arc::into_raw(self).cast_mut().cast()
+    }
+
+    #[inline]
+    fn check_process(&self, name: &str) -> gantry_core::Result<()> {
+        (self.header.generation).map_or(Ok(()), |it| gantry_core::check_not_inherited(it, name))
     }
 
     pub fn reference_count(&self) -> cl_uint {
@@ -139,15 +148,26 @@ impl<T: Kind> Handle<T> {
 
     pub fn get(&self) -> Result<&Object<T>> {
         // SAFETY: the promise made to `new`.
-        unsafe { resolve(self.raw) }.ok_or_else(|| invalid::<T>(self.name, self.raw))
+        unsafe { resolve(self.raw).ok_or_else(|| invalid::<T>(self.name, self.raw)) }
+    }
+
+    /// A forked child's destructors may count what it has inherited, which it never frees.
+    fn is_inherited(&self) -> bool {
+        // SAFETY: the promise made to `new`.
+        unsafe { identify::<T>(self.raw) }.is_some_and(|it| it.check_process(self.name).is_err())
     }
 
     pub fn retain(&self) -> Result<()> {
-        self.get()?.share().into_handle();
+        if !self.is_inherited() {
+            self.get()?.share().into_handle();
+        }
         Ok(())
     }
 
     pub fn release(self) -> Result<()> {
+        if self.is_inherited() {
+            return Ok(());
+        }
         let references = &self.get()?.header.references;
         let decrement = |count: u32| count.checked_sub(1);
         if references
@@ -196,8 +216,10 @@ impl<T: Kind> Handles<T> {
     pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = Result<&Object<T>>>> {
         let objects = self.list.get()?.iter().enumerate().map(|(index, &raw)| {
             // SAFETY: the promise made to `from_c`.
-            unsafe { resolve(raw) }
-                .ok_or_else(|| invalid::<T>(&format!("{}[{index}]", self.list.name()), raw))
+            unsafe {
+                resolve(raw)
+                    .ok_or_else(|| invalid::<T>(&format!("{}[{index}]", self.list.name()), raw))
+            }
         });
         Ok(objects)
     }
@@ -234,11 +256,18 @@ impl<T: Kind> Argument for Handles<T> {
     }
 }
 
-/// The object behind a handle, if it is one of ours and of kind `T`.
+/// The object behind a handle, if it is one of ours, of kind `T`, and this process may use it.
 ///
 /// # Safety
 /// `raw` is null or a handle of some OpenCL implementation, valid for `'a`.
 pub(super) unsafe fn resolve<'a, T: Kind>(raw: *mut c_void) -> Option<&'a Object<T>> {
+    // SAFETY: the caller's promise.
+    unsafe { identify::<T>(raw) }
+        .filter(|it| it.header.generation.is_none_or(Generation::is_current))
+}
+
+/// As [`resolve`], also for an object that a forked child has inherited.
+unsafe fn identify<'a, T: Kind>(raw: *mut c_void) -> Option<&'a Object<T>> {
     // The lowest pages are never mapped; small integers passed as handles land there.
     const LOWEST_MAPPED_ADDRESS: usize = 1 << 16;
     let header = raw.cast_const().cast::<Header>();
@@ -254,7 +283,13 @@ pub(super) unsafe fn resolve<'a, T: Kind>(raw: *mut c_void) -> Option<&'a Object
     }
 }
 
+/// # Safety
+/// As for [`resolve`].
 #[cold]
-fn invalid<T: Kind>(name: &str, raw: *mut c_void) -> Error {
+unsafe fn invalid<T: Kind>(name: &str, raw: *mut c_void) -> Error {
+    // SAFETY: the caller's promise.
+    if let Some(Err(error)) = unsafe { identify::<T>(raw) }.map(|it| it.check_process(name)) {
+        return error.into();
+    }
     error!(T::INVALID, "{name} ({raw:p}) is not a valid {}", T::NOUN)
 }

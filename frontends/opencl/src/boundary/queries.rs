@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use gantry_core::log::{self, Level};
+use gantry_os::fork::PerProcess;
 use opencl_sys::*;
 
 use crate::error::{Error, error};
@@ -27,7 +28,7 @@ pub(super) fn unanswered(query: cl_uint) -> Error {
 }
 
 pub(super) fn log_unanswered(call: &'static str, query: cl_uint, message: &str) {
-    static LOGGED: Mutex<BTreeSet<(&str, cl_uint)>> = Mutex::new(BTreeSet::new());
+    static LOGGED: PerProcess<Mutex<BTreeSet<(&str, cl_uint)>>> = PerProcess::new();
     if log::enabled(Level::Warning) && lock(&LOGGED).insert((call, query)) {
         log::write(Level::Warning, message);
     }

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
+use crate::os::fork::PerProcess;
 use crate::{Error, Result, lock, os};
 
 /// No more than this is kept between launches, by a thread or as the fallback. Only the pages
@@ -42,7 +43,9 @@ struct Fallback {
 }
 
 /// The latest fallback, and a share that keeps it if it is small.
-static LATEST: Mutex<(Weak<Fallback>, Option<Arc<Fallback>>)> = Mutex::new((Weak::new(), None));
+type Latest = (Weak<Fallback>, Option<Arc<Fallback>>);
+
+static LATEST: PerProcess<Mutex<Latest>> = PerProcess::new();
 
 impl Fallback {
     fn of_at_least(size: usize) -> Option<Arc<Self>> {

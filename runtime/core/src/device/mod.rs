@@ -17,6 +17,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use gantry_abi::*;
+use gantry_os::fork::{self, HoldOff, PerProcess};
 use gantry_os::{above_standard_streams, with_default_float_mode};
 
 use crate::log::{self, Level};
@@ -57,9 +58,9 @@ struct Shared {
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
     abandoned: AtomicBool,
-    queues: Mutex<Vec<Weak<dyn WorkHolder>>>,
-    listeners: Mutex<Vec<Weak<LossListener>>>,
-    spare_streams: Mutex<Vec<Stream>>,
+    queues: PerProcess<Mutex<Vec<Weak<dyn WorkHolder>>>>,
+    listeners: PerProcess<Mutex<Vec<Weak<LossListener>>>>,
+    spare_streams: PerProcess<Mutex<Vec<Stream>>>,
     peers: Peers,
 }
 
@@ -75,9 +76,9 @@ pub(crate) fn abandon_interrupted_hook() {
     }
 }
 
-/// The check at the start of every call that may wait. It fails in a forked child.
+/// The check at the start of every call that may wait.
 pub fn check_usable() -> Result<()> {
-    process::check_not_forked()?;
+    process::check_not_torn()?;
     abandon_interrupted_hook();
     Ok(())
 }
@@ -111,9 +112,9 @@ impl Device {
             lifecycle: Lifecycle::new(),
             handle: OnceLock::new(),
             abandoned: AtomicBool::new(false),
-            queues: Mutex::default(),
-            listeners: Mutex::default(),
-            spare_streams: Mutex::default(),
+            queues: PerProcess::new(),
+            listeners: PerProcess::new(),
+            spare_streams: PerProcess::new(),
             peers: Peers::default(),
         }))))
     }
@@ -149,6 +150,11 @@ impl Device {
     /// Starts the device, if it has not started. Queues, modules and allocations do so themselves.
     pub fn start(self) -> Result<()> {
         check_usable()?;
+        self.check_fork()?;
+        if self.0.lifecycle.phase() == Phase::Ready {
+            return Ok(());
+        }
+        let _no_fork = HoldOff::begin();
         let started = self.0.lifecycle.start(|| {
             let (plugin, mut handle) = (self.0.plugin, Handle::NULL);
             let token = std::ptr::from_ref(self.0).cast();
@@ -175,7 +181,27 @@ impl Device {
 
     /// Why the device cannot be used, if it failed to start or is lost. Starts nothing.
     pub fn check(self) -> Result<()> {
+        self.check_fork()?;
         self.0.lifecycle.check().map_err(|error| self.refuse(error))
+    }
+
+    /// Whether this is a forked child, in which its plugin does not work.
+    #[inline]
+    pub(crate) fn is_left_in_parent(self) -> bool {
+        !self.0.plugin.generation.is_current()
+            && (fork::is_torn() || !self.info().can(GANTRY_CAN_SURVIVE_FORKS))
+    }
+
+    #[inline]
+    fn check_fork(self) -> Result<()> {
+        if self.is_left_in_parent() {
+            process::check_not_torn()?;
+            return Err(process::fork_error(format_args!(
+                "{self} does not work in a process that was forked after its driver had started; \
+                 call exec, or fork before first use"
+            )));
+        }
+        Ok(())
     }
 
     /// Whether the device has suffered a fatal error.
@@ -240,7 +266,7 @@ impl Device {
         action: impl fmt::Display,
         hook: impl FnOnce(*mut c_void) -> GantryStatus,
     ) -> Result<()> {
-        process::check_not_forked()?;
+        self.check_fork()?;
         let admitted = self.0.lifecycle.enter();
         let admitted = admitted.map_err(|error| self.refuse(error))?;
         let status = self.in_hook(|| hook(self.handle()));
@@ -272,6 +298,7 @@ impl Device {
     /// As [`Self::call`], for a hook that gives something back. Nobody can act on its failure.
     pub(crate) fn release(self, action: &str, hook: impl FnOnce(*mut c_void) -> GantryStatus) {
         if self.0.lifecycle.phase() == Phase::Ready
+            && !self.is_left_in_parent()
             && let Err(error) = self.call(action, hook)
         {
             log::write(Level::Warning, error);

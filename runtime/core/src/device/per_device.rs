@@ -13,17 +13,19 @@ struct Node<T> {
     next: PerDevice<T>,
 }
 
-impl<T> PerDevice<T> {
-    pub(crate) const fn new() -> Self {
+impl<T> Default for PerDevice<T> {
+    fn default() -> Self {
         Self(OnceLock::new())
     }
+}
 
+impl<T> PerDevice<T> {
     /// `initial` must not call a hook, since other threads may wait for it.
-    pub(crate) fn get(&self, device: Device, initial: impl Fn() -> T) -> &T {
+    pub(crate) fn of(&self, device: Device, initial: impl Fn() -> T) -> &T {
         let mut list = self;
         loop {
             let node = list.0.get_or_init(|| {
-                let (value, next) = (initial(), Self::new());
+                let (value, next) = (initial(), Self::default());
                 Box::new(Node {
                     device,
                     value,

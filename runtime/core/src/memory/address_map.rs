@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use gantry_os::fork::{self, HoldOff};
+
 use super::buffer::WeakBuffer;
 use super::covers;
-use crate::sync::Mutex;
-use crate::{Allocation, Buffer, Device, MemoryKind, process};
+use crate::sync::{Mutex, MutexGuard};
+use crate::{Allocation, Buffer, Device, MemoryKind};
 
 /// The device whose own memory an address lies in, or `None` for an address that the host can use.
 type Space = Option<Device>;
@@ -26,14 +28,23 @@ pub(crate) enum Owner {
     Buffer(Buffer),
 }
 
-/// Each range's end and entry, by its start. No memory is freed under this lock.
-static MAP: Mutex<BTreeMap<(Space, u64), (u64, Entry)>> = Mutex::new(BTreeMap::new());
+/// Each range's end and entry, by its start.
+type Map = BTreeMap<(Space, u64), (u64, Entry)>;
+
+/// No memory is freed under this lock.
+static MAP: Mutex<Map> = Mutex::new(BTreeMap::new());
 /// Lets most programs' copies do without the lock.
 static IS_USED: AtomicBool = AtomicBool::new(false);
 
+/// A forked child keeps the map.
+fn lock() -> (MutexGuard<'static, Map>, HoldOff) {
+    let no_fork = HoldOff::begin();
+    (MAP.lock(), no_fork)
+}
+
 fn insert(space: Space, range: Range<u64>, entry: Entry) {
     IS_USED.store(true, Ordering::Relaxed);
-    let replaced = MAP.lock().insert((space, range.start), (range.end, entry));
+    let replaced = lock().0.insert((space, range.start), (range.end, entry));
     drop(replaced);
 }
 
@@ -46,7 +57,7 @@ fn find<T>(
     if !IS_USED.load(Ordering::Relaxed) {
         return None;
     }
-    let map = MAP.lock();
+    let (map, _no_fork) = &lock();
     let entry_in = |space: Space| {
         let (_, (end, entry)) = map.range((space, 0)..=(space, address)).next_back()?;
         (address < *end).then_some(entry)
@@ -71,8 +82,8 @@ pub(super) fn add_host_copy(range: Range<u64>, buffer: WeakBuffer) {
 }
 
 pub(super) fn remove_host_copy(address: u64) {
-    if !process::forked() {
-        MAP.lock().remove(&(None, address));
+    if !fork::is_torn() {
+        lock().0.remove(&(None, address));
     }
 }
 
@@ -124,7 +135,7 @@ impl Heap {
     /// Takes out the allocation of this heap that starts at `address`.
     pub fn remove(&self, address: u64) -> Option<Allocation> {
         let allocation = self.find(address)?;
-        let removed = MAP.lock().remove(&(space_of(&allocation), address));
+        let removed = lock().0.remove(&(space_of(&allocation), address));
         removed.and(Some(allocation))
     }
 }
@@ -135,9 +146,9 @@ fn space_of(allocation: &Allocation) -> Space {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        if IS_USED.load(Ordering::Relaxed) && !process::forked() {
+        if IS_USED.load(Ordering::Relaxed) && !fork::is_torn() {
             let is_ours = |_: &_, (_, entry): &mut (u64, Entry)| matches!(entry, Entry::Allocation { heap, .. } if *heap == self.id);
-            let left: Vec<_> = MAP.lock().extract_if(.., is_ours).collect();
+            let left: Vec<_> = lock().0.extract_if(.., is_ours).collect();
             drop(left);
         }
     }

@@ -1,22 +1,23 @@
 //! Takes memory from a plugin and gives it back, through a pool or a slab where that is quicker.
 
 use gantry_abi::*;
+use gantry_os::fork::PerProcess;
 
 use super::pool::{Block, Pool};
 use super::slabs::{SLAB_BYTES, Slabs};
 use crate::device::PerDevice;
 use crate::plugin::required;
 use crate::sync::Mutex;
-use crate::{Device, ErrorKind, MemoryKind, Result, process};
+use crate::{Device, ErrorKind, MemoryKind, Result};
 
 fn pool(device: Device) -> &'static Pool {
-    static POOLS: PerDevice<Pool> = PerDevice::new();
-    POOLS.get(device, || Pool::for_memory_of(device.info().memory_bytes))
+    static POOLS: PerProcess<PerDevice<Pool>> = PerProcess::new();
+    POOLS.of(device, || Pool::for_memory_of(device.info().memory_bytes))
 }
 
 fn slabs(device: Device) -> &'static Mutex<Slabs> {
-    static SLABS: PerDevice<Mutex<Slabs>> = PerDevice::new();
-    SLABS.get(device, Mutex::default)
+    static SLABS: PerProcess<PerDevice<Mutex<Slabs>>> = PerProcess::new();
+    SLABS.of(device, Mutex::default)
 }
 
 fn is_pooled(device: Device, kind: MemoryKind) -> bool {
@@ -47,8 +48,8 @@ pub(super) fn take(device: Device, kind: MemoryKind, size: u64) -> Result<Block>
 
 pub(super) fn give_back(device: Device, kind: MemoryKind, block: Block) {
     let free = |block| free(device, kind, block);
-    if process::forked() {
-        // The locks may be held by threads that this process lacks.
+    if device.is_left_in_parent() {
+        // The block is the parent's.
     } else if is_pooled(device, kind) {
         pool(device).put(block).into_iter().for_each(free);
     } else if piece_size(kind, block.size).is_some() {

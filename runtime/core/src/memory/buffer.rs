@@ -4,11 +4,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use gantry_os::fork::Generation;
+
 use super::address_map;
 use super::host::HostMemory;
 use super::migration::{Carrier, Need, Progress, Replicas};
 use crate::sync::Mutex;
-use crate::{Allocation, Device, Error, ErrorKind, MemoryKind, Result, callbacks, check_usable};
+use crate::{
+    Allocation, Device, Error, ErrorKind, MemoryKind, Result, callbacks, check_not_inherited,
+    check_usable,
+};
 
 /// Memory that any device can use. Clones refer to the same bytes.
 ///
@@ -31,6 +36,7 @@ pub struct Region {
 }
 
 struct Shared {
+    generation: Generation,
     size: u64,
     host: HostMemory,
     is_in_address_map: AtomicBool,
@@ -89,6 +95,7 @@ impl Buffer {
     fn over(host: HostMemory, is_initialised: bool) -> Self {
         let range = host.range();
         Self(Arc::new(Shared {
+            generation: Generation::current(),
             size: range.end - range.start,
             host,
             is_in_address_map: AtomicBool::new(false),
@@ -139,6 +146,7 @@ impl Buffer {
     /// The address of its copy on `device`, which is allocated if need be and never moves. That copy
     /// is up to date only for the commands that name the buffer.
     pub fn address_on(&self, device: Device) -> Result<u64> {
+        check_not_inherited(self.0.generation, "the buffer")?;
         if device.info().uses_host_memory() {
             return Ok(self.0.host.range().start);
         }

@@ -1,9 +1,9 @@
 //! The host memory behind a buffer, which is pinned once that pays.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use gantry_os::fork::PerProcess;
 use gantry_os::limits;
 
 use super::pinning;
@@ -22,8 +22,10 @@ const STAGGER_COUNT: u64 = 8;
 const MAX_SPARE_BYTES: u64 = 256 << 20;
 
 /// Under a cgroup's limit no allocation fails: the process is killed. So the pool stays small there.
-static SPARE: LazyLock<Pool> =
-    LazyLock::new(|| Pool::with_limit(MAX_SPARE_BYTES.min(limits::memory_bytes() / 16)));
+fn spare() -> &'static Pool {
+    static SPARE: PerProcess<Pool> = PerProcess::new();
+    SPARE.get_or_init(|| Pool::with_limit(MAX_SPARE_BYTES.min(limits::memory_bytes() / 16)))
+}
 
 /// Pinning costs about as much as staging the memory this many times.
 const COPIES_BEFORE_PINNING: u64 = 4;
@@ -55,9 +57,9 @@ impl HostMemory {
         let (block, offset) = if size < LARGE {
             (allocate(size), 0)
         } else {
-            let class = SPARE.size_class(size.saturating_add(STAGGER_STEP * STAGGER_COUNT));
+            let class = spare().size_class(size.saturating_add(STAGGER_STEP * STAGGER_COUNT));
             let turn = LARGE_COUNT.fetch_add(1, Ordering::Relaxed) % STAGGER_COUNT;
-            let block = SPARE.take(class).or_else(|| allocate(class));
+            let block = spare().take(class).or_else(|| allocate(class));
             (block, turn * STAGGER_STEP)
         };
         let block = block.ok_or_else(|| {
@@ -151,7 +153,7 @@ impl Drop for HostMemory {
 
 fn give_back(block: Block) {
     if block.size >= LARGE {
-        SPARE.put(block).into_iter().for_each(free);
+        spare().put(block).into_iter().for_each(free);
     } else {
         free(block);
     }
@@ -166,7 +168,7 @@ fn allocate(size: u64) -> Option<Block> {
 
 /// Frees the pooled blocks, and returns whether there were any.
 pub(super) fn free_spare() -> bool {
-    let blocks = SPARE.take_all();
+    let blocks = spare().take_all();
     blocks.iter().copied().for_each(free);
     !blocks.is_empty()
 }

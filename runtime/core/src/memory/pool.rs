@@ -50,7 +50,7 @@ impl Pool {
     /// Keeps `block` if it fits, and returns what the caller must free.
     #[must_use]
     pub(super) fn put(&self, block: Block) -> Vec<Block> {
-        if block.size > self.limit || crate::process::forked() {
+        if block.size > self.limit {
             return vec![block];
         }
         let mut blocks = self.blocks.lock();

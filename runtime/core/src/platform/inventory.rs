@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use gantry_os::fork::HoldOff;
 use gantry_os::{above_standard_streams, with_default_float_mode};
 
 use super::selection::{self, Choice};
@@ -73,20 +74,21 @@ static INVENTORY: OnceLock<Inventory> = OnceLock::new();
 
 /// Loads the plugins on first use, and lists their devices. No device is started yet.
 pub fn devices() -> Result<&'static Inventory> {
-    process::watch_forks();
-    process::check_not_forked()?;
+    process::check_not_torn()?;
     if let Some(inventory) = INVENTORY.get() {
         return Ok(inventory);
     }
+    let _no_fork = HoldOff::begin();
     // Taken outside the `OnceLock`, which must not be held while hooks run.
     let inventory = above_standard_streams(|| with_default_float_mode(take_inventory));
     Ok(INVENTORY.get_or_init(|| inventory))
 }
 
+/// Those that this process has started itself.
 pub(super) fn started() -> Vec<&'static Started> {
     let plugins = PLUGINS.lock();
     let started = plugins.iter().filter_map(|(_, progress)| match progress {
-        Progress::Done(Ok(plugin)) => Some(*plugin),
+        Progress::Done(Ok(it)) if it.plugin.generation.is_current() => Some(*it),
         _ => None,
     });
     started.collect()

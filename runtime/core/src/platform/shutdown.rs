@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use gantry_os::fork;
+
 use super::inventory;
 use crate::exit::{DEVICE_FINI_LIMIT, IS_EXITING, PLUGIN_FINI_LIMIT};
 use crate::sync::{Condvar, Mutex};
@@ -40,7 +42,7 @@ pub fn on_shutdown(listener: fn()) {
 /// Runs among the libraries' destructors, after the application's exit handlers. A handler that is
 /// registered now runs after the remaining destructors too, and they may still use the runtime.
 extern "C" fn schedule_shutdown() {
-    if ARMED.load(Ordering::Acquire) && !process::forked() && !at_exit(shut_down) {
+    if ARMED.load(Ordering::Acquire) && !fork::is_torn() && !at_exit(shut_down) {
         shut_down(0, std::ptr::null_mut());
     }
 }

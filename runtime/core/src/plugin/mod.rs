@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, ensure};
 use gantry_abi::layout::{LayoutNote, SOURCE_DIGEST};
 use gantry_abi::*;
+use gantry_os::fork::Generation;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 pub(crate) use status::{copy_text, log_fini, replace_error, take_error};
@@ -37,6 +38,8 @@ pub(crate) struct Plugin {
     pub(crate) hooks: GantryPlugin,
     pub(crate) handle: Handle,
     pub(crate) device_count: u32,
+    /// The process in which `init` ran.
+    pub(crate) generation: Generation,
 }
 
 /// Unwraps a hook that loading has checked for.
@@ -50,6 +53,7 @@ impl Plugin {
         path: &Path,
         host: &'static GantryHost,
     ) -> anyhow::Result<Self> {
+        let generation = Generation::current();
         let hooks = open(path).with_context(|| format!("{} was skipped", path.display()))?;
         let (mut handle, mut count) = (Handle::NULL, 0);
         // SAFETY: the services live for ever, and the outputs are valid places.
@@ -60,6 +64,7 @@ impl Plugin {
             hooks,
             handle,
             device_count: count.min(MAX_DEVICES),
+            generation,
         })
     }
 

@@ -11,7 +11,7 @@ use super::dependency::{Dependency, ReadyList};
 use crate::callbacks::{self, Scope, Source};
 use crate::device::stream::WAIT_SLICE;
 use crate::memory::migration::Progress;
-use crate::{DeviceKind, Error, ErrorKind, Result, check_usable, process, unattended};
+use crate::{DeviceKind, Error, ErrorKind, Result, check_not_inherited, check_usable, unattended};
 
 /// How often a waiting thread looks after work that has no thread of its own.
 const UNATTENDED_POLL: Duration = Duration::from_micros(200);
@@ -76,7 +76,7 @@ impl Event {
 
     /// How far the command has come. It asks the device, but does not wait.
     pub fn status(&self) -> Status {
-        if let Err(error) = check_usable() {
+        if let Err(error) = self.check_usable() {
             return Status::Failed(error);
         }
         unattended::attend();
@@ -91,7 +91,7 @@ impl Event {
 
     /// Waits for the command. Returning its failure tells the application, so its queue works again.
     pub fn wait(&self) -> Result<()> {
-        check_usable()?;
+        self.check_usable()?;
         let outcome = self.await_outcome();
         if let (Err(_), Some(queue)) = (&outcome, self.queue()) {
             queue.take_failure(self.sequence());
@@ -116,8 +116,16 @@ impl Event {
         self.0.times.get().copied().filter(|_| is_complete)
     }
 
+    pub(super) fn check_usable(&self) -> Result<()> {
+        check_not_inherited(self.callbacks().generation, "the event").and_then(|()| check_usable())
+    }
+
+    fn is_inherited(&self) -> bool {
+        !self.callbacks().generation.is_current()
+    }
+
     fn add_callback(&self, milestone: Milestone, callback: Box<dyn FnOnce(Result<()>) + Send>) {
-        if process::forked() {
+        if self.is_inherited() {
             return;
         }
         match self.listen(milestone, Listener::Callback(callback)) {
@@ -276,7 +284,7 @@ impl UserEvent {
 
     /// Completes or fails the event, and submits what that releases. Only the first call counts.
     pub fn set(&self, outcome: Result<()>) -> Result<()> {
-        check_usable()?;
+        self.0.check_usable()?;
         let mut ready = ReadyList::default();
         let is_first = self.0.advance(Stage::Finished(outcome), &mut ready);
         ready.run();
@@ -290,7 +298,7 @@ impl UserEvent {
 
 impl Drop for UserEvent {
     fn drop(&mut self) {
-        if !process::forked() && self.0.stage() == Stage::Queued {
+        if !self.0.is_inherited() && self.0.stage() == Stage::Queued {
             let message = "a user event was released without being set";
             let _ = self.set(Err(Error::new(ErrorKind::Failed, message)));
         }

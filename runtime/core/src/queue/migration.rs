@@ -14,10 +14,11 @@ use crate::{
     Buffer, Command, Device, Error, ErrorKind, Event, Extent, Operation, Place, QueueOptions,
     Result,
 };
+use gantry_os::fork::PerProcess;
 
 fn transfer_queue(device: Device) -> &'static OnceLock<Arc<Scheduler>> {
-    static QUEUES: PerDevice<OnceLock<Arc<Scheduler>>> = PerDevice::new();
-    QUEUES.get(device, OnceLock::new)
+    static QUEUES: PerProcess<PerDevice<OnceLock<Arc<Scheduler>>>> = PerProcess::new();
+    QUEUES.of(device, OnceLock::new)
 }
 
 fn create_transfer_queue(device: Device) -> Result<()> {

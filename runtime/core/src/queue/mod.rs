@@ -19,8 +19,8 @@ use std::sync::Arc;
 use gantry_abi::GANTRY_CAN_START_AT_ONCE;
 
 use crate::{
-    Buffer, Device, Error, Extent, Operation, Place, Result, callbacks, check_usable, memory,
-    process,
+    Buffer, Device, Error, Extent, Operation, Place, Result, callbacks, check_not_inherited,
+    check_usable, memory,
 };
 pub use command::{Command, Interest, Order};
 pub use event::{Event, Status, Times, UserEvent};
@@ -64,11 +64,16 @@ impl Queue {
         self.0.device()
     }
 
+    fn check_usable(&self) -> Result<()> {
+        check_not_inherited(self.0.callbacks.generation, "the queue").and_then(|()| check_usable())
+    }
+
     /// Adds a command. An error means that it was refused: nothing is queued and no event exists.
     pub fn enqueue(&self, mut command: Command) -> Result<Event> {
-        check_usable()?;
+        self.check_usable()?;
         self.device().check()?;
         memory::check_reserve()?;
+        command.wait_for.iter().try_for_each(Event::check_usable)?;
         for operation in &mut command.operations {
             operation.prepare(self.device())?;
         }
@@ -98,7 +103,7 @@ impl Queue {
 
     /// Makes sure that the device starts on everything it has been given.
     pub fn flush(&self) -> Result<()> {
-        check_usable()?;
+        self.check_usable()?;
         if !self.device().info().can(GANTRY_CAN_START_AT_ONCE) {
             self.0.poll();
         }
@@ -107,7 +112,7 @@ impl Queue {
 
     /// Waits for every command so far, and returns any failure that the application has not heard of.
     pub fn finish(&self) -> Result<()> {
-        check_usable()?;
+        self.check_usable()?;
         let unfinished = self.0.unfinished();
         let mut outcome = Ok(());
         for event in &unfinished.events {
@@ -123,7 +128,7 @@ impl Queue {
     /// The wait of a blocking call: as [`Event::wait`], but it also returns an earlier failure of
     /// this queue that the application has not heard of.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        check_usable()?;
+        self.check_usable()?;
         self.conclude(event.sequence(), event.await_outcome())
     }
 
@@ -182,7 +187,7 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if !process::forked() {
+        if self.0.callbacks.generation.is_current() {
             self.0.close();
         }
     }

@@ -29,7 +29,7 @@ pub enum ErrorKind {
     DependencyFailed,
     /// The application failed a user event with this code.
     Cancelled(i32),
-    /// The runtime has shut down, or this is a forked child of the process that started it.
+    /// The runtime has shut down, or this is a forked child that cannot use what it has inherited.
     ShutDown,
 }
 

@@ -7,6 +7,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use gantry_os::fork::PerProcess;
 use libloading::os::unix::Library;
 
 use crate::process;
@@ -17,7 +18,7 @@ const EXIT_LIMIT: Duration = Duration::from_millis(600);
 
 /// It changes only under the lock of [`INSIDE`].
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
-static INSIDE: Mutex<usize> = Mutex::new(0);
+static INSIDE: PerProcess<Mutex<usize>> = PerProcess::new();
 static LEFT: Condvar = Condvar::new();
 
 /// Whether the process is exiting.
@@ -86,9 +87,6 @@ fn close_with_this_thread() {
 }
 
 extern "C" fn close() {
-    if process::forked() {
-        return;
-    }
     let deadline = Instant::now() + EXIT_LIMIT;
     let mut inside = INSIDE.lock();
     if IS_CLOSED.swap(true, Ordering::Relaxed) {

@@ -1,43 +1,38 @@
 //! Living as a guest in someone else's process: forks, threads and the time limit.
 
+use std::fmt::Display;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+use gantry_os::fork::{self, Generation};
 
 use crate::{Error, ErrorKind, Result};
 
-static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-extern "C" fn note_fork() {
-    FORKED.store(true, Ordering::Relaxed);
-}
-
-/// Called before the runtime takes its first lock. A child forked before then can use it freely.
-pub(crate) fn watch_forks() {
-    if !WATCHING_FORKS.load(Ordering::Acquire) {
-        // SAFETY: the handler only stores a flag; registering it twice does no harm.
-        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
-        WATCHING_FORKS.store(true, Ordering::Release);
+/// Fails in a child that has inherited what is `named` from the process of `generation`, without the
+/// threads that worked on it.
+#[inline]
+pub fn check_not_inherited(generation: Generation, named: &str) -> Result<()> {
+    if generation.is_current() {
+        return Ok(());
     }
+    Err(fork_error(format_args!(
+        "{named} was made before this process was forked; make a new one here"
+    )))
 }
 
-/// Whether this process was forked from one that had started the runtime.
-///
-/// Such a child has the runtime's locks but not its threads. Every call there fails at once, and a
-/// front end should check this before it takes a lock or drops an object.
-pub fn forked() -> bool {
-    FORKED.load(Ordering::Relaxed)
-}
-
-pub(crate) fn check_not_forked() -> Result<()> {
-    if forked() {
-        return Err(Error::new(
-            ErrorKind::ShutDown,
-            "this process was forked after Gantry had started; call exec, or fork before first use",
+#[inline]
+pub(crate) fn check_not_torn() -> Result<()> {
+    if fork::is_torn() {
+        return Err(fork_error(
+            "this process was forked while another thread stayed inside Gantry for over a second",
         ));
     }
     Ok(())
+}
+
+#[cold]
+pub(crate) fn fork_error(cause: impl Display) -> Error {
+    Error::new(ErrorKind::ShutDown, cause.to_string())
 }
 
 pub(crate) fn is_main_thread() -> bool {

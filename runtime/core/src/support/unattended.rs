@@ -4,9 +4,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use gantry_os::fork::PerProcess;
+
 use crate::sync::Mutex;
 
-static TASKS: Mutex<Vec<Box<dyn FnOnce() + Send>>> = Mutex::new(Vec::new());
+type Task = Box<dyn FnOnce() + Send>;
+
+static TASKS: PerProcess<Mutex<Vec<Task>>> = PerProcess::new();
 /// It changes only under the lock of [`TASKS`].
 static HAS_TASKS: AtomicBool = AtomicBool::new(false);
 

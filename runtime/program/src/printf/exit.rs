@@ -4,12 +4,13 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use gantry_core::{forked, log};
+use gantry_core::log;
+use gantry_os::fork::PerProcess;
 
 /// How long exit waits for printing launches. One may be held back for ever.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
+static UNFINISHED: PerProcess<AtomicUsize> = PerProcess::new();
 
 /// Counts a printing launch as unfinished, until it is dropped.
 pub(super) struct Unfinished(());
@@ -38,7 +39,7 @@ impl Drop for Unfinished {
 /// The queues' own threads collect the output.
 extern "C" fn await_output() {
     let start = Instant::now();
-    while !forked() && UNFINISHED.load(Ordering::Relaxed) > 0 && start.elapsed() < PATIENCE {
+    while UNFINISHED.load(Ordering::Relaxed) > 0 && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

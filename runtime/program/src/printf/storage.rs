@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use gantry_core::abi::GANTRY_CAN_USE_HOST_MEMORY;
 use gantry_core::{Buffer, Device, Result};
+use gantry_os::fork::PerProcess;
 use gantry_os::sync::Mutex;
 use gantry_os::{above_standard_streams, limits};
 use memmap2::{Advice, MmapOptions};
@@ -29,7 +30,7 @@ const DEVICE_BUFFER_BYTES: u64 = 32 << 20;
 const DEVICE_MEMORY_DIVISOR: u64 = 32;
 
 /// A large host buffer of which little was used. Mapping a new one costs more than a small launch.
-static SPARE: Mutex<Option<Buffer>> = Mutex::new(None);
+static SPARE: PerProcess<Mutex<Option<Buffer>>> = PerProcess::new();
 
 pub(super) struct Storage {
     pub buffer: Buffer,

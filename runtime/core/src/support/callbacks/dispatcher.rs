@@ -6,6 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use gantry_os::fork::PerProcess;
+
 use super::Scope;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{process, unattended};
@@ -22,6 +24,7 @@ const CORES_FOR_SPINNING: usize = 3;
 
 type Callback = Box<dyn FnOnce() + Send>;
 
+#[derive(Default)]
 struct Dispatcher {
     /// One for each scope that has unsettled callbacks.
     sequences: Vec<Sequence>,
@@ -46,12 +49,7 @@ struct Turn {
     callback: Callback,
 }
 
-static DISPATCHER: Mutex<Dispatcher> = Mutex::new(Dispatcher {
-    sequences: Vec::new(),
-    idle_threads: 0,
-    is_unattended: false,
-    is_expecting: false,
-});
+static DISPATCHER: PerProcess<Mutex<Dispatcher>> = PerProcess::new();
 static CHANGED: Condvar = Condvar::new();
 /// Counts the callbacks of all scopes, for a thread that spins without the lock.
 static POSTS: AtomicU64 = AtomicU64::new(0);
@@ -62,9 +60,6 @@ thread_local! {
 
 /// Returns the callback's number in its scope.
 pub(super) fn post(scope: &Scope, callback: Callback) -> u64 {
-    if process::forked() {
-        return 0;
-    }
     let mut dispatcher = DISPATCHER.lock();
     match dispatcher.sequence_of(scope) {
         Some(sequence) => sequence.pending.push_back(callback),

@@ -10,12 +10,14 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use gantry_os::fork::{Generation, PerProcess};
+
 pub(crate) use dispatcher::expect;
 
 /// Callbacks that run one after another, and that never hold up those of another scope or its waits.
 /// The default is one scope for the whole process.
 #[derive(Clone, Default)]
-pub struct Scope(Option<Arc<Counts>>);
+pub struct Scope(Option<Arc<PerProcess<Counts>>>);
 
 /// A scope's callbacks are numbered from 1. Both counts change only under the dispatcher's lock.
 #[derive(Default)]
@@ -32,10 +34,7 @@ impl Scope {
     }
 
     fn counts(&self) -> &Counts {
-        static PROCESS: Counts = Counts {
-            posted: AtomicU64::new(0),
-            settled: AtomicU64::new(0),
-        };
+        static PROCESS: PerProcess<Counts> = PerProcess::new();
         self.0.as_deref().unwrap_or(&PROCESS)
     }
 
@@ -50,6 +49,7 @@ impl Scope {
 
 /// A queue or a user event, as the cause of callbacks.
 pub(crate) struct Source {
+    pub(crate) generation: Generation,
     scope: Scope,
     /// The number of its latest callback.
     latest: AtomicU64,
@@ -65,6 +65,7 @@ thread_local! {
 impl Source {
     pub(crate) fn new(scope: Scope) -> Self {
         Self {
+            generation: Generation::current(),
             scope,
             latest: AtomicU64::new(0),
             follows_others: AtomicBool::new(false),
