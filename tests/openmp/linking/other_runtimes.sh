@@ -42,9 +42,14 @@ gcc-12 -O1 "$here/opens_modules.c" -o opens_modules
 "${clang[@]}" -o runpath -Wl,--enable-new-dtags,-rpath,/usr/lib/llvm-22/lib
 is_taken_over ./runpath
 "${clang[@]}" -o rpath -Wl,--disable-new-dtags,-rpath,/usr/lib/llvm-22/lib
-says "through /usr/lib/llvm-22/lib/libomptarget.so.22.1, not through Gantry" ./rpath
-says "not through Gantry" sh -c ./rpath
-says "not through Gantry" env -u LD_LIBRARY_PATH ./runpath
+is_taken_over ./rpath
+is_taken_over sh -c './rpath "an argument" ""'
+is_taken_over /lib64/ld-linux-x86-64.so.2 ./rpath
+is_taken_over env -u LD_LIBRARY_PATH ./runpath
+"${clang[@]}" -o rpath.so -shared -fPIC -Wl,--disable-new-dtags,-rpath,/usr/lib/llvm-22/lib
+is_taken_over ./opens_modules 1 ./rpath.so
+gcc-12 -shared -o outer.so -Wl,--no-as-needed "$scratch/rpath.so"
+says "through /usr/lib/llvm-22/lib/libomptarget.so.22.1, not through Gantry" ./opens_modules 1 ./outer.so
 
 # As another clang would link them.
 "${clang[@]}" -o other "-Wl,-rpath,$scratch:/usr/lib/llvm-22/lib"
@@ -70,7 +75,11 @@ rename nvptx,gcn nones,two plain/libgomp.so.1
 says "plain/libgomp.so.1, not through Gantry" ./no_plugins
 
 "${gcc[@]}" -o finds_stock "-Wl,--disable-new-dtags,-rpath,$(dirname "$(realpath "$libgomp")")"
-says "libgomp-plugin-nvptx.so.1, not through Gantry" ./finds_stock
+is_taken_over ./finds_stock
+is_taken_over env -u LD_LIBRARY_PATH ./finds_stock
+
+"${gcc[@]}" -o sanitized -fsanitize=address
+is_taken_over ./sanitized
 
 "${gcc[@]}" -o static -static -s -Wl,--gc-sections 2>/dev/null
 says "has libgomp linked statically" ./static

@@ -5,55 +5,16 @@ use std::ffi::{CStr, c_int};
 use std::sync::Mutex;
 
 use crate::lookup::{self, Library};
+use crate::stand_ins;
+use crate::trampoline::{Call, intercept};
 use crate::{ATTACHMENT, HOST_CODE_TYPE, HOST_FALLBACK, exit, say, try_lock};
 
 /// In a construct, this stands for the default device.
 const DEFAULT_DEVICE: c_int = -1;
 /// `omp_default_device`, which stands for it in a routine.
 const ROUTINE_DEFAULT_DEVICE: c_int = -5;
-/// The names under which libgomp opens its plugins.
-const PLUGINS: [&CStr; 2] = [c"libgomp-plugin-nvptx.so.1", c"libgomp-plugin-gcn.so.1"];
-
-/// How the names of the runtimes that Gantry stands in for begin.
-const CLANG_RUNTIMES: [&str; 6] = [
-    "libomptarget.so.18",
-    "libomptarget.so.19",
-    "libomptarget.so.20",
-    "libomptarget.so.21",
-    "libomptarget.so.22",
-    "libomptarget.so.23",
-];
 
 type Query = extern "C" fn() -> c_int;
-
-/// A call that has been intercepted, as its trampoline has laid it out on the stack.
-#[repr(C)]
-struct Call {
-    /// The first six. Any others stay where they are.
-    arguments: [usize; 6],
-    _vector_count: usize,
-    return_address: usize,
-}
-
-/// Exports `$name`, which lets `$hook` change the arguments and then jumps to what that returns.
-/// This also serves a function with a variable number of arguments.
-macro_rules! intercept {
-    ($($name:ident => $hook:ident,)*) => {$(
-        #[unsafe(no_mangle)]
-        #[unsafe(naked)]
-        extern "C" fn $name() {
-            std::arch::naked_asm!(
-                "push rax; push r9; push r8; push rcx; push rdx; push rsi; push rdi",
-                "mov rdi, rsp",
-                "call {hook}",
-                "mov r11, rax",
-                "pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9; pop rax",
-                "jmp r11",
-                hook = sym $hook,
-            )
-        }
-    )*};
-}
 
 intercept! {
     __tgt_register_lib => clang_library,
@@ -75,13 +36,8 @@ std::arch::global_asm!(
 extern "C" fn clang_library(call: &mut Call) -> usize {
     let descriptor = call.arguments[0];
     let next = required_definition(c"__tgt_register_lib", descriptor);
-    if !is_gantrys(Library::holding(next), c"gantry_gomp_hook") {
-        let is_known = |name: &[u8]| {
-            CLANG_RUNTIMES
-                .iter()
-                .any(|it| name.starts_with(it.as_bytes()))
-        };
-        if !lookup::is_in_file(next, is_known) && !is_offload_disabled() {
+    if Library::holding(next).is_none_or(|it| it.symbol(c"gantry_gomp_hook").is_none()) {
+        if !lookup::is_in_file(next, stand_ins::is_clang_runtime) && !is_offload_disabled() {
             say(&format!(
                 "this program needs {}, and Gantry stands in for the runtimes of clang 18 to 23 only",
                 lookup::describe(next)
@@ -202,12 +158,7 @@ impl Route {
         let attached = ATTACHMENT.get().map(|it| it.default_device as usize);
         let is_attached = attached.is_some()
             && attached == query(c"omp_get_default_device").map(|it| it as usize);
-
-        let mut plugins = PLUGINS.into_iter().filter_map(Library::named);
-        let other_plugin = plugins.find(|it| !is_gantrys(Some(*it), c"GANTRY_GOMP_SLOT"));
-        if let Some(hook) = other_plugin.and_then(|it| it.symbol(c"GOMP_OFFLOAD_version")) {
-            report_bypass(hook, "libgomp has found that plugin before Gantry's");
-        } else if !is_attached {
+        if !is_attached {
             report_bypass(own_function, "that libgomp has not loaded Gantry's plugin");
         }
         // Clang's runtime has routines of the same names, and may come first.
@@ -236,10 +187,6 @@ impl Route {
             (first..first + count).contains(&device)
         })
     }
-}
-
-fn is_gantrys(library: Option<Library>, mark: &CStr) -> bool {
-    library.is_some_and(|library| library.symbol(mark).is_some())
 }
 
 /// Ends the process as the dynamic loader would, if there is none.

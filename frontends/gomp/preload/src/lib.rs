@@ -1,6 +1,6 @@
-//! What `gantry run` preloads, in front of the program's OpenMP runtime. It loads nothing else.
+//! What `gantry run` preloads, in front of the program's OpenMP runtime.
 //!
-//! It does what no plugin can: it says when a program offloads without Gantry, answers a region's
+//! It does what no plugin can: it leads the loader to Gantry or says that it cannot, answers a region's
 //! questions about its device, keeps devices in use for exit handlers, and completes libgomp's support
 //! for devices that run host code.
 
@@ -8,6 +8,8 @@ mod directives;
 mod exit;
 mod lookup;
 mod routines;
+mod stand_ins;
+mod trampoline;
 
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, OnceLock};

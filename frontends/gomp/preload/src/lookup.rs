@@ -1,6 +1,8 @@
 //! Finding the definitions that this library hides.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 /// A loaded executable or library. Holding one keeps it loaded for good.
 #[derive(Clone, Copy)]
@@ -46,11 +48,17 @@ unsafe fn file_name<'a>(address: usize) -> Option<&'a CStr> {
     }
 }
 
-/// The path of the object that holds `address`, for a message.
-pub(crate) fn describe(address: usize) -> String {
+/// The path of the object that holds `address`.
+pub(crate) fn path_of(address: usize) -> Option<PathBuf> {
     // SAFETY: the name is copied at once.
-    let name = unsafe { file_name(address) }.unwrap_or(c"an unknown library");
-    name.to_string_lossy().into_owned()
+    let name = unsafe { file_name(address) }?;
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// As [`path_of`], for a message.
+pub(crate) fn describe(address: usize) -> String {
+    let path = path_of(address).unwrap_or_else(|| "an unknown library".into());
+    path.display().to_string()
 }
 
 /// The definition that code at `caller` would have been bound to without this library.
@@ -95,13 +103,29 @@ pub(crate) fn is_in_file(address: usize, is_wanted: impl Fn(&[u8]) -> bool) -> b
         let holds = |it: &libc::Elf64_Phdr| {
             it.p_type == libc::PT_LOAD && (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset)
         };
-        if !segments.iter().any(holds) {
-            return false;
-        }
-        // SAFETY: the name is a C string.
-        let path = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes();
-        path.rsplit(|it| *it == b'/').next().is_some_and(&is_wanted)
+        segments.iter().any(holds) && is_wanted(base_name(path_in(info)))
     })
+}
+
+/// The path of a loaded object whose file has a wanted name.
+pub(crate) fn find_file(is_wanted: impl Fn(&[u8]) -> bool) -> Option<PathBuf> {
+    let mut found = None;
+    any_object(|info| {
+        let path = path_in(info);
+        found = is_wanted(base_name(path)).then(|| path.into());
+        found.is_some()
+    });
+    found
+}
+
+fn path_in(info: &libc::dl_phdr_info) -> &Path {
+    // SAFETY: the loader gives a C string.
+    let path = unsafe { CStr::from_ptr(info.dlpi_name) };
+    Path::new(OsStr::from_bytes(path.to_bytes()))
+}
+
+fn base_name(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
 }
 
 /// How many objects the process has unloaded. An address keeps its meaning until this changes.
