@@ -32,6 +32,10 @@
 // The device's compiler obeys `-cl-fp32-correctly-rounded-divide-sqrt` in `GantryImage.options`.
 #define GANTRY_TARGET_CAN_DIVIDE_EXACTLY 2
 
+// Kernels and copies reach all of the host's memory at its own addresses, if more slowly than the
+// device's. OpenMP's `requires unified_shared_memory` needs this.
+#define GANTRY_TARGET_REACHES_HOST_MEMORY 4
+
 // Images and samplers.
 #define GANTRY_DECLINE_IMAGES 1
 
@@ -619,6 +623,26 @@ typedef struct GantryTextureExtension {
   GantryStatus (*destroy)(void *device, uint64_t texture);
 } GantryTextureExtension;
 
+// The vendor's own handles, with which a program calls that vendor's libraries. All functions are
+// required. A native queue holds only the program's work, and the host orders that by waiting.
+typedef struct GantryInteropExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // Bit N says that the handles suit the foreign runtime with OpenMP's number N, such as 1 for CUDA.
+  uint64_t runtimes;
+  // Gives the handles of the device and of its context.
+  GantryStatus (*handles)(void *device, uint64_t *native_device, uint64_t *native_context);
+  // Makes the device the one that the vendor's libraries use on the calling thread.
+  GantryStatus (*make_current)(void *device);
+  // Makes a native queue, whose handle is not zero.
+  GantryStatus (*queue_create)(void *device, uint64_t *queue);
+  // Gives 1 if a native queue has no unfinished work, and otherwise 0. The program may have made
+  // the queue itself. Zero stands for the one that the vendor's libraries use by default.
+  GantryStatus (*queue_is_idle)(void *device, uint64_t queue, uint32_t *is_idle);
+  // Destroys a queue from `queue_create`.
+  GantryStatus (*queue_destroy)(void *device, uint64_t queue);
+} GantryInteropExtension;
+
 // The hook did what was asked.
 #define GANTRY_OK 0
 
@@ -724,6 +748,9 @@ typedef struct GantryTextureExtension {
 
 // `GantryTextureExtension`.
 #define GANTRY_EXTENSION_TEXTURE 6
+
+// `GantryInteropExtension`.
+#define GANTRY_EXTENSION_INTEROP 7
 
 // An unsigned byte that stands for 0 to 1.
 #define GANTRY_CHANNEL_UNORM8 1

@@ -51,8 +51,43 @@ template <class T> static void compare() {
     }
 }
 
+// Their errors are measured against the amplitude, where they oscillate.
+static void compare_bessel_functions() {
+    enum { POINTS = 12, ORDERS = 5 };
+    double points[POINTS] = {1e-12, 1e-3, 0.5, 2.404825557695773, 7, 13.3, 24.9, 25.1, 41, 333.3, 1e10, -3};
+    int orders[ORDERS] = {0, 1, 2, -5, 20};
+    double results[POINTS][ORDERS + 1][2];
+    int our_orders = 0;
+#pragma omp target parallel for map(to : points, orders) map(from : results, our_orders)
+    for (int i = 0; i < POINTS; i++) {
+#ifdef __AMDGCN__ // Clang's header computes the higher ones itself, and badly.
+        if (i == 0) our_orders = 2;
+#else
+        if (i == 0) our_orders = ORDERS;
+#endif
+        for (int k = 0; k < ORDERS; k++)
+            results[i][k][0] = jn(orders[k], points[i]), results[i][k][1] = yn(orders[k], std::fabs(points[i]));
+        results[i][ORDERS][0] = j0(points[i]), results[i][ORDERS][1] = y1(std::fabs(points[i]));
+    }
+    for (int i = 0; i < POINTS; i++) {
+        double size = std::fabs(points[i]);
+        CHECK(our_orders >= 2);
+        CHECK(results[i][ORDERS][0] == results[i][0][0] && results[i][ORDERS][1] == results[i][1][1]);
+        for (int k = 0; k < our_orders; k++) {
+            double wanted[] = {jn(orders[k], points[i]), yn(orders[k], size)};
+            for (int kind : {0, 1}) {
+                double scale = size > std::abs(orders[k]) ? std::hypot(wanted[0], wanted[1]) : std::fabs(wanted[kind]);
+                bool is_close = std::fabs(results[i][k][kind] - wanted[kind]) <= 1e-14 * scale;
+                if (!is_close) printf("order %d at %g is %.17g, not %.17g\n", orders[k], points[i], results[i][k][kind], wanted[kind]);
+                CHECK(is_close);
+            }
+        }
+    }
+}
+
 int main() {
     check_that_regions_run_in_device_memory();
     compare<float>();
     compare<double>();
+    compare_bessel_functions();
 }

@@ -9,8 +9,15 @@ int main(void) {
     int probe[1] = {1};
 #pragma acc parallel copyin(probe)
     *(volatile int *)probe = 2;
-    CHECK(probe[0] == 1 && acc_get_device_type() != acc_device_host);
-    CHECK(acc_get_property(0, acc_get_device_type(), acc_property_memory) > 0);
+    CHECK(probe[0] == 1);
+
+    acc_device_t type = acc_get_device_type();
+    int on_host, on_own_type;
+    acc_set_device_num(acc_get_device_num(type), type);
+#pragma acc parallel copyout(on_host, on_own_type)
+    on_host = acc_on_device(acc_device_host), on_own_type = acc_on_device(type);
+    CHECK(on_own_type && on_host == (type == acc_device_host));
+    CHECK(acc_get_property(0, type, acc_property_memory) > 0);
 
     for (int i = 0; i < N; i++)
         a[i] = i;

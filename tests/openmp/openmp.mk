@@ -14,9 +14,10 @@ GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DFOR
 OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
-	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22)
-OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) \
-	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool))
+	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22 \
+	nowait-gcc team_counts-gcc unified_memory-clang22)
+OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) openacc_streams-gcc-nvptx team_counts-gcc-nvptx \
+	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool interop))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \
 	mistakes-clang22 mistakes-clang19-nvptx mistakes-gcc function_pointers-clang22-fixed \
 	several_devices-clang22 several_devices-gcc)
@@ -41,7 +42,7 @@ $(LIBOMP_19): | test-packages
 
 # Arguments: the suffix, the C and C++ compiler's command, and Fortran's if there is one.
 define omp_compiler
-$(OMP_BIN)/%-$(1): tests/openmp/%.c tests/openmp/device.h | $(LIBOMP_19)
+$(OMP_BIN)/%-$(1): tests/openmp/%.c $(wildcard tests/openmp/*.h) | $(LIBOMP_19)
 	@mkdir -p $$(@D)
 	$(2) $$(OMP_FLAGS) $$< -o $$@
 $(OMP_BIN)/%-$(1): tests/openmp/%.cpp tests/openmp/device.h | $(LIBOMP_19)
@@ -70,7 +71,8 @@ $(OMP_BIN)/mixed: tests/openmp/mixed.c tests/openmp/device.h | test-packages
 	gcc-12 -fopenacc $(GCC_CPU) -shared -fPIC $< -o $@.so
 	clang-22 $(X86_TARGET) $< $(abspath $@.so) -lOpenCL -o $@
 
-test-sim-nvidia: $(OMP_BIN)/waiting_region-clang19-nvptx
+test-sim-nvidia: $(addprefix $(OMP_BIN)/,openacc_streams-gcc-nvptx \
+	$(addsuffix -clang19-nvptx,waiting_region interop unified_memory))
 test-sim-slow: $(OMP_BIN)/image_beside_kernel-gcc-nvptx
 $(OMP_BIN)/image_beside_kernel-%: OMP_FLAGS += -Wl,--no-as-needed -lOpenCL -lm
 $(OMP_BIN)/descriptors-clang22: OMP_FLAGS += -Wl,--wrap=__tgt_target_kernel

@@ -11,7 +11,7 @@ NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client identity rig route
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu math-clang19-jit-amdgpu \
-	destructors-clang19-jit-amdgpu)
+	destructors-clang19-jit-amdgpu formats-clang19-jit-amdgpu)
 
 .PHONY: sim test-sim test-sim-amd test-sim-intel test-sim-nvidia test-sim-slow
 test: test-sim

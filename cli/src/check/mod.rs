@@ -1,6 +1,7 @@
 //! `gantry check`: one suite for any plugin. Each test runs in its own process, under a time limit.
 
 mod extensions;
+mod interop;
 mod kernels;
 mod memory;
 mod memory_extension;

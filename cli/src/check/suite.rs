@@ -2,7 +2,7 @@
 
 use gantry_core::Device;
 
-use super::{extensions, kernels, memory, memory_extension, openmp, queues, textures};
+use super::{extensions, interop, kernels, memory, memory_extension, openmp, queues, textures};
 
 pub(super) struct Test {
     pub name: &'static str,
@@ -51,6 +51,7 @@ tests! {
     memory_extension::mirrored_memory: "a kernel sees what the host has unmapped, and the host what it maps",
     memory_extension::pinned_for_kernels: "kernels reach memory that another device has allocated",
     memory_extension::peer_copies: "a copy's source may lie on a connected device",
+    interop::native_queues: "native queues are distinct, and idle when new",
     textures::filtering: "a texture filters linearly, and clamps to the edge",
     queues::order: "a queue runs its operations in order",
     queues::polling: "work ends without a blocking wait, and is not counted before it has",

@@ -57,6 +57,8 @@ pub fn supply<'c>(
             library.add_function(&name, signature),
             library.declare(symbol, signature),
         );
+        // The debug information of a declaration is not valid for a definition.
+        function.clear_metadata();
         forward(module, *function, module.declare(&name, signature));
         function.set_linkage(Linkage::LLVMInternalLinkage);
         wrappers.push(name);

@@ -25,3 +25,10 @@ fn optimise(module: &Module<'_>, machine: &TargetMachine) -> Result<()> {
     module.run_passes("default<O3>", Some(machine))?;
     division::remove_guards(module)
 }
+
+/// Links IR in its text form into a module that `machine` has adopted.
+fn link_text(module: &Module<'_>, text: &str, machine: &TargetMachine) -> Result<()> {
+    let addition = Module::assemble(module.context(), text)?;
+    machine.adopt(&addition);
+    module.link(addition)
+}

@@ -91,6 +91,10 @@ impl<'c> Value<'c> {
         ffi!(LLVMSetComdat(self.as_raw(), std::ptr::null_mut()));
     }
 
+    pub fn clear_metadata(self) {
+        ffi!(LLVMGlobalClearMetadata(self.as_raw()));
+    }
+
     pub fn set_visibility(self, visibility: Visibility) {
         assert!(self.is_global());
         ffi!(LLVMSetVisibility(self.as_raw(), visibility));

@@ -1,4 +1,7 @@
 //! One of an OpenACC program's `async` queues.
+//!
+//! A program may add its own work through a native queue. The two are then kept in order by waiting
+//! for that before each operation, and for the operation itself.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,7 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use gantry_core::abi::*;
 use gantry_core::{
-    Command, Error, Event, Extent, Operation, Place, Queue, QueueOptions, Result, Status,
+    Command, Error, Event, Extent, NativeQueue, Operation, Place, Queue, QueueOptions, Result,
+    Status,
 };
 use gantry_os::fork::PerProcess;
 
@@ -34,6 +38,7 @@ pub(crate) struct AsyncQueue {
 struct OwnQueue {
     queue: Queue,
     last: Mutex<Option<Event>>,
+    native: Mutex<Option<Arc<NativeQueue>>>,
 }
 
 impl AsyncQueue {
@@ -59,8 +64,60 @@ impl AsyncQueue {
         let on_failure = |error: &Error| or_end_process("async queue", || Err(error.clone()));
         let mut options = QueueOptions::default();
         options.on_failure = Some(Arc::new(on_failure));
-        let (queue, last) = (Queue::new(self.target.device, options)?, Mutex::default());
-        Ok(self.own.get_or_init(|| OwnQueue { queue, last }))
+        let queue = Queue::new(self.target.device, options)?;
+        Ok(self.own.get_or_init(|| OwnQueue {
+            queue,
+            last: Mutex::default(),
+            native: Mutex::default(),
+        }))
+    }
+
+    /// Where the program's own work goes. libgomp gives it the default queue for one that is unused.
+    fn native_queues(&self) -> Result<Vec<Arc<NativeQueue>>> {
+        let interop = self
+            .target
+            .device
+            .interop()
+            .filter(|_| self.target.asks_for_streams);
+        let default = interop.map(|it| Arc::new(it.default_queue()));
+        Ok(lock(&self.own()?.native)
+            .iter()
+            .cloned()
+            .chain(default)
+            .collect())
+    }
+
+    /// Zero if the device has no native queues.
+    pub(crate) fn native_handle(&self) -> Result<u64> {
+        let own = self.own()?;
+        let Some(interop) = self.target.device.interop() else {
+            return Ok(0);
+        };
+        if let Some(native) = &*lock(&own.native) {
+            return Ok(native.handle());
+        }
+        own.queue.finish()?;
+        let new = Arc::new(interop.create_queue()?);
+        Ok(lock(&own.native)
+            .get_or_insert_with(|| Arc::clone(&new))
+            .handle())
+    }
+
+    /// Returns false if the device has no native queues.
+    ///
+    /// # Safety
+    ///
+    /// `handle` names one for as long as this queue is used.
+    pub(crate) unsafe fn join_native(&self, handle: u64) -> Result<bool> {
+        let Some(interop) = self.target.device.interop() else {
+            return Ok(false);
+        };
+        self.finish()?;
+        // SAFETY: the caller's promise.
+        let new = Arc::new(unsafe { interop.borrow_queue(handle) });
+        let earlier = lock(&self.own()?.native).replace(new);
+        drop(earlier);
+        Ok(true)
     }
 
     pub(crate) fn enqueue(&self, command: Command) -> Result<Event> {
@@ -73,11 +130,16 @@ impl AsyncQueue {
     }
 
     fn add(&self, enqueue: impl FnOnce(&Queue) -> Result<Event>) -> Result<Event> {
-        let own = self.own()?;
+        let (own, native) = (self.own()?, self.native_queues()?);
+        self.target.await_default_queue()?;
+        native.iter().try_for_each(|it| it.finish())?;
         self.target.readback.note_change();
         self.may_be_busy.store(true, Ordering::Release);
         let event = enqueue(&own.queue)?;
         own.queue.flush()?;
+        if !native.is_empty() {
+            event.wait()?;
+        }
         let earlier = lock(&own.last).replace(event.clone());
         drop(earlier);
         Ok(event)
@@ -90,6 +152,11 @@ impl AsyncQueue {
     }
 
     pub(crate) fn is_idle(&self) -> Result<bool> {
+        for native in self.native_queues()? {
+            if !native.is_idle()? {
+                return Ok(false);
+            }
+        }
         let last = lock(&self.own()?.last).clone();
         match last.map_or(Status::Complete, |event| event.status()) {
             Status::Failed(error) => Err(error),
@@ -103,6 +170,9 @@ impl AsyncQueue {
 
     pub(crate) fn finish(&self) -> Result<()> {
         self.own()?.queue.finish()?;
+        self.native_queues()?
+            .iter()
+            .try_for_each(|it| it.finish())?;
         self.may_be_busy.store(false, Ordering::Release);
         Ok(())
     }

@@ -13,7 +13,10 @@ use gantry_core::{Error, ErrorKind, Result};
 static UNDER_LOCK: AtomicUsize = AtomicUsize::new(0);
 
 unsafe extern "C" {
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    pub(crate) fn on_exit(
+        handler: extern "C" fn(c_int, *mut c_void),
+        argument: *mut c_void,
+    ) -> c_int;
 }
 
 /// Something that the program needs and Gantry cannot do right.

@@ -10,7 +10,8 @@ use gantry_core::{Error, ErrorKind, Operation, Place};
 
 use crate::failure::{self, or_end_process, reporting};
 use crate::offload_target::{AddressPair, RegisteredImage, Teams};
-use crate::{libgomp, lock, openacc, slot};
+use crate::target::Target;
+use crate::{interop, libgomp, lock, nowait, openacc, slot};
 
 bitflags! {
     /// libgomp's `GOMP_OFFLOAD_CAP_*`.
@@ -67,6 +68,8 @@ fn find<const SLOT: usize>(name: &str) -> *const c_void {
         "dev2dev" => copy::<SLOT, GANTRY_COPY_ON_DEVICE> as _,
         "memset" => memset::<SLOT> as _,
         "run" => run::<SLOT> as _,
+        "async_run" => async_run::<SLOT> as _,
+        _ if name.contains("interop") || name.contains("cuda") => interop::find::<SLOT>(name),
         _ => openacc::find::<SLOT>(name),
     }
 }
@@ -112,7 +115,10 @@ extern "C" fn get_num_devices<const SLOT: usize>(requirements: Requirements) -> 
         return 0;
     };
     let mut unmet = Requirements::REVERSE_OFFLOAD;
-    if !slot.shares_memory() {
+    // Where a GPU can, libgomp decides itself whether it still maps.
+    let is_unified =
+        |it: &Target| !it.offload_target.runs_host_code() && it.device.reaches_host_memory();
+    if !slot.shares_memory() && !slot.targets.iter().all(is_unified) {
         unmet |= Requirements::SHARED_MEMORY | Requirements::SELF_MAPS;
     }
     let is_unmet = libgomp::get().version > 1 && requirements.intersects(unmet);
@@ -225,26 +231,35 @@ unsafe extern "C" fn memset<const SLOT: usize>(
     };
     reporting("omp_target_memset", || {
         let target = slot::target(SLOT, device)?;
+        target.await_default_queue()?;
         (target.device.execute(&mut [fill])).map(|()| target.readback.note_change())
     })
     .is_some()
 }
 
-/// There is no `async_run`, so libgomp runs a `nowait` region at once. gfortran maps an array
-/// section through a temporary on the stack, which overlapping regions would take for one variable.
 unsafe extern "C" fn run<const SLOT: usize>(
     device: c_int,
     function: u64,
     variables: u64,
     arguments: *const usize,
 ) {
-    or_end_process("target region", || {
-        let target = slot::target(SLOT, device)?;
-        target.device.start()?;
-        // SAFETY: see the module's comment.
-        let prepared = unsafe {
-            (target.offload_target).openmp(target, function, variables, Teams::read(arguments))
-        }?;
-        target.run_region(function, variables, prepared)
+    // SAFETY: see the module's comment.
+    or_end_process("target region", || unsafe {
+        slot::target(SLOT, device)?.run_region(function, variables, Teams::read(arguments))
+    });
+}
+
+unsafe extern "C" fn async_run<const SLOT: usize>(
+    device: c_int,
+    function: u64,
+    variables: u64,
+    arguments: *const usize,
+    task: usize,
+) {
+    // SAFETY: see the module's comment. libgomp keeps the region's data until its task has ended.
+    or_end_process("target region", || unsafe {
+        let (target, teams) = (slot::target(SLOT, device)?, Teams::read(arguments));
+        nowait::start(task, move || target.run_region(function, variables, teams));
+        Ok(())
     });
 }

@@ -31,6 +31,8 @@ pub(crate) struct Libgomp {
     pub(crate) default_device: extern "C" fn() -> c_int,
     pub(crate) set_default_device: unsafe extern "C" fn(c_int),
     pub(crate) default_dimension: unsafe extern "C" fn(c_uint) -> c_int,
+    pub(crate) complete_task: unsafe extern "C" fn(usize),
+    pub(crate) await_tasks: extern "C" fn(),
 }
 
 static SERVED: OnceLock<Libgomp> = OnceLock::new();
@@ -93,6 +95,8 @@ fn look_up(caller: usize) -> Option<Libgomp> {
             default_device: *library.get(b"omp_get_default_device").ok()?,
             set_default_device: *library.get(b"omp_set_default_device").ok()?,
             default_dimension: *library.get(b"GOMP_PLUGIN_acc_default_dim").ok()?,
+            complete_task: *library.get(b"GOMP_PLUGIN_target_task_completion").ok()?,
+            await_tasks: *library.get(b"GOMP_taskwait").ok()?,
         })
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::{CString, c_int, c_uint, c_void};
 use std::sync::Mutex;
 
 use gantry_core::abi::*;
-use gantry_core::{Allocation, Command, MemoryKind, Operation, Result};
+use gantry_core::{Allocation, Command, Interop, MemoryKind, Operation, Result};
 
 use crate::async_queue::AsyncQueue;
 use crate::failure::{or_end_process, refusal, reporting};
@@ -27,7 +27,7 @@ thread_local! {
 pub(crate) fn find<const SLOT: usize>(name: &str) -> *const c_void {
     match name.trim_start_matches("openacc_") {
         "exec" => exec::<SLOT> as _,
-        "create_thread_data" => create_thread_data as _,
+        "create_thread_data" => create_thread_data::<SLOT> as _,
         "destroy_thread_data" => destroy_thread_data as _,
         "get_property" => get_property::<SLOT> as _,
         "async_construct" => construct::<SLOT> as _,
@@ -44,8 +44,16 @@ pub(crate) fn find<const SLOT: usize>(name: &str) -> *const c_void {
     }
 }
 
-extern "C" fn create_thread_data(device: c_int) -> *mut c_void {
+pub(crate) fn current_device() -> c_int {
+    CURRENT_DEVICE.get()
+}
+
+extern "C" fn create_thread_data<const SLOT: usize>(device: c_int) -> *mut c_void {
     CURRENT_DEVICE.set(device);
+    reporting("choosing a device", || {
+        let interop = slot::target(SLOT, device)?.device.interop();
+        interop.map_or(Ok(()), Interop::make_current)
+    });
     std::ptr::null_mut()
 }
 

@@ -54,12 +54,7 @@ fn fill_slots() -> Vec<Slot> {
     let objects = loaded_objects::of_program();
     let devices = gantry_core::devices().map_or(&[][..], |inventory| &inventory.devices);
     // Offered a GPU that it has no code for, a program would run on the host with its data away.
-    let has_image = |mark: &[u8]| {
-        let has_image = |object: &LoadedObject| {
-            Some(ObjectFile::parse(object, &object.map_file()?)?.has_gpu_image(mark))
-        };
-        objects.iter().any(|object| has_image(object) == Some(true))
-    };
+    let has_image = |mark: &[u8]| any_file(&objects, |file| file.has_gpu_image(mark));
     let offload_target_of = |device: &Device| {
         let mut candidates = OFFLOAD_TARGETS.iter().copied();
         candidates.find(|it| {
@@ -98,6 +93,15 @@ fn fill_slots() -> Vec<Slot> {
             offload_target,
             targets: targets.collect(),
         };
+        for target in slot
+            .targets
+            .iter_mut()
+            .filter(|it| it.device.interop().is_some())
+        {
+            target.asks_for_streams = any_file(&objects, |it| {
+                it.imports(|name| name == "acc_get_cuda_stream")
+            });
+        }
         if offload_target.runs_host_code() {
             host_code::choose_memory(&mut slot.targets, &objects);
         }
@@ -108,6 +112,12 @@ fn fill_slots() -> Vec<Slot> {
     }
     libgomp::attach_preload(sharing, run_destructors);
     slots
+}
+
+fn any_file(objects: &[LoadedObject], test: impl Fn(&ObjectFile<'_>) -> bool) -> bool {
+    let passes =
+        |object: &LoadedObject| Some(test(&ObjectFile::parse(object, &object.map_file()?)?));
+    objects.iter().any(|object| passes(object) == Some(true))
 }
 
 /// Stands in for libgomp's exit handler, which the preloaded library leaves out.

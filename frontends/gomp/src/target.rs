@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
 use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyDirection};
-use gantry_core::{Allocation, Device, Heap, Kernel, MemoryKind, Operation, Result};
+use gantry_core::{Allocation, Device, Heap, Interop, Kernel, MemoryKind, Operation, Result};
 use gantry_os::fork::PerProcess;
 
 use crate::failure::refusal;
 use crate::host_code::DeviceCopy;
 use crate::lock;
-use crate::offload_target::{LoadedImage, OffloadTarget, Prepared};
+use crate::offload_target::{LoadedImage, OffloadTarget, Prepared, Teams};
 use crate::readback::{MAX_BLOCK_BYTES, Readback};
 
 pub(crate) struct Target {
@@ -26,6 +26,11 @@ pub(crate) struct Target {
     pub(crate) copies: Vec<DeviceCopy>,
     /// Whether libgomp maps nothing, and regions work in the host's memory.
     pub(crate) shares_memory: bool,
+    /// Whether the program may put its own work into the native queues of its `async` ones.
+    pub(crate) asks_for_streams: bool,
+    native_handles: OnceLock<(u64, u64)>,
+    /// On a GPU, gcc's OpenMP regions keep their number of teams in one variable, so they take turns.
+    region_turn: PerProcess<Mutex<()>>,
     allocations: Heap,
     /// The last launch's scratch memory, which is often too large for the core to keep.
     scratch: PerProcess<Mutex<Option<Allocation>>>,
@@ -46,6 +51,9 @@ impl Target {
             entry_kernel: OnceLock::new(),
             copies: Vec::new(),
             shares_memory: false,
+            asks_for_streams: false,
+            native_handles: OnceLock::new(),
+            region_turn: PerProcess::new(),
             allocations: Heap::new(Some(device)),
             scratch: PerProcess::new(),
             readback: PerProcess::new(),
@@ -63,6 +71,7 @@ impl Target {
     }
 
     pub(crate) fn free(&self, address: u64) -> Result<()> {
+        self.await_default_queue()?;
         self.readback.note_change();
         let memory = self.allocations.remove(address);
         let unknown = || {
@@ -101,6 +110,7 @@ impl Target {
             }
             return Ok(());
         }
+        self.await_default_queue()?;
         let is_read = direction == GANTRY_COPY_TO_HOST;
         // SAFETY: the caller's promise.
         unsafe {
@@ -133,13 +143,32 @@ impl Target {
         destructors.into_iter().try_for_each(|run| run(self))
     }
 
+    /// The handles of the device and of its context, if its plugin shows them.
+    pub(crate) fn native_handles(&self) -> Result<Option<&(u64, u64)>> {
+        let handles = self.device.interop().map(Interop::handles).transpose()?;
+        Ok(handles.map(|it| self.native_handles.get_or_init(|| it)))
+    }
+
+    /// GCC's own plugin works in CUDA's default stream, so programs call cuBLAS and do not wait.
+    pub(crate) fn await_default_queue(&self) -> Result<()> {
+        (self.device.interop()).map_or(Ok(()), |it| it.default_queue().finish())
+    }
+
     /// Runs an OpenMP region, whose block of mapped data starts at `variables`.
-    pub(crate) fn run_region(
+    ///
+    /// # Safety
+    ///
+    /// Both addresses are what libgomp passed.
+    pub(crate) unsafe fn run_region(
         &self,
         function: u64,
         variables: u64,
-        prepared: Prepared,
+        teams: Teams,
     ) -> Result<()> {
+        self.device.start()?;
+        let _turn = (!self.offload_target.runs_host_code()).then(|| lock(&self.region_turn));
+        // SAFETY: the caller's promise.
+        let prepared = unsafe { self.offload_target.openmp(self, function, variables, teams) }?;
         if self.offload_target.runs_host_code() || !self.device.info().can(GANTRY_CAN_SHARE_MEMORY)
         {
             return self.run(prepared);
@@ -163,6 +192,7 @@ impl Target {
     }
 
     fn launch(&self, prepared: Prepared, afterwards: Option<Operation>) -> Result<()> {
+        self.await_default_queue()?;
         let launch = Operation::Launch(prepared.launch);
         match afterwards {
             Some(afterwards) => self.device.execute(&mut [launch, afterwards]),

@@ -2,9 +2,7 @@
 
 use std::sync::OnceLock;
 
-use gantry_core::abi::{
-    GANTRY_CAN_KEEP_ADDRESSES, GANTRY_CAN_USE_HOST_MEMORY, GANTRY_IMAGE_SHARED_OBJECT,
-};
+use gantry_core::abi::{GANTRY_CAN_KEEP_ADDRESSES, GANTRY_IMAGE_SHARED_OBJECT};
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, ErrorKind, Result};
 
@@ -110,8 +108,7 @@ fn unmet_requirement(device: Device) -> Option<&'static str> {
     if !device.info().can(GANTRY_CAN_KEEP_ADDRESSES) {
         return Some("fixed addresses");
     }
-    let shares_memory = device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
-    (registry::requires(REQUIRES_SHARED_MEMORY) && !shares_memory)
+    (registry::requires(REQUIRES_SHARED_MEMORY) && !device.reaches_host_memory())
         .then_some("unified_shared_memory")
 }
 

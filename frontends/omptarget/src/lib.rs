@@ -18,6 +18,7 @@ mod libomp;
 mod loaded_image;
 mod mapping;
 mod observers;
+mod output;
 mod region;
 mod registry;
 mod target;

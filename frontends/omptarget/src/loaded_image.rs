@@ -1,6 +1,6 @@
 //! One library's image on one device, from its constructors to its destructors.
 
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, RwLock};
 
 use gantry_core::abi::GANTRY_COPY_TO_DEVICE;
 use gantry_core::{Allocation, Image, Module, Result, log};
@@ -10,6 +10,7 @@ use crate::image::Format;
 use crate::imports::{self, Exports};
 use crate::lock;
 use crate::observers;
+use crate::output::Output;
 use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
 use crate::target::Target;
 
@@ -20,6 +21,7 @@ pub(crate) struct LoadedImage {
     pub(crate) exports: Exports,
     _indirect_table: Option<Allocation>,
     _heap: Option<Allocation>,
+    output: Option<Output>,
     destructors: Mutex<Option<InitKernel>>,
     /// Each running region holds it for reading.
     in_use: RwLock<()>,
@@ -56,6 +58,7 @@ impl LoadedImage {
             exports,
             _indirect_table: None,
             _heap: None,
+            output: None,
             destructors: Mutex::default(),
             in_use: RwLock::default(),
         };
@@ -63,6 +66,7 @@ impl LoadedImage {
             image._indirect_table = gpu::initialise(&image.module, indirect, target.number)?;
             if !image.is_nvidia() {
                 image._heap = gpu::add_heap(&image.module)?;
+                image.output = Output::connect(&image.module)?;
             }
             image.run_constructors(bytes)?;
         } else {
@@ -79,13 +83,24 @@ impl LoadedImage {
         matches!(self.format, Format::Cubin(_) | Format::NvptxBitcode)
     }
 
-    /// Marks a region as running, for as long as the result lives.
-    pub(crate) fn running(&self) -> Option<RwLockReadGuard<'_, ()>> {
-        self.in_use.read().ok()
+    /// Calls `launch`, which runs one of its kernels to the end, and prints what that has printed.
+    pub(crate) fn run(&self, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+        let running = self.in_use.read();
+        let outcome = launch();
+        drop(running);
+        // Of regions that overlap, the last prints for all.
+        if let Some(output) = &self.output
+            && let Ok(_alone) = self.in_use.try_write()
+        {
+            // SAFETY: each launch holds that lock.
+            unsafe { output.drain() };
+        }
+        outcome
     }
 
     fn run_constructors(&self, bytes: &[u8]) -> Result<()> {
-        InitKernel::find(&self.module, bytes, "init")?.map_or(Ok(()), InitKernel::run)?;
+        let constructors = InitKernel::find(&self.module, bytes, "init")?;
+        constructors.map_or(Ok(()), |kernel| self.run(|| kernel.run()))?;
         *lock(&self.destructors) = InitKernel::find(&self.module, bytes, "fini")?;
         Ok(())
     }
@@ -97,7 +112,7 @@ impl LoadedImage {
         let device = self.module.device();
         let is_idle = self.in_use.try_write().is_ok();
         if let Some(destructors) = destructors.filter(|_| is_idle && device.check().is_ok())
-            && let Err(error) = destructors.run()
+            && let Err(error) = self.run(|| destructors.run())
         {
             log::always(format_args!("destructors of global objects: {error}"));
         }

@@ -49,7 +49,6 @@ pub(crate) unsafe fn run(
         }
     }
 
-    let _running = region.image.running();
     let grid = Grid::linear(teams, threads);
     let mut launch = Launch::new(region.kernel.clone(), grid, Arguments::from_words(&words));
     launch.dynamic_local_bytes = request.dynamic_group_bytes.into();
@@ -59,10 +58,11 @@ pub(crate) unsafe fn run(
         requested_teams: request.teams,
         grid: region.environment.as_ref().map(|_| (teams, threads)),
     };
-    submission.observe(|| {
+    let execute = || {
         let _may_fork = HoldOff::suspend();
         device.execute(&mut [Operation::Launch(launch)])
-    })?;
+    };
+    submission.observe(|| region.image.run(execute))?;
     target.mappings.exit(&items)
 }
 

@@ -123,7 +123,7 @@ impl Context {
     }
 
     /// As [`Self::call`], for a query that may answer "not yet".
-    fn is_ready(self, query: impl FnOnce(&Driver) -> Status) -> Result<bool> {
+    pub(crate) fn is_ready(self, query: impl FnOnce(&Driver) -> Status) -> Result<bool> {
         match self.status_of(query) {
             NOT_READY => Ok(false),
             status => self.driver.check(status).map(|()| true),

@@ -44,7 +44,7 @@ const UNKNOWN: Status = 999;
 /// A context, stream, event, module, function, library or linker. Any thread may use one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
-pub(crate) struct Handle(usize);
+pub(crate) struct Handle(pub(crate) usize);
 
 /// `CUDA_MEMCPY2D`'s description of one side.
 #[derive(Default)]
@@ -158,6 +158,7 @@ functions! {
     context_retain = "cuDevicePrimaryCtxRetain"(*mut Handle, c_int);
     context_state = "cuDevicePrimaryCtxGetState"(c_int, *mut c_uint, *mut c_int);
     context_get = "cuCtxGetCurrent"(*mut Handle);
+    context_set = "cuCtxSetCurrent"(Handle);
     context_push = "cuCtxPushCurrent_v2"(Handle);
     context_pop = "cuCtxPopCurrent_v2"(*mut Handle);
     exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut c_int);

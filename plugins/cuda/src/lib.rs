@@ -8,6 +8,7 @@ mod code;
 mod context;
 mod device;
 mod driver;
+mod interop;
 mod memory;
 mod other_users;
 mod probe;
@@ -43,7 +44,11 @@ impl Plugin for CudaPlugin {
     }
 
     fn extensions(&self, index: u32) -> Vec<Extension<CudaDevice>> {
-        let mut extensions = vec![Extension::memory(), Extension::textures()];
+        let mut extensions = vec![
+            Extension::memory(),
+            Extension::textures(),
+            Extension::interop(),
+        ];
         extensions.extend(probe::target(&self.driver, index).map(Extension::target));
         if let Ok(identity) = probe::identity(&self.driver, index) {
             extensions.push(Extension::identity(identity));

@@ -3,6 +3,7 @@
 //! The driver does not say who holds a context. But a user has to name the driver's library, to link
 //! with it or to open it. That includes a CUDA runtime which is linked statically.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gantry_sdk::os::{self, MappedObject};
@@ -16,22 +17,27 @@ const DRIVER_PARTS: &str = "libnvidia-";
 
 /// How many objects the process had ever loaded when a search last found nothing.
 static CLEAR_AT_LOAD_COUNT: AtomicU64 = AtomicU64::new(0);
+/// What a search has found. That user's work may outlast its library.
+static FOUND: OnceLock<String> = OnceLock::new();
 
 /// What shows that there is another user, if anything does.
-pub(crate) fn evidence(context: Context) -> Option<String> {
+pub(crate) fn evidence(context: Context) -> Option<&'static str> {
     if context.was_active {
-        return Some("the GPU's context was active before Gantry started".into());
+        return Some("the GPU's context was active before Gantry started");
+    }
+    if let Some(found) = FOUND.get() {
+        return Some(found);
     }
     let load_count = os::load_count();
     if load_count == CLEAR_AT_LOAD_COUNT.load(Ordering::Relaxed) {
         return None;
     }
-    let in_driver = context.driver.init as usize as u64;
-    let in_plugin = &raw const DRIVER_NAME as u64;
+    let in_driver = context.driver.init as usize;
+    let in_plugin = &raw const DRIVER_NAME as usize;
     let user = os::find_in_loaded_objects(|object| {
         let path = object.name.to_string_lossy();
         let is_exempt =
-            path.contains(DRIVER_PARTS) || holds(object, in_driver) || holds(object, in_plugin);
+            path.contains(DRIVER_PARTS) || object.holds(in_driver) || object.holds(in_plugin);
         (!is_exempt && names_driver(object)).then(|| path.into_owned())
     });
     match user.as_deref() {
@@ -39,14 +45,9 @@ pub(crate) fn evidence(context: Context) -> Option<String> {
             CLEAR_AT_LOAD_COUNT.store(load_count, Ordering::Relaxed);
             None
         }
-        Some("") => Some("the executable names libcuda".into()),
-        Some(path) => Some(format!("{path} names libcuda")),
+        Some("") => Some(FOUND.get_or_init(|| "the executable names libcuda".into())),
+        Some(path) => Some(FOUND.get_or_init(|| format!("{path} names libcuda"))),
     }
-}
-
-fn holds(object: &MappedObject<'_>, address: u64) -> bool {
-    let offset = address.wrapping_sub(object.base);
-    (object.segments.iter()).any(|it| (it.p_vaddr..it.p_vaddr + it.p_filesz).contains(&offset))
 }
 
 fn names_driver(object: &MappedObject<'_>) -> bool {

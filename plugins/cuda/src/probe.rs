@@ -54,6 +54,7 @@ enum Attribute {
     PciDomain = 50,
     Major = 75,
     Minor = 76,
+    PageableMemoryAccess = 88,
     StreamWrites64 = 122,
 }
 
@@ -110,6 +111,9 @@ pub(crate) fn target(driver: &Driver, index: u32) -> Result<Target> {
     target.sub_group_size = attribute(driver, device, Attribute::WarpSize)?;
     if attribute(driver, device, Attribute::KernelTimeLimit)? != 0 {
         target.flags |= GANTRY_TARGET_HAS_TIME_LIMIT;
+    }
+    if attribute(driver, device, Attribute::PageableMemoryAccess)? != 0 {
+        target.flags |= GANTRY_TARGET_REACHES_HOST_MEMORY;
     }
     if driver.version < FIRST_WITH_LARGE_PARAMETERS {
         target.max_argument_bytes = SMALL_ARGUMENT_BYTES;

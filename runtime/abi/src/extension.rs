@@ -20,6 +20,8 @@ pub const GANTRY_EXTENSION_LANGUAGE: GantryExtensionId = 4;
 pub const GANTRY_EXTENSION_NATIVE_IMAGE: GantryExtensionId = 5;
 /// `GantryTextureExtension`.
 pub const GANTRY_EXTENSION_TEXTURE: GantryExtensionId = 6;
+/// `GantryInteropExtension`.
+pub const GANTRY_EXTENSION_INTEROP: GantryExtensionId = 7;
 
 /// Faster ways to the memory of a device that has its own. Any function may be null.
 #[repr(C)]
@@ -85,6 +87,9 @@ pub struct GantryTargetExtension {
 pub const GANTRY_TARGET_HAS_TIME_LIMIT: u64 = 1;
 /// The device's compiler obeys `-cl-fp32-correctly-rounded-divide-sqrt` in `GantryImage.options`.
 pub const GANTRY_TARGET_CAN_DIVIDE_EXACTLY: u64 = 2;
+/// Kernels and copies reach all of the host's memory at its own addresses, if more slowly than the
+/// device's. OpenMP's `requires unified_shared_memory` needs this.
+pub const GANTRY_TARGET_REACHES_HOST_MEMORY: u64 = 4;
 
 /// What tells a device apart from others of its model, and its vendor's own queries.
 #[repr(C)]
@@ -218,3 +223,35 @@ pub const GANTRY_CHANNEL_SNORM8: GantryChannelType = 3;
 pub const GANTRY_CHANNEL_SNORM16: GantryChannelType = 4;
 pub const GANTRY_CHANNEL_HALF: GantryChannelType = 5;
 pub const GANTRY_CHANNEL_FLOAT: GantryChannelType = 6;
+
+/// The vendor's own handles, with which a program calls that vendor's libraries. All functions are
+/// required. A native queue holds only the program's work, and the host orders that by waiting.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryInteropExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// Bit N says that the handles suit the foreign runtime with OpenMP's number N, such as 1 for CUDA.
+    pub runtimes: u64,
+    /// Gives the handles of the device and of its context.
+    pub handles: Option<
+        unsafe extern "C" fn(
+            device: *mut c_void,
+            native_device: *mut u64,
+            native_context: *mut u64,
+        ) -> GantryStatus,
+    >,
+    /// Makes the device the one that the vendor's libraries use on the calling thread.
+    pub make_current: Option<unsafe extern "C" fn(device: *mut c_void) -> GantryStatus>,
+    /// Makes a native queue, whose handle is not zero.
+    pub queue_create:
+        Option<unsafe extern "C" fn(device: *mut c_void, queue: *mut u64) -> GantryStatus>,
+    /// Gives 1 if a native queue has no unfinished work, and otherwise 0. The program may have made
+    /// the queue itself. Zero stands for the one that the vendor's libraries use by default.
+    pub queue_is_idle: Option<
+        unsafe extern "C" fn(device: *mut c_void, queue: u64, is_idle: *mut u32) -> GantryStatus,
+    >,
+    /// Destroys a queue from `queue_create`.
+    pub queue_destroy:
+        Option<unsafe extern "C" fn(device: *mut c_void, queue: u64) -> GantryStatus>,
+}

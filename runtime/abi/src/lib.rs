@@ -117,6 +117,7 @@ growable!(
     GantryCopy,
     GantryMemoryExtension,
     GantryTextureExtension,
+    GantryInteropExtension,
     GantryTargetExtension,
     GantryIdentityExtension,
     GantryLanguageExtension,

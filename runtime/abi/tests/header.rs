@@ -33,6 +33,7 @@ fn generate() -> String {
         "GantryLanguageExtension",
         "GantryNativeImageExtension",
         "GantryTextureExtension",
+        "GantryInteropExtension",
     ];
     config.export.include = unreached.map(String::from).into();
     let bindings = cbindgen::Builder::new()

@@ -58,8 +58,8 @@ use gantry_os::sync;
 use support::{error, exit, process, unattended};
 
 pub use device::{
-    Device, DeviceInfo, DeviceKind, Extensions, Identity, LanguageChanges, LossListener,
-    NativeImage, check_usable,
+    Device, DeviceInfo, DeviceKind, Extensions, Identity, Interop, LanguageChanges, LossListener,
+    NativeImage, NativeQueue, check_usable,
 };
 pub use gantry_abi as abi;
 pub use gantry_os::{ReserveAllocator, installation_root, now_ns, with_default_float_mode};

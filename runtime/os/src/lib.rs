@@ -11,6 +11,7 @@ pub mod limits;
 mod loaded_objects;
 mod location;
 mod memory;
+mod pool;
 mod shared_object;
 pub mod sync;
 mod thread;
@@ -25,6 +26,7 @@ pub use loaded_objects::{
 };
 pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
+pub use pool::Pool;
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};
 pub use thread::{spawn, stack_bounds};
 

@@ -24,7 +24,7 @@ impl MappedObject<'_> {
         segments.filter(move |it| (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset))
     }
 
-    fn holds(&self, address: usize) -> bool {
+    pub fn holds(&self, address: usize) -> bool {
         self.segments_at(address)
             .any(|it| it.p_type == libc::PT_LOAD)
     }

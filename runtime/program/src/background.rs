@@ -1,34 +1,20 @@
-//! The threads that wait for the compiler. They exist only while there is something to build.
-
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+//! The threads that wait for the compiler.
 
 use gantry_core::exit_gate;
-use gantry_os::fork::PerProcess;
-use gantry_os::sync::Mutex;
-
-type Job = Box<dyn FnOnce() + Send>;
+use gantry_os::{Pool, limits};
 
 /// For code that a launch is waiting for.
-static NEEDED: Pool = Pool::new(16, 1);
+static NEEDED: Pool = Pool::new("gantry-build");
+const MAX_NEEDED_THREADS: usize = 16;
+
 /// For what the application can do without, so it keeps most of the cores.
-static OPTIONAL: Pool = Pool::new(4, 4);
-
-struct Pool {
-    max_threads: usize,
-    cores_per_thread: usize,
-    state: PerProcess<Mutex<State>>,
-}
-
-#[derive(Default)]
-struct State {
-    jobs: VecDeque<Job>,
-    threads: usize,
-}
+static OPTIONAL: Pool = Pool::new("gantry-build");
+const MAX_OPTIONAL_THREADS: usize = 4;
+const CORES_PER_OPTIONAL_THREAD: usize = 4;
 
 /// Runs `job` whatever happens: on this thread, if no other can be had.
 pub(crate) fn run_needed(job: impl FnOnce() + Send + 'static) {
-    if let Some(job) = NEEDED.add(Box::new(job)) {
+    if let Some(job) = NEEDED.add(limits::threads().min(MAX_NEEDED_THREADS), Box::new(job)) {
         job();
     }
 }
@@ -41,42 +27,8 @@ pub(crate) fn run_optional(job: impl FnOnce() + Send + 'static) {
             job();
         }
     };
-    let left = OPTIONAL.add(Box::new(job));
-    OPTIONAL.state.lock().jobs.extend(left);
-}
-
-impl Pool {
-    const fn new(max_threads: usize, cores_per_thread: usize) -> Self {
-        Self {
-            max_threads,
-            cores_per_thread,
-            state: PerProcess::new(),
-        }
-    }
-
-    /// Gives the job back if there is no thread to run it.
-    fn add(&'static self, job: Job) -> Option<Job> {
-        let most =
-            (gantry_os::limits::threads() / self.cores_per_thread).clamp(1, self.max_threads);
-        let mut state = self.state.lock();
-        if state.threads < most && gantry_os::spawn("gantry-build", || self.serve()).is_ok() {
-            state.threads += 1;
-        }
-        if state.threads == 0 {
-            return Some(job);
-        }
-        state.jobs.push_back(job);
-        None
-    }
-
-    fn serve(&self) {
-        let mut state = self.state.lock();
-        while let Some(job) = state.jobs.pop_front() {
-            drop(state);
-            // The panic hook has reported it, and dropping the job fails what waits for it.
-            let _ = catch_unwind(AssertUnwindSafe(job));
-            state = self.state.lock();
-        }
-        state.threads -= 1;
+    let threads = (limits::threads() / CORES_PER_OPTIONAL_THREAD).clamp(1, MAX_OPTIONAL_THREADS);
+    if let Some(job) = OPTIONAL.add(threads, Box::new(job)) {
+        OPTIONAL.postpone(job);
     }
 }

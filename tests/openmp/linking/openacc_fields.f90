@@ -12,7 +12,7 @@ program main
   integer :: i, term, probe(1)
   real(8) :: doubled(1000)
 
-  if (acc_get_device_type() == acc_device_host) error stop "there is no device"
+  if (acc_get_property(0, acc_get_device_type(), acc_property_memory) == 0) error stop "there is no device"
   probe = 0
   !$acc serial copyin(probe)
   probe(1) = 1

@@ -18,7 +18,7 @@ int main(void) {
     int probe[1] = {0};
 #pragma acc serial copyin(probe)
     *(volatile int *)probe = 1;
-    CHECK(acc_get_device_type() != acc_device_host);
+    CHECK(acc_get_property(0, acc_get_device_type(), acc_property_memory) > 0);
     puts(probe[0] ? "shared memory" : "own memory");
 
     for (int digit = 2; digit <= 4; digit++) {

@@ -97,11 +97,13 @@ pub fn compile_foreign(module: &Module<'_>, processor: &str) -> Result<Vec<u8>> 
     }
     let machine = machine(processor)?;
     machine.adopt(module);
+    crate::link_text(module, include_str!("stdio.ll"), &machine)?;
     crate::foreign_math::supply(module, |library| {
         memory::freeze_layouts(&library);
         let library = spaces::renumber(library)?;
         machine.adopt(&library);
         memory::move_variables_to_scratch(&library);
+        rename_scopes(&library);
         Ok(library)
     })?;
     // Clang 19 gives AMD's kernels NVIDIA's annotation too, which LLVM reads as their convention.

@@ -194,6 +194,7 @@ pub fn compile_foreign(module: &Module<'_>, architecture: &str) -> Result<Vec<u8
     let version = module.functions().into_iter().filter_map(ptx_version).max();
     let machine = machine(architecture, version)?;
     machine.adopt(module);
+    crate::link_text(module, include_str!("stdio.ll"), &machine)?;
     foreign_math::supply(module, |library| {
         let library = spaces::renumber(library)?;
         machine.adopt(&library);

@@ -4,9 +4,12 @@
 //! questions about its device, keeps devices in use for exit handlers, and completes libgomp's support
 //! for devices that run host code.
 
+mod device_types;
 mod directives;
 mod exit;
 mod lookup;
+mod nowait;
+mod route;
 mod routines;
 mod stand_ins;
 mod trampoline;

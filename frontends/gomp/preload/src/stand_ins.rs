@@ -91,6 +91,9 @@ static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *mut c_char, *const *mut 
 
 /// Starts the program again with the stand-in preloaded, if the loader has found LLVM's runtime.
 unsafe extern "C" fn take_over(_: c_int, _: *const *mut c_char, environment: *const *mut c_char) {
+    if has_thread_sanitizer() {
+        return;
+    }
     let Some((runtime, stand_in)) = loaded_clang_runtime() else {
         return;
     };
@@ -118,6 +121,25 @@ unsafe extern "C" fn take_over(_: c_int, _: *const *mut c_char, environment: *co
             start_again(&settings);
         }
     }
+}
+
+// Stable Rust has no weak references.
+std::arch::global_asm!(
+    ".weak __tsan_init",
+    ".pushsection .data.rel.ro",
+    ".balign 8",
+    ".hidden GANTRY_TSAN_INIT",
+    ".globl GANTRY_TSAN_INIT",
+    "GANTRY_TSAN_INIT: .8byte __tsan_init",
+    ".popsection",
+);
+
+/// It stands in front of the C library, and crashes if that is called before it has started.
+fn has_thread_sanitizer() -> bool {
+    unsafe extern "C" {
+        safe static GANTRY_TSAN_INIT: usize;
+    }
+    GANTRY_TSAN_INIT != 0
 }
 
 /// Its path, and that of its stand-in.

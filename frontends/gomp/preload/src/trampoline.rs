@@ -3,10 +3,12 @@
 /// A call that has been intercepted, as its trampoline has laid it out on the stack.
 #[repr(C)]
 pub(crate) struct Call {
-    /// The first six. Any others stay where they are.
+    /// The first six.
     pub(crate) arguments: [usize; 6],
     _vector_count: usize,
     pub(crate) return_address: usize,
+    /// It means something only if the function has that many.
+    pub(crate) seventh_argument: usize,
 }
 
 /// Exports `$name`, which lets `$hook` change the arguments and then jumps to what that returns.

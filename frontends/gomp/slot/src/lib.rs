@@ -38,16 +38,15 @@ macro_rules! forward {
 
 forward! {
     version get_name get_caps get_type get_num_devices init_device fini_device
-    load_image unload_image alloc free host2dev dev2host dev2dev memset run
+    load_image unload_image alloc free host2dev dev2host dev2dev memset run async_run
+    interop get_interop_int get_interop_ptr get_interop_str get_interop_type_desc
+    openacc_cuda_get_current_device openacc_cuda_get_current_context
+    openacc_cuda_get_stream openacc_cuda_set_stream
     openacc_exec openacc_create_thread_data openacc_destroy_thread_data openacc_get_property
     openacc_async_construct openacc_async_destruct openacc_async_test openacc_async_synchronize
     openacc_async_serialize openacc_async_queue_callback openacc_async_exec
     openacc_async_host2dev openacc_async_dev2host openacc_async_dev2dev
 }
-
-/// Lets the preloaded library tell this plugin from GCC's own.
-#[unsafe(no_mangle)]
-static GANTRY_GOMP_SLOT: u8 = 0;
 
 static TARGETS: [AtomicPtr<c_void>; NAMES.len()] =
     [const { AtomicPtr::new(unavailable as *mut c_void) }; NAMES.len()];

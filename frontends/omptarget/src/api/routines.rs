@@ -3,7 +3,6 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use gantry_core::abi::GANTRY_CAN_USE_HOST_MEMORY;
 use gantry_core::log::{self, Level};
 use gantry_core::{Allocation, MemoryKind, Result};
 
@@ -132,7 +131,7 @@ export! {
     }
 
     fn omp_target_is_accessible(pointer: u64, _size: usize, device: c_int) -> c_int {
-        let reaches = |target: &Target| target.device.info().can(GANTRY_CAN_USE_HOST_MEMORY);
+        let reaches = |target: &Target| target.device.reaches_host_memory();
         let target = find("omp_target_is_accessible", device);
         (pointer != 0 && target.is_some_and(|target| target.is_none_or(reaches))).into()
     }

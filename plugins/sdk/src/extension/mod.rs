@@ -2,6 +2,7 @@
 //! in the ABI. A plugin lists its own in [`Plugin::extensions`](crate::Plugin::extensions).
 
 mod identity;
+mod interop;
 mod language;
 mod memory;
 mod native_image;
@@ -17,6 +18,7 @@ use gantry_abi::GantryExtensionId;
 
 use crate::lock;
 pub use identity::Identity;
+pub use interop::Interop;
 pub use language::Language;
 pub use memory::{Memory, Unpinned};
 pub use native_image::NativeImage;

@@ -3,6 +3,7 @@
 mod activity;
 mod extensions;
 mod info;
+mod interop;
 mod lifecycle;
 mod peers;
 mod per_device;
@@ -27,6 +28,7 @@ use crate::{Error, ErrorKind, Result, callbacks, exit, exit_gate, process};
 pub(crate) use activity::{Activity, name_of_copy};
 pub use extensions::{Extensions, Identity, LanguageChanges, NativeImage};
 pub use info::{DeviceInfo, DeviceKind};
+pub use interop::{Interop, NativeQueue};
 use lifecycle::{Lifecycle, Phase};
 use peers::Peers;
 pub(crate) use per_device::PerDevice;
@@ -54,6 +56,7 @@ struct Shared {
     extensions: Extensions,
     memory_extension: GantryMemoryExtension,
     texture_extension: GantryTextureExtension,
+    interop_extension: GantryInteropExtension,
     lifecycle: Lifecycle,
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
@@ -107,6 +110,8 @@ impl Device {
             memory_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_MEMORY) },
             // SAFETY: that is the extension's table.
             texture_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_TEXTURE) },
+            // SAFETY: that is the extension's table.
+            interop_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_INTEROP) },
             info,
             extensions,
             lifecycle: Lifecycle::new(),
@@ -222,6 +227,12 @@ impl Device {
     /// Whether it has [mirrored](crate::MemoryKind::Mirrored) memory.
     pub fn can_mirror(self) -> bool {
         self.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
+    }
+
+    /// Whether its kernels can use any of the host's addresses.
+    pub fn reaches_host_memory(self) -> bool {
+        self.info().uses_host_memory()
+            || self.extensions().target.flags & GANTRY_TARGET_REACHES_HOST_MEMORY != 0
     }
 
     /// Whether its plugin offers [textures](crate::Texture).

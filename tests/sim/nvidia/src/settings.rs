@@ -14,6 +14,8 @@ pub struct Settings {
     pub has_time_limit: bool,
     pub has_stream_writes: bool,
     pub has_peers: bool,
+    /// Kernels can use pageable memory.
+    pub reaches_host: bool,
     pub init_status: Status,
     pub launch_status: Status,
     pub register_status: Status,
@@ -36,6 +38,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         has_time_limit: false,
         has_stream_writes: true,
         has_peers: true,
+        reaches_host: false,
         init_status: Status::SUCCESS,
         launch_status: Status::SUCCESS,
         register_status: Status::SUCCESS,
@@ -63,6 +66,7 @@ impl Settings {
             ("time-limit", _) => self.has_time_limit = true,
             ("no-stream-writes", _) => self.has_stream_writes = false,
             ("no-peers", _) => self.has_peers = false,
+            ("pageable", _) => self.reaches_host = true,
             ("report", _) => self.reports_at_exit = true,
             _ => stop!("unknown option '{option}'"),
         }

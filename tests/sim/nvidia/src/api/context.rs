@@ -85,6 +85,17 @@ extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> Status {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
+    call("cuCtxSetCurrent", || {
+        STACK.with_borrow_mut(|stack| {
+            stack.pop();
+            stack.push(gpu_of(context));
+        });
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuCtxPopCurrent_v2(context: Option<&mut MaybeUninit<Handle>>) -> Status {
     call("cuCtxPopCurrent", || {
         let Some(popped) = STACK.with_borrow_mut(|stack| stack.pop()) else {

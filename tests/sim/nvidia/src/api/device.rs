@@ -128,6 +128,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
     const PCI_DOMAIN: c_int = 50;
     const MAJOR: c_int = 75;
     const MINOR: c_int = 76;
+    const PAGEABLE_ACCESS: c_int = 88;
     const REGISTERED_KEEPS_ADDRESS: c_int = 91;
     const REGISTERS_HOST_MEMORY: c_int = 99;
     const STREAM_WRITES: c_int = 122;
@@ -147,6 +148,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
         MAJOR => SETTINGS.capability as u32 / 10,
         MINOR => SETTINGS.capability as u32 % 10,
         STREAM_WRITES => SETTINGS.has_stream_writes.into(),
+        PAGEABLE_ACCESS => SETTINGS.reaches_host.into(),
         INTEGRATED | PCI_DEVICE | PCI_DOMAIN => 0,
         COPIES_OVERLAP | COPY_ENGINES => 1,
         MAPS_HOST_MEMORY | UNIFIED_ADDRESSING => 1,

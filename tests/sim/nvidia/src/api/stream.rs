@@ -1,20 +1,32 @@
 //! Streams and events.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_uint;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::{Handle, Out, Table, in_context};
+use crate::gpu::Gpu;
 use crate::settings::SETTINGS;
 use crate::status::{Result, Status};
 use crate::stream::{Event, Stream};
 use crate::{counters, transfer};
 
+const DEFAULT_STREAM: Handle = 0;
 const EVENT_DISABLE_TIMING: c_uint = 2;
 
-/// The default stream is not among them: Gantry leaves that to the application.
 static STREAMS: Table<Stream> = Table::new("stream");
 static EVENTS: Table<Event> = Table::new("event");
+
+/// No other stream synchronises with it.
+fn default_stream(gpu: &'static Gpu) -> Result<Arc<Stream>> {
+    static HANDLES: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+    let handle = match HANDLES.lock().unwrap().entry(gpu.index) {
+        Entry::Occupied(known) => *known.get(),
+        Entry::Vacant(unknown) => *unknown.insert(STREAMS.add(Stream::new(gpu)?)),
+    };
+    Ok(STREAMS.get(handle))
+}
 
 /// Runs a call on a stream of the current context.
 pub fn in_stream(
@@ -23,7 +35,10 @@ pub fn in_stream(
     body: impl FnOnce(&Stream) -> Result,
 ) -> Status {
     in_context(name, |gpu| {
-        let stream = STREAMS.get(stream);
+        let stream = match stream {
+            DEFAULT_STREAM => default_stream(gpu)?,
+            _ => STREAMS.get(stream),
+        };
         gpu.require_own("stream", stream.gpu);
         body(&stream)
     })

@@ -11,6 +11,7 @@ use super::thread::Thread;
 use super::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW};
 use crate::POISON;
 use crate::memory::{self, Place};
+use crate::settings::SETTINGS;
 use crate::status::{Result, Status};
 
 /// Shared or local memory, or a kernel's parameters. It is aligned for any access.
@@ -60,7 +61,10 @@ impl Block<'_> {
         let allocation: &Arc<_> = match known {
             Some(allocation) => allocation,
             None => {
-                let found = memory::find(address).filter(|it| it.contains(address, size))?;
+                let Some(found) = memory::find(address) else {
+                    return SETTINGS.reaches_host.then(|| Place::plain(address));
+                };
+                let found = Some(found).filter(|it| it.contains(address, size))?;
                 self.allocations.push_mut(found)
             }
         };
