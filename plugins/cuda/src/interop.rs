@@ -28,9 +28,9 @@ impl Interop for CudaDevice {
 
     fn create_native_queue(&self) -> Result<u64> {
         let mut stream = Handle::default();
+        let context = self.context;
         // SAFETY: the output is a valid place.
-        (self.context)
-            .call(|cuda| unsafe { (cuda.stream_create)(&mut stream, STREAM_BLOCKING) })?;
+        context.call(|cuda| unsafe { (cuda.stream_create)(&mut stream, STREAM_BLOCKING) })?;
         Ok(stream.0 as u64)
     }
 
