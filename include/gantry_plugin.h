@@ -97,6 +97,9 @@
 // still counts as completed only once they have.
 #define GANTRY_LAUNCH_INDEPENDENT 4
 
+// A hint for a `GANTRY_IMAGE_HOST_FUNCTION`: the thread that is about to wait for it may run it.
+#define GANTRY_LAUNCH_ON_ANY_THREAD 8
+
 // A hint: the calling thread is about to wait for this copy, and so is the best one to perform it.
 #define GANTRY_COPY_AWAITED 1
 
@@ -786,7 +789,7 @@ typedef struct GantryInteropExtension {
 
 // A function of the running program, always foreign: the one part's `data` is its address. It is
 // found under any name and called like a kernel of a shared object, but only on a thread of the
-// plugin's, so that it inherits nothing from the caller's.
+// plugin's, so that it inherits nothing from the caller's. `GANTRY_LAUNCH_ON_ANY_THREAD` lifts that.
 #define GANTRY_IMAGE_HOST_FUNCTION 4
 
 // PTX text, with or without a final NUL. Several parts are linked together. Unless foreign, the

@@ -191,8 +191,10 @@ impl Target {
         Ok(())
     }
 
-    fn launch(&self, prepared: Prepared, afterwards: Option<Operation>) -> Result<()> {
+    fn launch(&self, mut prepared: Prepared, afterwards: Option<Operation>) -> Result<()> {
         self.await_default_queue()?;
+        // A thread that only waited would take a core from the region's own threads.
+        prepared.launch.is_for_any_thread = true;
         let launch = Operation::Launch(prepared.launch);
         match afterwards {
             Some(afterwards) => self.device.execute(&mut [launch, afterwards]),

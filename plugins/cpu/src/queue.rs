@@ -289,7 +289,7 @@ impl Queue for CpuQueue {
             } => Work::Call {
                 address,
                 words: native::words(launch),
-                needs_own_thread,
+                needs_own_thread: needs_own_thread && !launch.is_for_any_thread,
             },
         })
     }

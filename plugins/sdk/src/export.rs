@@ -379,6 +379,7 @@ unsafe extern "C" fn run<Q: Queue>(
             is_timed: raw.flags & GANTRY_LAUNCH_TIMED != 0,
             may_wait: raw.flags & GANTRY_LAUNCH_MAY_WAIT != 0,
             is_independent: raw.flags & GANTRY_LAUNCH_INDEPENDENT != 0,
+            is_for_any_thread: raw.flags & GANTRY_LAUNCH_ON_ANY_THREAD != 0,
         };
         borrow::<Q>(queue).run(borrow(raw.kernel), &launch)
     })

@@ -136,6 +136,8 @@ pub struct Launch<'a> {
     pub may_wait: bool,
     /// It may run beside the queue's earlier operations, but completes after them.
     pub is_independent: bool,
+    /// See [`GANTRY_LAUNCH_ON_ANY_THREAD`](crate::abi::GANTRY_LAUNCH_ON_ANY_THREAD).
+    pub is_for_any_thread: bool,
 }
 
 /// A pattern to repeat over device memory.

@@ -25,7 +25,7 @@ pub const GANTRY_IMAGE_X86_OBJECT: GantryImageKind = 1;
 pub const GANTRY_IMAGE_SHARED_OBJECT: GantryImageKind = 2;
 /// A function of the running program, always foreign: the one part's `data` is its address. It is
 /// found under any name and called like a kernel of a shared object, but only on a thread of the
-/// plugin's, so that it inherits nothing from the caller's.
+/// plugin's, so that it inherits nothing from the caller's. `GANTRY_LAUNCH_ON_ANY_THREAD` lifts that.
 pub const GANTRY_IMAGE_HOST_FUNCTION: GantryImageKind = 4;
 /// PTX text, with or without a final NUL. Several parts are linked together. Unless foreign, the
 /// entry `gantry_kernel_NAME` takes two byte arrays by value: the `GantryGrid`, then the argument

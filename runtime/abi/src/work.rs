@@ -57,6 +57,8 @@ pub const GANTRY_LAUNCH_MAY_WAIT: u64 = 2;
 /// A hint: the launch needs nothing from its queue's earlier operations, so it may run beside them. It
 /// still counts as completed only once they have.
 pub const GANTRY_LAUNCH_INDEPENDENT: u64 = 4;
+/// A hint for a `GANTRY_IMAGE_HOST_FUNCTION`: the thread that is about to wait for it may run it.
+pub const GANTRY_LAUNCH_ON_ANY_THREAD: u64 = 8;
 
 /// Which sides of a copy are on the device.
 pub type GantryCopyDirection = u64;

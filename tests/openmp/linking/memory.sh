@@ -44,7 +44,7 @@ has own "${clang[@]}" -DLINK "$here/by_name.c"
 has own "${clang[@]}" -DPOINTER "$here/variables.c"
 
 for level in -O0 -O2; do
-  for way in ON_REGION ONE_CONSTANT IN_MEMBER ON_PARALLEL_REGION IN_LOOP THROUGH_POINTER UNROLLED IN_LIBRARY STEPPING IN_CALLEE; do
+  for way in ON_REGION ONE_CONSTANT IN_MEMBER PART_OF_STRUCT ON_PARALLEL_REGION IN_LOOP THROUGH_POINTER UNROLLED IN_LIBRARY STEPPING IN_CALLEE; do
     has shared "${gcc[@]}" $level -D$way "$here/rows.c"
   done
   has own "${gcc[@]}" $level -DATTACHED "$here/rows.c"

@@ -1,5 +1,5 @@
 /* Arrays of pointers, whose rows gcc maps without attaching them. Each -D chooses one way to do that.
- * With -DATTACHED it uses only what gcc does attach, or needs no attachment. */
+ * With -DATTACHED it needs no attachment. */
 #include "memory.h"
 
 enum { ROWS = 4, N = 8 };
@@ -32,12 +32,18 @@ int main(int count, char **unused) {
         table[1][j] += j;
     last = 1;
 #elif defined ATTACHED
-    struct Row row = {rows[1], N};
     long places[N] = {0, 1, 2, 3, 4, 5, 6, 7};
-    double *second = rows[2];
-#pragma omp target teams distribute parallel for map(row, row.values[0 : n], second[first : n - first])
+    double *one = rows[1], *other = rows[2];
+#pragma omp target data map(one[0 : n])
+#pragma omp target teams distribute parallel for map(other[first : n - first])
     for (int j = first; j < n; j++)
-        row.values[j] += j, second[places[j]] += j;
+        one[j] += j, other[places[j]] += j;
+#elif defined PART_OF_STRUCT
+    struct Row row = {rows[1], n};
+#pragma omp target map(to : row.length) map(row.values[0 : n])
+    for (int j = 0; j < row.length; j++)
+        row.values[j] += j;
+    last = 1;
 #elif defined ONE_CONSTANT
 #pragma omp target data map(rows[1][2 : 6])
 #pragma omp target

@@ -11,7 +11,7 @@ use std::ops::Range;
 use object::{Object, ObjectKind, ObjectSegment, ObjectSymbol};
 
 use super::device_copy::DeviceCopy;
-use super::pointer_arrays::{self, Followed};
+use super::pointer_arrays::{self, Pointers};
 use super::reach::{Code, Follow, Reach};
 use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
 
@@ -22,19 +22,6 @@ const POINTER_BYTES: u64 = 8;
 
 /// libgomp refuses these on a device that shares memory.
 const ASSOCIATIONS: [&str; 2] = ["acc_map_data", "omp_target_associate_ptr"];
-
-/// These map data for later regions.
-const DATA_CONSTRUCTS: [&str; 9] = [
-    "GOMP_target_data",
-    "GOMP_target_enter_exit_data",
-    "GOACC_data_start",
-    "GOACC_enter_",
-    "acc_copyin",
-    "acc_create",
-    "acc_pcopyin",
-    "acc_pcreate",
-    "acc_present_or_",
-];
 
 /// Why the devices must share the host's memory.
 pub(super) type Doubt = String;
@@ -56,12 +43,7 @@ pub(super) fn separate(
     }
     let has_variables = files.iter().any(|file| !file.variables().is_empty());
     let has_links = (files.iter().flat_map(ObjectFile::variables)).any(|it| it.is_link);
-    let imports = |prefixes: &[&str]| {
-        let is_wanted = |name: &str| prefixes.iter().any(|it| name.starts_with(it));
-        files.iter().any(|file| file.imports(is_wanted))
-    };
-    let associates = imports(&ASSOCIATIONS);
-    let doubts_members = imports(&DATA_CONSTRUCTS) && !associates;
+    let associates = (files.iter()).any(|file| file.imports(|name| ASSOCIATIONS.contains(&name)));
     // Shared memory would certainly fail such a program, which outweighs what it only might do.
     let needs_own_memory = !has_variables && associates;
     let mut copies: Vec<Vec<DeviceCopy>> = (0..device_count).map(|_| Vec::new()).collect();
@@ -90,7 +72,7 @@ pub(super) fn separate(
         )
         .map_err(blame)?;
         if !needs_own_memory {
-            check_pointer_arrays(file, &code, doubts_members).map_err(blame)?;
+            check_pointers(file, &code, associates).map_err(blame)?;
         }
         check_symbols(file, &reach.symbols, &files).map_err(blame)?;
         if variables.is_empty() {
@@ -171,28 +153,22 @@ fn check_regions(
     )
 }
 
-/// A row that a region's own clause maps shows in its code. One that was mapped before looks like a
-/// struct's member there.
-fn check_pointer_arrays(
-    file: &ObjectFile<'_>,
-    code: &Code<'_>,
-    doubts_members: bool,
-) -> Result<(), Doubt> {
+/// An older gcc attaches no row of an array of pointers, and no member of a struct that is mapped in
+/// part. Members are attached often enough that a program which `associates` is better off unshared.
+fn check_pointers(file: &ObjectFile<'_>, code: &Code<'_>, associates: bool) -> Result<(), Doubt> {
     let oldest = gcc_versions(file).into_iter().min();
-    if oldest.is_some_and(|version| version >= FIRST_GCC_THAT_ATTACHES_ROWS) {
-        return Ok(());
-    }
-    match pointer_arrays::followed_by(&file.regions(), code) {
-        Followed::None => Ok(()),
-        // Fortran has no array of bare pointers.
-        Followed::MembersOrRows => doubt_if(
-            doubts_members && !file.has_only_fortran_regions(),
-            "has regions that follow pointers in mapped data, which gcc may not have attached",
-        ),
-        Followed::Rows => {
-            Err("has regions that use an array of pointers, whose rows gcc does not attach".into())
-        }
-    }
+    let attaches = oldest.is_some_and(|version| version >= FIRST_GCC_THAT_ATTACHES_ROWS);
+    let doubted = if associates {
+        Pointers::Rows
+    } else {
+        Pointers::Any
+    };
+    doubt_if(
+        !attaches
+            && !file.has_only_fortran_regions()
+            && pointer_arrays::are_followed_by(&file.regions(), code, doubted),
+        "has regions that follow pointers in mapped data, which gcc may not have attached",
+    )
 }
 
 /// Doubts a symbol that the dynamic loader may find in another of the program's objects.

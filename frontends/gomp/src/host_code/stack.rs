@@ -57,7 +57,13 @@ fn own_stack() -> Range<usize> {
 
 /// Runs `body` with `bytes` of stack, or as much as the system grants.
 pub(super) fn run_with(bytes: usize, body: impl FnOnce()) {
-    let left = (psm::stack_pointer() as usize).saturating_sub(own_stack().start);
+    // Nothing is known of a coroutine's stack.
+    let (own, here) = (own_stack(), psm::stack_pointer() as usize);
+    let left = if own.contains(&here) {
+        here - own.start
+    } else {
+        0
+    };
     if left + SLACK_BYTES >= bytes {
         return body();
     }

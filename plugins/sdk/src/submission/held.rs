@@ -76,6 +76,7 @@ impl<Q: DriverQueue> HeldOperation<Q> {
                     is_timed: held.is_timed,
                     may_wait: held.may_wait,
                     is_independent: false,
+                    is_for_any_thread: false,
                 };
                 // SAFETY: the promise made to `run`.
                 body(&Operation::Run(unsafe { held.kernel.as_ref() }, &launch))

@@ -115,6 +115,7 @@ fn launch(queue: &Tested, tag: u64) -> Result<()> {
         is_timed: false,
         may_wait: false,
         is_independent: false,
+        is_for_any_thread: false,
     };
     // SAFETY: the driver touches no memory.
     unsafe { queue.run(&(), &launch) }

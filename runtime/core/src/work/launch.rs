@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gantry_abi::{
-    GANTRY_LAUNCH_INDEPENDENT, GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_TIMED, GantryLaunch, Growable,
+    GANTRY_LAUNCH_INDEPENDENT, GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_ON_ANY_THREAD,
+    GANTRY_LAUNCH_TIMED, GantryLaunch, Growable,
 };
 use smallvec::SmallVec;
 
@@ -99,6 +100,8 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Local memory for each group, beyond what the kernel declares.
     pub dynamic_local_bytes: u64,
+    /// Lets the thread that is about to wait for a host function run it.
+    pub is_for_any_thread: bool,
     /// A buffer that the kernel writes to, and whose address it finds in its `GantryGrid`.
     pub context_buffer: Option<Buffer>,
     /// Called if the launch succeeds as the only operation of a queue's command. The device needs
@@ -117,6 +120,7 @@ impl Launch {
             grid,
             arguments,
             dynamic_local_bytes: 0,
+            is_for_any_thread: false,
             context_buffer: None,
             on_timed: None,
             description: None,
@@ -189,7 +193,8 @@ impl Launch {
             dynamic_local_bytes: self.dynamic_local_bytes,
             flags: flag_if(is_timed, GANTRY_LAUNCH_TIMED)
                 | flag_if(kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT)
-                | flag_if(is_independent, GANTRY_LAUNCH_INDEPENDENT),
+                | flag_if(is_independent, GANTRY_LAUNCH_INDEPENDENT)
+                | flag_if(self.is_for_any_thread, GANTRY_LAUNCH_ON_ANY_THREAD),
             ..GantryLaunch::empty()
         };
         let activity = Activity::Launch {

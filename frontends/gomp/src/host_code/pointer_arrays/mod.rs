@@ -21,16 +21,16 @@ use iced_x86::{
 use super::reach::Code;
 use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value, WORD_BYTES};
 
-/// The pointers in mapped data that regions follow.
-pub(super) enum Followed {
-    None,
-    /// The code for `rows[1][j]` is that for the member `pair.second[j]`, which gcc does attach.
-    MembersOrRows,
+/// Which pointers in mapped data to look for.
+#[derive(Clone, Copy)]
+pub(super) enum Pointers {
+    /// The code for `rows[1][j]` is that for the member `pair.second[j]`.
+    Any,
     Rows,
 }
 
 /// `regions` are addresses in memory.
-pub(super) fn followed_by(regions: &[u64], code: &Code<'_>) -> Followed {
+pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>, wanted: Pointers) -> bool {
     let mut analysis = Analysis {
         code,
         facts: InstructionInfoFactory::new(),
@@ -46,20 +46,11 @@ pub(super) fn followed_by(regions: &[u64], code: &Code<'_>) -> Followed {
     }
     while let Some(address) = analysis.pending.pop() {
         analysis.visit_block(address);
+        if analysis.has_found(wanted) {
+            return true;
+        }
     }
-    let members = &analysis.members;
-    let starts_three = |first: &i64| {
-        [1, 2]
-            .iter()
-            .all(|it| members.contains(&first.wrapping_add(it * WORD_BYTES)))
-    };
-    if analysis.addresses.contains(Traits::ROW) || members.iter().any(starts_three) {
-        Followed::Rows
-    } else if members.is_empty() {
-        Followed::None
-    } else {
-        Followed::MembersOrRows
-    }
+    false
 }
 
 struct Analysis<'code, 'a> {
@@ -75,6 +66,20 @@ struct Analysis<'code, 'a> {
 }
 
 impl Analysis<'_, '_> {
+    fn has_found(&self, wanted: Pointers) -> bool {
+        let is_member = |offset: i64| self.members.contains(&offset);
+        let starts_three = |first: &i64| {
+            [1, 2]
+                .iter()
+                .all(|it| is_member(first.wrapping_add(it * WORD_BYTES)))
+        };
+        self.addresses.contains(Traits::ROW)
+            || match wanted {
+                Pointers::Any => !self.members.is_empty(),
+                Pointers::Rows => self.members.iter().any(starts_three),
+            }
+    }
+
     fn flow_to(&mut self, address: u64, state: &State) {
         match self.states.entry(address) {
             Entry::Vacant(unknown) => _ = unknown.insert(state.clone()),
