@@ -11,7 +11,7 @@ GCC_CPU := -foffload=disable
 GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DFOR_GPU
 GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DFOR_GPU
 
-OMP_GCC_TESTS := maps objects at_exit openacc fortran_openmp fortran_openacc
+OMP_GCC_TESTS := maps objects at_exit openacc openacc_tool fortran_openmp fortran_openacc
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
 	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22 \

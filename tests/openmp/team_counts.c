@@ -5,6 +5,8 @@ enum { N = 4096, THREADS = 4, ROUNDS = 50 };
 
 int main(void) {
     static int counts[THREADS][N];
+    /* Newer libgomps give threads no default device if they start before the first such call. */
+    CHECK(omp_get_num_devices() > 0);
 #pragma omp parallel for num_threads(THREADS)
     for (int thread = 0; thread < THREADS; thread++) {
         int *own = counts[thread];

@@ -11,7 +11,7 @@ use gantry_core::{Error, ErrorKind, Operation, Place};
 use crate::failure::{self, or_end_process, reporting};
 use crate::offload_target::{AddressPair, RegisteredImage, Teams};
 use crate::target::Target;
-use crate::{interop, libgomp, lock, nowait, openacc, slot};
+use crate::{interop, libgomp, lock, nowait, openacc, profiling, slot};
 
 bitflags! {
     /// libgomp's `GOMP_OFFLOAD_CAP_*`.
@@ -196,6 +196,7 @@ extern "C" fn alloc<const SLOT: usize>(device: c_int, size: u64) -> u64 {
     reporting("mapping data", || {
         slot::target(SLOT, device)?.allocate(size)
     })
+    .inspect(|address| profiling::allocated(*address, size))
     .unwrap_or(0)
 }
 
@@ -203,6 +204,7 @@ extern "C" fn free<const SLOT: usize>(device: c_int, address: u64) -> bool {
     reporting("unmapping data", || {
         slot::target(SLOT, device)?.free(address)
     })
+    .inspect(|()| profiling::freed(address))
     .is_some()
 }
 

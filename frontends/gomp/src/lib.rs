@@ -19,6 +19,7 @@ mod nowait;
 mod nvptx;
 mod offload_target;
 mod openacc;
+mod profiling;
 mod readback;
 mod slot;
 mod target;

@@ -9,6 +9,7 @@ use gantry_os::{loaded_library, loaded_name};
 use libloading::os::unix::Library;
 
 use crate::attachment::Attachment;
+use crate::profiling;
 
 type Region = unsafe extern "C" fn(*mut c_void);
 
@@ -33,6 +34,8 @@ pub(crate) struct Libgomp {
     pub(crate) default_dimension: unsafe extern "C" fn(c_uint) -> c_int,
     pub(crate) complete_task: unsafe extern "C" fn(usize),
     pub(crate) await_tasks: extern "C" fn(),
+    pub(crate) openacc_thread: extern "C" fn() -> *const profiling::Thread,
+    pub(crate) dispatch_event: unsafe extern "C" fn(*mut c_int, &mut profiling::Event, *mut c_void),
 }
 
 static SERVED: OnceLock<Libgomp> = OnceLock::new();
@@ -97,6 +100,8 @@ fn look_up(caller: usize) -> Option<Libgomp> {
             default_dimension: *library.get(b"GOMP_PLUGIN_acc_default_dim").ok()?,
             complete_task: *library.get(b"GOMP_PLUGIN_target_task_completion").ok()?,
             await_tasks: *library.get(b"GOMP_taskwait").ok()?,
+            openacc_thread: *library.get(b"GOMP_PLUGIN_goacc_thread").ok()?,
+            dispatch_event: *library.get(b"GOMP_PLUGIN_goacc_profiling_dispatch").ok()?,
         })
     }
 }

@@ -11,6 +11,7 @@ use gantry_core::{Allocation, Command, Interop, MemoryKind, Operation, Result};
 use crate::async_queue::AsyncQueue;
 use crate::failure::{or_end_process, refusal, reporting};
 use crate::offload_target::Prepared;
+use crate::profiling::Launching;
 use crate::target::Target;
 use crate::{libgomp, lock, slot};
 
@@ -156,6 +157,7 @@ unsafe extern "C" fn exec<const SLOT: usize>(
         };
         // SAFETY: see the module's comment.
         let (prepared, _table) = unsafe { region.prepare(target) }?;
+        let _launching = Launching::begin(&prepared.launch);
         target.run(prepared)
     });
 }
@@ -179,6 +181,7 @@ unsafe extern "C" fn async_exec(
         };
         // SAFETY: see the module's comment.
         let (prepared, table) = unsafe { region.prepare(queue.target) }?;
+        let _launching = Launching::begin(&prepared.launch);
         let mut command = Command::of(Operation::Launch(prepared.launch));
         command.keep_alive = Some(Box::new((table, prepared.scratch, prepared.listener)));
         queue.enqueue(command)?;
