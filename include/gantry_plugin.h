@@ -139,7 +139,7 @@ typedef struct GantryHost {
   // Reports `GANTRY_DEVICE_LOST` from outside a hook, such as from a driver's error callback.
   // `token` is the one given to `device_init`.
   void (*device_lost)(const void *token, const char *cause);
-  // Maps and relocates a `GANTRY_IMAGE_X86_OBJECT`. On failure it has called `set_error`.
+  // Maps and relocates an object for the host's processor. On failure it has called `set_error`.
   GantryStatus (*object_load)(const uint8_t *data, size_t size, void **out_object);
   // The address of a symbol that the object defines, or null. `out_size` may be null.
   void *(*object_symbol)(void *object, const char *name, uint64_t *out_size);
@@ -467,7 +467,7 @@ typedef struct GantryGroupRun {
   uint64_t count;
 } GantryGroupRun;
 
-// A kernel of an x86-64 object.
+// A kernel of an object for the host's processor.
 //
 // Each thread that runs it needs its own scratch memory, aligned to 128 bytes and of any content.
 // That holds the dynamic local memory at offset 0, which is rounded up to a multiple of 128, and
@@ -850,6 +850,9 @@ typedef struct GantryInteropExtension {
 // One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`
 // has asked for.
 #define GANTRY_IMAGE_NATIVE 512
+
+// As `GANTRY_IMAGE_X86_OBJECT`, for AArch64. The architecture is `aarch64`.
+#define GANTRY_IMAGE_AARCH64_OBJECT 1024
 
 // The bytes of a scalar, vector, struct or sampler.
 #define GANTRY_PARAMETER_VALUE 0

@@ -76,6 +76,9 @@ fn llvm_flags(version: u32, architecture: &str) -> anyhow::Result<String> {
     if architecture.starts_with("x86-64") {
         return Ok("-fopenmp-targets=x86_64-pc-linux-gnu".into());
     }
+    if architecture == "aarch64" {
+        return Ok("-fopenmp-targets=aarch64-unknown-linux-gnu".into());
+    }
     if !["sm_", "gfx"].iter().any(|it| architecture.starts_with(it)) {
         bail!("LLVM does not offload to {architecture}");
     }
@@ -90,7 +93,7 @@ fn llvm_flags(version: u32, architecture: &str) -> anyhow::Result<String> {
 }
 
 fn gcc_flags(architecture: &str) -> anyhow::Result<String> {
-    if architecture.starts_with("x86-64") {
+    if architecture.starts_with("x86-64") || architecture == "aarch64" {
         return Ok("-foffload=disable".into());
     }
     // The driver compiles PTX for an earlier GPU for its own.

@@ -1,6 +1,6 @@
 // A complete Gantry plugin on the C header alone.
 //
-// Its device has memory of its own, and runs x86-64 code on the calling thread, so an operation
+// Its device has memory of its own, and runs host code on the calling thread, so an operation
 // has completed when its hook returns. It serves OpenCL, and OpenMP programs built by clang.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -14,6 +14,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xmmintrin.h>
+
+#ifdef __aarch64__
+#define ARCHITECTURE "aarch64"
+#define HOST_OBJECT GANTRY_IMAGE_AARCH64_OBJECT
+#else
+#define ARCHITECTURE "x86-64"
+#define HOST_OBJECT GANTRY_IMAGE_X86_OBJECT
+#endif
 
 #define MAX_PARAMETERS 256
 #define DEFAULT_FLOAT_MODE 0x1f80
@@ -61,10 +69,10 @@ static GantryStatus fini(void *plugin_or_device) { return GANTRY_OK; }
 static GantryStatus describe(void *plugin, uint32_t index, GantryDeviceInfo *info) {
   info->name = "Serial example";
   info->vendor = "Gantry";
-  info->architecture = "x86-64";
+  info->architecture = ARCHITECTURE;
   info->kind = GANTRY_DEVICE_ACCELERATOR;
   info->capabilities = GANTRY_CAN_KEEP_ADDRESSES | GANTRY_CAN_RUN_PARTIAL_GROUPS | GANTRY_CAN_FP64;
-  info->image_kinds = GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT;
+  info->image_kinds = HOST_OBJECT | GANTRY_IMAGE_SHARED_OBJECT;
   info->memory_bytes = 1 << 30;
   info->local_memory_bytes = 64 << 10;
   info->max_group_size = 1024;
@@ -110,7 +118,7 @@ static GantryStatus load_image(void *device, const GantryImage *image, void **ou
   Module *module = *out_module = calloc(1, sizeof *module);
   if (!module) return no_memory();
   GantryBytes bytes = image->parts[0];
-  GantryStatus status = image->kind == GANTRY_IMAGE_X86_OBJECT
+  GantryStatus status = image->kind == HOST_OBJECT
                             ? host->object_load(bytes.data, bytes.size, &module->object)
                             : open_library(bytes, &module->library);
   if (status != GANTRY_OK) free(module);

@@ -1,4 +1,4 @@
-// An image as clang makes one for an x86-64 device. Three parameters are passed on the stack.
+// An image as clang makes one for the cpu device. Some parameters are passed on the stack.
 
 unsigned counter = 100;
 

@@ -82,7 +82,11 @@ fn run(launch: &Launch, socket: UnixStream, mut report: PipeWriter) {
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
-        let child = libc::clone(go_between, top, flags, argument);
+        let mut child = libc::clone(go_between, top, flags, argument);
+        if child < 0 && *libc::__errno_location() == libc::EINVAL {
+            // An emulator such as qemu can only fork.
+            child = libc::clone(go_between, top, libc::SIGCHLD, argument);
+        }
         if child < 0 {
             // If this fails, the reader sees the pipe close.
             let _ = report.write_all(&(*libc::__errno_location()).to_ne_bytes());

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::Language;
 
 /// The kinds of image that the compiler makes, best first.
-const IMAGE_KINDS: [GantryImageKind; 6] = [
+const IMAGE_KINDS: [GantryImageKind; 7] = [
     GANTRY_IMAGE_X86_OBJECT,
+    GANTRY_IMAGE_AARCH64_OBJECT,
     GANTRY_IMAGE_PTX,
     GANTRY_IMAGE_AMDGPU,
     GANTRY_IMAGE_ZEBIN,
@@ -73,7 +74,7 @@ impl Properties {
             max_group_size: u32::MAX,
         };
         match image {
-            GANTRY_IMAGE_X86_OBJECT => Self {
+            GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_AARCH64_OBJECT => Self {
                 has_host_atomics: true,
                 can_divide_exactly: true,
                 ..least
@@ -122,6 +123,7 @@ impl Target {
         let is_nvidia = |capability| NVIDIA_CAPABILITIES.contains(&capability);
         let image = match name {
             "skl" | "icllp" | "tgllp" => GANTRY_IMAGE_ZEBIN,
+            "aarch64" => GANTRY_IMAGE_AARCH64_OBJECT,
             "spirv" => GANTRY_IMAGE_SPIRV,
             "bitcode" => GANTRY_IMAGE_BITCODE,
             _ if name.strip_prefix("sm_").is_some_and(is_nvidia) => GANTRY_IMAGE_PTX,

@@ -40,6 +40,13 @@ impl Backend {
         LLVMInitializeX86TargetMC,
         LLVMInitializeX86AsmPrinter
     );
+    pub const AARCH64: Self = backend!(
+        "aarch64-unknown-linux-gnu",
+        LLVMInitializeAArch64TargetInfo,
+        LLVMInitializeAArch64Target,
+        LLVMInitializeAArch64TargetMC,
+        LLVMInitializeAArch64AsmPrinter
+    );
     pub const NVPTX: Self = backend!(
         "nvptx64-nvidia-cuda",
         LLVMInitializeNVPTXTargetInfo,

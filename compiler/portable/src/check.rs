@@ -14,7 +14,7 @@ const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 const INLINE_SUFFIX: &str = ".inline";
 
 /// How the names of each vendor's intrinsics begin.
-const VENDOR_PREFIXES: [&str; 3] = ["llvm.nvvm.", "llvm.amdgcn.", "llvm.x86."];
+const VENDOR_PREFIXES: [&str; 4] = ["llvm.nvvm.", "llvm.amdgcn.", "llvm.x86.", "llvm.aarch64."];
 
 /// Finds constants in variables, tables, arguments, results and short loops, and drops the code
 /// that they turn off. Tail recursion becomes a loop. `instcombine` is left out, because it makes

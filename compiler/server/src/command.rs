@@ -19,8 +19,8 @@ usage: gantry-compiler [OPTION...] FILE
 
 Compiles one OpenCL C or .spv file and writes the result to standard output.
 
-  --target NAME     x86-64[-v2|-v3|-v4], sm_NN, gfxNNN, skl, icllp, tgllp, spirv or bitcode
-                    (default: x86-64-v3)
+  --target NAME     x86-64[-v2|-v3|-v4], aarch64, sm_NN, gfxNNN, skl, icllp, tgllp, spirv
+                    or bitcode (default: x86-64-v3)
   --features LIST   the target's comma-separated refinements
   --options TEXT    OpenCL build options
   --specialise HOW  the image of a version of the first kernel: for any groups, or for a

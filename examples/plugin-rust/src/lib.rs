@@ -1,6 +1,6 @@
 //! A complete Gantry plugin on the SDK.
 //!
-//! Its device has memory of its own, and each queue is a thread that runs x86-64 code. It serves
+//! Its device has memory of its own, and each queue is a thread that runs host code. It serves
 //! OpenCL, and OpenMP and OpenACC programs built by clang or gcc.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,12 +35,12 @@ impl Plugin for WorkerPlugin {
         let mut info = DeviceInfo::default();
         info.name = "Worker example".into();
         info.vendor = "Gantry".into();
-        info.architecture = "x86-64".into();
+        info.architecture = gantry_sdk::native::ARCHITECTURE.into();
         info.kind = GANTRY_DEVICE_ACCELERATOR;
         info.capabilities =
             GANTRY_CAN_KEEP_ADDRESSES | GANTRY_CAN_RUN_PARTIAL_GROUPS | GANTRY_CAN_FP64;
         info.image_kinds =
-            GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
+            gantry_sdk::native::OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
         info.memory_bytes = 1 << 30;
         info.local_memory_bytes = 64 << 10;
         info.max_group_size = 1024;

@@ -84,7 +84,10 @@ extern "C" fn version() -> c_uint {
     extern "C" fn version_for(caller: usize) -> c_uint {
         libgomp::serve(caller).map_or(0, |libgomp| libgomp.version)
     }
-    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym version_for)
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym version_for);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x0, lr", "b {}", sym version_for);
 }
 
 extern "C" fn get_name<const SLOT: usize>() -> *const c_char {

@@ -1,4 +1,4 @@
-//! `declare target indirect` and virtual calls on a device that runs x86-64 images.
+//! `declare target indirect` and virtual calls on a device that runs the host's kind of code.
 //!
 //! Clang's code for such a device calls a function pointer as it is. A pointer from the host would
 //! run the host's version of the function, on the host's variables. So these pointers are translated

@@ -4,16 +4,17 @@ use std::fmt;
 
 use gantry_core::abi::*;
 use gantry_core::{Device, DeviceInfo, Error, ErrorKind, Result};
+use gantry_os::processor::{ARCHITECTURE, ELF_MACHINE};
 use memchr::memmem;
 use object::LittleEndian;
-use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, EM_X86_64, FileHeader64};
+use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA, FileHeader64};
 
 /// From this ABI version on, a cubin has its architecture in the second byte of its flags.
 const CUBIN_ABI_V2: u8 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
-    X86SharedObject,
+    HostSharedObject,
     /// With its architecture, such as 90.
     Cubin(u32),
     NvptxBitcode,
@@ -43,7 +44,7 @@ impl Format {
             return Self::Unknown;
         };
         match header.e_machine.get(LittleEndian) {
-            EM_X86_64 => Self::X86SharedObject,
+            ELF_MACHINE => Self::HostSharedObject,
             EM_CUDA => {
                 let [first, second, ..] = header.e_flags.get(LittleEndian).to_le_bytes();
                 let is_v2 = header.e_ident.abi_version >= CUBIN_ABI_V2;
@@ -60,7 +61,7 @@ impl Format {
     /// The kind that a device must load, once the image has been lowered.
     pub(crate) fn kind(&self) -> GantryImageKind {
         match self {
-            Self::X86SharedObject => GANTRY_IMAGE_SHARED_OBJECT,
+            Self::HostSharedObject => GANTRY_IMAGE_SHARED_OBJECT,
             Self::Cubin(_) => GANTRY_IMAGE_CUBIN,
             Self::NvptxBitcode => GANTRY_IMAGE_PTX,
             Self::AmdBitcode | Self::AmdCodeObject(_) => GANTRY_IMAGE_AMDGPU,
@@ -96,7 +97,7 @@ impl Format {
         if self.kind() == GANTRY_IMAGE_NATIVE {
             device.extensions().native_image.flags & GANTRY_NATIVE_HAS_GPU_RUNTIME != 0
         } else {
-            *self != Self::X86SharedObject
+            *self != Self::HostSharedObject
         }
     }
 
@@ -124,7 +125,7 @@ impl Format {
 impl fmt::Display for Format {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::X86SharedObject => out.write_str("x86-64"),
+            Self::HostSharedObject => out.write_str(ARCHITECTURE),
             Self::Cubin(architecture) => write!(out, "sm_{architecture}"),
             Self::NvptxBitcode => out.write_str("nvptx64 bitcode"),
             Self::AmdBitcode => out.write_str("amdgcn bitcode"),
@@ -178,8 +179,8 @@ mod tests {
         let amd = elf(EM_AMDGPU, 3, 0, b"amdgcn-amd-amdhsa--gfx90a:xnack-\xae");
         assert_eq!(Format::of(&amd), Format::AmdCodeObject("gfx90a".into()));
         assert_eq!(
-            Format::of(&elf(183, 0, 0, b"")).to_string(),
-            "ELF for machine 183"
+            Format::of(&elf(243, 0, 0, b"")).to_string(),
+            "ELF for machine 243"
         );
         assert_eq!(Format::of(b"\x7fELF").kind(), 0);
     }

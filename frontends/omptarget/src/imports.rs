@@ -1,4 +1,4 @@
-//! Binds the imports of an x86-64 image that must not lead to the host's code and data.
+//! Binds the imports of an image for the host's processor that must not lead to the host's code and data.
 //!
 //! The dynamic loader would resolve them all in the program. But a `declare target` variable or
 //! function of another library is the one in that library's image, and `omp_get_device_num` must
@@ -42,7 +42,7 @@ const DEVICE_NUMBERS: &[extern "C" fn() -> c_int] = constants!(
 );
 
 fn damaged(error: object::Error) -> Error {
-    refusal(format_args!("the x86-64 image is damaged: {error}"))
+    refusal(format_args!("the image for the cpu is damaged: {error}"))
 }
 
 impl Exports {

@@ -39,7 +39,7 @@ impl LoadedImage {
             return Ok(None);
         };
         observers::image_loaded(target.number, library.id, bytes);
-        let (rewritten, exports) = if *format == Format::X86SharedObject {
+        let (rewritten, exports) = if *format == Format::HostSharedObject {
             (imports::bind(bytes, target)?, Exports::read(bytes)?)
         } else {
             (format.lower(bytes, info)?, Exports::default())

@@ -10,6 +10,7 @@ mod image;
 mod job;
 mod pool;
 mod probe;
+mod processor;
 mod queue;
 mod ready;
 mod transfer;

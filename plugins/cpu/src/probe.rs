@@ -5,15 +5,10 @@ use std::io::{BufRead, BufReader};
 
 use gantry_sdk::abi::*;
 use gantry_sdk::os::limits;
-use gantry_sdk::{DeviceInfo, Error, Result};
+use gantry_sdk::{DeviceInfo, Error, Result, native};
 
-/// Each level of the instruction set, with its 32-bit lanes.
-const LEVELS: [(&str, u32); 4] = [
-    ("x86-64", 4),
-    ("x86-64-v2", 4),
-    ("x86-64-v3", 8),
-    ("x86-64-v4", 16),
-];
+use crate::processor::{self, LEVELS};
+
 const MAX_DEVICES: u32 = 32;
 const MAX_THREADS: u32 = 4096;
 const MAX_GROUP_SIZE: u32 = 4096;
@@ -27,26 +22,19 @@ pub(crate) fn device_count() -> Result<u32> {
 /// One of `count` devices, which share the threads and the memory.
 pub(crate) fn describe(count: u32) -> Result<DeviceInfo> {
     let (architecture, lanes) = LEVELS[chosen_level()?];
-    let processor = first_processor();
+    let fields = first_processor();
     let field = |name: &str| {
-        let found = processor.iter().find(|(key, _)| key == name);
+        let found = fields.iter().find(|(key, _)| key == name);
         found.map(|(_, value)| value.as_str())
     };
     let threads = (limits::threads() as u32).div_ceil(count);
 
     let mut info = DeviceInfo::default();
-    info.name = field("model name").unwrap_or("x86-64 processor").into();
-    info.vendor = field("vendor_id").unwrap_or("unknown").into();
-    info.vendor_id = match info.vendor.as_str() {
-        "AuthenticAMD" => 0x1022,
-        "GenuineIntel" => 0x8086,
-        _ => 0,
-    };
+    let model = processor::model(architecture, field);
+    (info.name, info.vendor, info.vendor_id) = (model.name, model.vendor, model.vendor_id);
     info.driver_version = env!("CARGO_PKG_VERSION").into();
     info.architecture = architecture.into();
-    let mut features = extensions_beyond(architecture);
-    // Zen runs gathers and scatters as long microprograms.
-    features.extend((info.vendor == "AuthenticAMD").then(|| "slow-gathers".to_owned()));
+    let mut features = model.features;
     features.extend(
         number_from("GANTRY_CPU_LANES", MAX_GROUP_SIZE)?.map(|lanes| format!("lanes={lanes}")),
     );
@@ -63,8 +51,7 @@ pub(crate) fn describe(count: u32) -> Result<DeviceInfo> {
         | GANTRY_CAN_SURVIVE_FORKS
         | GANTRY_CAN_FP64
         | GANTRY_CAN_INT64_ATOMICS;
-    info.image_kinds =
-        GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
+    info.image_kinds = native::OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
     info.memory_bytes = limits::memory_bytes() / u64::from(count);
     info.max_allocation_bytes = info.memory_bytes / 2;
     info.local_memory_bytes = LOCAL_MEMORY_BYTES;
@@ -78,40 +65,8 @@ pub(crate) fn describe(count: u32) -> Result<DeviceInfo> {
     Ok(info)
 }
 
-fn supported_level() -> usize {
-    macro_rules! has {
-        ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-    }
-    let levels = [
-        has!("sse4.2", "ssse3", "popcnt", "cmpxchg16b"),
-        has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe"),
-        has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
-    ];
-    levels.into_iter().take_while(|present| *present).count()
-}
-
-/// Instructions that many processors of a level have, in LLVM's spelling. They speed up byte
-/// shuffles, rotations and bit counts.
-fn extensions_beyond(architecture: &str) -> Vec<String> {
-    macro_rules! present {
-        ($($feature:tt),*) => { [$(std::arch::is_x86_feature_detected!($feature).then_some($feature)),*] };
-    }
-    let found = present!(
-        "avx512vbmi",
-        "avx512vbmi2",
-        "avx512vpopcntdq",
-        "avx512bitalg",
-        "gfni"
-    );
-    let usable = found
-        .into_iter()
-        .flatten()
-        .filter(|_| architecture == "x86-64-v4");
-    usable.map(|feature| format!("+{feature}")).collect()
-}
-
 fn chosen_level() -> Result<usize> {
-    let best = supported_level();
+    let best = processor::supported_level();
     let Ok(wanted) = std::env::var("GANTRY_CPU_ARCH") else {
         return Ok(best);
     };

@@ -1,18 +1,17 @@
 //! Copies and fills as pieces of a fixed number of bytes.
 
-use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 use std::ops::Range;
 
 use gantry_sdk::Fill;
 use gantry_sdk::abi::GantryCopy;
 use gantry_sdk::native::copy_rows;
+use gantry_sdk::os::processor::copy_past_caches;
 
 /// A multiple of every pattern's size, and worth waking a thread for.
 const PIECE_BYTES: u64 = 256 << 10;
 const MAX_PATTERN_BYTES: usize = 128;
 /// A copy this large would not stay in the cache, so reading its destination first is waste.
 const UNCACHED_BYTES: u64 = 24 << 20;
-const LINE_BYTES: usize = 64;
 
 pub(crate) enum Transfer {
     Copy(GantryCopy),
@@ -55,7 +54,7 @@ impl Transfer {
                     copy.destination.address + bytes.start,
                 );
                 // SAFETY: the caller's promise, and the sides do not overlap.
-                unsafe { stream(from as _, to as _, (bytes.end - bytes.start) as usize) };
+                unsafe { copy_past_caches(from as _, to as _, (bytes.end - bytes.start) as usize) };
             }
             // SAFETY: the caller's promise.
             Self::Copy(copy) => unsafe { copy_rows(copy, bytes) },
@@ -76,47 +75,4 @@ impl Transfer {
 fn bypasses_cache(copy: &GantryCopy) -> bool {
     let distance = copy.source.address.abs_diff(copy.destination.address);
     copy.rows * copy.slices == 1 && (UNCACHED_BYTES..=distance).contains(&copy.row_bytes)
-}
-
-/// Copies with stores that go straight to memory.
-///
-/// # Safety
-///
-/// Both sides have `length` valid bytes, and do not overlap.
-unsafe fn stream(from: *const u8, to: *mut u8, length: usize) {
-    let head = to.align_offset(LINE_BYTES).min(length);
-    let tail = length - (length - head) % LINE_BYTES;
-    // SAFETY: every access is within `length`, and the streaming stores are aligned and fenced.
-    unsafe {
-        to.copy_from_nonoverlapping(from, head);
-        for at in (head..tail).step_by(LINE_BYTES) {
-            let line = from.add(at).cast::<[__m128i; 4]>().read_unaligned();
-            for (index, quarter) in line.into_iter().enumerate() {
-                _mm_stream_si128(to.add(at).cast::<__m128i>().add(index), quarter);
-            }
-        }
-        _mm_sfence();
-        to.add(tail)
-            .copy_from_nonoverlapping(from.add(tail), length - tail);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::stream;
-
-    #[test]
-    fn streams_exactly_the_range_at_any_alignment() {
-        let source: Vec<u8> = (1..=250).cycle().take(400).collect();
-        for start in 0..70 {
-            for length in [0, 1, 63, 64, 65, 128, 300] {
-                let mut target = vec![0; 400];
-                // SAFETY: both vectors hold these ranges.
-                unsafe { stream(source[3..].as_ptr(), target[start..].as_mut_ptr(), length) };
-                let mut expected = vec![0; 400];
-                expected[start..][..length].copy_from_slice(&source[3..][..length]);
-                assert_eq!(target, expected, "{length} bytes at {start}");
-            }
-        }
-    }
 }

@@ -123,7 +123,7 @@ pub struct Object {
 }
 
 impl Object {
-    /// Loads a `GANTRY_IMAGE_X86_OBJECT`. Return its error from the hook as it is: the host
+    /// Loads an object for the host's processor. Return its error from the hook as it is: the host
     /// already holds the cause.
     pub fn load(bytes: &[u8]) -> Result<Self> {
         let load = HOST.get().and_then(|host| host.object_load);

@@ -30,7 +30,7 @@ pub struct GantryHost {
     /// Reports `GANTRY_DEVICE_LOST` from outside a hook, such as from a driver's error callback.
     /// `token` is the one given to `device_init`.
     pub device_lost: Option<unsafe extern "C" fn(token: *const c_void, cause: *const c_char)>,
-    /// Maps and relocates a `GANTRY_IMAGE_X86_OBJECT`. On failure it has called `set_error`.
+    /// Maps and relocates an object for the host's processor. On failure it has called `set_error`.
     pub object_load: Option<
         unsafe extern "C" fn(
             data: *const u8,

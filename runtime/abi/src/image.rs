@@ -79,6 +79,8 @@ pub const GANTRY_IMAGE_ZEBIN: GantryImageKind = 256;
 /// One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`
 /// has asked for.
 pub const GANTRY_IMAGE_NATIVE: GantryImageKind = 512;
+/// As `GANTRY_IMAGE_X86_OBJECT`, for AArch64. The architecture is `aarch64`.
+pub const GANTRY_IMAGE_AARCH64_OBJECT: GantryImageKind = 1024;
 
 /// The image was not made by Gantry's compiler; see `GantryImageKind`.
 pub const GANTRY_IMAGE_FLAG_FOREIGN: u32 = 1;
@@ -188,7 +190,7 @@ pub struct GantryGroupRun {
     pub count: u64,
 }
 
-/// A kernel of an x86-64 object.
+/// A kernel of an object for the host's processor.
 ///
 /// Each thread that runs it needs its own scratch memory, aligned to 128 bytes and of any content.
 /// That holds the dynamic local memory at offset 0, which is rounded up to a multiple of 128, and

@@ -11,7 +11,7 @@ use gantry_os::fork::PerProcess;
 use range_alloc::RangeAllocator;
 
 use crate::chunk::Chunk;
-use crate::layout::{DATA, PAGE, TEXT};
+use crate::layout::{DATA, TEXT};
 
 /// The size of each area of a chunk, unless an object needs more. It is below that of a huge page.
 const AREA_BYTES: usize = 1 << 20;
@@ -55,7 +55,7 @@ impl Arena {
 impl Pages {
     /// Room for segments of these sizes.
     pub(crate) fn new(sizes: [usize; 2]) -> io::Result<Self> {
-        let sizes = sizes.map(|size| size.max(1).next_multiple_of(PAGE));
+        let sizes = sizes.map(|size| size.max(1).next_multiple_of(rustix::param::page_size()));
         let mut arenas = arenas();
         if let Some(pages) = arenas.iter_mut().rev().find_map(|arena| arena.take(sizes)) {
             return Ok(pages);

@@ -58,7 +58,10 @@ impl Chunk {
         };
         mapping.protect(pages.clone(), READ_WRITE)?;
         let result = write(mapping.pointer(pages.start).cast());
-        mapping.protect(pages, afterwards)?;
+        mapping.protect(pages.clone(), afterwards)?;
+        gantry_os::processor::publish_code(
+            self.address(TEXT, pages.start)..self.address(TEXT, pages.end),
+        );
         Ok(result)
     }
 

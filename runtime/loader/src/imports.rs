@@ -35,18 +35,25 @@ const MATH: &[&str] = &[
     "pow",
 ];
 
-const COMPILER_SUPPORT: &[&str] = &[
-    "__extendhfsf2",
-    "__extendhfdf2",
-    "__truncsfhf2",
-    "__truncdfhf2",
-    "__powisf2",
-    "__powidf2",
-    "__divti3",
-    "__udivti3",
-    "__modti3",
-    "__umodti3",
-];
+/// Rust's library has these, and the libgcc of an older system lacks those for `half`.
+macro_rules! compiler_support {
+    ($($name:ident)*) => {
+        fn compiler_support(name: &str) -> Option<usize> {
+            unsafe extern "C" {
+                $(fn $name();)*
+            }
+            match name {
+                $(stringify!($name) => Some($name as *const () as usize),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+compiler_support! {
+    __extendhfsf2 __extendhfdf2 __truncsfhf2 __truncdfhf2 __powisf2 __powidf2
+    __divti3 __udivti3 __modti3 __umodti3
+}
 
 /// The address of `name`, if objects may import it. Anything else is an undefined symbol, so that
 /// a kernel's missing function never binds to one of the application's by chance.
@@ -56,10 +63,8 @@ pub(crate) fn find(name: &str) -> Option<usize> {
         "libc.so.6"
     } else if is_math(name) || name.strip_suffix('f').is_some_and(is_math) {
         "libm.so.6"
-    } else if COMPILER_SUPPORT.contains(&name) {
-        "libgcc_s.so.1"
     } else {
-        return None;
+        return compiler_support(name);
     };
     // SAFETY: these system libraries are safe to load, and stay loaded because they are never closed.
     let library = ManuallyDrop::new(unsafe { Library::new(library) }.ok()?);

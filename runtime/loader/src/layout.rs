@@ -9,7 +9,8 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex};
 
 use crate::{Elf, Error};
 
-pub(crate) const PAGE: usize = 4096;
+/// No page is smaller.
+const MAX_ALIGNMENT: usize = 4096;
 /// Well inside the reach of a 32-bit displacement.
 pub(crate) const MAX_BYTES: usize = 1 << 30;
 /// Each symbol has a slot at the start of the text: its address, then a jump through that address.
@@ -35,7 +36,7 @@ impl Layout {
                 continue;
             }
             let alignment = section.align().max(1) as usize;
-            if !alignment.is_power_of_two() || alignment > PAGE {
+            if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
                 let name = section.name()?;
                 return Err(Error::Malformed(format!(
                     "{name} is aligned to {alignment}"

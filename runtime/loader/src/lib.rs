@@ -1,4 +1,4 @@
-//! Loads the x86-64 objects that the compiler makes, without a linker or an executable file.
+//! Loads the compiler's objects for the host's processor, without a linker or an executable file.
 //!
 //! Nothing in an object is trusted until it runs: a malformed one gives an error, not a crash.
 
@@ -7,12 +7,14 @@ mod chunk;
 mod imports;
 mod layout;
 mod perf_map;
+mod processor;
 mod relocate;
 mod shared;
 
 use std::collections::HashMap;
 
-use object::elf::{EM_X86_64, ET_REL};
+use gantry_os::processor::{ARCHITECTURE, ELF_MACHINE};
+use object::elf::ET_REL;
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
@@ -28,7 +30,7 @@ type Elf<'data> = ElfFile64<'data, LittleEndian>;
 pub enum Error {
     #[error("it is not a valid ELF file: {0}")]
     Malformed(String),
-    #[error("it is not an x86-64 {0}")]
+    #[error("it is not an {ARCHITECTURE} {0}")]
     WrongKind(&'static str),
     #[error("it needs more than {} MiB", layout::MAX_BYTES >> 20)]
     TooLarge,
@@ -64,7 +66,7 @@ impl Object {
         let aligned = aligned_copy(bytes);
         let elf = Elf::parse(&object::pod::bytes_of_slice(&aligned)[..bytes.len()])?;
         let header = elf.elf_header();
-        if header.e_type(LittleEndian) != ET_REL || header.e_machine(LittleEndian) != EM_X86_64 {
+        if header.e_type(LittleEndian) != ET_REL || header.e_machine(LittleEndian) != ELF_MACHINE {
             return Err(Error::WrongKind("relocatable object"));
         }
 

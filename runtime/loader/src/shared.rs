@@ -3,18 +3,20 @@
 use std::fs::File;
 
 use object::LittleEndian;
-use object::elf::{EM_X86_64, ET_DYN, FileHeader64};
+use object::elf::{ET_DYN, FileHeader64};
 use object::read::ReadCache;
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use crate::Error;
 
-/// Checks that `file` is an x86-64 shared object that holds all the bytes its headers promise.
+/// Checks that `file` is a shared object for this processor that holds all the bytes its headers promise.
 pub fn check_shared_object(file: File) -> Result<(), Error> {
     let length = file.metadata()?.len();
     let data = ReadCache::new(file);
     let header = FileHeader64::<LittleEndian>::parse(&data)?;
-    if header.e_type(LittleEndian) != ET_DYN || header.e_machine(LittleEndian) != EM_X86_64 {
+    if header.e_type(LittleEndian) != ET_DYN
+        || header.e_machine(LittleEndian) != gantry_os::processor::ELF_MACHINE
+    {
         return Err(Error::WrongKind("shared object"));
     }
     for segment in header.program_headers(LittleEndian, &data)? {

@@ -12,6 +12,7 @@ mod loaded_objects;
 mod location;
 mod memory;
 mod pool;
+pub mod processor;
 mod shared_object;
 pub mod sync;
 mod thread;

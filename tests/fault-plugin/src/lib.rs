@@ -46,10 +46,10 @@ impl Plugin for FaultPlugin {
         }
         info.name = format!("fault {index}");
         info.vendor = "Gantry".into();
-        info.architecture = "x86-64".into();
+        info.architecture = gantry_sdk::native::ARCHITECTURE.into();
         info.kind = GANTRY_DEVICE_ACCELERATOR;
         info.image_kinds =
-            GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
+            gantry_sdk::native::OBJECT | GANTRY_IMAGE_SHARED_OBJECT | GANTRY_IMAGE_HOST_FUNCTION;
         info.memory_bytes = 2 << 30;
         info.local_memory_bytes = 64 << 10;
         info.max_group_size = 1024;

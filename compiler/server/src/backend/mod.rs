@@ -2,9 +2,9 @@
 
 mod amdgpu;
 mod bitcode;
+mod cpu;
 mod nvptx;
 mod spirv;
-mod x86;
 
 use std::time::Instant;
 
@@ -78,7 +78,8 @@ impl How<'_> {
 
 pub fn of(target: &Target) -> Result<&'static dyn Backend> {
     match target.image {
-        GANTRY_IMAGE_X86_OBJECT => Ok(&x86::X86),
+        GANTRY_IMAGE_X86_OBJECT => Ok(&cpu::X86),
+        GANTRY_IMAGE_AARCH64_OBJECT => Ok(&cpu::AARCH64),
         GANTRY_IMAGE_PTX => Ok(&nvptx::Nvptx),
         GANTRY_IMAGE_AMDGPU => Ok(&amdgpu::Amdgpu),
         GANTRY_IMAGE_ZEBIN => Ok(&spirv::Intel),

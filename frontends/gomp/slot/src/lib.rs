@@ -27,7 +27,10 @@ macro_rules! forward {
             #[unsafe(naked)]
             extern "C" fn $name() {
                 std::arch::naked_asm!(
+                    #[cfg(target_arch = "x86_64")]
                     "jmp qword ptr [rip + {table} + 8 * {index}]",
+                    #[cfg(target_arch = "aarch64")]
+                    "adrp x16, {table} + 8 * {index}; ldr x16, [x16, :lo12:{table} + 8 * {index}]; br x16",
                     table = sym TARGETS,
                     index = const Index::$name as usize,
                 )

@@ -31,6 +31,10 @@ pub(super) fn separate(
     objects: &[LoadedObject],
     device_count: usize,
 ) -> Result<Vec<Vec<DeviceCopy>>, Doubt> {
+    doubt_if(
+        !cfg!(target_arch = "x86_64"),
+        "Gantry cannot read this processor's instructions",
+    )?;
     let maps: Vec<_> = objects.iter().map(LoadedObject::map_file).collect();
     let mut files = Vec::new();
     for (object, map) in objects.iter().zip(&maps) {

@@ -34,11 +34,11 @@ pub enum Function {
 }
 
 impl Code {
-    /// Loads an x86-64 object, a shared object or a host function.
+    /// Loads one of the compiler's objects, a shared object or a host function.
     pub fn load(image: &Image<'_>) -> Result<Self> {
         let bytes = image.parts[0];
         Ok(Self(match image.kind {
-            GANTRY_IMAGE_X86_OBJECT => Loaded::Object(Object::load(bytes)?),
+            super::OBJECT => Loaded::Object(Object::load(bytes)?),
             GANTRY_IMAGE_SHARED_OBJECT => Loaded::Shared(load_shared_object(bytes)?),
             GANTRY_IMAGE_HOST_FUNCTION => Loaded::Function(bytes.as_ptr() as u64),
             other => {

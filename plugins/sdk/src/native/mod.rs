@@ -7,12 +7,20 @@ mod scratch;
 
 use std::ops::Range;
 
-pub use call::{call_with_words, has_stack_for_kernel};
+pub use call::has_stack_for_kernel;
 pub use code::{Code, Function};
+pub use gantry_os::processor::{ARCHITECTURE, call_with_words};
 pub use groups::{GroupLaunch, kernel_info};
 
 use crate::Launch;
-use crate::abi::{GantryCopy, GantryCopySide};
+use crate::abi::{GantryCopy, GantryCopySide, GantryImageKind};
+
+/// The kind of image that Gantry's compiler makes for the host's processor.
+pub const OBJECT: GantryImageKind = if cfg!(target_arch = "aarch64") {
+    crate::abi::GANTRY_IMAGE_AARCH64_OBJECT
+} else {
+    crate::abi::GANTRY_IMAGE_X86_OBJECT
+};
 
 /// The parameters of a launch of a foreign kernel.
 pub fn words(launch: &Launch<'_>) -> Vec<u64> {

@@ -120,36 +120,13 @@ impl Task {
         // SAFETY: the promise made to `new`; the chunk is open, and this thread has claimed it.
         unsafe {
             match self.direction {
-                Direction::ToDevice => copy_past_caches(host, pinned, chunk.len()),
+                // An engine reads memory nearly twice as fast as it reads another core's cache.
+                Direction::ToDevice => {
+                    gantry_os::processor::copy_past_caches(host, pinned, chunk.len())
+                }
                 Direction::ToHost => pinned.copy_to_nonoverlapping(host, chunk.len()),
             }
         }
         self.copied[piece].fetch_add(chunk.len(), Ordering::Release);
-    }
-}
-
-/// An engine reads memory nearly twice as fast as it reads another core's cache.
-///
-/// # Safety
-///
-/// As for [`std::ptr::copy_nonoverlapping`].
-unsafe fn copy_past_caches(from: *const u8, to: *mut u8, size: usize) {
-    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-    const STEP: usize = size_of::<__m128i>();
-    let streamed = if to.cast::<__m128i>().is_aligned() {
-        size - size % STEP
-    } else {
-        0
-    };
-    // SAFETY: the caller's promise, and the streaming stores are aligned and then fenced.
-    unsafe {
-        for offset in (0..streamed).step_by(STEP) {
-            _mm_stream_si128(
-                to.add(offset).cast(),
-                _mm_loadu_si128(from.add(offset).cast()),
-            );
-        }
-        _mm_sfence();
-        (to.add(streamed)).copy_from_nonoverlapping(from.add(streamed), size - streamed);
     }
 }

@@ -1,24 +1,33 @@
-//! x86-64 objects.
+//! Objects for the host's processor.
 
 use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
 use gantry_llvm::{Context, Module, Result};
 
 use super::{Backend, How};
 
-pub struct X86;
+pub struct Cpu {
+    intrinsic_prefix: &'static str,
+}
 
-impl Backend for X86 {
+pub const X86: Cpu = Cpu {
+    intrinsic_prefix: "llvm.x86.",
+};
+pub const AARCH64: Cpu = Cpu {
+    intrinsic_prefix: "llvm.aarch64.",
+};
+
+impl Backend for Cpu {
     fn intrinsic_prefix(&self) -> Option<&'static str> {
-        Some("llvm.x86.")
+        Some(self.intrinsic_prefix)
     }
 
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {
         let options = options(how.target, how.optimise, None);
         executable.intermediate = how.intermediate(&module);
-        if how.in_stages && gantry_x86::is_sure_to_compile(&module, &options) {
+        if how.in_stages && gantry_cpu::is_sure_to_compile(&module, &options) {
             return Ok(());
         }
-        let compiled = gantry_x86::compile(module, &executable.kernels, &options)?;
+        let compiled = gantry_cpu::compile(module, &executable.kernels, &options)?;
         executable.remarks = compiled.remarks.iter().map(ToString::to_string).collect();
         executable.image = compiled.object;
         Ok(())
@@ -34,7 +43,7 @@ impl Backend for X86 {
     ) -> Result<Generated> {
         let module = Module::parse_function(context, intermediate, &kernel.name)?;
         let options = options(target, true, Some(wanted));
-        let compiled = gantry_x86::compile(module, std::slice::from_ref(kernel), &options)?;
+        let compiled = gantry_cpu::compile(module, std::slice::from_ref(kernel), &options)?;
         let remark = &compiled.remarks[0];
         Ok(Generated {
             promising_lanes: remark.promising_lanes,
@@ -52,8 +61,8 @@ fn options<'a>(
     target: &'a Target,
     optimise: bool,
     specialisation: Option<&'a Specialisation>,
-) -> gantry_x86::Options<'a> {
-    gantry_x86::Options {
+) -> gantry_cpu::Options<'a> {
+    gantry_cpu::Options {
         architecture: &target.architecture,
         features: &target.features,
         optimise,

@@ -1,9 +1,10 @@
-//! Compiles a linked, portable `spir64` module to an x86-64 object.
+//! Compiles a linked, portable `spir64` module to an object for the host's processor.
 //!
 //! Each kernel becomes a function for one work-item, which is optimised, cut at its barriers and
 //! vectorised. An entry function then loops over the work-items of whole groups, and a
 //! `GantryObjectKernel` describes it. `docs/vectoriser.md` explains the method.
 
+mod architecture;
 mod counters;
 mod descriptor;
 mod entry;
@@ -27,7 +28,7 @@ use gantry_llvm::{FileKind, Module, Result};
 use processor::Processor;
 
 pub struct Options<'a> {
-    /// `x86-64`, `x86-64-v2`, `x86-64-v3` or `x86-64-v4`.
+    /// `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`.
     pub architecture: &'a str,
     /// Comma-separated LLVM features such as `+avx512vbmi`, and `lanes=N` to fix the number of
     /// work-items in a vector. `lanes=1` turns the vectoriser off. `print-ir` prints the IR
@@ -70,7 +71,7 @@ impl std::fmt::Display for Remark {
 }
 
 pub struct Compiled {
-    /// An image of the kind `GANTRY_IMAGE_X86_OBJECT`.
+    /// An image of the kind `GANTRY_IMAGE_X86_OBJECT` or `GANTRY_IMAGE_AARCH64_OBJECT`.
     pub object: Vec<u8>,
     pub remarks: Vec<Remark>,
 }

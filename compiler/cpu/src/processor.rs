@@ -1,8 +1,9 @@
 //! The instruction set to compile for.
 
 use crate::Options;
+use crate::architecture::Architecture;
 use gantry_compiler::{Lanes, Specialisation};
-use gantry_llvm::{Backend, Error, Module, OptimisationLevel, Result, TargetMachine};
+use gantry_llvm::{Error, Module, OptimisationLevel, Result, TargetMachine};
 use gantry_vectoriser::InstructionSet;
 
 pub struct Processor {
@@ -28,23 +29,11 @@ fn parse_lanes(text: &str) -> Result<u32> {
 
 impl Processor {
     pub fn new(options: &Options<'_>) -> Result<Self> {
-        let (register_lanes, registers, smallest_masked) = match options.architecture {
-            "x86-64" | "x86-64-v2" => (4, 16, None),
-            "x86-64-v3" => (8, 16, Some(4)),
-            "x86-64-v4" => (16, 32, Some(1)),
-            other => return Err(Error(format!("unknown x86-64 architecture '{other}'"))),
-        };
-        let mut instruction_set = InstructionSet {
-            lanes: register_lanes,
-            smallest_masked,
-            gathers: register_lanes >= 8,
-            scatters: register_lanes == 16,
-            gathers_slowly: false,
-            masks_freely: register_lanes == 16,
-            shuffles_freely: register_lanes == 16,
-        };
-        // Without this, LLVM expands an AVX2 gather into a branch for each lane.
-        let mut features = vec!["+fast-gather"];
+        let name = options.architecture;
+        let architecture = Architecture::named(name)
+            .ok_or_else(|| Error(format!("unknown architecture '{name}'")))?;
+        let (mut instruction_set, mut features) =
+            (architecture.instruction_set, architecture.features.to_vec());
         let (mut fixed_lanes, mut print_ir) = (None, false);
         for feature in options
             .features
@@ -72,8 +61,8 @@ impl Processor {
             OptimisationLevel::LLVMCodeGenLevelNone
         };
         let machine = TargetMachine::new(
-            Backend::X86,
-            options.architecture,
+            architecture.backend,
+            architecture.cpu,
             &features.join(","),
             level,
         )?;
@@ -84,8 +73,8 @@ impl Processor {
             has_users_lanes,
             wanted,
             is_only_version: options.specialisation.is_none(),
-            has_fma: register_lanes >= 8,
-            registers,
+            has_fma: architecture.has_fma,
+            registers: architecture.registers,
             instruction_set,
             print_ir,
         })

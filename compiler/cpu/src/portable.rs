@@ -1,4 +1,4 @@
-//! Turns a `spir64` module into an x86-64 one with the same meaning.
+//! Turns a `spir64` module into one for the processor, with the same meaning.
 
 use crate::item::Item;
 use crate::local::LOCAL_SPACE;
