@@ -1,4 +1,4 @@
-# The entry points are demo, test, test-wide, dist, install, deb and bench. Each tests/*/*.mk adds its own suite.
+# The entry points are demo, test, test-wide, dist, install, deb, portable, wheel and bench. Each tests/*/*.mk adds its own suite.
 
 PREFIX ?= /usr/local
 BUILD := target/release
@@ -21,18 +21,23 @@ RUN_ON_CPU := GANTRY_DEVICES=cpu tests/run-programs --no-skips
 # The files whose first line names this interpreter.
 scripts_for = $(shell grep -rlsI -m1 '^\#!.*$(1)' .ci examples scripts tests)
 
-.PHONY: dist checked demo test test-wide lint test-rust test-opencl test-checked install deb header build-packages test-packages
+.PHONY: dist checked demo test test-wide lint test-rust test-opencl test-checked install deb portable wheel header
+.PHONY: test-crates build-packages demo-packages test-packages arm-packages
 .NOTPARALLEL:
 
 dist: build-packages
-	cargo build --release --workspace --locked
+	scripts/build --release
 	scripts/assemble $(BUILD) $(DIST)
 
+# The simulators and the plugins that only tests use.
+test-crates: dist
+	scripts/build build --release --locked -p 'gantry-sim-*' -p gantry-plugin-fault -p gantry-plugin-worker
+
 checked: build-packages
-	cargo build --workspace --locked
+	scripts/build build --workspace --locked
 	scripts/assemble target/debug $(CHECKED)
 
-demo: dist target/examples/matrix_multiply
+demo: demo-packages dist target/examples/matrix_multiply
 	$(GANTRY) devices
 	$(GANTRY) run -- target/examples/matrix_multiply
 
@@ -42,6 +47,13 @@ install: dist
 deb: dist
 	scripts/deb $(BUILD) target
 
+portable:
+	@mkdir -p target
+	scripts/portable target
+
+wheel: portable
+	scripts/wheel target/portable/gantry target
+
 test: test-packages lint test-rust test-opencl test-checked
 
 # What is too slow for `make test`. A tests/*/*.mk adds to it with a line `test-wide: TARGET`.
@@ -50,14 +62,14 @@ test-wide: test-packages
 # mypy would take scripts without a suffix for one module, so it gets them one at a time.
 lint: test-packages $(TOOLS)/bin/ruff
 	cargo fmt --all --check
-	cargo clippy --release --workspace --all-targets --locked -- -D warnings
+	scripts/build clippy --release --workspace --all-targets --locked -- -D warnings
 	shellcheck --external-sources $(call scripts_for,sh$$)
 	$(TOOLS)/bin/ruff check --no-cache .
 	printf '%s\n' $(call scripts_for,python3) | xargs -n 1 $(TOOLS)/bin/mypy --strict --cache-dir=$(TOOLS)/mypy
-	$(TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir=$(TOOLS)/mypy tests/bench/apps
+	$(TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir=$(TOOLS)/mypy tests/bench/apps packaging/wheel
 
 test-rust: checked
-	cargo test --workspace --locked
+	scripts/build test --workspace --locked
 
 test-opencl: dist $(OPENCL_PROGRAMS) target/examples/matrix_multiply
 	$(RUN_ON_CPU) $(GANTRY) $(OPENCL_PROGRAMS) $(OPENCL_SCRIPTS) target/examples/matrix_multiply
@@ -70,11 +82,8 @@ test-opencl/%: dist $(TEST_BIN)/opencl/%
 header:
 	UPDATE_HEADER=1 cargo test --release -p gantry-abi --test header
 
-build-packages:
-	@scripts/packages build
-
-test-packages:
-	@scripts/packages test
+build-packages demo-packages test-packages arm-packages:
+	@scripts/packages $(@:-packages=)
 
 $(TOOLS)/bin/ruff: | test-packages
 	python3 -m venv $(TOOLS)
@@ -84,9 +93,9 @@ $(OPENCL_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packa
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
 
-target/examples/matrix_multiply: examples/matrix_multiply.c | build-packages
+target/examples/matrix_multiply: examples/matrix_multiply.c | demo-packages
 	@mkdir -p $(@D)
-	$(CC) -O2 -Wall $< -o $@ -lOpenCL -lm
+	$(CC) -O2 -Wall $(CPPFLAGS) $< -o $@ $(LDFLAGS) -lOpenCL -lm
 
 include $(wildcard tests/*/*.mk)
 

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
+/// Set only in a build for another processor.
+const TARGET_PREFIX_VARIABLE: &str = "TARGET_LLVM_PREFIX";
 
 fn main() {
     for file in ["shim.cpp", "leniency.h", "target.h"] {
@@ -10,14 +12,16 @@ fn main() {
     }
     println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
     let prefix = std::env::var_os(PREFIX_VARIABLE).unwrap_or_else(|| "/usr/lib/llvm-22".into());
-    let prefix = PathBuf::from(prefix);
+    let compiler = PathBuf::from(&prefix).join("bin/clang++");
+    println!("cargo:rerun-if-env-changed={TARGET_PREFIX_VARIABLE}");
+    let prefix = PathBuf::from(std::env::var_os(TARGET_PREFIX_VARIABLE).unwrap_or(prefix));
 
     let header = prefix.join("lib/clang/22/include/opencl-c-base.h");
     assert!(header.is_file(), "{header:?} is missing; install clang-22");
     println!("cargo:rustc-env=OPENCL_BASE_HEADER={}", header.display());
 
     cc::Build::new()
-        .compiler(prefix.join("bin/clang++"))
+        .compiler(compiler)
         .cpp(true)
         .std("c++17")
         .opt_level(1)

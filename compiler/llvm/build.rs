@@ -1,28 +1,18 @@
 //! Links LLVM's static archives. A static compiler starts about 15 ms sooner than a dynamic one.
 
-use std::process::Command;
-
-const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
-
-fn llvm_config(arguments: &[&str]) -> String {
-    let prefix = std::env::var(PREFIX_VARIABLE).unwrap_or_else(|_| "/usr/lib/llvm-22".into());
-    let tool = format!("{prefix}/bin/llvm-config");
-    let output = Command::new(&tool)
-        .args(arguments)
-        .output()
-        .unwrap_or_else(|error| panic!("cannot run {tool} (install llvm-22-dev): {error}"));
-    assert!(
-        output.status.success(),
-        "{tool} failed: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
+/// The first is set only in a build for another processor.
+const PREFIX_VARIABLES: [&str; 2] = ["TARGET_LLVM_PREFIX", "LLVM_SYS_221_PREFIX"];
 
 fn main() {
     println!("cargo:rerun-if-changed=build.rs");
-    println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
-    let folder = llvm_config(&["--libdir"]);
+    for variable in PREFIX_VARIABLES {
+        println!("cargo:rerun-if-env-changed={variable}");
+    }
+    let prefix = PREFIX_VARIABLES
+        .iter()
+        .find_map(|it| std::env::var(it).ok());
+    let prefix = prefix.unwrap_or_else(|| "/usr/lib/llvm-22".into());
+    let folder = format!("{prefix}/lib");
     println!("cargo:rustc-link-search=native={folder}");
 
     let entries = std::fs::read_dir(&folder).expect("LLVM's library folder is readable");
@@ -33,6 +23,10 @@ fn main() {
             Some(format!("LLVM{component}"))
         })
         .collect();
+    assert!(
+        !archives.is_empty(),
+        "{folder} lacks the static libraries of LLVM 22"
+    );
     archives.sort();
     // lld resolves archives in any order, and takes only the members that are used.
     for archive in archives {

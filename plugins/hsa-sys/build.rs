@@ -19,7 +19,12 @@ const FUNCTIONS: &[&str] = &[
 
 fn main() {
     let include = "#include <hsa/hsa.h>\n#include <hsa/hsa_ext_amd.h>\n";
+    println!("cargo:rerun-if-env-changed=HSA_INCLUDE");
+    let folder = std::env::var("HSA_INCLUDE").ok();
     let bindings = bindgen::builder()
+        .clang_args(folder.map(|it| format!("-idirafter{it}")))
+        // Older headers know only x86's byte order.
+        .clang_arg("-DLITTLEENDIAN_CPU=")
         .header_contents("bindings.h", include)
         .allowlist_function(FUNCTIONS.join("|"))
         .allowlist_type("hsa_.*")
@@ -30,7 +35,7 @@ fn main() {
         .generate_comments(false)
         .formatter(bindgen::Formatter::None)
         .generate()
-        .expect("the HSA headers can be read; install libhsa-runtime-dev");
+        .expect("the HSA headers can be read; install libhsa-runtime-dev, or set HSA_INCLUDE");
     let folder = std::env::var("OUT_DIR").expect("Cargo sets OUT_DIR");
     let written = bindings.write_to_file(format!("{folder}/bindings.rs"));
     written.expect("OUT_DIR is writable");

@@ -15,7 +15,7 @@ test-failure: fault-plugin $(FAILURE_PROGRAMS) $(OPENCL_PROGRAMS)
 		timeout 600 $(GANTRY) run -- $(TEST_BIN)/failure/stress $(STRESS_COMMANDS)
 	tests/failure/matrix.py $(GANTRY) $(FAULT_PLUGIN_PATH) $(TEST_BIN)/failure/opencl_cell
 
-fault-plugin: dist
+fault-plugin: test-crates
 	install -D -t $(FAULT_PLUGIN_PATH) $(BUILD)/libgantry_plugin_fault.so
 
 $(FAILURE_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packages

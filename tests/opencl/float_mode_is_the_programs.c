@@ -3,9 +3,20 @@
  * so the runtime's threads start from it. */
 #include "support.h"
 #include <fenv.h>
-#include <xmmintrin.h>
 
-enum { FLUSH_DENORMALS = 0x8040, RESULTS = 4 };
+#ifdef __x86_64__
+#include <xmmintrin.h>
+enum { FLUSH_DENORMALS = 0x8040 };
+#define get_mode _mm_getcsr
+#define set_mode _mm_setcsr
+#else
+#include <fpu_control.h>
+enum { FLUSH_DENORMALS = 1 << 24 };
+static unsigned get_mode(void) { fpu_control_t mode; _FPU_GETCW(mode); return mode; }
+static void set_mode(fpu_control_t mode) { _FPU_SETCW(mode); }
+#endif
+
+enum { RESULTS = 4 };
 
 static const char *source =
     "kernel void k(global uint4 *out, float one, float tiny) {\n"
@@ -79,15 +90,17 @@ static void under_mode(int rounding, int traps)
     setenv("GANTRY_TIME_LIMIT", traps ? "100.1" : "", 1);
     setenv("GANTRY_BUILD_SECONDS", "100.1", 1);
     fesetround(rounding);
-    _mm_setcsr(_mm_getcsr() | FLUSH_DENORMALS);
+    set_mode(get_mode() | FLUSH_DENORMALS);
     feclearexcept(FE_ALL_EXCEPT);
-    feenableexcept(traps);
-    unsigned before = _mm_getcsr();
+    /* Most Arm processors cannot trap. */
+    if (feenableexcept(traps) < 0)
+        traps = 0;
+    unsigned before = get_mode();
     open_device();
     kernels();
     fills();
     printing();
-    CHECK(_mm_getcsr() == before, "MXCSR went from %#x to %#x", before, _mm_getcsr());
+    CHECK(get_mode() == before, "the mode went from %#x to %#x", before, get_mode());
     CHECK(fegetround() == rounding && fegetexcept() == traps, "the x87's mode has changed");
     CHECK(!fetestexcept(FE_ALL_EXCEPT), "an exception flag was raised");
 }

@@ -3,7 +3,10 @@
 #include "support.h"
 #include <float.h>
 
-enum { N = 1 << 15 };
+#ifndef SAMPLES
+#define SAMPLES (1 << 15)
+#endif
+enum { N = SAMPLES };
 
 typedef long double exact;
 

@@ -24,7 +24,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef TIME_LIMIT
 #define TIME_LIMIT 30 /* seconds for a whole program; generous, for busy machines */
+#endif
 #define PROMPTLY 5    /* seconds for something that should be immediate */
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 

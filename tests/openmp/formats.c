@@ -11,7 +11,7 @@ static void print_all(int seven) {
     printf("no conversion\n");
     printf("%d %s %f %c|%5.2f%%|%-6x|%+ld %zu\n", -seven, "text", seven / 2.0, 'x', 99.5, 255, -(1L << 40), sizeof(long));
     printf("%*d|%-*.*f|%.3s|%hhd|%#llo|%g", seven, 1, 9, 2, 1.0 / 3, own, 300, 8ULL, 1e-20);
-    printf("\n");
+    printf("%'d items\n", seven);
 }
 #pragma omp end declare target
 

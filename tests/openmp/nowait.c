@@ -2,6 +2,7 @@
 #include "device.h"
 
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,6 +32,15 @@ int main(void) {
     CHECK(meet(count, 3));
 #pragma omp taskwait
     CHECK(met[0] && met[1]);
+
+    int late = 0, status;
+#pragma omp target nowait map(late)
+    usleep(50000), late = 42;
+    pid_t child = fork();
+    alarm(30);
+#pragma omp taskwait
+    if (!child) _exit(late);
+    CHECK(wait(&status) == child && status == 42 << 8);
 
     count = &ended;
     for (int region = 0; region < 2; region++) {

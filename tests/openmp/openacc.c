@@ -43,5 +43,11 @@ int main(void) {
     for (int i = 0; i < N; i++)
         sum += a[i];
     CHECK(sum == 4999950000 + 210L * N);
+
+    acc_set_device_type(type);
+    CHECK(acc_is_present(a, sizeof a) && !acc_is_present(b, sizeof b));
+#pragma acc exit data delete(a)
+    acc_set_device_type(acc_device_host);
+    CHECK(acc_is_present(b, sizeof b));
     return 0;
 }

@@ -50,3 +50,14 @@ says "ok +cpu:0 " \
   "PROBLEM .*empty.icd is broken: it names no library" \
   "PROBLEM .*b.icd duplicates .*a.icd" \
   "PROBLEM .*old.icd points at another copy of Gantry"
+
+# What the dynamic loader refuses comes with its reason and a remedy.
+rm "$vendors"/* "$scratch"/plugins/*
+mkdir "$scratch/future"
+echo 'GLIBC_9.99 { global: novelty; };' >"$scratch/future/versions"
+cc -shared -fPIC -Wl,-soname,libm.so.6,--version-script="$scratch/future/versions" -x c -o "$scratch/future/libm.so" - <<<'int novelty;'
+cc -x c -o "$scratch/too-new" - -L"$scratch/future" -lm <<<'extern int novelty; int main(void) { return novelty; }'
+library future/libgone.so 'int gone;'
+cc -shared -fPIC -x c -o "$scratch/plugins/libgantry_plugin_needy.so" - -L"$scratch/future" -lgone <<<'extern int gone; int *used = &gone;'
+GANTRY_PLUGIN_PATH=$scratch/plugins GANTRY_COMPILER=$scratch/too-new ends 1 gantry doctor
+says "GLIBC_9.99' not found" "portable archive" "needy.so was skipped: .*libgone.so: cannot open" "Install the library that is named"

@@ -20,7 +20,7 @@ says '"name":"gantry-sdk"'
 OCL_ICD_FILENAMES=other.so ends 0 gantry run -- sh -c '! printenv OCL_ICD_FILENAMES && clinfo -l'
 says "Platform #0: Gantry"
 mv "$prefix" "$prefix-moved"
-ends 0 "$prefix-moved/bin/gantry" run -- clinfo -l
+ends 0 "$prefix-moved/bin/gantry" run -- sh -c '! printenv OCL_ICD_FILENAMES && clinfo -l && LD_LIBRARY_PATH= clinfo -l | grep Gantry'
 says "Platform #0: Gantry"
 mv "$prefix-moved" "$prefix"
 
@@ -43,6 +43,19 @@ for release in tests/product/released/*/; do
   cc -shared -fPIC -I"$release" examples/plugin-c/serial.c -o "$scratch/c/libgantry_plugin_serial.so"
   works "$scratch/c" serial maps-clang22
 done
+
+# The user's folder and the system's need no variable, and the user's comes first.
+unset GANTRY_PLUGIN_PATH XDG_CONFIG_HOME
+install -D -t "$scratch/home/.config/gantry/plugins" "$scratch/c/libgantry_plugin_serial.so"
+install -D -t "$scratch/etc/gantry/plugins" "$scratch/c/libgantry_plugin_serial.so"
+HOME=$scratch/home ends 0 gantry devices
+says "^serial:0 "
+if bwrap --dev-bind / / true; then
+  ends 0 bwrap --dev-bind / / --bind "$scratch/etc" /etc gantry devices
+  says "^serial:0 "
+  HOME=$scratch/home ends 1 bwrap --dev-bind / / --bind "$scratch/etc" /etc gantry doctor
+  says "/home/.config/gantry/plugins/.* hides /etc/gantry/plugins/"
+fi
 
 install -D -t "$scratch/rust" target/release/libgantry_plugin_worker.so
 works "$scratch/rust" worker maps-clang22 maps-gcc

@@ -18,7 +18,7 @@ test: test-sim
 test-wide: test-sim-slow
 test-sim: test-sim-amd test-sim-intel test-sim-nvidia
 
-sim: dist $(AMD_TOPOLOGIES)
+sim: test-crates $(AMD_TOPOLOGIES)
 
 test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENMP_PROGRAMS)
 	tests/sim/amd/run

@@ -5,24 +5,26 @@ use std::time::Instant;
 use gantry_program::compiler::cache::Cache;
 use gantry_program::compiler::{self, Options, Target};
 
-use super::Finding;
+use super::{Finding, loader};
 use crate::cache;
 
 /// The time keeps it out of the cache, so the compiler really runs.
 const SOURCE: &str = "kernel void trial(global float *x) { *x = sin(*x) + __TIME__[0]; }";
 
 pub(super) fn examine() -> Vec<Finding> {
-    let advice = "Install Gantry again, and unset GANTRY_COMPILER if it is set.";
-    let trial = try_building().map_or_else(
-        |error| Finding::problem(error.to_string().trim_end(), advice),
-        Finding::fine,
-    );
+    let trial = try_building().map_or_else(|error| explain(&error.to_string()), Finding::fine);
     vec![trial, examine_cache()]
+}
+
+fn explain(error: &str) -> Finding {
+    let otherwise = "Install Gantry again, and unset GANTRY_COMPILER if it is set.";
+    Finding::problem(error.trim_end(), loader::remedy(error).unwrap_or(otherwise))
 }
 
 fn try_building() -> Result<String, compiler::Error> {
     let (path, start) = (compiler::executable()?, Instant::now());
-    let target = Target::for_architecture("x86-64").expect("every build has this target");
+    let target = Target::for_architecture(gantry_os::processor::ARCHITECTURE)
+        .expect("every build has this target");
     compiler::build(SOURCE.as_bytes(), &Options::default(), &target)?;
     let (path, time) = (path.display(), start.elapsed().as_millis());
     Ok(format!("{path} built a kernel in {time} ms"))

@@ -32,12 +32,12 @@ pub(super) fn examine(limit: Duration) -> Vec<Finding> {
         }
     }
     if seen.iter().all(|(_, driver)| driver.library != own) {
-        let icd = root.join("etc/OpenCL/vendors/gantry.icd");
         findings.push(Finding::note(
             format_args!("no file in {} names this Gantry", folder.display()),
             format_args!(
-                "Programs see it only under 'gantry run'. To register it, copy {} there.",
-                icd.display()
+                "Programs see it only under 'gantry run'. To register it, write the line {} \
+                 to a file gantry.icd there.",
+                own.display()
             ),
         ));
     }

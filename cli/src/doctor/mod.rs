@@ -3,6 +3,7 @@
 mod compiler;
 mod device_files;
 mod icd;
+mod loader;
 mod plugins;
 mod probe;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gantry_core::PluginFile;
 
-use super::Finding;
+use super::{Finding, loader};
 use crate::devices::{Found, Listing};
 
 /// The hardware behind one of the bundled plugins.
@@ -100,8 +100,8 @@ fn explain(file: &PluginFile, reason: &str) -> Finding {
     let path = file.path.display().to_string();
     // The core names the file when it has refused it before any hook ran.
     if reason.starts_with(&path) {
-        let advice = "Build it again against this Gantry, or remove it.";
-        return Finding::problem(reason, advice);
+        let otherwise = "Build it again against this Gantry, or remove it.";
+        return Finding::problem(reason, loader::remedy(reason).unwrap_or(otherwise));
     }
     let fact = format!("{:<8} {reason}; tried {path}", file.name);
     match FAMILIES.iter().find(|family| family.plugin == file.name) {

@@ -53,8 +53,9 @@ impl Options {
         }
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
-        register_driver(&mut command, &root.join("lib/gantry/vendors"), &library);
         let stand_ins = root.join("lib/gantry/stand-ins");
+        let vendors = root.join("lib/gantry/vendors");
+        register_driver(&mut command, &vendors, &stand_ins, &library);
         command.env(
             "LD_LIBRARY_PATH",
             prepend(stand_ins.as_os_str(), "LD_LIBRARY_PATH"),
@@ -79,17 +80,15 @@ impl Options {
 }
 
 /// Makes Gantry the only driver that any ICD loader finds.
-fn register_driver(command: &mut Command, vendors: &Path, library: &Path) {
+fn register_driver(command: &mut Command, vendors: &Path, stand_ins: &Path, library: &Path) {
     let named = std::fs::read_to_string(vendors.join("gantry.icd")).unwrap_or_default();
-    if Path::new(named.trim_end()) == library {
-        command.env("OCL_ICD_VENDORS", vendors);
-        command.env_remove("OCL_ICD_FILENAMES");
-        return;
-    }
-    // The tree has been moved. ocl-icd takes a library in the first variable, and Khronos' loader in
-    // the second. Recent versions of ocl-icd read both, and so list the platform twice.
-    command.env("OCL_ICD_VENDORS", library);
-    command.env("OCL_ICD_FILENAMES", library);
+    // In a tree that has been moved, the other file serves. It names a stand-in, without a path.
+    let is_in_place = Path::new(named.trim_end()) == library;
+    command.env(
+        "OCL_ICD_VENDORS",
+        if is_in_place { vendors } else { stand_ins },
+    );
+    command.env_remove("OCL_ICD_FILENAMES");
 }
 
 /// The library that does for OpenMP programs what no plugin can, and reports another runtime.

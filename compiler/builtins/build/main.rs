@@ -16,7 +16,7 @@ use signature::Signature;
 use unit::Fragments;
 
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
-const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
+const LIBCLC_VARIABLE: &str = "LIBCLC";
 /// The folder under `library/` whose definitions replace the others for that target.
 const NVPTX: &str = "nvptx";
 
@@ -43,11 +43,15 @@ const CLANG_ARGUMENTS: &[&str] = &[
 
 fn main() {
     println!("cargo:rerun-if-changed=library");
-    println!("cargo:rerun-if-changed={LIBCLC}");
-    println!("cargo:rerun-if-env-changed={PREFIX_VARIABLE}");
+    for variable in [PREFIX_VARIABLE, LIBCLC_VARIABLE] {
+        println!("cargo:rerun-if-env-changed={variable}");
+    }
+    let libclc =
+        std::env::var(LIBCLC_VARIABLE).unwrap_or_else(|_| "/usr/lib/clc/nvptx64--.bc".into());
+    println!("cargo:rerun-if-changed={libclc}");
     assert!(
-        Path::new(LIBCLC).is_file(),
-        "{LIBCLC} is missing; install libclc-22"
+        Path::new(&libclc).is_file(),
+        "{libclc} is missing; install libclc 22, or set {LIBCLC_VARIABLE} to its nvptx64--.bc"
     );
 
     let mut ours = Fragments::new();
@@ -63,7 +67,7 @@ fn main() {
             compile(&source),
         );
     }
-    let from_libclc = libclc::fragments(&run("llvm-dis", &[LIBCLC, "-o", "-"]), &ours);
+    let from_libclc = libclc::fragments(&run("llvm-dis", &[&libclc, "-o", "-"]), &ours);
     merge(&mut ours, from_libclc);
 
     let replaced = replaced_vector_overloads(&ours, &for_nvptx);

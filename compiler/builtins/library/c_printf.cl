@@ -43,7 +43,7 @@ static Text add_piece(private Record *record, Text format, private Text *argumen
     Text conversion = end;
     int stars[2], star_count = 0, precision = -1;
     bool has_precision = false, is_long = false;
-    for (end += *end != 0; is_among(*end, "-+ #0123456789.*hljzt"); end++) {
+    for (end += *end != 0; is_among(*end, "-+ #'0123456789.*hljzt"); end++) {
         if (*end == '.') has_precision = true, precision = 0;
         if (*end == '*' && star_count < 2) stars[star_count++] = next_argument(arguments, 4, max_alignment);
         if (has_precision && *end == '*') precision = stars[star_count - 1];
@@ -58,8 +58,10 @@ static Text add_piece(private Record *record, Text format, private Text *argumen
     add_text(record, format, length);
     add_byte(record, star_count);
     add_bytes(record, (Text)stars, 4 * star_count);
-    // After a conversion that is not known, the other arguments cannot be found.
+    // After a conversion that is not known, the other arguments cannot be found. The rest is printed as it is.
     if (kind == 't') {
+        char as_text[] = "s%s\0";
+        if (*end) add_bytes(record, as_text, sizeof as_text), add_text(record, end, ULONG_MAX);
         while (*end) end++;
         return end;
     }

@@ -18,4 +18,6 @@ pub(crate) struct Attachment {
     pub(crate) sharing: [std::ffi::c_int; 2],
     /// Runs the destructors of the images on every device.
     pub(crate) run_destructors: extern "C" fn(),
+    /// Whether the program has memory on any device.
+    pub(crate) holds_data: extern "C" fn() -> bool,
 }

@@ -64,7 +64,11 @@ pub(crate) fn get() -> &'static Libgomp {
 }
 
 /// Tells the preloaded library, if there is one, about the devices.
-pub(crate) fn attach_preload(sharing: [c_int; 2], run_destructors: extern "C" fn()) {
+pub(crate) fn attach_preload(
+    sharing: [c_int; 2],
+    run_destructors: extern "C" fn(),
+    holds_data: extern "C" fn() -> bool,
+) {
     // SAFETY: that is the function's type.
     let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
     if let Ok(attach) = attach {
@@ -72,6 +76,7 @@ pub(crate) fn attach_preload(sharing: [c_int; 2], run_destructors: extern "C" fn
             default_device: get().default_device,
             sharing,
             run_destructors,
+            holds_data,
         });
     }
 }

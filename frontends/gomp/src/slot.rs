@@ -110,7 +110,7 @@ fn fill_slots() -> Vec<Slot> {
         }
         slots.push(slot);
     }
-    libgomp::attach_preload(sharing, run_destructors);
+    libgomp::attach_preload(sharing, run_destructors, holds_data);
     slots
 }
 
@@ -122,8 +122,15 @@ fn any_file(objects: &[LoadedObject], test: impl Fn(&ObjectFile<'_>) -> bool) ->
 
 /// Stands in for libgomp's exit handler, which the preloaded library leaves out.
 extern "C" fn run_destructors() {
-    let targets = SLOTS.get().into_iter().flatten().flat_map(|it| &it.targets);
-    for target in targets {
+    for target in targets() {
         reporting("running destructors", || target.run_destructors(None));
     }
+}
+
+extern "C" fn holds_data() -> bool {
+    targets().any(Target::holds_data)
+}
+
+fn targets() -> impl Iterator<Item = &'static Target> {
+    SLOTS.get().into_iter().flatten().flat_map(|it| &it.targets)
 }

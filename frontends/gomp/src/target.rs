@@ -83,6 +83,10 @@ impl Target {
         memory.map(drop).ok_or_else(unknown)
     }
 
+    pub(crate) fn holds_data(&self) -> bool {
+        !self.allocations.is_empty()
+    }
+
     pub(crate) fn take_scratch(&self, size: u64) -> Result<Allocation> {
         // One that is too small is freed after the lock.
         let kept = lock(&self.scratch).take();

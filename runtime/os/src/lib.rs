@@ -29,7 +29,7 @@ pub use location::{installation_root, is_constant_data, loaded_name, mapped_name
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use pool::Pool;
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};
-pub use thread::{spawn, stack_bounds};
+pub use thread::{spawn, stack_bounds, thread_id};
 
 /// Reads a positive number of seconds, such as `0.5`.
 pub fn parse_seconds(text: &str) -> Option<Duration> {

@@ -96,3 +96,11 @@ fn bounds_on_main_stack() -> Option<(usize, usize)> {
     let here = std::ptr::from_ref(&limit) as usize;
     (limit < LEAST_GAP && (low..high).contains(&here)).then_some((low, high))
 }
+
+/// The kernel's number of this thread. glibc has no `gettid` before 2.30.
+pub fn thread_id() -> u32 {
+    rustix::thread::gettid()
+        .as_raw_nonzero()
+        .get()
+        .cast_unsigned()
+}

@@ -1,6 +1,7 @@
 //! Kernels that the generator cannot make, each with its known result.
 
-use crate::run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Fenced, Kernel, Launch, ORACLE};
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_VECTORS_ALONG_Y,
     GANTRY_OBJECT_STACK_BYTES,

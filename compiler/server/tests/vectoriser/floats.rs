@@ -1,7 +1,8 @@
 //! Random floating-point kernels. Every version of one must round alike.
 
 use crate::generate::{Program, Random};
-use crate::run::{Build, Kernel, Launch, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Kernel, Launch};
 use crate::{random_numbers, results_of};
 
 const UNARY: [&str; 14] = [

@@ -1,7 +1,8 @@
 //! Random graphs of `goto`s, which mix uniform and divergent branches as no nesting of `if`s does.
 
 use crate::generate::Random;
-use crate::run::{Fenced, Kernel, Launch, ORACLE, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Fenced, Kernel, Launch, ORACLE};
 
 const ITEMS: usize = 100;
 pub const GROUP: [u32; 3] = [ITEMS as u32, 1, 1];

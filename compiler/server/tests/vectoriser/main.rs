@@ -7,6 +7,9 @@ mod cases;
 mod floats;
 mod generate;
 mod jumps;
+#[cfg_attr(target_arch = "x86_64", path = "processor/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "processor/aarch64.rs")]
+mod processor;
 mod run;
 mod specialised;
 mod vector_types;
@@ -14,7 +17,8 @@ mod versions;
 mod waiting;
 
 use generate::{INPUT_BYTES, ITEMS, Program, Random, WORDS_PER_STORE};
-use run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
+use processor::native_builds;
+use run::{Build, Fenced, Kernel, Launch, ORACLE};
 
 fn random_launch(random: &mut Random) -> Launch {
     let (global, local) = random.pick(&[

@@ -3,9 +3,13 @@
 use gantry_abi::{GantryGrid, GantryGroupRun, GantryObjectKernel};
 use gantry_loader::Object;
 use std::process::Command;
-use std::sync::Once;
 
-const PAGE: usize = 4096;
+use crate::processor;
+
+fn page() -> usize {
+    // SAFETY: it only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
 
 /// Memory that ends at an inaccessible page, and starts at one if its size is whole pages.
 pub struct Fenced {
@@ -16,14 +20,14 @@ pub struct Fenced {
 
 impl Fenced {
     pub fn zeroed(size: usize) -> Self {
-        let usable = size.next_multiple_of(PAGE);
-        let mapped = usable + 2 * PAGE;
+        let usable = size.next_multiple_of(page());
+        let mapped = usable + 2 * page();
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the mapping is new.
         let mapping = unsafe {
             let mapping = libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0);
-            assert_eq!(libc::mprotect(mapping.add(PAGE), usable, access), 0);
+            assert_eq!(libc::mprotect(mapping.add(page()), usable, access), 0);
             mapping.cast()
         };
         Self {
@@ -41,7 +45,7 @@ impl Fenced {
     }
 
     pub fn start(&self) -> *mut u8 {
-        self.mapping.wrapping_add(self.mapped - PAGE - self.size)
+        self.mapping.wrapping_add(self.mapped - page() - self.size)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -73,49 +77,10 @@ pub struct Build {
 
 /// One lane and no optimisation.
 pub const ORACLE: Build = Build {
-    architecture: "x86-64",
+    architecture: gantry_os::processor::ARCHITECTURE,
     features: "lanes=1",
     options: "-cl-opt-disable",
 };
-
-fn has_avx512() -> bool {
-    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
-}
-
-/// Cargo would hide what `eprintln!` writes in a test that passes.
-fn report_skip(instructions: &str) {
-    let line = format!("SKIP  {instructions}: this processor lacks it\n");
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-}
-
-/// The default build for each instruction set that this machine can run. With only AVX2, LLVM
-/// lowers the vectors for AVX-512 to that.
-pub fn native_builds() -> Vec<Build> {
-    let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-    static REPORTED: Once = Once::new();
-    if !has_avx512() {
-        REPORTED.call_once(|| report_skip("AVX-512"));
-    }
-    let levels = [
-        ("x86-64", true),
-        ("x86-64-v2", is_x86_feature_detected!("sse4.2")),
-        ("x86-64-v3", has_avx2),
-        ("x86-64-v4", has_avx2),
-    ];
-    let mut builds = Vec::new();
-    for (architecture, is_present) in levels {
-        if is_present {
-            builds.push(Build {
-                architecture,
-                features: "",
-                options: "",
-            });
-        } else {
-            report_skip(architecture);
-        }
-    }
-    builds
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Launch {
@@ -202,8 +167,7 @@ impl Kernel {
     fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), source).unwrap();
-        let lacking = if has_avx512() { "" } else { ",-avx512f" };
-        let features = format!("{}{lacking}", build.features);
+        let features = format!("{}{}", build.features, processor::lacking_features());
         let output = Command::new(env!("CARGO_BIN_EXE_gantry-compiler"))
             .args(["--target", build.architecture, "--features", &features])
             .args(["--options", &format!("-w {}", build.options)])

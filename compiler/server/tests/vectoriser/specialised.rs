@@ -3,7 +3,8 @@
 use gantry_abi::GANTRY_KERNEL_IGNORES_GROUPS;
 
 use crate::generate::{self, Random};
-use crate::run::{Build, Fenced, Kernel, Launch, ORACLE, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Fenced, Kernel, Launch, ORACLE};
 use crate::versions::{OBSTACLES, assert_same};
 use crate::{jumps, random_launch, random_numbers, results_of};
 

@@ -1,7 +1,8 @@
 //! Random kernels that work on whole vector types, which the vectoriser may keep packed.
 
 use crate::generate::{ITEMS, Program, Random};
-use crate::run::{Build, Kernel, ORACLE, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Kernel, ORACLE};
 
 /// Each type with a second of the same length, to convert through.
 const TYPES: [(&str, &str); 9] = [
@@ -94,7 +95,7 @@ fn whole_vector_types_are_not_taken_apart() {
         let source =
             format!("kernel void run(global float4 *p) {{ p += get_global_id(0); {body} }}");
         let build = Build {
-            architecture: "x86-64",
+            architecture: gantry_os::processor::ARCHITECTURE,
             features: "print-ir",
             options: "",
         };

@@ -1,7 +1,8 @@
 //! Compares every version of a generated kernel with one unoptimised lane.
 
 use crate::generate::{Program, Random};
-use crate::run::{Build, Kernel, Launch, ORACLE, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Kernel, Launch, ORACLE};
 use crate::{random_numbers, results_of};
 
 /// Only these may keep a generated kernel from being specialised.

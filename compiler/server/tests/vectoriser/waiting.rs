@@ -1,7 +1,8 @@
 //! Work-items that wait for one another run one at a time. Those that cannot wait keep their lanes.
 
 use crate::cases::linear;
-use crate::run::{Build, Fenced, Kernel, native_builds};
+use crate::processor::native_builds;
+use crate::run::{Build, Fenced, Kernel};
 
 const ITEMS: u32 = 100;
 const SUM_OF_IDS: u32 = ITEMS * (ITEMS - 1) / 2;

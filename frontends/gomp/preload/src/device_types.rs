@@ -7,9 +7,9 @@
 use std::ffi::{CStr, c_int};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::HOST_CODE_TYPE;
 use crate::route::Route;
 use crate::trampoline::{Call, intercept};
+use crate::{ATTACHMENT, HOST_CODE_TYPE};
 
 const ACC_DEVICE_HOST: c_int = 2;
 
@@ -38,7 +38,7 @@ intercept_routines! {
     "acc_init" @ "OACC_2.0" as gantry_acc_init => with_type_at::<0>,
     "acc_shutdown" @ "OACC_2.0" as gantry_acc_shutdown => with_type_at::<0>,
     "acc_get_num_devices" @ "OACC_2.0" as gantry_acc_get_num_devices => with_type_at::<0>,
-    "acc_set_device_type" @ "OACC_2.0" as gantry_acc_set_device_type => with_type_at::<0>,
+    "acc_set_device_type" @ "OACC_2.0" as gantry_acc_set_device_type => set_device_type,
     "acc_get_device_num" @ "OACC_2.0" as gantry_acc_get_device_num => with_type_at::<0>,
     "acc_set_device_num" @ "OACC_2.0" as gantry_acc_set_device_num => with_type_at::<1>,
     "acc_get_property" @ "OACC_2.6" as gantry_acc_get_property => with_type_at::<1>,
@@ -52,6 +52,15 @@ fn device_type(route: Route, _call: &mut Call) -> usize {
     }
     if route.runs_openacc_on_cpu() {
         return host as *const () as usize;
+    }
+    route.next
+}
+
+/// The program may ask for the host, or name the type that it was told. The host gives right results
+/// for both, unless it would leave data behind.
+fn set_device_type(route: Route, call: &mut Call) -> usize {
+    if ATTACHMENT.get().is_some_and(|it| (it.holds_data)()) {
+        return with_type_at::<0>(route, call);
     }
     route.next
 }

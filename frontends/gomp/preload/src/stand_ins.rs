@@ -19,8 +19,14 @@ use object::read::elf::{Dyn, FileHeader};
 use crate::lookup;
 use crate::trampoline::{Call, intercept};
 
-/// The names under which libgomp opens its plugins.
-const PLUGINS: [&[u8]; 2] = [b"libgomp-plugin-nvptx.so.1", b"libgomp-plugin-gcn.so.1"];
+/// The names under which libgomp opens its plugins, and an ICD loader a Gantry that has been moved.
+const PLUGINS: [&[u8]; 3] = [
+    b"libgomp-plugin-nvptx.so.1",
+    b"libgomp-plugin-gcn.so.1",
+    b"libgantry-icd.so",
+];
+/// What the wheel tells pyopencl's loader, which reads that besides the folder of `gantry run`.
+const WHEEL_DRIVER: &[u8] = b"$ORIGIN/../../gantry_opencl/lib/libgantry.so.1";
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
 /// Whether Gantry stands in for the runtime of this name.
@@ -53,6 +59,9 @@ extern "C" fn open_library(call: &mut Call) -> usize {
         let name = unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes();
         if let Some(plugin) = plugin_named(name) {
             call.arguments[0] = plugin.as_ptr() as usize;
+        } else if name == WHEEL_DRIVER && has_driver_folder() {
+            // The platform would be listed twice.
+            call.arguments[0] = c"/dev/null".as_ptr() as usize;
         } else if let Some(runtime) = runtime_needed_by(name) {
             // SAFETY: the library is Gantry's own.
             unsafe { libc::dlopen(runtime.as_ptr(), libc::RTLD_LAZY) };
@@ -61,8 +70,13 @@ extern "C" fn open_library(call: &mut Call) -> usize {
     NEXT.load(Ordering::Relaxed)
 }
 
+fn has_driver_folder() -> bool {
+    let folder = std::env::var_os("OCL_ICD_VENDORS").map(PathBuf::from);
+    folder.is_some_and(|it| it.join("gantry.icd").exists())
+}
+
 fn plugin_named(name: &[u8]) -> Option<&'static CStr> {
-    static PATHS: [OnceLock<Option<CString>>; 2] = [const { OnceLock::new() }; 2];
+    static PATHS: [OnceLock<Option<CString>>; 3] = [const { OnceLock::new() }; 3];
     let index = PLUGINS.iter().position(|it| *it == name)?;
     PATHS[index].get_or_init(|| stand_in(name)).as_deref()
 }
@@ -114,7 +128,9 @@ unsafe extern "C" fn take_over(_: c_int, _: *const *mut c_char, environment: *co
         }
         // The variable is split at spaces and colons.
         let can_be_named = !stand_in.as_bytes().iter().any(|it| b" :".contains(it));
-        if can_be_named && !is_gantrys(&runtime) {
+        // Valgrind would lose sight of the program.
+        let is_under_valgrind = libraries.windows(14).any(|it| it == b"vgpreload_core");
+        if can_be_named && !is_under_valgrind && !is_gantrys(&runtime) {
             let mut longer = [libraries, &addition, b"\0"].concat();
             *preload = longer.as_mut_ptr().cast();
             settings.push(std::ptr::null_mut());

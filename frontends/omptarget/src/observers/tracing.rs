@@ -74,8 +74,7 @@ fn add(device: usize, kind: Kind, time: u64, scope: Scope, body: &[u64]) {
         if let Some(event) =
             trace.wanted[kind as usize].filter(|_| trace.tool.is_some() && !trace.is_paused)
         {
-            // SAFETY: `gettid` has no preconditions.
-            let thread = unsafe { libc::gettid() } as u64;
+            let thread = u64::from(gantry_os::thread_id());
             let mut record = Record::default();
             record[..4].copy_from_slice(&[event.into(), time, thread, target_id]);
             record[4..][..body.len()].copy_from_slice(body);

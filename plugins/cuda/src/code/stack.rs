@@ -40,7 +40,7 @@ impl Stack {
 
     /// Makes room for `bytes` in each thread. Returns false if the GPU must drain first.
     pub(crate) fn reserve(&self, idle: &IdleGate, bytes: u64) -> Result<bool> {
-        if bytes <= self.bytes.load(Ordering::Relaxed) {
+        if bytes <= self.bytes.load(Ordering::Acquire) {
             return Ok(true);
         }
         self.check(bytes)?;
@@ -59,7 +59,7 @@ impl Stack {
     /// for the host. Returns false if the GPU must drain first.
     pub(crate) fn reserve_expected(&self, idle: &IdleGate) -> bool {
         let bytes = self.expected_bytes.load(Ordering::Relaxed);
-        if bytes <= self.bytes.load(Ordering::Relaxed) {
+        if bytes <= self.bytes.load(Ordering::Acquire) {
             return true;
         }
         let grow = || {
@@ -78,7 +78,7 @@ impl Stack {
             let set = |cuda: &Driver| unsafe { (cuda.limit_set)(LIMIT_STACK_BYTES, bytes) };
             self.context.call(set)?;
         }
-        self.bytes.fetch_max(bytes, Ordering::Relaxed);
+        self.bytes.fetch_max(bytes, Ordering::Release);
         Ok(())
     }
 

@@ -70,7 +70,7 @@ impl Stream {
 
     /// The number of the last operation added.
     pub(crate) fn submitted(&self) -> u64 {
-        self.submitted.load(Ordering::Relaxed)
+        self.submitted.load(Ordering::Acquire)
     }
 
     /// How many operations are known to have completed.
@@ -108,8 +108,9 @@ impl Stream {
             timestamps.lock().expect(self.submitted() + 1, activity);
         }
         self.device.call(activity, |_| hook(self.handle.0))?;
+        // A thread that sees the number may pass it to the plugin, which must know it by then.
         self.submitted
-            .store(self.submitted() + 1, Ordering::Relaxed);
+            .store(self.submitted() + 1, Ordering::Release);
         Ok(())
     }
 

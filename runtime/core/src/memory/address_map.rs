@@ -132,6 +132,13 @@ impl Heap {
         })
     }
 
+    /// Whether it holds no allocation.
+    pub fn is_empty(&self) -> bool {
+        let is_ours =
+            |entry: &Entry| matches!(entry, Entry::Allocation { heap, .. } if *heap == self.id);
+        !lock().0.values().any(|(_, entry)| is_ours(entry))
+    }
+
     /// Takes out the allocation of this heap that starts at `address`.
     pub fn remove(&self, address: u64) -> Option<Allocation> {
         let allocation = self.find(address)?;

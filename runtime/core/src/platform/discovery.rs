@@ -1,8 +1,11 @@
 //! Finding plugin files.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::log::{self, Level};
+
+const SYSTEM_FOLDER: &str = "/etc/gantry/plugins";
 
 /// A file that is named like a plugin.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,14 +17,26 @@ pub struct PluginFile {
     pub path: PathBuf,
 }
 
-/// Every plugin file, without opening any. Those on `GANTRY_PLUGIN_PATH` come first, and only the
-/// first of each name is ever loaded.
+/// Every plugin file, without opening any: those on `GANTRY_PLUGIN_PATH`, the user's, the system's and
+/// Gantry's own. Only the first of each name is ever loaded.
 pub fn plugin_files() -> Vec<PluginFile> {
-    let extra = std::env::var_os("GANTRY_PLUGIN_PATH").unwrap_or_default();
-    let extra = std::env::split_paths(&extra).filter(|folder| !folder.as_os_str().is_empty());
+    let named = std::env::var_os("GANTRY_PLUGIN_PATH").unwrap_or_default();
+    let named = std::env::split_paths(&named).filter(|folder| !folder.as_os_str().is_empty());
+    let system = Some(PathBuf::from(SYSTEM_FOLDER)).filter(|folder| folder.exists());
     let bundled = gantry_os::installation_root().map(|root| root.join("lib/gantry/plugins"));
-    let folders = extra.chain(bundled);
+    let folders = named.chain(user_folder()).chain(system).chain(bundled);
     folders.flat_map(|folder| files_in(&folder)).collect()
+}
+
+/// Under `sudo`, `HOME` may be another user's, whose code must not run.
+fn user_folder() -> Option<PathBuf> {
+    let absolute =
+        |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|it| it.is_absolute());
+    let base = absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
+    let folder = base.join("gantry/plugins");
+    // SAFETY: it only reads an id.
+    let user = unsafe { libc::geteuid() };
+    (folder.metadata().ok()?.uid() == user).then_some(folder)
 }
 
 fn files_in(folder: &Path) -> Vec<PluginFile> {

@@ -36,8 +36,7 @@ pub(crate) fn fork_error(cause: impl Display) -> Error {
 }
 
 pub(crate) fn is_main_thread() -> bool {
-    // SAFETY: neither call has preconditions.
-    unsafe { libc::gettid() == libc::getpid() }
+    gantry_os::thread_id() == std::process::id()
 }
 
 /// How long a device may go without finishing a command, from `GANTRY_TIME_LIMIT` in seconds.

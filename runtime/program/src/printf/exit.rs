@@ -32,14 +32,14 @@ impl Unfinished {
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        UNFINISHED.fetch_sub(1, Ordering::Relaxed);
+        UNFINISHED.fetch_sub(1, Ordering::Release);
     }
 }
 
 /// The queues' own threads collect the output.
 extern "C" fn await_output() {
     let start = Instant::now();
-    while UNFINISHED.load(Ordering::Relaxed) > 0 && start.elapsed() < PATIENCE {
+    while UNFINISHED.load(Ordering::Acquire) > 0 && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
