@@ -43,7 +43,7 @@ test-arm-vectoriser: arm
 
 $(ARM)/tests/opencl/%: tests/opencl/%.c tests/opencl/support.h $(ARM_ROOT)/.unpacked
 	@mkdir -p $(@D)
-	$(ARM_LINKER) $(TEST_CFLAGS) -w -DTIME_LIMIT=1200 -DSAMPLES=2048 $< -o $@ $(OPENCL_LIBS)
+	$(ARM_LINKER) $(TEST_CFLAGS) -w -DTIME_LIMIT=1200 -DVALUE_COUNT=2048 $< -o $@ $(OPENCL_LIBS)
 
 $(ARM)/tests/openmp/%-clang: tests/openmp/%.c $(ARM_ROOT)/.unpacked
 	@mkdir -p $(@D)

@@ -36,7 +36,7 @@ static void check_length(size_t n)
     double complex *want = malloc(n * sizeof *want);
     for (size_t i = 0; i < n; i++) {
         float real = random_below(2001) / 1000.0f - 1, imaginary = random_below(2001) / 1000.0f - 1;
-        want[i] = data[i] = CMPLXF(real, imaginary);
+        want[i] = data[i] = real + I * imaginary;
     }
     cl_mem buffer = new_buffer(n * sizeof *data, data);
     clfftPlanHandle plan;

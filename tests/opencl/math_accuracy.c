@@ -3,10 +3,10 @@
 #include "support.h"
 #include <float.h>
 
-#ifndef SAMPLES
-#define SAMPLES (1 << 15)
+#ifndef VALUE_COUNT
+#define VALUE_COUNT (1 << 15)
 #endif
-enum { N = SAMPLES };
+enum { N = VALUE_COUNT };
 
 typedef long double exact;
 

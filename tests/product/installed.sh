@@ -16,6 +16,12 @@ says "^  blake3 " "LLVM Exceptions"
 ends 0 cargo metadata --no-deps --format-version 1 --manifest-path "$prefix/share/gantry/Cargo.toml"
 says '"name":"gantry-sdk"'
 
+# A library that does not say otherwise makes the stack executable, and glibc 2.41 refuses to open it.
+find "$prefix/lib" -name '*.so*' | while read -r library; do
+  ends 0 readelf --segments --wide "$library"
+  says "GNU_STACK.* RW "
+done
+
 # One variable names the driver, since a loader that reads both would list it twice.
 OCL_ICD_FILENAMES=other.so ends 0 gantry run -- sh -c '! printenv OCL_ICD_FILENAMES && clinfo -l'
 says "Platform #0: Gantry"
