@@ -10,5 +10,5 @@ def main() -> None:
     # Python ignores these, and the programs that gantry runs would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    command = Path(__file__).parent / "bin/gantry"
+    command = str(Path(__file__).parent / "bin/gantry")
     os.execv(command, [command, *sys.argv[1:]])

@@ -5,7 +5,7 @@
 
 #define SIDE 1024
 #define BYTES (SIDE * SIDE * sizeof(float))
-#define PATIENCE 20 /* seconds */
+#define PATIENCE (TIME_LIMIT * 2 / 3) /* seconds */
 
 static const char *source =
     "kernel void free(global const float *in, global float *out, int n) {\n"

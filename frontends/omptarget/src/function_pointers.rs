@@ -15,8 +15,8 @@ use crate::lock;
 use crate::registry::{Entry, EntryKind, Library};
 
 /// Position-independent code lies above this, at addresses that nothing but a pointer has. Below
-/// it, an address is also an ordinary integer.
-const LOWEST_DISTINCT_ADDRESS: u64 = 1 << 40;
+/// it, an address is also an ordinary integer. Some Arm kernels have only 39 bits of address.
+const LOWEST_DISTINCT_ADDRESS: u64 = 1 << 38;
 
 pub(crate) struct FunctionPointers {
     device: Device,

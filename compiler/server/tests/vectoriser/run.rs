@@ -27,7 +27,7 @@ impl Fenced {
         // SAFETY: the mapping is new.
         let mapping = unsafe {
             let mapping = libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0);
-            assert_eq!(libc::mprotect(mapping.add(page()), usable, access), 0);
+            assert!(usable == 0 || libc::mprotect(mapping.add(page()), usable, access) == 0);
             mapping.cast()
         };
         Self {
