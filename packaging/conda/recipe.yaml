@@ -1,4 +1,4 @@
-# Packs the tree of `make portable`: rattler-build build --recipe packaging/conda
+# Packs the tree of `make portable`. docs/install.md has the commands.
 package:
   name: gantry-opencl
   version: 0.1.0

@@ -28,7 +28,10 @@ says "Platform #0: Gantry"
 mv "$prefix" "$prefix-moved"
 ends 0 "$prefix-moved/bin/gantry" run -- sh -c '! printenv OCL_ICD_FILENAMES && clinfo -l && LD_LIBRARY_PATH= clinfo -l | grep Gantry'
 says "Platform #0: Gantry"
-mv "$prefix-moved" "$prefix"
+mv "$prefix-moved" "$prefix:moved"
+ends 1 "$prefix:moved/bin/gantry" run -- true
+says "cannot hold a colon"
+mv "$prefix:moved" "$prefix"
 
 # Usage: works FOLDER PLUGIN OPENMP_PROGRAM...
 works() {

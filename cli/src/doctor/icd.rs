@@ -18,6 +18,9 @@ pub(super) fn examine(limit: Duration) -> Vec<Finding> {
     let folder = vendors_folder();
 
     let mut findings = Vec::new();
+    if let Err(error) = crate::run::usable_root() {
+        findings.push(Finding::problem(error, "Move it to another folder."));
+    }
     let mut seen: Vec<(PathBuf, Driver)> = Vec::new();
     for file in icd_files(&folder) {
         match open(&file, limit) {
@@ -35,8 +38,8 @@ pub(super) fn examine(limit: Duration) -> Vec<Finding> {
         findings.push(Finding::note(
             format_args!("no file in {} names this Gantry", folder.display()),
             format_args!(
-                "Programs see it only under 'gantry run'. To register it, write the line {} \
-                 to a file gantry.icd there.",
+                "Programs on the system's ICD loader see it only under 'gantry run'. To register it, \
+                 write the line {} to a file gantry.icd there.",
                 own.display()
             ),
         ));

@@ -49,7 +49,7 @@ pub(super) fn examine(limit: Duration) -> Vec<Finding> {
             Some(winner) if winner.path == file.path => {}
             Some(winner) => findings.push(Finding::problem(
                 format_args!("{} hides {}", winner.path.display(), file.path.display()),
-                "Remove the one that you do not want, or take its folder off GANTRY_PLUGIN_PATH.",
+                "Remove the one that you do not want.",
             )),
             None => findings.extend(examine_plugin(file, limit)),
         }

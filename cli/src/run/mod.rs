@@ -5,7 +5,7 @@ mod rank;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
@@ -42,8 +42,7 @@ pub fn failed_to_start(command: &Command, error: &std::io::Error) -> ExitCode {
 impl Options {
     /// The program, with the environment that leads it to Gantry.
     pub fn command(&self) -> anyhow::Result<Command> {
-        let root = gantry_core::installation_root();
-        let root = root.context("cannot tell where Gantry is installed")?;
+        let root = usable_root()?;
         let library = root.join("lib/libgantry.so.1");
         ensure!(library.exists(), "{} is missing", library.display());
 
@@ -77,6 +76,19 @@ impl Options {
         }
         Ok(self.device.clone())
     }
+}
+
+/// The installation's folder, if the dynamic loader's variables can name it.
+pub fn usable_root() -> anyhow::Result<PathBuf> {
+    let root = gantry_core::installation_root();
+    let root = root.context("cannot tell where Gantry is installed")?;
+    let bytes = root.as_os_str().as_encoded_bytes();
+    ensure!(
+        !bytes.iter().any(|it| b":;".contains(it)),
+        "Gantry lies in {}, and the library path cannot hold a colon or a semicolon",
+        root.display()
+    );
+    Ok(root)
 }
 
 /// Makes Gantry the only driver that any ICD loader finds.

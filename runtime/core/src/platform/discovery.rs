@@ -36,7 +36,14 @@ fn user_folder() -> Option<PathBuf> {
     let folder = base.join("gantry/plugins");
     // SAFETY: it only reads an id.
     let user = unsafe { libc::geteuid() };
-    (folder.metadata().ok()?.uid() == user).then_some(folder)
+    if folder.metadata().ok()?.uid() != user {
+        let folder = folder.display();
+        log::always(format_args!(
+            "{folder} is skipped, since another user owns it"
+        ));
+        return None;
+    }
+    Some(folder)
 }
 
 fn files_in(folder: &Path) -> Vec<PluginFile> {
