@@ -5,7 +5,7 @@ source tests/product/support.sh
 
 # The cpu device has every hook and capability, but no extension.
 ends 0 gantry check --device cpu
-says "cpu:0: [0-9]+ passed, 0 failed, 8 skipped"
+says "cpu:0: [0-9]+ passed, 0 failed, 9 skipped"
 ends 1 gantry check --device nonesuch
 says "no such plugin"
 # A report that nobody reads is cut short, and so is no pass.

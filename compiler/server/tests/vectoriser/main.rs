@@ -92,7 +92,7 @@ fn generated_kernels_match_one_lane() {
         let widest = builds[builds.len() - 1];
         let other = match seed % 8 {
             0 => Build {
-                features: "lanes=32",
+                features: processor::MANY_LANES,
                 ..widest
             },
             2 | 3 => Build {

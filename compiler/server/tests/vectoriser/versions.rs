@@ -12,7 +12,7 @@ fn random_build(random: &mut Random) -> Build {
     let builds = native_builds();
     let widest = &builds[builds.len().saturating_sub(2)..];
     Build {
-        features: random.pick(&["", "", "", "slow-gathers", "lanes=32"]),
+        features: random.pick(&["", "", "", "slow-gathers", crate::processor::MANY_LANES]),
         ..random.pick(&[&builds, widest].concat())
     }
 }

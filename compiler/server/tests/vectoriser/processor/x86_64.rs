@@ -4,6 +4,8 @@ use std::sync::Once;
 
 use crate::run::Build;
 
+pub const MANY_LANES: &str = "lanes=32";
+
 fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl")
 }
