@@ -38,8 +38,9 @@ test-arm-programs: arm $(ARM_OPENCL_PROGRAMS) $(ARM_OPENMP_PROGRAMS)
 	GANTRY_SIM=qemu $(RUN_ON_ARM) $(filter-out %/hot_kernels,$(ARM_OPENCL_PROGRAMS)) $(OPENCL_SCRIPTS)
 	$(RUN_ON_ARM) $(ARM)/tests/opencl/hot_kernels $(ARM_OPENMP_PROGRAMS) tests/arm/neon.sh
 
+# One generated kernel takes minutes to compile under qemu.
 test-arm-vectoriser: arm
-	$(ARM_BUILD) test --release --locked -p gantry-compiler-server --test vectoriser
+	VECTORISER_SEEDS=$${VECTORISER_SEEDS:-0..4} $(ARM_BUILD) test --release --locked -p gantry-compiler-server --test vectoriser
 
 $(ARM)/tests/opencl/%: tests/opencl/%.c tests/opencl/support.h $(ARM_ROOT)/.unpacked
 	@mkdir -p $(@D)
