@@ -6,6 +6,7 @@ CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns media_ops clbench)
 INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
+INTEL_PROGRAMS += $(TEST_BIN)/sim-intel/level_zero.spv
 FORWARD_PLUGIN := $(TEST_BIN)/sim-intel/forward/libgantry_plugin_forward.so
 NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client identity rig routes)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
@@ -43,7 +44,11 @@ $(SIM_BIN)/%: tests/sim/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packag
 
 $(TEST_BIN)/sim-intel/%: tests/sim/intel/programs/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)
-	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel
+	$(CC) $(TEST_CFLAGS) -I/usr/include/libdrm $< -o $@ $(OPENCL_LIBS) -ldrm_intel -lze_loader
+
+$(TEST_BIN)/sim-intel/%.spv: tests/sim/intel/programs/%.cl | test-packages
+	@mkdir -p $(@D)
+	clang-22 --target=spirv64 -cl-std=CL2.0 -O2 -c $< -o $@
 
 $(FORWARD_PLUGIN): examples/plugin-opencl/forward.c include/gantry_plugin.h | test-packages
 	@mkdir -p $(@D)

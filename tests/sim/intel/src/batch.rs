@@ -1,24 +1,29 @@
 //! The command streamer: runs a batch, and keeps the state that its commands set.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::io::Write;
-use std::sync::LazyLock;
-
+use crate::command::{identify, qword};
 use crate::memory::{AddressSpace, PAGE};
+use crate::mmio::{Registers, timestamp};
 use crate::profile::Profile;
+use crate::trace::trace;
 use crate::walker::Walker;
+
+/// In `MI_BATCH_BUFFER_START`: the buffer's end leads back to the next command.
+const IS_SECOND_LEVEL: u32 = 1 << 22;
 
 /// The state of one context's render engine.
 #[derive(Default)]
 pub struct Engine {
-    pub registers: BTreeMap<u32, u32>,
+    pub registers: Registers,
     pub pipeline_select: u32,
     pub compute_mode: u32,
     /// The dwords of the latest of each command. Those of `STATE_BASE_ADDRESS` are merged.
     pub bases: Vec<u32>,
     pub front_end: Vec<u32>,
     pub descriptor_load: Vec<u32>,
+    /// The semaphore at which the current batch waits.
+    waiting_at: Option<u64>,
+    /// Where the first level goes on, while a second runs.
+    return_address: Option<u64>,
 }
 
 /// The index in `STATE_BASE_ADDRESS` of each heap's address.
@@ -31,95 +36,107 @@ pub enum Heap {
     Instruction = 10,
 }
 
-pub fn qword(dwords: &[u32], index: usize) -> u64 {
-    u64::from(dwords[index]) | u64::from(dwords[index + 1]) << 32
+/// Why the command streamer has stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Ended,
+    AtSemaphore,
 }
 
-static TRACE_FILE: LazyLock<Option<OsString>> =
-    LazyLock::new(|| std::env::var_os("GANTRY_SIM_TRACE"));
-
-pub fn is_tracing() -> bool {
-    TRACE_FILE.is_some()
-}
-
-/// Appends to the file that `GANTRY_SIM_TRACE` names, if any.
-pub fn trace(line: impl FnOnce() -> String) {
-    if let Some(path) = &*TRACE_FILE {
-        let mut file = std::fs::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-            .unwrap();
-        writeln!(file, "{}", line()).unwrap();
+/// Whether the condition of an `MI_SEMAPHORE_WAIT` holds.
+fn is_signalled(command: &[u32], space: &AddressSpace) -> bool {
+    const POLLS_MEMORY: u32 = 1;
+    if command[0] >> 15 & 3 != POLLS_MEMORY {
+        fatal!("only semaphores that poll memory are simulated");
+    }
+    let (found, given) = (space.dwords(qword(command, 2), 1)[0], command[1]);
+    match command[0] >> 12 & 7 {
+        0 => found > given,
+        1 => found >= given,
+        2 => found < given,
+        3 => found <= given,
+        4 => found == given,
+        5 => found != given,
+        other => fatal!("a semaphore has the unknown comparison {other}"),
     }
 }
 
-pub fn hex(dwords: &[u32]) -> String {
-    dwords
-        .iter()
-        .map(|dword| format!("{dword:x}"))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-/// The name of a command and, where a generation fixes it, its length in dwords.
-fn identify(header: u32, generation: u32) -> (&'static str, usize) {
-    let stated = (header & 0xff) as usize + 2;
-    let fixed = |name, length: usize| {
-        if stated == length {
-            (name, length)
-        } else {
-            fatal!("{name} has {stated} dwords, not {length}")
-        }
-    };
-    match (header >> 23, header >> 16) {
-        (0x00, _) => ("MI_NOOP", 1),
-        (0x05, _) => ("MI_ARB_CHECK", 1),
-        (0x0a, _) => ("MI_BATCH_BUFFER_END", 1),
-        (0x20, _) => ("MI_STORE_DATA_IMM", stated),
-        (0x22, _) => ("MI_LOAD_REGISTER_IMM", stated),
-        (0x24, _) => fixed("MI_STORE_REGISTER_MEM", 4),
-        (0x31, _) => fixed("MI_BATCH_BUFFER_START", 3),
-        (_, 0x6101) => fixed("STATE_BASE_ADDRESS", if generation >= 11 { 22 } else { 19 }),
-        (_, 0x6105) if generation >= 12 => fixed("STATE_COMPUTE_MODE", 2),
-        (_, 0x6904) => ("PIPELINE_SELECT", 1),
-        (_, 0x7000) => fixed("MEDIA_VFE_STATE", 9),
-        (_, 0x7002) => fixed("MEDIA_INTERFACE_DESCRIPTOR_LOAD", 4),
-        (_, 0x7004) => fixed("MEDIA_STATE_FLUSH", 2),
-        (_, 0x7105) => fixed("GPGPU_WALKER", 15),
-        (_, 0x7a00) => fixed("PIPE_CONTROL", 6),
-        _ => fatal!("the command {header:#010x} is unknown"),
+/// What a `PIPE_CONTROL` writes once the pipeline is empty.
+fn post_sync_value(command: &[u32]) -> Option<u64> {
+    match command[1] >> 14 & 3 {
+        0 => None,
+        1 => Some(qword(command, 4)),
+        3 => Some(timestamp()),
+        _ => fatal!("a PIPE_CONTROL writes the count of pixels"),
     }
 }
 
 impl Engine {
-    pub fn run(&mut self, profile: &Profile, space: &AddressSpace, mut next: u64) {
+    /// Runs the batch at `start`, or goes on with it if it has stopped at a semaphore.
+    pub fn run(&mut self, profile: &Profile, space: &AddressSpace, start: u64) -> Stop {
+        let mut next = self.waiting_at.take().unwrap_or(start);
         loop {
             let (name, length) = identify(space.dwords(next, 1)[0], profile.generation);
             let command = space.dwords(next, length);
-            next += 4 * length as u64;
-            trace(|| format!("{name} {}", hex(&command)));
-            match name {
-                "MI_BATCH_BUFFER_END" => return,
-                "MI_BATCH_BUFFER_START" => next = qword(&command, 1),
-                "MI_STORE_DATA_IMM" => space.write(qword(&command, 1), &command[3].to_le_bytes()),
-                "MI_STORE_REGISTER_MEM" => {
-                    space.write(qword(&command, 2), &(next as u32).to_le_bytes())
-                }
-                "MI_LOAD_REGISTER_IMM" => self
-                    .registers
-                    .extend(command[1..].chunks(2).map(|pair| (pair[0], pair[1]))),
-                "PIPELINE_SELECT" => self.pipeline_select = command[0],
-                "STATE_COMPUTE_MODE" => self.compute_mode = command[1],
-                "STATE_BASE_ADDRESS" => self.set_bases(&command),
-                "MEDIA_VFE_STATE" => self.front_end = command,
-                "MEDIA_INTERFACE_DESCRIPTOR_LOAD" => self.descriptor_load = command,
-                "GPGPU_WALKER" => Walker::new(profile, self, space, &command).run(),
-                "PIPE_CONTROL" if command[1] >> 14 & 3 != 0 => {
-                    space.write(qword(&command, 2), &qword(&command, 4).to_le_bytes())
-                }
-                _ => {}
+            if name == "MI_SEMAPHORE_WAIT" && !is_signalled(&command, space) {
+                self.waiting_at = Some(next);
+                return Stop::AtSemaphore;
             }
+            next += 4 * length as u64;
+            trace(name, &command);
+            match name {
+                "MI_BATCH_BUFFER_END" => match self.return_address.take() {
+                    Some(address) => next = address,
+                    None => return Stop::Ended,
+                },
+                "MI_BATCH_BUFFER_START" => {
+                    // A second level that starts another only chains to it.
+                    if command[0] & IS_SECOND_LEVEL != 0 {
+                        self.return_address.get_or_insert(next);
+                    }
+                    next = qword(&command, 1);
+                }
+                "GPGPU_WALKER" => Walker::new(profile, self, space, &command).run(),
+                _ => self.execute(name, command, space),
+            }
+        }
+    }
+
+    /// Runs a command that only sets state or writes memory.
+    fn execute(&mut self, name: &str, command: Vec<u32>, space: &AddressSpace) {
+        match name {
+            "MI_STORE_DATA_IMM" => {
+                let data: Vec<u8> = command[3..]
+                    .iter()
+                    .flat_map(|dword| dword.to_le_bytes())
+                    .collect();
+                space.write(qword(&command, 1) & !3, &data);
+            }
+            "MI_STORE_REGISTER_MEM" => {
+                let value = self.registers.read(command[1]);
+                space.write(qword(&command, 2), &value.to_le_bytes());
+            }
+            "MI_LOAD_REGISTER_IMM" => {
+                for &[offset, value] in command[1..].as_chunks().0 {
+                    self.registers.write(offset, value);
+                }
+            }
+            "MI_LOAD_REGISTER_REG" => {
+                let value = self.registers.read(command[1]);
+                self.registers.write(command[2], value);
+            }
+            "MI_MATH" => self.registers.calculate(&command[1..]),
+            "PIPELINE_SELECT" => self.pipeline_select = command[0],
+            "STATE_COMPUTE_MODE" => self.compute_mode = command[1],
+            "STATE_BASE_ADDRESS" => self.set_bases(&command),
+            "MEDIA_VFE_STATE" => self.front_end = command,
+            "MEDIA_INTERFACE_DESCRIPTOR_LOAD" => self.descriptor_load = command,
+            "PIPE_CONTROL" => {
+                if let Some(value) = post_sync_value(&command) {
+                    space.write(qword(&command, 2), &value.to_le_bytes());
+                }
+            }
+            _ => {}
         }
     }
 

@@ -10,6 +10,7 @@ use libc::{EAGAIN, EINTR, EINVAL, ENOENT, ENOMEM};
 
 use crate::batch::Engine;
 use crate::memory::{Object, PAGE, memory_file};
+use crate::mmio::{TIMESTAMP_HERTZ, timestamp};
 use crate::profile::{self, Fault, FaultKind, Profile};
 use crate::submit::Submission;
 use crate::uapi::{Answer, Argument, context_parameter, ioctl, parameter};
@@ -42,7 +43,6 @@ pub struct Client {
     pub submissions: u64,
     /// Those that a fault can strike.
     pub counted_submissions: u64,
-    calls: u64,
 }
 
 impl Client {
@@ -61,7 +61,6 @@ impl Client {
             released: 0,
             submissions: 0,
             counted_submissions: 0,
-            calls: 0,
         }
     }
 
@@ -93,9 +92,8 @@ impl Client {
     }
 
     /// Under that fault, only every third call of a thread gets through.
-    pub fn interrupt(&mut self) -> Answer {
+    pub fn interrupt(&self) -> Answer {
         thread_local!(static ATTEMPTS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
-        self.calls += 1;
         if self
             .fault
             .is_none_or(|fault| fault.kind != FaultKind::Interruptions)
@@ -151,7 +149,7 @@ impl Client {
                 );
             }
             // The only register that may be read is a clock.
-            ioctl::REG_READ => argument.set(8, self.calls << 10),
+            ioctl::REG_READ => argument.set(8, timestamp()),
             ioctl::QUERY => {
                 for item in 0..argument.get::<u32>(0) {
                     argument.element(8, item as usize, 24).set(8, -EINVAL);
@@ -192,7 +190,7 @@ impl Client {
             parameter::EU_TOTAL => profile.execution_units,
             parameter::MMAP_GTT_VERSION => 4,
             parameter::HAS_SCHEDULER => 0,
-            parameter::CS_TIMESTAMP_FREQUENCY => 12_000_000,
+            parameter::CS_TIMESTAMP_FREQUENCY => TIMESTAMP_HERTZ,
             _ => return Err(EINVAL),
         })
     }

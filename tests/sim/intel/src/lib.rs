@@ -12,12 +12,15 @@ macro_rules! fatal {
 }
 
 mod batch;
+mod command;
 mod driver;
 mod eu;
 mod interpose;
 mod memory;
+mod mmio;
 mod profile;
 mod schedule;
 mod submit;
+mod trace;
 mod uapi;
 mod walker;

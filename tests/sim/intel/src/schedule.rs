@@ -5,9 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::Duration;
 
+use crate::batch::Stop;
 use crate::driver::Client;
 use crate::memory::Object;
+use crate::submit::Submission;
 use crate::uapi::{Answer, Argument, ioctl};
+
+/// How soon a semaphore is read again.
+const POLL: Duration = Duration::from_micros(200);
 
 /// One open file of the render node, and the GPU behind it.
 pub struct Node {
@@ -43,14 +48,23 @@ impl Node {
             ioctl::GEM_EXECBUFFER2 => {
                 let batch = client.submit(argument)?;
                 // Intel's driver keeps its batches in its own memory, and watches that instead of waiting.
-                if batch.backing.is_some() {
-                    return Ok(());
+                if batch.backing.is_none() {
+                    let serial = client.submissions;
+                    self.release(&mut client, serial);
                 }
-                (batch, Duration::MAX)
+                return Ok(());
             }
             _ => return client.answer(number, argument),
         };
         self.wait(client, &object, timeout)
+    }
+
+    /// Lets the batches up to `serial` run.
+    fn release(&'static self, client: &mut Client, serial: u64) {
+        client.released = client.released.max(serial);
+        self.gpu_thread
+            .call_once(|| drop(std::thread::spawn(|| self.run_batches())));
+        self.changed.notify_all();
     }
 
     /// Like the real one, this never reports a hang.
@@ -63,16 +77,9 @@ impl Node {
         let Some(awaited) = client.last_use(object) else {
             return Ok(());
         };
-        client.released = client.released.max(awaited);
-        self.gpu_thread
-            .call_once(|| drop(std::thread::spawn(|| self.run_batches())));
-        self.changed.notify_all();
-        let is_running = |client: &mut Client| {
-            client
-                .pending
-                .front()
-                .is_some_and(|next| next.serial <= awaited)
-        };
+        self.release(&mut client, awaited);
+        let is_running =
+            |client: &mut Client| client.pending.iter().any(|batch| batch.serial == awaited);
         let (_client, outcome) = self
             .changed
             .wait_timeout_while(client, timeout, is_running)
@@ -86,24 +93,43 @@ impl Node {
 
     fn run_batches(&self) {
         loop {
-            let is_idle = |client: &mut Client| {
-                client
-                    .pending
-                    .front()
-                    .is_none_or(|next| next.serial > client.released)
-            };
+            let is_idle = |client: &mut Client| client.runnable().is_empty();
             let client = self
                 .changed
                 .wait_while(self.client.lock().unwrap(), is_idle)
                 .unwrap();
-            let (submission, profile) = (Arc::clone(&client.pending[0]), client.profile);
+            let (runnable, profile) = (client.runnable(), client.profile);
             drop(client);
-            // Otherwise only this thread would end, and the client would wait for ever.
-            if catch_unwind(AssertUnwindSafe(|| submission.run(profile))).is_err() {
-                fatal!("the command streamer panicked");
-            }
-            self.client.lock().unwrap().pending.pop_front();
+            // A batch that waits at a semaphore gives way to those of other contexts.
+            let ended = runnable.into_iter().find(|submission| {
+                // Otherwise only this thread would end, and the client would wait for ever.
+                let stop = catch_unwind(AssertUnwindSafe(|| submission.run(profile)));
+                stop.unwrap_or_else(|_| fatal!("the command streamer panicked")) == Stop::Ended
+            });
+            let Some(ended) = ended else {
+                std::thread::sleep(POLL);
+                continue;
+            };
+            let mut client = self.client.lock().unwrap();
+            client.pending.retain(|batch| batch.serial != ended.serial);
             self.changed.notify_all();
         }
+    }
+}
+
+impl Client {
+    /// The oldest batch of each context, if it has been released.
+    fn runnable(&self) -> Vec<Arc<Submission>> {
+        let mut oldest: Vec<Arc<Submission>> = Vec::new();
+        for batch in self
+            .pending
+            .iter()
+            .take_while(|batch| batch.serial <= self.released)
+        {
+            if !oldest.iter().any(|earlier| earlier.shares_context(batch)) {
+                oldest.push(Arc::clone(batch));
+            }
+        }
+        oldest
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use libc::{EINVAL, EIO, ENOENT};
 
+use crate::batch::Stop;
 use crate::driver::{Client, Context};
 use crate::memory::{ADDRESS_MASK, AddressSpace, Object, PAGE};
 use crate::profile::{FaultKind, Profile};
@@ -54,7 +55,11 @@ impl Submission {
         self.space.holds(object)
     }
 
-    pub fn run(&self, profile: &Profile) {
+    pub fn shares_context(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.context, &other.context)
+    }
+
+    pub fn run(&self, profile: &Profile) -> Stop {
         let width = if profile.generation >= 8 { 8 } else { 4 };
         for patch in &self.patches {
             self.space
@@ -71,16 +76,15 @@ impl Submission {
             Some(FaultKind::Skip) => {}
             _ if context.is_banned.load(SeqCst) => {}
             fault => {
-                context
-                    .engine
-                    .lock()
-                    .unwrap()
-                    .run(profile, &self.space, self.start);
-                context
-                    .innocent_resets
-                    .fetch_add((fault == Some(FaultKind::Bystander)).into(), SeqCst);
+                let mut engine = context.engine.lock().unwrap();
+                let stop = engine.run(profile, &self.space, self.start);
+                if fault == Some(FaultKind::Bystander) {
+                    context.innocent_resets.fetch_add(1, SeqCst);
+                }
+                return stop;
             }
         }
+        Stop::Ended
     }
 }
 

@@ -1,13 +1,16 @@
 //! `GPGPU_WALKER`: starts the threads of each group, and gives them their memory.
 
-use crate::batch::{Engine, Heap, hex, is_tracing, qword, trace};
+use crate::batch::{Engine, Heap};
+use crate::command::qword;
 use crate::eu::{self, Progress, Thread};
 use crate::memory::AddressSpace;
 use crate::profile::Profile;
+use crate::trace::{is_tracing, trace};
 
 const REGISTER_BYTES: usize = 32;
 const L3_CONTROL: u32 = 0x7034;
 const GPGPU_PIPELINE: u32 = 2;
+const IS_CONDITIONAL_OR_INDIRECT: u32 = 1 << 8 | 1 << 10;
 const MOST_THREADS: u32 = 64;
 const BUFFER_SURFACE: u32 = 4;
 pub const LOCAL_SURFACE: u8 = 254;
@@ -96,8 +99,8 @@ impl<'a> Walker<'a> {
     fn payload(&self) -> Vec<u8> {
         let (length, start) = (self.command[2] as usize, self.command[3]);
         require(
-            start.is_multiple_of(64) && length.is_multiple_of(64),
-            "its payload is not aligned to 64 bytes",
+            start.is_multiple_of(64) && length.is_multiple_of(REGISTER_BYTES),
+            "its payload is not aligned to 64 bytes, or ends inside a register",
         );
         require(
             self.shared_bytes() + self.threads() as usize * self.own_bytes() <= length,
@@ -119,6 +122,10 @@ impl<'a> Walker<'a> {
             (command[4] & 0x3f) + 1 == self.threads(),
             "its thread count is not its descriptor's",
         );
+        require(
+            command[0] & IS_CONDITIONAL_OR_INDIRECT == 0,
+            "predicates and indirect sizes are not simulated",
+        );
         let payload = self.payload();
         self.trace_state(&payload);
         if self.profile.generation != 9 {
@@ -127,11 +134,7 @@ impl<'a> Walker<'a> {
                 "only the ninth generation's kernels can be executed",
             );
         }
-        let has_room = self
-            .engine
-            .registers
-            .get(&L3_CONTROL)
-            .is_some_and(|split| split & 1 != 0);
+        let has_room = self.engine.registers.read(L3_CONTROL) & 1 != 0;
         require(
             self.local_bytes() == 0 || has_room,
             "the L3 cache has no room set aside for local memory",
@@ -153,6 +156,7 @@ impl<'a> Walker<'a> {
         let engine = self.engine;
         let registers: Vec<u32> = engine
             .registers
+            .0
             .iter()
             .flat_map(|(&name, &value)| [name, value])
             .collect();
@@ -173,7 +177,7 @@ impl<'a> Walker<'a> {
             ("local_ids", &ids),
         ];
         for (name, dwords) in parts {
-            trace(|| format!("state.{name} {}", hex(dwords)));
+            trace(&format!("state.{name}"), dwords);
         }
     }
 
