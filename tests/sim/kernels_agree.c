@@ -28,7 +28,10 @@ static void compare(const char *path, const char *options)
     fclose(file);
 
     cl_program program = NEW(clCreateProgramWithSource(context, 1, &(const char *){text}, NULL, &err));
-    CL(clBuildProgram(program, 0, NULL, options, NULL, NULL));
+    char all_options[100];
+    int has_double = INFO(cl_device_fp_config, clGetDeviceInfo, device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+    snprintf(all_options, sizeof all_options, "%s %s", options, has_double ? "-DGPU_HAS_DOUBLE" : "");
+    CL(clBuildProgram(program, 0, NULL, all_options, NULL, NULL));
     cl_kernel kernel = NEW(clCreateKernel(program, "k", &err));
     if (only_loads)
         return;

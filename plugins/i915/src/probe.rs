@@ -17,7 +17,6 @@ use crate::{compiler, uapi};
 
 const INTEL: u32 = 0x8086;
 const RENDER_NODES: std::ops::Range<u32> = 128..192;
-const OPT_IN: &str = "GANTRY_I915_UNTESTED";
 /// The first `MMAP_VERSION` that maps objects through the node.
 const MAPS_BY_OFFSET: u32 = 4;
 /// A pinned object has the address of its mapping, which is below this.
@@ -118,13 +117,6 @@ fn examine_gpu(
     driver_version: String,
 ) -> std::result::Result<Gpu, String> {
     let design = Product::of(pci_id.unwrap_or_default()).design?;
-    if design.generation != Generation::Nine
-        && std::env::var_os(OPT_IN).is_none_or(|value| value != "1")
-    {
-        return Err(format!(
-            "its kernels have never been executed, even in simulation; set {OPT_IN}=1 to try it"
-        ));
-    }
     let features = compiler::features()?;
     let parameter = |number| {
         node.parameter(number)

@@ -1,4 +1,4 @@
-// Floating-point operations whose results are exact, in all three precisions.
+// Floating-point operations whose results are exact, in each precision that the GPU has.
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -13,10 +13,14 @@
 
 kernel void k(global uint *data) {
     uint x = data[get_global_id(0)];
-    ulong hash = as_uint(convert_float_rtp(x)) + as_ulong((double)(x * 0x9e3779b97f4a7c15) / 3);
-    MIX(half, ushort) MIX(float, uint) MIX(double, ulong)
+    ulong hash = as_uint(convert_float_rtp(x));
+    MIX(half, ushort) MIX(float, uint)
+#ifdef GPU_HAS_DOUBLE
+    hash += as_ulong((double)(x * 0x9e3779b97f4a7c15) / 3);
+    MIX(double, ulong)
     double widened = as_float(x << 31);
     hash += x % 7 == 3 ? as_ulong(widened * widened + widened) : as_ulong(fabs(widened));
+#endif
     half2 pair = (half2)(x % 7, x % 13) * (half2)(0.5f, 3) + (half)1;
     float2 wide = convert_float2(pair.yx) * (float2)(x % 5, 2) - 1;
     data[get_global_id(0)] = hash ^ hash >> 32 ^ as_uint(pair) ^ as_uint(wide.x + wide.y);

@@ -1,6 +1,6 @@
 /* Launches three small kernels and waits for each, so that their state can be traced: a plain one
  * with a group that ends inside a thread, one with local memory and a barrier, and one with
- * scratch memory. Their results are not checked, since only the ninth generation is executed. */
+ * scratch memory. */
 #include "../../../opencl/support.h"
 
 static const char *source =

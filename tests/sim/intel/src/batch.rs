@@ -1,14 +1,11 @@
 //! The command streamer: runs a batch, and keeps the state that its commands set.
 
-use crate::command::{identify, qword};
+use crate::command::{Cursor, qword};
 use crate::memory::{AddressSpace, PAGE};
 use crate::mmio::{Registers, timestamp};
 use crate::profile::Profile;
 use crate::trace::trace;
 use crate::walker::Walker;
-
-/// In `MI_BATCH_BUFFER_START`: the buffer's end leads back to the next command.
-const IS_SECOND_LEVEL: u32 = 1 << 22;
 
 /// The state of one context's render engine.
 #[derive(Default)]
@@ -21,9 +18,7 @@ pub struct Engine {
     pub front_end: Vec<u32>,
     pub descriptor_load: Vec<u32>,
     /// The semaphore at which the current batch waits.
-    waiting_at: Option<u64>,
-    /// Where the first level goes on, while a second runs.
-    return_address: Option<u64>,
+    waiting_at: Option<Cursor>,
 }
 
 /// The index in `STATE_BASE_ADDRESS` of each heap's address.
@@ -74,28 +69,18 @@ fn post_sync_value(command: &[u32]) -> Option<u64> {
 impl Engine {
     /// Runs the batch at `start`, or goes on with it if it has stopped at a semaphore.
     pub fn run(&mut self, profile: &Profile, space: &AddressSpace, start: u64) -> Stop {
-        let mut next = self.waiting_at.take().unwrap_or(start);
+        let mut cursor = self.waiting_at.take().unwrap_or(Cursor::at(start));
         loop {
-            let (name, length) = identify(space.dwords(next, 1)[0], profile.generation);
-            let command = space.dwords(next, length);
+            let before = cursor;
+            let Some((name, command)) = cursor.read(space, profile.generation) else {
+                return Stop::Ended;
+            };
             if name == "MI_SEMAPHORE_WAIT" && !is_signalled(&command, space) {
-                self.waiting_at = Some(next);
+                self.waiting_at = Some(before);
                 return Stop::AtSemaphore;
             }
-            next += 4 * length as u64;
             trace(name, &command);
             match name {
-                "MI_BATCH_BUFFER_END" => match self.return_address.take() {
-                    Some(address) => next = address,
-                    None => return Stop::Ended,
-                },
-                "MI_BATCH_BUFFER_START" => {
-                    // A second level that starts another only chains to it.
-                    if command[0] & IS_SECOND_LEVEL != 0 {
-                        self.return_address.get_or_insert(next);
-                    }
-                    next = qword(&command, 1);
-                }
                 "GPGPU_WALKER" => Walker::new(profile, self, space, &command).run(),
                 _ => self.execute(name, command, space),
             }

@@ -1,7 +1,53 @@
-//! The commands that a batch may hold.
+//! The commands that a batch may hold, and the way through them.
+
+use crate::memory::AddressSpace;
+
+/// In `MI_BATCH_BUFFER_START`: the buffer's end leads back to the next command.
+const IS_SECOND_LEVEL: u32 = 1 << 22;
+
+/// A place in a batch.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    /// Nothing, after the batch's end.
+    next: Option<u64>,
+    /// Where the first level goes on, while a second runs.
+    return_address: Option<u64>,
+}
+
+impl Cursor {
+    pub fn at(start: u64) -> Self {
+        Self {
+            next: Some(start),
+            return_address: None,
+        }
+    }
+
+    /// Returns a command with its name, and moves to the one that follows it.
+    pub fn read(
+        &mut self,
+        space: &AddressSpace,
+        generation: u32,
+    ) -> Option<(&'static str, Vec<u32>)> {
+        let address = self.next?;
+        let (name, length) = identify(space.dwords(address, 1)[0], generation);
+        let (command, after) = (space.dwords(address, length), address + 4 * length as u64);
+        self.next = match name {
+            "MI_BATCH_BUFFER_END" => self.return_address.take(),
+            "MI_BATCH_BUFFER_START" => {
+                // A second level that starts another only chains to it.
+                if command[0] & IS_SECOND_LEVEL != 0 {
+                    self.return_address.get_or_insert(after);
+                }
+                Some(qword(&command, 1))
+            }
+            _ => Some(after),
+        };
+        Some((name, command))
+    }
+}
 
 /// The name of a command and its length in dwords, which a generation may fix.
-pub fn identify(header: u32, generation: u32) -> (&'static str, usize) {
+fn identify(header: u32, generation: u32) -> (&'static str, usize) {
     let stated = (header & 0xff) as usize + 2;
     let fixed = |name, length: usize| {
         if stated == length {

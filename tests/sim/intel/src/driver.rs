@@ -42,7 +42,7 @@ pub struct Client {
     pub released: u64,
     pub submissions: u64,
     /// Those that a fault can strike.
-    pub counted_submissions: u64,
+    pub launches: u64,
 }
 
 impl Client {
@@ -60,7 +60,7 @@ impl Client {
             pending: VecDeque::new(),
             released: 0,
             submissions: 0,
-            counted_submissions: 0,
+            launches: 0,
         }
     }
 

@@ -4,7 +4,7 @@ pub struct Profile {
     pub name: &'static str,
     pub driver: &'static str,
     pub pci_id: u32,
-    /// The graphics generation. Only the ninth's kernels are executed.
+    /// The graphics generation.
     pub generation: u32,
     pub subslices: u32,
     pub execution_units: u32,

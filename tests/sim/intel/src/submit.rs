@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use libc::{EINVAL, EIO, ENOENT};
 
 use crate::batch::Stop;
+use crate::command::Cursor;
 use crate::driver::{Client, Context};
 use crate::memory::{ADDRESS_MASK, AddressSpace, Object, PAGE};
 use crate::profile::{FaultKind, Profile};
@@ -14,8 +15,6 @@ use crate::uapi::{Answer, Argument};
 
 const ENTRY_BYTES: usize = 56;
 const RELOCATION_BYTES: usize = 32;
-/// A launch lists at least its batch, its code and a buffer. A trial lists fewer.
-const LAUNCH_OBJECTS: usize = 3;
 // The flags of an entry.
 const IS_WRITTEN: u64 = 1 << 2;
 const MAY_BE_HIGH: u64 = 1 << 3;
@@ -102,16 +101,7 @@ impl Client {
         {
             return Err(EINVAL);
         }
-        let (context, mut fault) = (self.context(request.get(48))?, self.due_fault(count));
-        context
-            .is_banned
-            .fetch_or(fault == Some(FaultKind::Ban), SeqCst);
-        match fault {
-            _ if context.is_banned.load(SeqCst) => return Err(EIO),
-            Some(FaultKind::Refusal(error)) => return Err(error),
-            _ => {}
-        }
-
+        let context = self.context(request.get(48))?;
         self.submissions += 1;
         let entries = self.place(request, count)?;
         let batch = &entries[if flags & BATCH_IS_FIRST != 0 {
@@ -123,21 +113,26 @@ impl Client {
         {
             return Err(EINVAL);
         }
-        let ignores_pinned = self
-            .fault
-            .is_some_and(|fault| fault.kind == FaultKind::IgnoredPinning);
-        if ignores_pinned && batch.flags & IS_PINNED != 0 {
-            fault = Some(FaultKind::Skip);
-        }
         let placed = entries
             .iter()
             .map(|entry| (entry.address, Arc::clone(&entry.object)));
+        let space = AddressSpace::new(placed.collect()).ok_or(EINVAL)?;
+        let start = batch.address + u64::from(start);
+        let fault = self.due_fault(&space, start, batch.flags & IS_PINNED != 0);
+        context
+            .is_banned
+            .fetch_or(fault == Some(FaultKind::Ban), SeqCst);
+        match fault {
+            _ if context.is_banned.load(SeqCst) => return Err(EIO),
+            Some(FaultKind::Refusal(error)) => return Err(error),
+            _ => {}
+        }
         let submission = Submission {
             serial: self.submissions,
             context,
-            space: AddressSpace::new(placed.collect()).ok_or(EINVAL)?,
+            space,
             patches: self.relocate(&entries, flags)?,
-            start: batch.address + u64::from(start),
+            start,
             fault,
         };
         self.pending.push_back(Arc::new(submission));
@@ -147,15 +142,22 @@ impl Client {
         Ok(Arc::clone(&batch.object))
     }
 
-    fn due_fault(&mut self, objects: usize) -> Option<FaultKind> {
-        if objects < LAUNCH_OBJECTS {
-            return None;
+    /// A launch is a batch with a walker.
+    fn due_fault(
+        &mut self,
+        space: &AddressSpace,
+        start: u64,
+        is_pinned: bool,
+    ) -> Option<FaultKind> {
+        let fault = self.fault?;
+        if fault.kind == FaultKind::IgnoredPinning {
+            return is_pinned.then_some(FaultKind::Skip);
         }
-        self.counted_submissions += 1;
-        let due = self
-            .fault
-            .filter(|fault| fault.at == self.counted_submissions);
-        due.map(|fault| fault.kind)
+        let mut cursor = Cursor::at(start);
+        let mut commands = std::iter::from_fn(|| cursor.read(space, self.profile.generation));
+        commands.find(|(name, _)| *name == "GPGPU_WALKER")?;
+        self.launches += 1;
+        (self.launches == fault.at).then_some(fault.kind)
     }
 
     /// An object that is not pinned gets a new address every time. Every other time the first gets

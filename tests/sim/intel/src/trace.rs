@@ -6,10 +6,6 @@ use std::sync::LazyLock;
 
 static FILE: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os("GANTRY_SIM_TRACE"));
 
-pub fn is_tracing() -> bool {
-    FILE.is_some()
-}
-
 /// Appends a line, if there is such a file.
 pub fn trace(name: &str, dwords: &[u32]) {
     let Some(path) = &*FILE else {

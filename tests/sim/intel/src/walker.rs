@@ -5,7 +5,7 @@ use crate::command::qword;
 use crate::eu::{self, Progress, Thread};
 use crate::memory::AddressSpace;
 use crate::profile::Profile;
-use crate::trace::{is_tracing, trace};
+use crate::trace::trace;
 
 const REGISTER_BYTES: usize = 32;
 const L3_CONTROL: u32 = 0x7034;
@@ -128,13 +128,9 @@ impl<'a> Walker<'a> {
         );
         let payload = self.payload();
         self.trace_state(&payload);
-        if self.profile.generation != 9 {
-            return require(
-                is_tracing(),
-                "only the ninth generation's kernels can be executed",
-            );
-        }
-        let has_room = self.engine.registers.read(L3_CONTROL) & 1 != 0;
+        // From the eleventh generation on, local memory is no part of that cache.
+        let has_room =
+            self.profile.generation > 9 || self.engine.registers.read(L3_CONTROL) & 1 != 0;
         require(
             self.local_bytes() == 0 || has_room,
             "the L3 cache has no room set aside for local memory",
@@ -142,7 +138,7 @@ impl<'a> Walker<'a> {
         let start = self
             .engine
             .in_heap(Heap::Instruction, (self.descriptor[0] & !63).into(), 16);
-        let program = eu::program_at(self.space, start);
+        let program = eu::program_at(self.space, start, self.profile.generation);
         for z in command[11]..command[12] {
             for y in command[8]..command[10] {
                 for x in command[5]..command[7] {

@@ -248,6 +248,14 @@ impl Thread {
                     field & ((1 << (a & 31)) - 1)
                 }
             }
+            RotateLeft | RotateRight => {
+                let width = 8 * instruction.operands[1].ty.size() as i128;
+                let (bits, left) = (
+                    a & ((1 << width) - 1),
+                    if opcode == RotateLeft { b } else { -b } & (width - 1),
+                );
+                (bits << left | bits >> (width - left)) & ((1 << width) - 1)
+            }
             _ => integer_operation(opcode, [a, b, c], width).unwrap_or_else(|| unknown()),
         };
         let accumulator = match opcode {

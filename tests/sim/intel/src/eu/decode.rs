@@ -1,7 +1,9 @@
 //! Reads the disassembly that Intel's `iga64` prints.
 
+use super::message;
 use super::number::{Number, Rounding, Type};
 use super::opcode::{Condition, Opcode};
+use super::scoreboard::{Footprint, Marks, TOKENS};
 
 /// Where the architecture's registers are kept, after the 128 general ones.
 pub const ACCUMULATOR: usize = 4096;
@@ -39,6 +41,16 @@ pub struct Operand {
     pub saturated: bool,
 }
 
+impl Operand {
+    /// In bytes, from the operand's start to the element for `channel`.
+    pub fn offset(&self, channel: usize) -> usize {
+        let [rows, width, step] = self.region;
+        // Widths are powers of two.
+        let (row, column) = (channel >> width.trailing_zeros(), channel & (width - 1));
+        (row * rows + column * step) * self.ty.size()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Predicate {
     pub flag: usize,
@@ -61,6 +73,11 @@ pub struct Instruction {
     pub operands: Vec<Operand>,
     pub writes_accumulator: bool,
     pub ends_thread: bool,
+    /// Where a message goes, if that is in the instruction's name and not in its descriptor.
+    pub port: Option<u64>,
+    pub marks: Marks,
+    /// For each operand, if the instruction computes.
+    pub footprints: Vec<Footprint>,
 }
 
 fn integer(text: &str) -> Option<u64> {
@@ -194,6 +211,7 @@ fn operand(text: &str, is_ternary: bool) -> Option<Operand> {
         .collect::<Option<_>>()?;
     let (region, each_row) = match numbers[..] {
         [step] => ([step, 1, 0], false),
+        [rows, 0] if is_ternary => ([rows, 1, 0], false),
         [_, step] if is_ternary => ([step, 1, 0], false),
         [width, step] => ([0, width, step], true),
         [rows, width, step] => ([rows, width, step], false),
@@ -229,8 +247,23 @@ fn predicate(text: &str) -> Option<Predicate> {
     })
 }
 
+/// `sync.allrd` and `sync.allwr` name several tokens, as in `($1,$4)`, or all of them by `null`.
+fn add_awaited_tokens(marks: &mut Marks, name: &str, tokens: &str) -> Option<()> {
+    let part = match name {
+        "sync.nop" => return Some(()),
+        "sync.allrd" => "src",
+        "sync.allwr" => "dst",
+        _ => return None,
+    };
+    if tokens == "null" {
+        return (0..TOKENS).try_for_each(|token| marks.add(&format!("${token}.{part}")));
+    }
+    let mut tokens = tokens.trim_matches(['(', ')']).split(',');
+    tokens.try_for_each(|token| marks.add(&format!("{token}.{part}")))
+}
+
 /// Parses a line such as `/* [0010] */ (W&f0.0) add (16|M0) (eq)f1.0 r2.0<1>:d r3.0<8;8,1>:d 1:w {Compacted}`.
-pub fn instruction(line: &str) -> Option<Instruction> {
+pub fn instruction(line: &str, generation: u32) -> Option<Instruction> {
     let (offset, rest) = line.strip_prefix("/* [")?.split_once(']')?;
     let rest = rest
         .split_once("*/")?
@@ -244,7 +277,17 @@ pub fn instruction(line: &str) -> Option<Instruction> {
         .next_if(|word| word.starts_with('('))
         .unwrap_or("")
         .trim_matches(['(', ')']);
-    let opcode = Opcode::parse(words.next()?.trim_end_matches(".b"))?;
+    let name = words.next()?.trim_end_matches(".b");
+    let (opcode, port) = match name.split_once('.') {
+        Some(("send", port)) => (Opcode::SplitSend, Some(message::port_named(port)?)),
+        Some(("sync", "bar")) => (Opcode::Wait, None),
+        Some(("sync", _)) => (Opcode::Synchronise, None),
+        // Unless the low half of the product goes to the accumulator, it is the result.
+        _ if name == "mach" && generation > 9 && !options.contains("AccWrEn") => {
+            (Opcode::Multiply, None)
+        }
+        _ => (Opcode::parse(name)?, None),
+    };
     let channels = words
         .next_if(|word| word.contains("|M"))
         .unwrap_or("(1|M0)");
@@ -254,7 +297,23 @@ pub fn instruction(line: &str) -> Option<Instruction> {
             Some(word) => Some((Condition::parse(&word[1..3])?, flag(&word[4..])?)),
             None => None,
         };
+    let mut marks = Marks::default();
+    for option in options.trim_end().trim_end_matches('}').split(',') {
+        marks.add(option)?;
+    }
+    if opcode == Opcode::Synchronise {
+        add_awaited_tokens(&mut marks, name, words.next()?)?;
+    }
+    let operands: Vec<_> = words
+        .map(|word| operand(word, opcode.has_three_sources()))
+        .collect::<Option<_>>()?;
+    let size = size.parse().ok()?;
+    let is_data = !opcode.is_branch() && !matches!(opcode, Opcode::Send | Opcode::SplitSend);
+    let data = operands.iter().filter(|_| is_data);
     Some(Instruction {
+        footprints: data.map(|operand| Footprint::of(operand, size)).collect(),
+        marks,
+        port,
         text: line.split_whitespace().collect::<Vec<_>>().join(" "),
         offset: i64::from_str_radix(offset, 16).ok()?,
         opcode,
@@ -263,12 +322,10 @@ pub fn instruction(line: &str) -> Option<Instruction> {
             "" => None,
             text => Some(predicate(text)?),
         },
-        size: size.parse().ok()?,
+        size,
         first_channel: first_channel.parse().ok()?,
         condition,
-        operands: words
-            .map(|word| operand(word, opcode.has_three_sources()))
-            .collect::<Option<_>>()?,
+        operands,
         writes_accumulator: options.contains("AccWrEn"),
         ends_thread: options.contains("EOT"),
     })

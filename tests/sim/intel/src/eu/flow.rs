@@ -70,10 +70,17 @@ impl Thread {
                 self.park(!taken, after);
                 after
             }
-            // Forwards, it is the channels that fail the predicate that leave.
+            // On the ninth generation, the channels that fail the predicate jump forwards.
             Goto => {
                 let (nearest, destination) = (target(0), target(1));
-                self.park(!taken, destination);
+                self.park(
+                    if program.generation == 9 {
+                        !taken
+                    } else {
+                        taken
+                    },
+                    destination,
+                );
                 nearest
             }
             opcode => {

@@ -1,11 +1,15 @@
 //! `send`: messages to the data ports and the gateway.
 
+use std::ops::Range;
+
 use super::Thread;
 use super::decode::Instruction;
 use super::opcode::Opcode;
+use super::scoreboard::Access;
 use crate::walker::GroupMemory;
 
 const GATEWAY: u64 = 3;
+const THREAD_SPAWNER: u64 = 7;
 const CONSTANT_PORT: u64 = 9;
 const DATA_PORT_0: u64 = 10;
 const DATA_PORT_1: u64 = 12;
@@ -34,23 +38,59 @@ fn little_endian(bytes: &[u8]) -> u64 {
         .fold(0, |high, &byte| high << 8 | u64::from(byte))
 }
 
+pub(super) fn port_named(name: &str) -> Option<u64> {
+    Some(match name {
+        "gtwy" => GATEWAY,
+        "ts" => THREAD_SPAWNER,
+        "dcro" => CONSTANT_PORT,
+        "dc0" => DATA_PORT_0,
+        "dc1" => DATA_PORT_1,
+        _ => return None,
+    })
+}
+
 impl Thread {
-    pub(super) fn send(&mut self, instruction: &Instruction, memory: &mut GroupMemory<'_>) {
+    /// The extended descriptor, and the descriptor.
+    fn descriptors(&self, instruction: &Instruction) -> [u64; 2] {
         let operands = &instruction.operands;
-        let [extended, descriptor] =
-            [2, 1].map(|back| self.registers.bits(&operands[operands.len() - back], 0));
-        let field = |shift: u32, bits: u32| (descriptor >> shift) as usize & ((1 << bits) - 1);
-        let registers = |operand: usize, count: usize| {
-            let start = self.registers.locate(&operands[operand], 0);
-            start.map_or(0..0, |start| start..start + count * REGISTER)
-        };
-        let mut body = self.registers.0[registers(1, field(25, 4))].to_vec();
-        if instruction.opcode == Opcode::SplitSend {
-            body.extend(&self.registers.0[registers(2, (extended >> 6 & 15) as usize)]);
+        [2, 1].map(|back| self.registers.bits(&operands[operands.len() - back], 0))
+    }
+
+    /// Where the response goes, and where the two parts of the payload are.
+    fn extents(&self, instruction: &Instruction) -> [Range<usize>; 3] {
+        let [extended, descriptor] = self.descriptors(instruction);
+        let is_split = instruction.opcode == Opcode::SplitSend;
+        let counts = [
+            descriptor >> 20 & 31,
+            descriptor >> 25 & 15,
+            if is_split { extended >> 6 & 31 } else { 0 },
+        ];
+        std::array::from_fn(|index| {
+            let start = self.registers.locate(&instruction.operands[index], 0);
+            start.map_or(0..0, |start| {
+                start..start + counts[index] as usize * REGISTER
+            })
+        })
+    }
+
+    pub(super) fn message_access(&self, instruction: &Instruction) -> Access {
+        let [writes, first, second]: [u128; 3] = self
+            .extents(instruction)
+            .map(|bytes| bytes.step_by(REGISTER).map(|at| 1 << (at / REGISTER)).sum());
+        Access {
+            reads: first | second,
+            writes,
         }
+    }
+
+    pub(super) fn send(&mut self, instruction: &Instruction, memory: &mut GroupMemory<'_>) {
+        let [extended, descriptor] = self.descriptors(instruction);
+        let field = |shift: u32, bits: u32| (descriptor >> shift) as usize & ((1 << bits) - 1);
+        let [response, first, second] = self.extents(instruction);
+        let mut body = [&self.registers.0[first], &self.registers.0[second]].concat();
         let header = *body.first_chunk().unwrap_or(&[0; _]);
         body.drain(..field(19, 1) * REGISTER);
-        let (port, kind, response) = (extended & 15, field(14, 5), registers(0, field(20, 5)));
+        let (port, kind) = (instruction.port.unwrap_or(extended & 15), field(14, 5));
         let mut message = Message {
             channels: self
                 .channels(instruction, self.predicated(instruction))

@@ -1,4 +1,4 @@
-//! An interpreter for the ninth generation's execution units. Intel's own disassembler decodes.
+//! An interpreter for the execution units of generations 9, 11 and 12. Intel's own disassembler decodes.
 
 mod arithmetic;
 mod decode;
@@ -7,6 +7,7 @@ mod message;
 mod number;
 mod opcode;
 mod registers;
+mod scoreboard;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -18,18 +19,20 @@ use gantry_os::above_standard_streams;
 use crate::memory::AddressSpace;
 use crate::walker::GroupMemory;
 use decode::Instruction;
-use opcode::Opcode::{Nop, Send, SplitSend, Wait};
+use opcode::Opcode::{Nop, Send, SplitSend, Synchronise, Wait};
 use registers::Registers;
+use scoreboard::Scoreboard;
 
 /// Threads take turns after this many instructions, so that one may wait for another.
 const TURN: usize = 2000;
 
 pub struct Program {
     instructions: Vec<Instruction>,
+    generation: u32,
 }
 
 /// The code at `address`, which ends at the zeros that pad it.
-pub fn program_at(space: &AddressSpace, address: u64) -> Arc<Program> {
+pub fn program_at(space: &AddressSpace, address: u64, generation: u32) -> Arc<Program> {
     static KNOWN: LazyLock<Mutex<HashMap<Vec<u8>, Arc<Program>>>> = LazyLock::new(Mutex::default);
     let mut code = Vec::new();
     loop {
@@ -42,20 +45,24 @@ pub fn program_at(space: &AddressSpace, address: u64) -> Arc<Program> {
         code.extend(space.bytes(next, if is_compacted { 8 } else { 16 }));
     }
     let mut known = KNOWN.lock().unwrap();
-    Arc::clone(
-        known
-            .entry(code)
-            .or_insert_with_key(|code| Arc::new(above_standard_streams(|| disassemble(code)))),
-    )
+    Arc::clone(known.entry(code).or_insert_with_key(|code| {
+        Arc::new(above_standard_streams(|| disassemble(code, generation)))
+    }))
 }
 
-fn disassemble(code: &[u8]) -> Program {
+fn disassemble(code: &[u8], generation: u32) -> Program {
+    let platform = match generation {
+        9 => "-p=9",
+        11 => "-p=11",
+        12 => "-p=12p1",
+        _ => fatal!("the kernels of generation {generation} are not simulated"),
+    };
     let path = std::env::temp_dir().join(format!("simulated-i915-{}.krn", std::process::id()));
     std::fs::File::create(&path)
         .and_then(|mut file| file.write_all(code))
         .unwrap();
     let output = Command::new("iga64")
-        .args(["-d", "-p=9", "-n", "-Xprint-pc", "-Xprint-hex-floats"])
+        .args(["-d", platform, "-n", "-Xprint-pc", "-Xprint-hex-floats"])
         .arg(&path)
         .env_remove("LD_PRELOAD")
         .stdin(Stdio::null())
@@ -64,7 +71,7 @@ fn disassemble(code: &[u8]) -> Program {
     std::fs::remove_file(&path).unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
     let parse = |line| {
-        decode::instruction(line)
+        decode::instruction(line, generation)
             .unwrap_or_else(|| fatal!("this instruction is not simulated: {line}"))
     };
     let instructions: Vec<_> = text
@@ -78,7 +85,21 @@ fn disassemble(code: &[u8]) -> Program {
             String::from_utf8_lossy(&output.stderr)
         );
     }
-    Program { instructions }
+    let is_wide = |instruction: &&Instruction| {
+        instruction
+            .operands
+            .iter()
+            .any(|operand| operand.ty.size() == 8)
+    };
+    if generation > 9
+        && let Some(wide) = instructions.iter().find(is_wide)
+    {
+        fatal!("this GPU has no 64-bit types for {}", wide.text);
+    }
+    Program {
+        instructions,
+        generation,
+    }
 }
 
 pub enum Progress {
@@ -95,6 +116,7 @@ pub struct Thread {
     /// Channels that have branched, each with the instruction at which they rejoin.
     parked: Vec<(usize, u32)>,
     returns: Vec<usize>,
+    scoreboard: Scoreboard,
 }
 
 impl Thread {
@@ -105,6 +127,7 @@ impl Thread {
             mask,
             parked: Vec::new(),
             returns: Vec::new(),
+            scoreboard: Scoreboard::default(),
         }
     }
 
@@ -116,12 +139,23 @@ impl Thread {
                 .get(self.next)
                 .unwrap_or_else(|| fatal!("a thread ran off the end of its kernel"));
             self.next += 1;
+            if program.generation >= 12 {
+                let message =
+                    (instruction.opcode == SplitSend).then(|| self.message_access(instruction));
+                self.scoreboard.issue(instruction, message);
+            }
             match instruction.opcode {
-                Nop => {}
+                Nop | Synchronise => {}
                 Wait => return Progress::AtBarrier,
                 Send | SplitSend if instruction.ends_thread => return Progress::Ended,
                 Send | SplitSend => self.send(instruction, memory),
-                opcode if opcode.is_branch() => self.branch(instruction, program),
+                opcode if opcode.is_branch() => {
+                    let after = self.next;
+                    self.branch(instruction, program);
+                    if self.next != after {
+                        self.scoreboard.jump();
+                    }
+                }
                 _ => self.compute(instruction),
             }
         }

@@ -18,6 +18,7 @@ macro_rules! named {
 
 named!(Opcode {
     Nop = "nop", Wait = "wait", Send = "send", SplitSend = "sends",
+    Synchronise = "sync",
 
     If = "if", Else = "else", EndIf = "endif", While = "while", Break = "break", Continue = "cont",
     Goto = "goto", Join = "join", Jump = "jmpi", Call = "call", Return = "ret",
@@ -30,7 +31,8 @@ named!(Opcode {
     RefineQuotient = "madm", Quotient = "math.iqot", Remainder = "math.irem",
 
     And = "and", Or = "or", Xor = "xor", Not = "not", ShiftLeft = "shl", ShiftRight = "shr",
-    ShiftRightSigned = "asr", LeadingZeros = "lzd", CountBits = "cbit", ReverseBits = "bfrev",
+    ShiftRightSigned = "asr", RotateLeft = "rol", RotateRight = "ror",
+    LeadingZeros = "lzd", CountBits = "cbit", ReverseBits = "bfrev",
     FirstBitFromLow = "fbl", FirstBitFromHigh = "fbh", ExtractField = "bfe", FieldMask = "bfi1",
     InsertField = "bfi2",
 
@@ -51,6 +53,27 @@ impl Opcode {
         matches!(
             self,
             If | Else | EndIf | While | Break | Continue | Goto | Join | Jump | Call | Return
+        )
+    }
+
+    /// These run in a unit of their own.
+    pub fn is_math(self) -> bool {
+        use Opcode::*;
+        matches!(
+            self,
+            Quotient
+                | Remainder
+                | Divide
+                | StartDivision
+                | Root
+                | StartRoot
+                | Inverse
+                | InverseRoot
+                | Exp2
+                | Log2
+                | Power
+                | Sine
+                | Cosine
         )
     }
 

@@ -3,7 +3,8 @@
 use super::decode::{ADDRESSES, CONTROL, Operand, Place, REGISTER_FILE_BYTES, STATE};
 use super::number::{Number, Rounding, Type};
 
-const GENERAL_BYTES: usize = 4096;
+pub const REGISTER_BYTES: usize = 32;
+pub const GENERAL_BYTES: usize = 128 * REGISTER_BYTES;
 
 pub struct Registers(pub Box<[u8; REGISTER_FILE_BYTES]>);
 
@@ -63,10 +64,7 @@ impl Registers {
 
     /// Where a register operand has the element for `channel`.
     pub fn locate(&self, operand: &Operand, channel: usize) -> Option<usize> {
-        let [rows, width, step] = operand.region;
-        // Widths are powers of two.
-        let (row, column) = (channel >> width.trailing_zeros(), channel & (width - 1));
-        let within = (row * rows + column * step) * operand.ty.size();
+        let within = operand.offset(channel);
         match operand.place {
             Place::Direct(start) => Some(start + within),
             Place::Indirect {
@@ -75,7 +73,13 @@ impl Registers {
                 each_row,
             } => {
                 let start = self.get(
-                    ADDRESSES + 2 * (register + if each_row { row } else { 0 }),
+                    ADDRESSES
+                        + 2 * (register
+                            + if each_row {
+                                channel / operand.region[1]
+                            } else {
+                                0
+                            }),
                     2,
                 );
                 Some((start as usize + within).wrapping_add_signed(offset) % GENERAL_BYTES)
