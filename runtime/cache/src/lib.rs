@@ -71,9 +71,7 @@ impl Cache {
     /// The user's cache, under `$XDG_CACHE_HOME/gantry` and within `GANTRY_CACHE_MIB`. There is
     /// none if that limit is 0, or if the user has no home.
     pub fn from_environment() -> Option<Self> {
-        let folder = |name| Some(PathBuf::from(std::env::var_os(name)?));
-        let absolute = |name| folder(name).filter(|path| path.is_absolute());
-        let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
+        let base = gantry_os::user_folder("XDG_CACHE_HOME", ".cache")?;
         let limit = std::env::var("GANTRY_CACHE_MIB").ok();
         let mib = limit.and_then(|text| text.parse().ok());
         let bytes = mib.unwrap_or(DEFAULT_LIMIT_MIB).saturating_mul(1 << 20);

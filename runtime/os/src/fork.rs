@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering}
 use std::time::{Duration, Instant};
 
 /// The longest that a fork waits for other threads.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
 const STEP: Duration = Duration::from_micros(50);
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -47,6 +47,11 @@ impl Generation {
 #[inline]
 pub fn is_torn() -> bool {
     IS_TORN.load(Ordering::Relaxed)
+}
+
+/// For a child's fork handler, which has found that another thread was changing something.
+pub fn declare_torn() {
+    IS_TORN.store(true, Ordering::Relaxed);
 }
 
 #[inline]

@@ -25,7 +25,10 @@ pub use loaded_objects::{
     MappedObject, find_in_loaded_objects, for_each_loaded_object, load_count, needs_library,
     object_base,
 };
-pub use location::{installation_root, is_constant_data, loaded_name, mapped_name, own_file};
+pub use location::{
+    installation_root, is_constant_data, loaded_name, mapped_name, mappings, own_file, read_memory,
+    user_folder,
+};
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use pool::Pool;
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};

@@ -1,7 +1,9 @@
 //! Where Gantry is installed, and what the process has loaded at an address.
 
 use std::ffi::{CStr, OsStr};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -63,16 +65,41 @@ pub fn is_constant_data(address: usize) -> bool {
     found.is_some()
 }
 
-/// The present path of the file that is mapped at `address`.
-pub fn mapped_name(address: usize) -> Option<PathBuf> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    maps.split(|&byte| byte == b'\n').find_map(|line| {
+/// Copies from an address that may not be readable. Returns how many bytes were.
+pub fn read_memory(address: usize, bytes: &mut [u8]) -> usize {
+    let memory = std::fs::File::open("/proc/self/mem");
+    memory
+        .and_then(|it| it.read_at(bytes, address as u64))
+        .unwrap_or(0)
+}
+
+/// The folder that an XDG variable names, or else this one in the home folder.
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let absolute =
+        |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|it| it.is_absolute());
+    absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))
+}
+
+/// The process's mappings in order, each with its file's present path if it has one.
+pub fn mappings() -> Vec<(Range<usize>, Option<PathBuf>)> {
+    let parse = |line: &[u8]| {
         let range = line.split(|&byte| byte == b' ').next()?;
         let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
         let [start, end] = [start, end].map(|number| usize::from_str_radix(number, 16).ok());
-        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-        (start?..end?)
-            .contains(&address)
-            .then(|| OsStr::from_bytes(path).into())
-    })
+        let path = line.iter().position(|&byte| byte == b'/');
+        Some((
+            start?..end?,
+            path.map(|it| OsStr::from_bytes(&line[it..]).into()),
+        ))
+    };
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    maps.split(|&byte| byte == b'\n')
+        .filter_map(parse)
+        .collect()
+}
+
+/// The present path of the file that is mapped at `address`.
+pub fn mapped_name(address: usize) -> Option<PathBuf> {
+    let mut mappings = mappings().into_iter();
+    mappings.find(|(range, _)| range.contains(&address))?.1
 }

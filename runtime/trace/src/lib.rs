@@ -96,7 +96,7 @@ impl Span {
 impl Drop for Span {
     #[cold]
     fn drop(&mut self) {
-        let thread = rustix::thread::gettid().as_raw_pid() as u32;
+        let thread = gantry_os::thread_id();
         write(&Record {
             kind: self.kind,
             process: std::process::id(),

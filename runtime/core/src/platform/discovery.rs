@@ -30,9 +30,7 @@ pub fn plugin_files() -> Vec<PluginFile> {
 
 /// Under `sudo`, `HOME` may be another user's, whose code must not run.
 fn user_folder() -> Option<PathBuf> {
-    let absolute =
-        |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|it| it.is_absolute());
-    let base = absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
+    let base = gantry_os::user_folder("XDG_CONFIG_HOME", ".config")?;
     let folder = base.join("gantry/plugins");
     // SAFETY: it only reads an id.
     let user = unsafe { libc::geteuid() };
