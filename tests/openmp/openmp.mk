@@ -11,11 +11,11 @@ GCC_CPU := -foffload=disable
 GCC_NVPTX := -no-pie -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -DFOR_GPU
 GCC_GCN := -no-pie -foffload=amdgcn-amdhsa -foffload-options=-march=gfx906 -DFOR_GPU
 
-OMP_GCC_TESTS := maps objects at_exit openacc openacc_tool fortran_openmp fortran_openacc
+OMP_GCC_TESTS := maps objects at_exit openacc openacc_tool detached_task fortran_openmp fortran_openacc
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
 	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22 \
-	nowait-gcc team_counts-gcc unified_memory-clang22)
+	busy_fork-gcc nowait-gcc team_counts-gcc unified_memory-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) openacc_streams-gcc-nvptx team_counts-gcc-nvptx \
 	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool interop))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \

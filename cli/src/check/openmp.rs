@@ -1,6 +1,6 @@
 //! Tests of the images that only OpenMP and OpenACC programs bring, launched as their front ends do.
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use gantry_core::abi::{
@@ -70,10 +70,7 @@ pub(super) fn shared_objects(device: Device) -> Result<()> {
 }
 
 pub(super) fn host_functions(device: Device) -> Result<()> {
-    static THREAD: AtomicI32 = AtomicI32::new(0);
-    fn this_thread() -> i32 {
-        rustix::thread::gettid().as_raw_pid()
-    }
+    static THREAD: AtomicU32 = AtomicU32::new(0);
     extern "C" fn region(
         out: &mut [u32; 9],
         a: u64,
@@ -87,7 +84,7 @@ pub(super) fn host_functions(device: Device) -> Result<()> {
     ) {
         out[..8].copy_from_slice(&[a, b, c, d, e, f, g, h].map(|word| (word >> 32) as u32));
         out[8] = FIRST_COUNT;
-        THREAD.store(this_thread(), Ordering::Relaxed);
+        THREAD.store(gantry_os::thread_id(), Ordering::Relaxed);
     }
 
     // SAFETY: such an image is the function's address, with no bytes.
@@ -96,7 +93,7 @@ pub(super) fn host_functions(device: Device) -> Result<()> {
         &load(device, GANTRY_IMAGE_HOST_FUNCTION, code)?,
         FIRST_COUNT,
     )?;
-    let is_own_thread = THREAD.load(Ordering::Relaxed) != this_thread();
+    let is_own_thread = THREAD.load(Ordering::Relaxed) != gantry_os::thread_id();
     ensure!(
         is_own_thread,
         "the region ran on the thread that launched it"

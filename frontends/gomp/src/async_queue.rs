@@ -195,6 +195,8 @@ impl AsyncQueue {
             // SAFETY: the caller's promise.
             return unsafe { self.target.copy(direction, from, to, size) };
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.target.note_copy(direction, from, to, size) };
         let (is_upload, is_download) = (
             direction == GANTRY_COPY_TO_DEVICE,
             direction == GANTRY_COPY_TO_HOST,

@@ -20,4 +20,8 @@ pub(crate) struct Attachment {
     pub(crate) run_destructors: extern "C" fn(),
     /// Whether the program has memory on any device.
     pub(crate) holds_data: extern "C" fn() -> bool,
+    /// Whether the program has tasks with a `detach` clause.
+    pub(crate) may_detach_tasks: extern "C" fn() -> bool,
+    /// Takes the region of this thread's next construct, or 0, and its map as `map_list` reads it.
+    pub(crate) announce: Option<unsafe extern "C" fn(usize, &[usize; 4])>,
 }

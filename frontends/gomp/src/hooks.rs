@@ -1,7 +1,8 @@
 //! libgomp's plugin hooks, apart from those of OpenACC. Each exists once for each slot, and its
 //! safety rests on libgomp passing what its plugin interface prescribes.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use bitflags::bitflags;
@@ -11,7 +12,7 @@ use gantry_core::{Error, ErrorKind, Operation, Place};
 use crate::failure::{self, or_end_process, reporting};
 use crate::offload_target::{AddressPair, RegisteredImage, Teams};
 use crate::target::Target;
-use crate::{interop, libgomp, lock, nowait, openacc, profiling, slot};
+use crate::{device_lock, interop, libgomp, lock, nowait, openacc, profiling, slot};
 
 bitflags! {
     /// libgomp's `GOMP_OFFLOAD_CAP_*`.
@@ -35,19 +36,33 @@ bitflags! {
 /// In place of a count: there are devices, but none meets the program's requirements.
 const NO_SUITABLE_DEVICE: c_int = -1;
 
+/// A libgomp may know either name alone, so the first file that it opens gets the first slot.
+static PLUGIN_FILES: [OnceLock<CString>; 2] = [const { OnceLock::new() }; 2];
+
+/// Looked up early, since `init_device` runs under libgomp's lock and must not wait for the loader's.
+static FIRST_OPENACC_HOOKS: [OnceLock<usize>; 2] = [const { OnceLock::new() }; 2];
+
 /// The address of `GOMP_OFFLOAD_<name>`, for the file that libgomp has opened as `plugin`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gantry_gomp_hook(plugin: *const c_char, name: *const c_char) -> *const c_void {
-    // A libgomp may know either name alone, so the first file that it opens gets the first slot.
-    static FIRST_PLUGIN: OnceLock<CString> = OnceLock::new();
     // SAFETY: the caller passes C strings.
     let (plugin, name) = unsafe { (CStr::from_ptr(plugin), CStr::from_ptr(name)) };
     let name = name.to_str().unwrap_or_default();
-    if **FIRST_PLUGIN.get_or_init(|| plugin.to_owned()) == *plugin {
+    if **PLUGIN_FILES[0].get_or_init(|| plugin.to_owned()) == *plugin {
         find::<0>(name)
     } else {
+        PLUGIN_FILES[1].get_or_init(|| plugin.to_owned());
         find::<1>(name)
     }
+}
+
+/// The address by which libgomp knows a hook.
+fn exported<const SLOT: usize>(hook: &str) -> Option<usize> {
+    let file = gantry_os::loaded_library(OsStr::from_bytes(PLUGIN_FILES[SLOT].get()?.as_bytes()))?;
+    // SAFETY: only the symbol's address is used.
+    unsafe { file.get::<usize>(hook.as_bytes()) }
+        .ok()
+        .map(|it| *it)
 }
 
 fn find<const SLOT: usize>(name: &str) -> *const c_void {
@@ -57,7 +72,7 @@ fn find<const SLOT: usize>(name: &str) -> *const c_void {
         "get_caps" => get_caps::<SLOT> as _,
         "get_type" => get_type::<SLOT> as _,
         "get_num_devices" => get_num_devices::<SLOT> as _,
-        "init_device" => init_device as _,
+        "init_device" => init_device::<SLOT> as _,
         "fini_device" => fini_device::<SLOT> as _,
         "load_image" => load_image::<SLOT> as _,
         "unload_image" => unload_image::<SLOT> as _,
@@ -90,10 +105,12 @@ extern "C" fn version() -> c_uint {
     std::arch::naked_asm!("mov x0, lr", "b {}", sym version_for);
 }
 
+fn name<const SLOT: usize>() -> &'static CStr {
+    slot_of::<SLOT>().map_or(c"unused", |slot| slot.offload_target.name())
+}
+
 extern "C" fn get_name<const SLOT: usize>() -> *const c_char {
-    slot_of::<SLOT>()
-        .map_or(c"unused", |slot| slot.offload_target.name())
-        .as_ptr()
+    name::<SLOT>().as_ptr()
 }
 
 extern "C" fn get_caps<const SLOT: usize>() -> Capabilities {
@@ -117,6 +134,9 @@ extern "C" fn get_num_devices<const SLOT: usize>(requirements: Requirements) -> 
     let Some(slot) = slot_of::<SLOT>() else {
         return 0;
     };
+    if let Some(hook) = exported::<SLOT>("GOMP_OFFLOAD_openacc_exec") {
+        let _ = FIRST_OPENACC_HOOKS[SLOT].set(hook);
+    }
     let mut unmet = Requirements::REVERSE_OFFLOAD;
     // Where a GPU can, libgomp decides itself whether it still maps.
     let is_unified =
@@ -132,10 +152,36 @@ extern "C" fn get_num_devices<const SLOT: usize>(requirements: Requirements) -> 
     }
 }
 
-/// The device has started already.
-extern "C" fn init_device(_device: c_int) -> bool {
-    failure::watch_exit();
-    true
+/// The device has started already. This passes on the registers that its caller has saved.
+#[unsafe(naked)]
+extern "C" fn init_device<const SLOT: usize>(_device: c_int) -> bool {
+    const SAVED: usize = if cfg!(target_arch = "x86_64") { 6 } else { 10 };
+    extern "C" fn init<const SLOT: usize>(saved_registers: &[usize; SAVED]) -> bool {
+        failure::watch_exit();
+        if let Some(hook) = FIRST_OPENACC_HOOKS[SLOT].get() {
+            device_lock::watch(saved_registers, name::<SLOT>(), *hook);
+        }
+        true
+    }
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!(
+        "push rax; push rbx; push rbp; push r12; push r13; push r14; push r15",
+        "mov rdi, rsp",
+        "call {}",
+        "add rsp, 56",
+        "ret",
+        sym init::<SLOT>,
+    );
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!(
+        "stp x19, x20, [sp, -96]!; stp x21, x22, [sp, 16]; stp x23, x24, [sp, 32]",
+        "stp x25, x26, [sp, 48]; stp x27, x28, [sp, 64]; stp fp, lr, [sp, 80]",
+        "mov x0, sp",
+        "bl {}",
+        "ldp fp, lr, [sp, 80]; add sp, sp, 96",
+        "ret",
+        sym init::<SLOT>,
+    );
 }
 
 /// The core finalises the device itself, after every exit handler.

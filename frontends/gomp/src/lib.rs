@@ -7,6 +7,7 @@
 mod async_queue;
 mod attachment;
 mod console;
+mod device_lock;
 mod failure;
 mod gcn;
 mod hooks;
@@ -15,6 +16,7 @@ mod indirect;
 mod interop;
 mod libgomp;
 mod loaded_objects;
+mod map_list;
 mod nowait;
 mod nvptx;
 mod offload_target;

@@ -32,6 +32,7 @@ pub(crate) struct Libgomp {
     pub(crate) default_device: extern "C" fn() -> c_int,
     pub(crate) set_default_device: unsafe extern "C" fn(c_int),
     pub(crate) default_dimension: unsafe extern "C" fn(c_uint) -> c_int,
+    pub(crate) is_present: extern "C" fn(u64, c_int) -> c_int,
     pub(crate) complete_task: unsafe extern "C" fn(usize),
     pub(crate) await_tasks: extern "C" fn(),
     pub(crate) openacc_thread: extern "C" fn() -> *const profiling::Thread,
@@ -64,20 +65,11 @@ pub(crate) fn get() -> &'static Libgomp {
 }
 
 /// Tells the preloaded library, if there is one, about the devices.
-pub(crate) fn attach_preload(
-    sharing: [c_int; 2],
-    run_destructors: extern "C" fn(),
-    holds_data: extern "C" fn() -> bool,
-) {
+pub(crate) fn attach_preload(attachment: Attachment) {
     // SAFETY: that is the function's type.
     let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
     if let Ok(attach) = attach {
-        attach(Attachment {
-            default_device: get().default_device,
-            sharing,
-            run_destructors,
-            holds_data,
-        });
+        attach(attachment);
     }
 }
 
@@ -103,6 +95,7 @@ fn look_up(caller: usize) -> Option<Libgomp> {
             default_device: *library.get(b"omp_get_default_device").ok()?,
             set_default_device: *library.get(b"omp_set_default_device").ok()?,
             default_dimension: *library.get(b"GOMP_PLUGIN_acc_default_dim").ok()?,
+            is_present: *library.get(b"omp_target_is_present").ok()?,
             complete_task: *library.get(b"GOMP_PLUGIN_target_task_completion").ok()?,
             await_tasks: *library.get(b"GOMP_taskwait").ok()?,
             openacc_thread: *library.get(b"GOMP_PLUGIN_goacc_thread").ok()?,

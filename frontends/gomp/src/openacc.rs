@@ -157,6 +157,7 @@ unsafe extern "C" fn exec<const SLOT: usize>(
         };
         // SAFETY: see the module's comment.
         let (prepared, _table) = unsafe { region.prepare(target) }?;
+        target.check_pointers(function, || Ok(()))?;
         let _launching = Launching::begin(&prepared.launch);
         target.run(prepared)
     });
@@ -181,6 +182,7 @@ unsafe extern "C" fn async_exec(
         };
         // SAFETY: see the module's comment.
         let (prepared, table) = unsafe { region.prepare(queue.target) }?;
+        queue.target.check_pointers(function, || queue.finish())?;
         let _launching = Launching::begin(&prepared.launch);
         let mut command = Command::of(Operation::Launch(prepared.launch));
         command.keep_alive = Some(Box::new((table, prepared.scratch, prepared.listener)));

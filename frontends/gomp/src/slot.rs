@@ -1,16 +1,19 @@
 //! libgomp's two plugin slots. Each holds devices of one offload target, in the order of `GANTRY_DEVICES`.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use gantry_core::abi::GANTRY_CAN_KEEP_ADDRESSES;
 use gantry_core::log::{self, Level};
 use gantry_core::{Device, Result};
 
+use crate::attachment::Attachment;
 use crate::failure::{refusal, reporting};
 use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
 use crate::libgomp;
 use crate::loaded_objects::{self, LoadedObject, ObjectFile};
+use crate::map_list;
 use crate::nvptx::Nvptx;
 use crate::offload_target::OffloadTarget;
 use crate::target::Target;
@@ -110,7 +113,16 @@ fn fill_slots() -> Vec<Slot> {
         }
         slots.push(slot);
     }
-    libgomp::attach_preload(sharing, run_destructors, holds_data);
+    let mut targets = slots.iter().flat_map(|it| &it.targets);
+    let watches_pointers = targets.any(|it| it.host_pointers.is_some());
+    libgomp::attach_preload(Attachment {
+        default_device: libgomp::get().default_device,
+        sharing,
+        run_destructors,
+        holds_data,
+        may_detach_tasks,
+        announce: watches_pointers.then_some(announce),
+    });
     slots
 }
 
@@ -127,8 +139,37 @@ extern "C" fn run_destructors() {
     }
 }
 
+/// # Safety
+///
+/// As for [`map_list::items`].
+unsafe extern "C" fn announce(region: usize, map: &[usize; 4]) {
+    // SAFETY: the caller's promise.
+    let items: Vec<_> = unsafe { map_list::items(*map) }.collect();
+    for target in targets() {
+        if let Some(pointers) = &target.host_pointers {
+            pointers.expect(target, region as u64, &items);
+        }
+    }
+}
+
 extern "C" fn holds_data() -> bool {
     targets().any(Target::holds_data)
+}
+
+extern "C" fn may_detach_tasks() -> bool {
+    /// The load count at which no file had them.
+    static CHECKED: AtomicU64 = AtomicU64::new(0);
+    static HAS_THEM: AtomicBool = AtomicBool::new(false);
+    let count = gantry_os::load_count();
+    if !HAS_THEM.load(Ordering::Relaxed) && CHECKED.load(Ordering::Relaxed) != count {
+        let fulfils = |name: &str| name.starts_with("omp_fulfill_event");
+        if any_file(&loaded_objects::of_program(), |it| it.imports(fulfils)) {
+            HAS_THEM.store(true, Ordering::Relaxed);
+        } else {
+            CHECKED.store(count, Ordering::Relaxed);
+        }
+    }
+    HAS_THEM.load(Ordering::Relaxed)
 }
 
 fn targets() -> impl Iterator<Item = &'static Target> {

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
-use gantry_core::abi::{GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_HOST, GantryCopyDirection};
+use gantry_core::abi::{
+    GANTRY_CAN_SHARE_MEMORY, GANTRY_COPY_TO_DEVICE, GANTRY_COPY_TO_HOST, GantryCopyDirection,
+};
 use gantry_core::{Allocation, Device, Heap, Interop, Kernel, MemoryKind, Operation, Result};
 use gantry_os::fork::PerProcess;
 
 use crate::failure::refusal;
-use crate::host_code::DeviceCopy;
+use crate::host_code::{DeviceCopy, HostPointers};
 use crate::lock;
 use crate::offload_target::{LoadedImage, OffloadTarget, Prepared, Teams};
 use crate::readback::{MAX_BLOCK_BYTES, Readback};
@@ -24,6 +26,8 @@ pub(crate) struct Target {
     pub(crate) entry_kernel: OnceLock<Kernel>,
     /// For host code, its copies of the objects that have `declare target` variables.
     pub(crate) copies: Vec<DeviceCopy>,
+    /// For host code that may follow a pointer which gcc has not attached.
+    pub(crate) host_pointers: Option<HostPointers>,
     /// Whether libgomp maps nothing, and regions work in the host's memory.
     pub(crate) shares_memory: bool,
     /// Whether the program may put its own work into the native queues of its `async` ones.
@@ -50,6 +54,7 @@ impl Target {
             images: Mutex::default(),
             entry_kernel: OnceLock::new(),
             copies: Vec::new(),
+            host_pointers: None,
             shares_memory: false,
             asks_for_streams: false,
             native_handles: OnceLock::new(),
@@ -61,6 +66,7 @@ impl Target {
     }
 
     pub(crate) fn allocate(&self, size: u64) -> Result<u64> {
+        gantry_os::reserve_stack();
         let allocate = || Allocation::new(self.device, MemoryKind::Device, size);
         let memory = allocate().or_else(|error| {
             let scratch = lock(&self.scratch).take().ok_or(error)?;
@@ -74,6 +80,9 @@ impl Target {
         self.await_default_queue()?;
         self.readback.note_change();
         let memory = self.allocations.remove(address);
+        if let (Some(pointers), Some(memory)) = (&self.host_pointers, &memory) {
+            pointers.forget(address..address + memory.size());
+        }
         let unknown = || {
             refusal(format_args!(
                 "{address:#x} was not allocated on {}",
@@ -81,6 +90,37 @@ impl Target {
             ))
         };
         memory.map(drop).ok_or_else(unknown)
+    }
+
+    pub(crate) fn has_allocated(&self, address: u64) -> bool {
+        self.allocations.find(address).is_some()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
+    pub(crate) unsafe fn note_copy(
+        &self,
+        direction: GantryCopyDirection,
+        from: u64,
+        to: u64,
+        size: u64,
+    ) {
+        if let Some(pointers) = &self.host_pointers
+            && direction == GANTRY_COPY_TO_DEVICE
+        {
+            // SAFETY: the caller's promise.
+            unsafe { pointers.note_upload(self, from, to, size) };
+        }
+    }
+
+    /// Refuses a region that may reach the host's data. `settle` waits for the work before it.
+    pub(crate) fn check_pointers(
+        &self,
+        region: u64,
+        settle: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        (self.host_pointers.as_ref()).map_or(Ok(()), |it| it.check(self, region, settle))
     }
 
     pub(crate) fn holds_data(&self) -> bool {
@@ -106,6 +146,8 @@ impl Target {
         to: u64,
         size: u64,
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.note_copy(direction, from, to, size) };
         if self.names_host_code_variable(from, to) {
             // Each side has its own value of a constant already.
             if !gantry_os::is_constant_data(to as usize) {
@@ -173,6 +215,7 @@ impl Target {
         let _turn = (!self.offload_target.runs_host_code()).then(|| lock(&self.region_turn));
         // SAFETY: the caller's promise.
         let prepared = unsafe { self.offload_target.openmp(self, function, variables, teams) }?;
+        self.check_pointers(function, || Ok(()))?;
         if self.offload_target.runs_host_code() || !self.device.info().can(GANTRY_CAN_SHARE_MEMORY)
         {
             return self.run(prepared);

@@ -30,6 +30,7 @@ pub(crate) fn guard<T>(function: &'static str, body: impl FnOnce() -> T) -> T {
     let _span = Span::begin(Kind::Call, function);
     // A forked child keeps the images and the mappings.
     let _no_fork = HoldOff::begin();
+    gantry_os::reserve_stack();
     catch_unwind(AssertUnwindSafe(body))
         .unwrap_or_else(|_| gantry_core::end_process(format_args!("{function}: internal error")))
 }

@@ -23,6 +23,8 @@ static IS_TORN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_HOLDER: Cell<bool> = const { Cell::new(false) };
+    /// The program's own fork handlers may call Gantry, and must not wait for their fork.
+    static IS_FORKER: Cell<bool> = const { Cell::new(false) };
     static HAS_LOST_PATIENCE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -66,6 +68,7 @@ fn watch() {
 
 extern "C" fn before_fork() {
     FORKERS.fetch_add(1, Ordering::SeqCst);
+    IS_FORKER.set(true);
     let start = Instant::now();
     HAS_LOST_PATIENCE.set(false);
     while HOLDERS.load(Ordering::SeqCst) > IS_HOLDER.get().into() {
@@ -78,6 +81,7 @@ extern "C" fn before_fork() {
 
 extern "C" fn in_parent() {
     FORKERS.fetch_sub(1, Ordering::SeqCst);
+    IS_FORKER.set(false);
 }
 
 extern "C" fn in_child() {
@@ -85,6 +89,7 @@ extern "C" fn in_child() {
     IS_TORN.fetch_or(HAS_LOST_PATIENCE.get(), Ordering::Relaxed);
     HOLDERS.store(IS_HOLDER.get().into(), Ordering::Relaxed);
     FORKERS.store(0, Ordering::Relaxed);
+    IS_FORKER.set(false);
 }
 
 /// Returns whether this thread was a holder before.
@@ -94,7 +99,7 @@ fn set_holder(is_holder: bool) -> bool {
         HOLDERS.fetch_sub(1, Ordering::SeqCst);
     } else if is_holder && !was_holder {
         HOLDERS.fetch_add(1, Ordering::SeqCst);
-        while FORKERS.load(Ordering::SeqCst) > 0 {
+        while FORKERS.load(Ordering::SeqCst) > 0 && !IS_FORKER.get() {
             HOLDERS.fetch_sub(1, Ordering::SeqCst);
             std::thread::sleep(STEP);
             HOLDERS.fetch_add(1, Ordering::SeqCst);

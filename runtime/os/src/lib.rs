@@ -13,6 +13,7 @@ mod location;
 mod memory;
 mod pool;
 pub mod processor;
+mod reserved_stacks;
 mod shared_object;
 pub mod sync;
 mod thread;
@@ -23,7 +24,7 @@ pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::{flush_denormals, with_default_float_mode};
 pub use loaded_objects::{
     MappedObject, find_in_loaded_objects, for_each_loaded_object, load_count, needs_library,
-    object_base,
+    object_base, unload_count,
 };
 pub use location::{
     installation_root, is_constant_data, loaded_name, mapped_name, mappings, own_file, read_memory,
@@ -31,6 +32,7 @@ pub use location::{
 };
 pub use memory::{ReserveAllocator, allocate, free, has_reserve};
 pub use pool::Pool;
+pub use reserved_stacks::reserve_stack;
 pub use shared_object::{is_loaded_from_memory, loaded_library, open_shared_object};
 pub use thread::{spawn, stack_bounds, thread_id};
 

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
+use crate::fork::HoldOff;
+
 /// An object, which stays loaded for as long as this is borrowed.
 pub struct MappedObject<'a> {
     /// As the dynamic loader knows it. The executable's is empty.
@@ -14,6 +16,7 @@ pub struct MappedObject<'a> {
     pub base: u64,
     pub segments: &'a [Elf64_Phdr],
     load_count: u64,
+    unload_count: u64,
 }
 
 impl MappedObject<'_> {
@@ -74,7 +77,8 @@ pub fn needs_library(address: usize, name: &CStr) -> bool {
     find_in_loaded_objects(|object| object.holds(address).then(|| object.needs(name))) == Some(true)
 }
 
-/// The first answer that `visit` gives for an object. The loader's lock is held meanwhile.
+/// The first answer that `visit` gives for an object. The loader's lock is held meanwhile. Unlike
+/// `dladdr`, this does not wait for another thread's `dlopen` to run constructors.
 pub fn find_in_loaded_objects<T>(
     mut visit: impl FnMut(&MappedObject<'_>) -> Option<T>,
 ) -> Option<T> {
@@ -89,6 +93,7 @@ pub fn find_in_loaded_objects<T>(
                 base: info.dlpi_addr,
                 segments: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
                 load_count: info.dlpi_adds,
+                unload_count: info.dlpi_subs,
             };
             (*visit.cast::<Visit<'_>>())(&object).into()
         }
@@ -99,6 +104,8 @@ pub fn find_in_loaded_objects<T>(
         answer = visit(object);
         answer.is_some()
     };
+    // glibc does not free that lock in a child.
+    let _no_fork = HoldOff::begin();
     // SAFETY: `call` is given a `Visit`.
     unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut is_answered).cast()) };
     answer
@@ -115,4 +122,9 @@ pub fn for_each_loaded_object(mut visit: impl FnMut(&MappedObject<'_>)) {
 /// How many objects the process has ever loaded. This is cheap.
 pub fn load_count() -> u64 {
     find_in_loaded_objects(|object| Some(object.load_count)).unwrap_or(0)
+}
+
+/// How many objects the process has unloaded. An address keeps its meaning until this changes.
+pub fn unload_count() -> u64 {
+    find_in_loaded_objects(|object| Some(object.unload_count)).unwrap_or(0)
 }

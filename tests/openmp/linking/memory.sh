@@ -26,6 +26,15 @@ has() {
   runs "$1" ./program
 }
 
+# Usage: is_refused WORDS
+is_refused() {
+  local output status=0
+  output=$(timeout 60 ./program 2>&1) || status=$?
+  if [[ $status != 1 || $output != *"$1"* ]]; then
+    echo "the program should have been refused, and ended with $status: $output" && exit 1
+  fi
+}
+
 for flag in -O0 -O3 -s -fPIC -fno-plt -fuse-ld=gold -fcf-protection -Wl,-z,now; do
   has own "${gcc[@]}" $flag "$here/variables.c"
 done
@@ -46,7 +55,10 @@ has own "${clang[@]}" -DPOINTER "$here/variables.c"
 for level in -O0 -O2; do
   for way in ON_REGION ONE_CONSTANT IN_MEMBER PART_OF_STRUCT ON_PARALLEL_REGION IN_LOOP THROUGH_POINTER UNROLLED IN_LIBRARY STEPPING IN_CALLEE; do
     has shared "${gcc[@]}" $level -D$way "$here/rows.c"
+    "${gcc[@]}" $level -D$way -DASSOCIATES "$here/rows.c" -o program
+    is_refused "was not attached"
   done
+  has own "${gcc[@]}" $level -DIN_LOOP -DBY_HAND -DASSOCIATES "$here/rows.c"
   has own "${gcc[@]}" $level -DATTACHED "$here/rows.c"
 done
 

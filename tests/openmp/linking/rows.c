@@ -1,5 +1,6 @@
 /* Arrays of pointers, whose rows gcc maps without attaching them. Each -D chooses one way to do that.
- * With -DATTACHED it needs no attachment. */
+ * With -DATTACHED it needs no attachment, and with -DBY_HAND it attaches them itself. With
+ * -DASSOCIATES the device cannot share memory. */
 #include "memory.h"
 
 enum { ROWS = 4, N = 8 };
@@ -20,6 +21,11 @@ int main(int count, char **unused) {
     double *rows[ROWS], **table = rows;
     for (int i = 0; i < ROWS; i++)
         rows[i] = calloc(N, sizeof(double));
+
+#ifdef ASSOCIATES
+    static int associated;
+    CHECK(omp_target_associate_ptr(&associated, omp_target_alloc(sizeof(int), 0), sizeof(int), 0, 0) == 0);
+#endif
 
 #if defined ON_REGION
 #pragma omp target map(rows[1][0 : N])
@@ -62,6 +68,11 @@ int main(int count, char **unused) {
 #pragma omp target enter data map(to : table[0 : ROWS])
     for (int i = first; i <= last; i++) {
 #pragma omp target enter data map(to : table[i][0 : n])
+#ifdef BY_HAND
+        double *row = table[i];
+#pragma omp target
+        table[i] = row;
+#endif
     }
 #if defined IN_LOOP
 #pragma omp target teams distribute parallel for collapse(2)

@@ -3,9 +3,10 @@
 use std::ffi::{CStr, c_int};
 
 use crate::lookup::{self, Library};
+use crate::nowait::{self, Construct};
 use crate::route::{Route, is_offload_disabled, report_bypass, required_definition};
 use crate::trampoline::{Call, intercept};
-use crate::{ATTACHMENT, HOST_FALLBACK, exit, nowait, say, stand_ins};
+use crate::{ATTACHMENT, HOST_FALLBACK, exit, say, stand_ins};
 
 /// In a construct, this stands for the default device.
 const DEFAULT_DEVICE: c_int = -1;
@@ -19,6 +20,8 @@ intercept! {
     GOMP_target_update_ext => target_update,
     GOMP_target_enter_exit_data => target_enter_or_exit,
     GOACC_parallel_keyed => openacc_region,
+    GOACC_data_start => openacc_data,
+    GOACC_enter_data => openacc_enter,
     GOMP_offload_unregister_ver => unregister_image,
     omp_target_is_present => presence,
     omp_get_mapped_ptr => mapped_pointer,
@@ -51,11 +54,19 @@ extern "C" fn clang_library(call: &mut Call) -> usize {
     next
 }
 
+extern "C" fn do_nothing() {}
+
 extern "C" fn target_region(call: &mut Call) -> usize {
-    let [_, _, map @ ..] = call.arguments;
-    // SAFETY: those are the function's parameters.
-    unsafe { nowait::keep_temporaries_alive(map, &mut call.seventh_argument) };
-    Route::of(c"GOMP_target_ext", call).next
+    let [device, function, map @ ..] = call.arguments;
+    let construct = Construct {
+        next: Route::of(c"GOMP_target_ext", call).next,
+        caller: call.return_address,
+        device,
+        region: Some((function, call.ninth_argument as *const usize)),
+        map,
+        dependences: call.eighth_argument,
+    };
+    pass_on(&construct, &mut call.seventh_argument)
 }
 
 extern "C" fn target_update(call: &mut Call) -> usize {
@@ -67,16 +78,59 @@ extern "C" fn target_enter_or_exit(call: &mut Call) -> usize {
 }
 
 fn move_data(name: &'static CStr, call: &mut Call) -> usize {
-    let [_, map @ .., flags] = &mut call.arguments;
-    // SAFETY: those are the parameters of both functions.
-    unsafe { nowait::keep_temporaries_alive(*map, flags) };
-    Route::of(name, call).next
+    const FLAGS: usize = 5;
+    let [device, map @ .., _] = call.arguments;
+    let construct = Construct {
+        next: Route::of(name, call).next,
+        caller: call.return_address,
+        device,
+        region: None,
+        map,
+        dependences: call.seventh_argument,
+    };
+    pass_on(&construct, &mut call.arguments[FLAGS])
+}
+
+fn pass_on(construct: &Construct, flags: &mut usize) -> usize {
+    announce(
+        construct.region.map_or(0, |(function, _)| function),
+        construct.map,
+    );
+    // SAFETY: both callers have read it from their call.
+    if unsafe { nowait::keep_temporaries_alive(construct, flags) } {
+        construct.next
+    } else {
+        do_nothing as *const () as usize
+    }
+}
+
+/// Shows the runtime a construct's map, if it wants to know.
+fn announce(region: usize, map: [usize; 4]) {
+    if let Some(announce) = ATTACHMENT.get().and_then(|it| it.announce) {
+        // SAFETY: every caller has read it from its call.
+        unsafe { announce(region, &map) };
+    }
+}
+
+/// For a data directive, whose map follows the device.
+fn route_data(name: &'static CStr, call: &Call) -> Route {
+    let (route, [_, map @ .., _]) = (Route::of(name, call), call.arguments);
+    announce(0, map);
+    route
+}
+
+extern "C" fn openacc_data(call: &mut Call) -> usize {
+    route_data(c"GOACC_data_start", call).next
+}
+
+extern "C" fn openacc_enter(call: &mut Call) -> usize {
+    route_data(c"GOACC_enter_data", call).next
 }
 
 /// libgomp has nothing to map for a device that shares memory. But it counts that as a fallback to
 /// the host, which is fatal if offload is mandatory. It accepts being asked for the host.
 extern "C" fn target_data(call: &mut Call) -> usize {
-    let route = Route::of(c"GOMP_target_data_ext", call);
+    let route = route_data(c"GOMP_target_data_ext", call);
     if route.shares_memory(call.arguments[0] as c_int, DEFAULT_DEVICE) {
         call.arguments[0] = HOST_FALLBACK as usize;
     }
@@ -107,6 +161,8 @@ fn ask_of_the_host(routine: &'static CStr, call: &mut Call) -> usize {
 extern "C" fn openacc_region(call: &mut Call) -> usize {
     const MAP_COUNT: usize = 2;
     let route = Route::of(c"GOACC_parallel_keyed", call);
+    let [_, function, map @ ..] = call.arguments;
+    announce(function, map);
     let has_sharing_devices = ATTACHMENT.get().is_some_and(|it| it.sharing[1] > 0);
     if has_sharing_devices && route.runs_openacc_on_cpu() {
         call.arguments[MAP_COUNT] = 0;
@@ -118,7 +174,6 @@ extern "C" fn openacc_region(call: &mut Call) -> usize {
 /// So the image stays, unless its library is being unloaded.
 extern "C" fn unregister_image(call: &mut Call) -> usize {
     const HOST_TABLE: usize = 1;
-    extern "C" fn do_nothing() {}
     let table = call.arguments[HOST_TABLE];
     if exit::has_reached_libraries() || lookup::is_in_file(table, <[u8]>::is_empty) {
         return do_nothing as *const () as usize;

@@ -7,7 +7,10 @@
 mod device_types;
 mod directives;
 mod exit;
+mod hidden_helpers;
 mod lookup;
+#[path = "../../src/map_list.rs"]
+mod map_list;
 mod nowait;
 mod route;
 mod routines;

@@ -1,8 +1,10 @@
 //! Finding the definitions that this library hides.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use gantry_os::{MappedObject, find_in_loaded_objects};
 
 /// A loaded executable or library. Holding one keeps it loaded for good.
 #[derive(Clone, Copy)]
@@ -78,62 +80,17 @@ pub(crate) fn hidden_definition(name: &CStr, caller: usize) -> Option<usize> {
         .or_else(usual)
 }
 
-/// Calls `visit` for each loaded object, until it returns true. Unlike `dladdr`, this does not wait for
-/// another thread's `dlopen` to run constructors.
-fn any_object<F: FnMut(&libc::dl_phdr_info) -> bool>(mut visit: F) -> bool {
-    unsafe extern "C" fn call<F: FnMut(&libc::dl_phdr_info) -> bool>(
-        info: *mut libc::dl_phdr_info,
-        _size: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: both are valid during the iteration.
-        unsafe { (*visit.cast::<F>())(&*info) }.into()
-    }
-    // SAFETY: `call` is given the closure of its own type.
-    unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) != 0 }
-}
-
 /// Whether `address` lies in an object whose file has a wanted name. The executable's is empty.
 pub(crate) fn is_in_file(address: usize, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
-    any_object(|info| {
-        // SAFETY: the headers are loaded.
-        let segments =
-            unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-        let offset = (address as u64).wrapping_sub(info.dlpi_addr);
-        let holds = |it: &libc::Elf64_Phdr| {
-            it.p_type == libc::PT_LOAD && (it.p_vaddr..it.p_vaddr + it.p_memsz).contains(&offset)
-        };
-        segments.iter().any(holds) && is_wanted(base_name(path_in(info)))
-    })
+    let judge = |it: &MappedObject<'_>| it.holds(address).then(|| is_wanted(base_name(it.name)));
+    find_in_loaded_objects(judge) == Some(true)
 }
 
 /// The path of a loaded object whose file has a wanted name.
 pub(crate) fn find_file(is_wanted: impl Fn(&[u8]) -> bool) -> Option<PathBuf> {
-    let mut found = None;
-    any_object(|info| {
-        let path = path_in(info);
-        found = is_wanted(base_name(path)).then(|| path.into());
-        found.is_some()
-    });
-    found
-}
-
-fn path_in(info: &libc::dl_phdr_info) -> &Path {
-    // SAFETY: the loader gives a C string.
-    let path = unsafe { CStr::from_ptr(info.dlpi_name) };
-    Path::new(OsStr::from_bytes(path.to_bytes()))
+    find_in_loaded_objects(|it| is_wanted(base_name(it.name)).then(|| it.name.into()))
 }
 
 fn base_name(path: &Path) -> &[u8] {
     path.file_name().unwrap_or_default().as_bytes()
-}
-
-/// How many objects the process has unloaded. An address keeps its meaning until this changes.
-pub(crate) fn unload_count() -> u64 {
-    let mut count = 0;
-    any_object(|info| {
-        count = info.dlpi_subs;
-        true
-    });
-    count
 }

@@ -24,7 +24,7 @@ impl Route {
     pub(crate) fn of(name: &'static CStr, call: &Call) -> Self {
         type Routes = BTreeMap<(usize, &'static CStr), Route>;
         static KNOWN: Mutex<(u64, Routes)> = Mutex::new((0, BTreeMap::new()));
-        let (key, unloads) = ((call.return_address, name), lookup::unload_count());
+        let (key, unloads) = ((call.return_address, name), gantry_os::unload_count());
         let known = || try_lock(&KNOWN);
         if let Some(known) = known().filter(|known| known.0 == unloads)
             && let Some(route) = known.1.get(&key)

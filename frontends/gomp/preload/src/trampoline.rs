@@ -8,8 +8,10 @@ pub(crate) struct Call {
     pub(crate) arguments: [usize; 6],
     _vector_count: usize,
     pub(crate) return_address: usize,
-    /// It means something only if the function has that many.
+    /// These mean something only if the function has that many.
     pub(crate) seventh_argument: usize,
+    pub(crate) eighth_argument: usize,
+    pub(crate) ninth_argument: usize,
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -17,9 +19,10 @@ pub(crate) struct Call {
 pub(crate) struct Call {
     pub(crate) arguments: [usize; 6],
     pub(crate) seventh_argument: usize,
-    _eighth_argument: usize,
+    pub(crate) eighth_argument: usize,
     _frame: usize,
     pub(crate) return_address: usize,
+    pub(crate) ninth_argument: usize,
 }
 
 /// Exports `$name`, which lets `$hook` change the arguments and then jumps to what that returns.

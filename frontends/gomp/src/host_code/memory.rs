@@ -11,7 +11,7 @@ use std::ops::Range;
 use object::{Object, ObjectKind, ObjectSegment, ObjectSymbol};
 
 use super::device_copy::DeviceCopy;
-use super::pointer_arrays::{self, Pointers};
+use super::pointer_arrays::Follower;
 use super::reach::{Code, Follow, Reach};
 use crate::loaded_objects::{LoadedObject, ObjectFile, Variable};
 
@@ -26,11 +26,14 @@ const ASSOCIATIONS: [&str; 2] = ["acc_map_data", "omp_target_associate_ptr"];
 /// Why the devices must share the host's memory.
 pub(super) type Doubt = String;
 
-/// For each of `device_count` devices, its copies of the objects that have variables.
-pub(super) fn separate(
-    objects: &[LoadedObject],
-    device_count: usize,
-) -> Result<Vec<Vec<DeviceCopy>>, Doubt> {
+pub(super) struct OwnMemory {
+    /// For each device, its copies of the objects that have variables.
+    pub(super) copies: Vec<Vec<DeviceCopy>>,
+    /// The regions that follow pointers, if there are or may yet be any. Each launch of one is checked.
+    pub(super) followers: Option<Vec<Follower>>,
+}
+
+pub(super) fn separate(objects: &[LoadedObject], device_count: usize) -> Result<OwnMemory, Doubt> {
     doubt_if(
         !cfg!(target_arch = "x86_64"),
         "Gantry cannot read this processor's instructions",
@@ -51,7 +54,9 @@ pub(super) fn separate(
     // Shared memory would certainly fail such a program, which outweighs what it only might do.
     let needs_own_memory = !has_variables && associates;
     let mut copies: Vec<Vec<DeviceCopy>> = (0..device_count).map(|_| Vec::new()).collect();
+    let (mut followers, mut may_load) = (Vec::new(), false);
     for file in &files {
+        may_load |= loads_libraries(file);
         let variables = own_variables(file);
         let blame = |doubt: Doubt| format!("{} {doubt}", file.object);
         if !needs_own_memory {
@@ -75,9 +80,12 @@ pub(super) fn separate(
             "has regions that may compute the address of a `link` variable",
         )
         .map_err(blame)?;
-        if !needs_own_memory {
-            check_pointers(file, &code, associates).map_err(blame)?;
-        }
+        followers.extend(pointer_followers(file, &code));
+        doubt_if(
+            !followers.is_empty() && !associates,
+            "has regions that follow pointers in mapped data, which gcc may not have attached",
+        )
+        .map_err(blame)?;
         check_symbols(file, &reach.symbols, &files).map_err(blame)?;
         if variables.is_empty() {
             continue;
@@ -88,7 +96,8 @@ pub(super) fn separate(
             copies.push(copy.map_err(|error| blame(format!("cannot be loaded again: {error}")))?);
         }
     }
-    Ok(copies)
+    let followers = (may_load || !followers.is_empty()).then_some(followers);
+    Ok(OwnMemory { copies, followers })
 }
 
 fn doubt_if(condition: bool, doubt: &str) -> Result<(), Doubt> {
@@ -111,10 +120,13 @@ fn is_within(variables: &[Range<u64>], address: u64) -> bool {
     candidate.is_some_and(|it| it.contains(&address))
 }
 
+fn loads_libraries(file: &ObjectFile<'_>) -> bool {
+    file.imports(|name| ["dlopen", "dlmopen"].contains(&name))
+}
+
 /// Doubts a file that may yet come to need shared memory.
 fn check_later_demands(file: &ObjectFile<'_>) -> Result<(), Doubt> {
-    let loads_libraries = file.imports(|name| ["dlopen", "dlmopen"].contains(&name));
-    doubt_if(loads_libraries, "may load libraries later")?;
+    doubt_if(loads_libraries(file), "may load libraries later")?;
     if file.regions().is_empty() {
         return Ok(());
     }
@@ -157,22 +169,16 @@ fn check_regions(
     )
 }
 
-/// An older gcc attaches no row of an array of pointers, and no member of a struct that is mapped in
-/// part. Members are attached often enough that a program which `associates` is better off unshared.
-fn check_pointers(file: &ObjectFile<'_>, code: &Code<'_>, associates: bool) -> Result<(), Doubt> {
+/// The regions that may follow a pointer which gcc has not attached. An older gcc attaches no row of an
+/// array of pointers, and no member of a struct that is mapped in part.
+pub(super) fn pointer_followers(file: &ObjectFile<'_>, code: &Code<'_>) -> Vec<Follower> {
     let oldest = gcc_versions(file).into_iter().min();
     let attaches = oldest.is_some_and(|version| version >= FIRST_GCC_THAT_ATTACHES_ROWS);
-    let doubted = if associates {
-        Pointers::Rows
-    } else {
-        Pointers::Any
-    };
-    doubt_if(
-        !attaches
-            && !file.has_only_fortran_regions()
-            && pointer_arrays::are_followed_by(&file.regions(), code, doubted),
-        "has regions that follow pointers in mapped data, which gcc may not have attached",
-    )
+    if attaches || file.has_only_fortran_regions() {
+        return Vec::new();
+    }
+    let regions = file.regions().into_iter();
+    regions.filter_map(|it| Follower::of(it, code)).collect()
 }
 
 /// Doubts a symbol that the dynamic loader may find in another of the program's objects.

@@ -3,7 +3,9 @@
 //! [`memory`] chooses between memory of the device's own and the host's.
 
 mod device_copy;
+mod host_pointers;
 mod memory;
+mod misdescribed;
 mod pointer_arrays;
 mod reach;
 mod stack;
@@ -24,6 +26,8 @@ use crate::offload_target::{
 use crate::target::Target;
 use crate::{libgomp, lock};
 pub(crate) use device_copy::DeviceCopy;
+pub(crate) use host_pointers::HostPointers;
+use reach::Code;
 
 /// The objects that separate memory is known to be right for, and the load count when they were.
 static CHECKED: Mutex<(Vec<LoadedObject>, u64)> = Mutex::new((Vec::new(), 0));
@@ -34,10 +38,12 @@ pub(crate) struct HostCode;
 /// must not have started a device yet.
 pub(crate) fn choose_memory(targets: &mut [Target], objects: &[LoadedObject]) {
     match memory::separate(objects, targets.len()) {
-        Ok(copies) => {
-            for (target, copies) in targets.iter_mut().zip(copies) {
+        Ok(memory) => {
+            for (target, copies) in targets.iter_mut().zip(memory.copies) {
                 target.copies = copies;
+                target.host_pointers = memory.followers.is_some().then(HostPointers::default);
             }
+            host_pointers::add_followers(memory.followers.unwrap_or_default());
             lock(&CHECKED).0 = objects.to_vec();
             declare_variables(&targets[0].copies);
         }
@@ -80,6 +86,9 @@ fn check_late_libraries() -> Result<()> {
         }
         let bytes = object.map_file();
         let file = bytes.as_ref().and_then(|it| ObjectFile::parse(&object, it));
+        if let Some(file) = &file {
+            host_pointers::add_followers(memory::pointer_followers(file, &Code::new(file)));
+        }
         if file.is_some_and(|it| it.lacks_offload_tables() || !it.variables().is_empty()) {
             return Err(refusal(format_args!(
                 "{object} may have `declare target` variables, and was loaded after offloading \

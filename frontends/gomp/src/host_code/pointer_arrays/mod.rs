@@ -3,54 +3,52 @@
 //! Before GCC 14, `rows[i][0:n]` is mapped without attaching `rows[i]` to the copy, so such a region
 //! would work on the host's data. If the region's own clause names the row, it also gets a wrong
 //! address for `rows`: the copy's, less the distance between the two on the host. The calls to libgomp
-//! show neither mistake.
+//! alone show neither mistake.
 //!
 //! This is a forward data-flow analysis of the regions' instructions. It looks for a word that is
-//! loaded from mapped data, and is then used as an address or given to a library. Three pointers in a
-//! row count as an array, whose loop gcc may have unrolled.
+//! loaded from mapped data, and is then used as an address or given to a library. The code for
+//! `rows[1][j]` is that for the member `pair.second[j]`, so members count too.
 
 mod state;
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{
     FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 
 use super::reach::Code;
-use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value, WORD_BYTES};
+use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value};
 
-/// Which pointers in mapped data to look for.
+/// A region that follows pointers in mapped data.
 #[derive(Clone, Copy)]
-pub(super) enum Pointers {
-    /// The code for `rows[1][j]` is that for the member `pair.second[j]`.
-    Any,
-    Rows,
+pub(super) struct Follower {
+    /// An address in memory.
+    pub(super) region: u64,
+    /// Whether it finds one by subtracting an argument, as for a section with a variable start.
+    pub(super) has_bias: bool,
 }
 
-/// `regions` are addresses in memory.
-pub(super) fn are_followed_by(regions: &[u64], code: &Code<'_>, wanted: Pointers) -> bool {
-    let mut analysis = Analysis {
-        code,
-        facts: InstructionInfoFactory::new(),
-        states: BTreeMap::new(),
-        pending: Vec::new(),
-        addresses: Traits::empty(),
-        members: BTreeSet::new(),
-    };
-    let mut start = State::at_entry();
-    start.set_register(Register::RDI, (Traits::MAPPED | Traits::ARGUMENTS).into());
-    for region in regions {
-        analysis.flow_to(code.in_file(*region), &start);
-    }
-    while let Some(address) = analysis.pending.pop() {
-        analysis.visit_block(address);
-        if analysis.has_found(wanted) {
-            return true;
+impl Follower {
+    pub(super) fn of(region: u64, code: &Code<'_>) -> Option<Self> {
+        let mut analysis = Analysis {
+            code,
+            facts: InstructionInfoFactory::new(),
+            states: BTreeMap::new(),
+            pending: Vec::new(),
+            addresses: Traits::empty(),
+        };
+        let mut start = State::at_entry();
+        start.set_register(Register::RDI, (Traits::MAPPED | Traits::ARGUMENTS).into());
+        analysis.flow_to(code.in_file(region), &start);
+        while let Some(address) = analysis.pending.pop() {
+            analysis.visit_block(address);
         }
+        let has_bias = analysis.addresses.contains(Traits::FROM_BIASED_DATA);
+        let follows = analysis.addresses.contains(Traits::FROM_DATA);
+        follows.then_some(Self { region, has_bias })
     }
-    false
 }
 
 struct Analysis<'code, 'a> {
@@ -61,25 +59,9 @@ struct Analysis<'code, 'a> {
     pending: Vec<u64>,
     /// The traits of all values that have been used as addresses.
     addresses: Traits,
-    /// The offsets in mapped data from which those have been loaded.
-    members: BTreeSet<i64>,
 }
 
 impl Analysis<'_, '_> {
-    fn has_found(&self, wanted: Pointers) -> bool {
-        let is_member = |offset: i64| self.members.contains(&offset);
-        let starts_three = |first: &i64| {
-            [1, 2]
-                .iter()
-                .all(|it| is_member(first.wrapping_add(it * WORD_BYTES)))
-        };
-        self.addresses.contains(Traits::ROW)
-            || match wanted {
-                Pointers::Any => !self.members.is_empty(),
-                Pointers::Rows => self.members.iter().any(starts_three),
-            }
-    }
-
     fn flow_to(&mut self, address: u64, state: &State) {
         match self.states.entry(address) {
             Entry::Vacant(unknown) => _ = unknown.insert(state.clone()),
@@ -131,7 +113,6 @@ impl Analysis<'_, '_> {
         }
         for value in registers.into_iter().map(|it| state.register(it)) {
             self.addresses |= value.traits;
-            self.members.extend(value.member);
         }
     }
 
@@ -189,9 +170,9 @@ impl Analysis<'_, '_> {
                     .stepped(bytes)
             }
             (Mnemonic::Sub, None) if is_mapped(0) && is_mapped(1) => {
-                (operand(0).traits | Traits::INDEXED).into()
+                (operand(0).traits | Traits::INDEXED | Traits::BIASED).into()
             }
-            (Mnemonic::Neg, _) if is_mapped(0) => Traits::INDEXED.into(),
+            (Mnemonic::Neg, _) if is_mapped(0) => (Traits::INDEXED | Traits::BIASED).into(),
             (Mnemonic::Shl, Some(3)) => Traits::INDEXED.into(),
             // This aligns the stack, or a pointer.
             (Mnemonic::And, Some(..0)) => operand(0),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bitflags::bitflags;
 use iced_x86::{Instruction, OpKind, Register};
 
-pub(super) const WORD_BYTES: i64 = 8;
+const WORD_BYTES: i64 = 8;
 pub(super) const ARGUMENT_REGISTERS: [Register; 6] = {
     use Register::{R8, R9, RCX, RDI, RDX, RSI};
     [RDI, RSI, RDX, RCX, R8, R9]
@@ -26,10 +26,14 @@ bitflags! {
         const MAPPED = 1 << 0;
         /// It moves in steps of a word, or has had one argument subtracted from another.
         const INDEXED = 1 << 1;
-        /// It was loaded through an address that is both of those.
-        const ROW = 1 << 2;
+        /// It stems from a word in mapped data, as a row or a member does.
+        const FROM_DATA = 1 << 2;
         /// It points at the region's arguments themselves.
         const ARGUMENTS = 1 << 3;
+        /// An argument has been subtracted from it.
+        const BIASED = 1 << 4;
+        /// It stems from a word that was loaded through such a value.
+        const FROM_BIASED_DATA = 1 << 5;
     }
 }
 
@@ -45,8 +49,6 @@ pub(super) enum Constant {
 pub(super) struct Value {
     pub(super) traits: Traits,
     pub(super) constant: Option<Constant>,
-    /// It stems from the word at this offset in some mapped data.
-    pub(super) member: Option<i64>,
 }
 
 impl From<Traits> for Value {
@@ -77,10 +79,7 @@ impl Value {
 
     /// Their sum, or both in one vector.
     pub(super) fn combined(self, other: Self) -> Self {
-        Self {
-            member: self.member.or(other.member),
-            ..(self.traits | other.traits).into()
-        }
+        (self.traits | other.traits).into()
     }
 
     /// Notes that `bytes` have just been added to it.
@@ -142,15 +141,7 @@ impl State {
             let (one, other) = (self.get(location), other.get(location));
             let traits = one.traits | other.traits;
             let constant = one.constant.filter(|_| one.constant == other.constant);
-            let member = one.member.max(other.member);
-            joined.set(
-                location,
-                Value {
-                    traits,
-                    constant,
-                    member,
-                },
-            );
+            joined.set(location, Value { traits, constant });
         }
         joined
     }
@@ -185,14 +176,15 @@ impl State {
         let address = self.address(instruction).traits;
         let is_word = instruction.memory_size().size() as i64 >= WORD_BYTES;
         if is_word && address.contains(Traits::MAPPED | Traits::INDEXED) {
-            return Traits::ROW.into();
+            let mut traits = Traits::FROM_DATA;
+            traits.set(Traits::FROM_BIASED_DATA, address.contains(Traits::BIASED));
+            return traits.into();
         }
         let is_member =
             is_word && address.contains(Traits::MAPPED) && !address.contains(Traits::ARGUMENTS);
-        Value {
-            member: is_member.then(|| instruction.memory_displacement64() as i64),
-            ..(address & Traits::MAPPED).into()
-        }
+        let mut traits = address & Traits::MAPPED;
+        traits.set(Traits::FROM_DATA, is_member);
+        traits.into()
     }
 
     pub(super) fn operand(&self, instruction: &Instruction, index: u32) -> Value {
