@@ -85,17 +85,25 @@ static void check(size_t which, const char *type, int digits)
             ys[i] = (double)random_below(200 * digits) / (i % 2 ? 1 : 20) * (i % 4 < 2 ? 1 : -1);
         ys[i] = functions[which].binary == exact_ldexp ? trunc(ys[i]) : ys[i];
     }
+    /* A device may have no `double`, so the values travel in the type that is checked. */
+    int is_float = digits == FLT_MANT_DIG;
+    static float narrow[2][N];
+    for (size_t i = 0; i < N; i++)
+        narrow[0][i] = xs[i], narrow[1][i] = ys[i];
+    size_t size = is_float ? sizeof *narrow : sizeof xs;
     char source[512];
     snprintf(source, sizeof source,
-             "kernel void k(global double *xs, global double *ys) {"
+             "kernel void k(global %s *xs, global %s *ys) {"
              "  size_t i = get_global_id(0); %s x = xs[i], y = ys[i]; xs[i] = %s; }",
-             type, functions[which].call);
+             type, type, type, functions[which].call);
     cl_kernel kernel = build_kernel(source, NULL);
-    cl_mem x = new_buffer(sizeof xs, xs), y = new_buffer(sizeof ys, ys);
+    cl_mem x = new_buffer(size, is_float ? (void *)narrow[0] : xs), y = new_buffer(size, is_float ? (void *)narrow[1] : ys);
     SET_ARG(kernel, 0, x);
     SET_ARG(kernel, 1, y);
     launch(kernel, N, 0);
-    read_buffer(x, sizeof results, results);
+    read_buffer(x, size, is_float ? (void *)narrow[0] : results);
+    for (size_t i = 0; is_float && i < N; i++)
+        results[i] = narrow[0][i];
 
     for (size_t i = 0; i < N; i++) {
         exact want = functions[which].unary ? functions[which].unary(xs[i]) : functions[which].binary(xs[i], ys[i]);
@@ -111,7 +119,8 @@ int main(void)
     for (size_t which = 0; which < COUNT(functions); which++) {
         watchdog();
         check(which, "float", FLT_MANT_DIG);
-        check(which, "double", DBL_MANT_DIG);
+        if (INFO(cl_device_fp_config, clGetDeviceInfo, device, CL_DEVICE_DOUBLE_FP_CONFIG))
+            check(which, "double", DBL_MANT_DIG);
     }
     return 0;
 }
