@@ -10,7 +10,7 @@ use gantry_abi::GANTRY_DEVICE_LOST;
 
 use super::backlog::{Backlog, Thread, Turn};
 use super::held::{Held, HeldOperation};
-use super::{DriverQueue, Readiness};
+use super::{DriverQueue, Issued, Readiness};
 use crate::export::describe_panic;
 use crate::host::WorkGate;
 use crate::sync::Mutex;
@@ -219,6 +219,11 @@ impl<Q: DriverQueue> Issuer<Q> {
                 Readiness::NotYet => {
                     std::thread::sleep(RETRY.min(timeout));
                     false
+                }
+                Readiness::InParts => {
+                    // SAFETY: the host's promise lasts until the operation has completed.
+                    let issued = unsafe { self.queue.issue_part(operation, timeout) }?;
+                    return Ok(issued == Issued::Rest);
                 }
             };
             if is_ready {

@@ -8,6 +8,8 @@
 //! - Any other is held, and so is everything behind it. The submission thread issues each in turn.
 //! - A thread that waits for a held operation issues it itself, if the submission thread has not
 //!   begun to. A blocking copy therefore involves no second thread.
+//! - An operation may go to the driver [in parts](Readiness::InParts). The hook issues the first, and
+//!   the rest is held.
 //!
 //! A held operation has been accepted, so its failure loses the device. Refuse what you can in
 //! [`DriverQueue::check`].
@@ -22,11 +24,12 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use gantry_abi::{GANTRY_COPY_AWAITED, GantryCopy};
 
 use crate::host::WorkGate;
-use crate::{Fill, Launch, Queue, Result, Wait};
+use crate::{Error, Fill, Launch, Queue, Result, Wait};
 use burst::Burst;
 use held::{Held, HeldOperation};
 use issuer::Issuer;
@@ -48,6 +51,31 @@ pub trait DriverQueue: Queue<Kernel: Sync> + Sized + 'static {
     fn check(&self, _operation: &Operation<'_, Self>) -> Result<()> {
         Ok(())
     }
+
+    /// Issues the next part of an operation that is [`Readiness::InParts`], if the driver can take
+    /// it within `timeout`. The call is repeated for that operation until it has been added.
+    ///
+    /// # Safety
+    ///
+    /// The promise that the host makes for the operation's hook.
+    unsafe fn issue_part(
+        &self,
+        _operation: &Operation<'_, Self>,
+        _timeout: Duration,
+    ) -> Result<Issued> {
+        Err(Error::failed("issue_part is not implemented"))
+    }
+}
+
+/// What one attempt has given to the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Issued {
+    /// Nothing: the driver is not ready.
+    Nothing,
+    /// A part of the operation, which more will follow.
+    Part,
+    /// All that was left. The operation has been added, as if by its hook.
+    Rest,
 }
 
 /// The arguments of one of the hooks of [`Queue`] that add an operation.
@@ -70,6 +98,9 @@ pub enum Readiness {
     After(u64),
     /// It would wait for something else. The question is repeated shortly.
     NotYet,
+    /// It would issue several parts, and wait between them. [`DriverQueue::issue_part`] is called in
+    /// its place. Only for a queue without [`Queue::CAN_MARK`].
+    InParts,
 }
 
 /// A [`Queue`] whose hooks never wait, made from one whose hooks may.
@@ -112,32 +143,55 @@ impl<Q: DriverQueue> Submitter<Q> {
         keep: impl FnOnce() -> HeldOperation<Q>,
     ) -> Result<()> {
         let is_marked = self.has_mark.load(Ordering::Relaxed);
-        if may_issue && !self.holds_operations() && self.is_quick(operation)? {
+        let issued = if may_issue && !self.holds_operations() {
             // SAFETY: the caller's promise.
-            unsafe { operation.issue(self.inner(), is_marked) }?;
-            self.issuer.backlog.count_issued_at_once();
+            unsafe { self.issue_without_waiting(operation, is_marked) }?
         } else {
-            self.inner().check(operation)?;
+            Issued::Nothing
+        };
+        let hold = || {
             let held = Held {
                 is_marked,
                 operation: keep(),
             };
-            self.issuer.hold(held, operation.is_awaited())?;
+            self.issuer.hold(held, operation.is_awaited())
+        };
+        match issued {
+            Issued::Rest => self.issuer.backlog.count_issued_at_once(),
+            // The part that is running cannot be taken back.
+            Issued::Part => hold().map_err(Error::hung)?,
+            Issued::Nothing => self.inner().check(operation).and_then(|()| hold())?,
         }
         self.has_mark.store(false, Ordering::Relaxed);
         Ok(())
     }
 
-    fn is_quick(&self, operation: &Operation<'_, Q>) -> Result<bool> {
+    /// # Safety
+    ///
+    /// The promise that the host makes for the operation's hook.
+    unsafe fn issue_without_waiting(
+        &self,
+        operation: &Operation<'_, Q>,
+        is_marked: bool,
+    ) -> Result<Issued> {
         let has_completed = |count| Ok(self.inner().wait(Wait::poll(count))? >= count);
-        match self.inner().readiness(operation)? {
-            Readiness::Ready => Ok(true),
-            Readiness::After(count) => has_completed(count),
+        let is_quick = match self.inner().readiness(operation)? {
+            Readiness::Ready => true,
+            Readiness::After(count) => has_completed(count)?,
             Readiness::Synchronous if operation.is_awaited() || operation.is_small() => {
-                has_completed(self.issuer.backlog.issued())
+                has_completed(self.issuer.backlog.issued())?
             }
-            Readiness::Synchronous | Readiness::NotYet => Ok(false),
+            Readiness::Synchronous | Readiness::NotYet => false,
+            Readiness::InParts => {
+                // SAFETY: the caller's promise.
+                return unsafe { self.inner().issue_part(operation, Duration::ZERO) };
+            }
+        };
+        if !is_quick {
+            return Ok(Issued::Nothing);
         }
+        // SAFETY: the caller's promise.
+        unsafe { operation.issue(self.inner(), is_marked) }.map(|()| Issued::Rest)
     }
 }
 

@@ -13,6 +13,9 @@ use crate::{Error, lock};
 const LONG: Duration = Duration::from_secs(60);
 /// A launch with this tag is refused by `check`, and a copy with it fails in the driver.
 const BAD: u64 = u64::MAX;
+/// A launch with this tag has [`PARTS`] parts. Each after the first waits for [`unblock`].
+const LARGE: u64 = u64::MAX - 1;
+const PARTS: u64 = 3;
 
 /// A driver whose copies wait for the queue. It panics where a real one would block.
 #[derive(Default)]
@@ -22,6 +25,7 @@ struct Driver {
     has_mark: AtomicBool,
     /// Operations beyond this many do not complete.
     limit: AtomicU64,
+    parts: AtomicU64,
 }
 
 impl Driver {
@@ -81,8 +85,22 @@ impl DriverQueue for Driver {
     fn readiness(&self, operation: &Operation<'_, Self>) -> Result<Readiness> {
         Ok(match operation {
             Operation::Copy(_) => Readiness::Synchronous,
+            Operation::Run(_, launch) if launch.arguments == LARGE.to_ne_bytes() => {
+                Readiness::InParts
+            }
             _ => Readiness::Ready,
         })
+    }
+
+    unsafe fn issue_part(&self, _: &Operation<'_, Self>, _: Duration) -> Result<Issued> {
+        if self.parts.load(Ordering::SeqCst) > 0 && self.limit.load(Ordering::SeqCst) == 0 {
+            std::thread::yield_now();
+            return Ok(Issued::Nothing);
+        }
+        if self.parts.fetch_add(1, Ordering::SeqCst) + 1 < PARTS {
+            return Ok(Issued::Part);
+        }
+        self.issue(LARGE).map(|()| Issued::Rest)
     }
 
     fn check(&self, operation: &Operation<'_, Self>) -> Result<()> {
@@ -174,6 +192,19 @@ fn a_wait_for_another_queue_is_held_as_long_as_its_target() {
     assert_eq!(second.wait(Wait::poll(1)).unwrap(), 0);
     unblock(&first);
     assert_eq!(finish(&second, 1, false).unwrap(), 1);
+}
+
+#[test]
+fn a_launch_in_parts_starts_in_its_hook_and_keeps_its_place() {
+    let queue = blocked_queue();
+    let parts = || queue.inner().parts.load(Ordering::SeqCst);
+    launch(&queue, LARGE).unwrap();
+    launch(&queue, 2).unwrap();
+    assert_eq!((parts(), queue.inner().count()), (1, 0));
+    unblock(&queue);
+    assert_eq!(finish(&queue, 2, false).unwrap(), 2);
+    let tags = Vec::from_iter(lock(&queue.inner().issued).iter().map(|issued| issued.0));
+    assert_eq!((parts(), tags), (PARTS, vec![LARGE, 2]));
 }
 
 proptest! {
