@@ -36,6 +36,10 @@
 // device's. OpenMP's `requires unified_shared_memory` needs this.
 #define GANTRY_TARGET_REACHES_HOST_MEMORY 4
 
+// The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
+// time. OpenCL then offers only coarse-grained shared virtual memory.
+#define GANTRY_TARGET_LACKS_COHERENCE 32
+
 // Images and samplers.
 #define GANTRY_DECLINE_IMAGES 1
 

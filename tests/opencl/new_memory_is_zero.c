@@ -70,13 +70,18 @@ static void image(size_t size)
     }
 }
 
-static void shared_memory(size_t size)
+static void shared_memory(size_t size, cl_svm_mem_flags grain)
 {
     for (int round = 0; round < 2; round++) {
-        unsigned char *memory = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, size, 0);
+        unsigned char *memory = clSVMAlloc(context, grain, size, 0);
         CHECK(memory, "clSVMAlloc failed");
+        if (!grain)
+            CL(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, memory, size, 0, NULL, NULL));
         expect_zeros(memory, size, 0, "shared memory");
         memset(memory, DIRT, size);
+        if (!grain)
+            CL(clEnqueueSVMUnmap(queue, memory, 0, NULL, NULL));
+        CL(clFinish(queue));
         clSVMFree(context, memory);
     }
 }
@@ -93,7 +98,7 @@ int main(void)
         buffers(sizes[i], increment);
         image(sizes[i]);
         if (sharing)
-            shared_memory(sizes[i]);
+            shared_memory(sizes[i], sharing & CL_DEVICE_SVM_FINE_GRAIN_BUFFER ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0);
     }
     return 0;
 }

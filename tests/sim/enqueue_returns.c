@@ -6,7 +6,10 @@ int main(void)
 {
     watchdog();
     open_device();
-    volatile cl_int *may_end = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, sizeof *may_end, 0);
+    /* Intel GPUs offer no fine grain. The simulated one has no caches, so its coarse grain serves. */
+    cl_bitfield sharing = INFO(cl_bitfield, clGetDeviceInfo, device, CL_DEVICE_SVM_CAPABILITIES);
+    cl_svm_mem_flags grain = sharing & CL_DEVICE_SVM_FINE_GRAIN_BUFFER ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0;
+    volatile cl_int *may_end = clSVMAlloc(context, grain, sizeof *may_end, 0);
     CHECK(may_end, "there is no shared memory");
     cl_kernel kernel = build_kernel(
         "kernel void k(volatile global int *may_end, global int *out) { while (!*may_end); *out = 1; }", NULL);

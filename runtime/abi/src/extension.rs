@@ -90,6 +90,9 @@ pub const GANTRY_TARGET_CAN_DIVIDE_EXACTLY: u64 = 2;
 /// Kernels and copies reach all of the host's memory at its own addresses, if more slowly than the
 /// device's. OpenMP's `requires unified_shared_memory` needs this.
 pub const GANTRY_TARGET_REACHES_HOST_MEMORY: u64 = 4;
+/// The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
+/// time. OpenCL then offers only coarse-grained shared virtual memory.
+pub const GANTRY_TARGET_LACKS_COHERENCE: u64 = 32;
 
 /// What tells a device apart from others of its model, and its vendor's own queries.
 #[repr(C)]

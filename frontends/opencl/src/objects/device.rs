@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use gantry_compiler::Target;
-use gantry_core::abi::{GANTRY_CAN_RUN_PARTIAL_GROUPS, GANTRY_CAN_SHARE_MEMORY};
+use gantry_core::abi::{
+    GANTRY_CAN_RUN_PARTIAL_GROUPS, GANTRY_CAN_SHARE_MEMORY, GANTRY_TARGET_LACKS_COHERENCE,
+};
 use gantry_core::log::{self, Level};
 use gantry_core::{DeviceInfo, DeviceKind};
 use opencl_sys::*;
@@ -167,11 +169,13 @@ impl Device {
                 } else {
                     0
                 }
-        } else if self.info().can(GANTRY_CAN_SHARE_MEMORY) {
+        } else if !self.info().can(GANTRY_CAN_SHARE_MEMORY) {
+            0
+        } else if self.core.extensions().target.flags & GANTRY_TARGET_LACKS_COHERENCE != 0 {
+            CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+        } else {
             // Both sides reach the same bytes, so there is nothing for a map to do.
             CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
-        } else {
-            0
         }
     }
 
