@@ -24,15 +24,15 @@ sim: test-crates $(AMD_TOPOLOGIES)
 test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENMP_PROGRAMS)
 	tests/sim/amd/run
 
-test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS) $(FORWARD_PLUGIN)
+test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS) $(FORWARD_PLUGIN) $(TEST_BIN)/gpu/two_gpus
 	tests/sim/intel/run
 
 test-sim-nvidia: sim fault-plugin $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(NVIDIA_PROGRAMS)
 	tests/sim/nvidia/run
 
-test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS)
+test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
 	tests/sim/amd/run slow
-	tests/sim/intel/run slow
+	tests/sim/intel/run slow products
 	tests/sim/nvidia/run slow
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology

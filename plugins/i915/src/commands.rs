@@ -5,7 +5,7 @@
 
 use crate::batch::{Batch, Target};
 use crate::memory::PAGE_BYTES;
-use crate::product::Generation;
+use crate::product::{Design, Generation, Workaround};
 
 // Each command's first dword, without its length.
 const BATCH_BUFFER_END: u32 = 0x0500_0000;
@@ -55,6 +55,8 @@ const PIPELINE_GPGPU: u32 = 2;
 const SELECT_BITS: u32 = 0x1310;
 /// Also lets that sampler's power go off.
 const GEN11_SELECT_BITS: u32 = 0x5310;
+/// Sets the bit of the systolic mode too, to zero.
+const SYSTOLIC_SELECT_BITS: u32 = 0x9310;
 /// Data need not be coherent with the processor while a kernel runs.
 const GEN12_COMPUTE_MODE: u32 = 0x0018_0010;
 
@@ -76,6 +78,7 @@ pub(crate) struct Pipeline {
     /// With the bytes for each thread, a power of two from 1 KiB.
     pub(crate) scratch: Option<(Target, u64)>,
     pub(crate) uses_local_memory: bool,
+    pub(crate) needs_unfused_units: bool,
     /// On the whole GPU.
     pub(crate) threads: u32,
 }
@@ -133,13 +136,22 @@ pub(crate) struct Walker {
 pub(crate) struct Encoder<'a> {
     batch: &'a mut Batch,
     generation: Generation,
+    workaround: Option<Workaround>,
 }
 
 impl<'a> Encoder<'a> {
     /// The batch's state must be complete.
-    pub(crate) fn start(batch: &'a mut Batch, generation: Generation) -> Self {
+    pub(crate) fn start(batch: &'a mut Batch, design: Design) -> Self {
         batch.commands_offset = batch.align(STATE_ALIGNMENT);
-        Self { batch, generation }
+        Self {
+            batch,
+            generation: design.generation,
+            workaround: design.workaround,
+        }
+    }
+
+    fn needs(&self, workaround: Workaround) -> bool {
+        self.workaround == Some(workaround)
     }
 
     /// Starts a command that has `length` more dwords.
@@ -168,9 +180,24 @@ impl<'a> Encoder<'a> {
     fn select(&mut self, pipeline: u32) {
         let bits = match self.generation {
             Generation::Eleven => GEN11_SELECT_BITS,
+            _ if self.needs(Workaround::ClearSystolicMode) => SYSTOLIC_SELECT_BITS,
             _ => SELECT_BITS,
         };
+        if self.needs(Workaround::ExtraStalls) {
+            self.stall(pipe::FLUSH_RENDER_TARGET);
+        }
         self.batch.push(&[PIPELINE_SELECT | bits | pipeline]);
+    }
+
+    /// Encodes state that some products take only while the 3D pipeline is selected.
+    fn set_shared_state(&mut self, encode: impl FnOnce(&mut Self)) {
+        if self.needs(Workaround::SetStateIn3d) {
+            self.select(PIPELINE_3D);
+            encode(self);
+            self.select(PIPELINE_GPGPU);
+        } else {
+            encode(self);
+        }
     }
 
     pub(crate) fn set_up(&mut self, pipeline: &Pipeline) {
@@ -183,14 +210,10 @@ impl<'a> Encoder<'a> {
                 PIPE_CONTROL | pipe::FLUSH_DATA_PORT,
                 &[pipe::STALL | flushes, 0, 0, 0, 0],
             );
-            // This generation takes such state only while the 3D pipeline is selected.
-            self.select(PIPELINE_3D);
-            self.base_addresses(pipeline);
-            self.select(PIPELINE_GPGPU);
         } else {
             self.stall(flushes);
-            self.base_addresses(pipeline);
         }
+        self.set_shared_state(|encoder| encoder.base_addresses(pipeline));
         // Other code, arguments and descriptors may have been at the same addresses before.
         self.stall(
             pipe::INVALIDATE_INSTRUCTIONS | pipe::INVALIDATE_CONSTANTS | pipe::INVALIDATE_STATE,
@@ -204,10 +227,11 @@ impl<'a> Encoder<'a> {
                 self.stall(pipe::FLUSH_DATA);
                 self.load_register(register::GEN9_THREADS_TAKE_TURNS);
                 self.select(PIPELINE_GPGPU);
-                self.load_register(match pipeline.uses_local_memory {
-                    true => register::GEN9_L3_WITH_LOCAL_MEMORY,
-                    false => register::GEN9_L3_WITHOUT_LOCAL_MEMORY,
-                });
+                if pipeline.uses_local_memory || self.needs(Workaround::AlwaysReserveLocalMemory) {
+                    self.load_register(register::GEN9_L3_WITH_LOCAL_MEMORY);
+                } else {
+                    self.load_register(register::GEN9_L3_WITHOUT_LOCAL_MEMORY);
+                }
                 self.stall(pipe::FLUSH_RENDER_TARGET | pipe::FLUSH_DEPTH | pipe::FLUSH_DATA);
             }
             Generation::Eleven => {
@@ -219,9 +243,12 @@ impl<'a> Encoder<'a> {
                 self.stall(0);
             }
             Generation::Twelve => {
-                self.select(PIPELINE_3D);
-                self.command(STATE_COMPUTE_MODE, &[GEN12_COMPUTE_MODE]);
-                self.select(PIPELINE_GPGPU);
+                self.set_shared_state(|encoder| {
+                    encoder.command(STATE_COMPUTE_MODE, &[GEN12_COMPUTE_MODE])
+                });
+                if !self.needs(Workaround::SetStateIn3d) {
+                    self.select(PIPELINE_GPGPU);
+                }
                 self.stall(0);
             }
         }
@@ -229,6 +256,7 @@ impl<'a> Encoder<'a> {
 
     fn front_end(&mut self, pipeline: &Pipeline) {
         const ONE_URB_ENTRY: u32 = 1 << 8;
+        const GEN12_UNFUSED_UNITS: u32 = 1 << 6;
         let urb_entry_size: u32 = if self.generation == Generation::Twelve {
             0x400
         } else {
@@ -239,7 +267,10 @@ impl<'a> Encoder<'a> {
             let size = log2_of_kib(bytes);
             SCRATCH_OFFSET as u32 | size << 4 | size
         });
-        let threads = (pipeline.threads - 1) << 16 | ONE_URB_ENTRY;
+        let mut threads = (pipeline.threads - 1) << 16 | ONE_URB_ENTRY;
+        if pipeline.needs_unfused_units && self.generation == Generation::Twelve {
+            threads |= GEN12_UNFUSED_UNITS;
+        }
         self.command(
             MEDIA_VFE_STATE,
             &[scratch, 0, threads, 0, urb_entry_size << 16, 0, 0, 0],
@@ -294,8 +325,8 @@ impl<'a> Encoder<'a> {
 
     /// Waits for the walkers, flushes what they wrote, and only then writes the tag.
     pub(crate) fn end(mut self) {
-        if self.generation == Generation::Nine {
-            // This generation needs a stall of its own before a write.
+        if self.generation == Generation::Nine || self.needs(Workaround::ExtraStalls) {
+            // These need a stall of its own before a write.
             self.stall(0);
         }
         self.header(PIPE_CONTROL, 5);
@@ -305,5 +336,34 @@ impl<'a> Encoder<'a> {
         self.batch.tag_value_offset = self.batch.bytes.len();
         self.batch.push(&[0, 0, BATCH_BUFFER_END]);
         self.batch.align(8);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::product::Product;
+
+    /// Intel's compiler never asks for this with the kernels that the simulated GPU runs.
+    #[test]
+    fn only_gen12_is_told_not_to_fuse_units() {
+        const DISABLE_FUSION: u32 = 0x40;
+        let cases = [
+            (0x9a49, true, true),
+            (0x9a49, false, false),
+            (0x8a52, true, false),
+        ];
+        for (pci_id, needs_unfused_units, is_told) in cases {
+            let mut batch = Batch::new();
+            Encoder::start(&mut batch, Product::of(pci_id).design.unwrap()).front_end(&Pipeline {
+                code: Target::Own,
+                scratch: None,
+                uses_local_memory: false,
+                needs_unfused_units,
+                threads: 768,
+            });
+            let dword = batch.bytes[batch.commands_offset..].as_chunks().0[3];
+            assert_eq!(u32::from_le_bytes(dword) & DISABLE_FUSION != 0, is_told);
+        }
     }
 }

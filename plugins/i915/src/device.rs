@@ -1,8 +1,10 @@
 //! The device's hooks.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use gantry_sdk::abi::GantryMemoryKind;
+use gantry_sdk::abi::{GANTRY_MEMORY_SHARED, GantryMemoryKind};
+use gantry_sdk::extension::{Memory, Unpinned};
 use gantry_sdk::host::WorkGate;
 use gantry_sdk::submission::Submitter;
 use gantry_sdk::{Device, Error, Image, KernelInfo, Result, lock};
@@ -10,10 +12,11 @@ use gantry_sdk::{Device, Error, Image, KernelInfo, Result, lock};
 use crate::commands::SCRATCH_OFFSET;
 use crate::engine::Engine;
 use crate::image::{Kernel, Module};
-use crate::memory::{Allocations, Object};
+use crate::mapping::LOW_ADDRESSES;
+use crate::memory::{Allocations, Object, PAGE_BYTES};
 use crate::probe::Gpu;
-use crate::product::Generation;
 use crate::queue::I915Queue;
+use crate::zebin::KernelMetadata;
 
 /// Kernels compute their offsets into private memory in 32 bits.
 const MAX_THREAD_MEMORY_BYTES: u64 = 1 << 31;
@@ -21,15 +24,21 @@ const MAX_THREAD_MEMORY_BYTES: u64 = 1 << 31;
 const MAX_KEPT_BYTES: u64 = 64 << 20;
 
 /// Memory of which each hardware thread has a share. Batches run one at a time, and so share it.
-type ThreadMemory = Mutex<Option<Arc<Object>>>;
+pub(crate) struct ThreadMemory {
+    pub(crate) scratch: Option<Arc<Object>>,
+    pub(crate) private: Option<Arc<Object>>,
+}
+
+/// The largest such object so far, for later launches.
+type Kept = Mutex<Option<Arc<Object>>>;
 
 pub(crate) struct I915Device {
     pub(crate) gpu: &'static Gpu,
     pub(crate) engine: Engine,
     pub(crate) allocations: Allocations,
     gate: WorkGate,
-    scratch: ThreadMemory,
-    private: ThreadMemory,
+    scratch: Kept,
+    private: Kept,
 }
 
 impl I915Device {
@@ -44,24 +53,23 @@ impl I915Device {
         })
     }
 
-    pub(crate) fn scratch_memory(&self, thread_bytes: u64) -> Result<Option<Arc<Object>>> {
-        self.thread_memory(&self.scratch, SCRATCH_OFFSET, thread_bytes)
+    pub(crate) fn thread_memory(&self, kernel: &KernelMetadata) -> Result<ThreadMemory> {
+        Ok(ThreadMemory {
+            scratch: self.thread_object(&self.scratch, SCRATCH_OFFSET, kernel.scratch_bytes)?,
+            private: self.thread_object(&self.private, 0, kernel.private_bytes)?,
+        })
     }
 
-    pub(crate) fn private_memory(&self, thread_bytes: u64) -> Result<Option<Arc<Object>>> {
-        self.thread_memory(&self.private, 0, thread_bytes)
-    }
-
-    fn thread_memory(
+    fn thread_object(
         &self,
-        kept: &ThreadMemory,
+        kept: &Kept,
         offset: u64,
         thread_bytes: u64,
     ) -> Result<Option<Arc<Object>>> {
         if thread_bytes == 0 {
             return Ok(None);
         }
-        let bytes = offset + thread_bytes * self.thread_slots();
+        let bytes = offset + thread_bytes * self.gpu.topology.thread_slots();
         if bytes > MAX_THREAD_MEMORY_BYTES {
             let cause = format!(
                 "the kernel's private data would take {bytes} bytes on the whole GPU, and 2 GiB is the limit"
@@ -78,17 +86,6 @@ impl I915Device {
         }
         Ok(object)
     }
-
-    /// A thread's share follows from its place on the chip, so places that are disabled count too.
-    fn thread_slots(&self) -> u64 {
-        const SLOTS_PER_UNIT: u32 = 8;
-        let units = match self.gpu.design.generation {
-            Generation::Nine => self.gpu.slices * 4 * 8,
-            Generation::Eleven => 8 * 8,
-            Generation::Twelve => 6 * 16,
-        };
-        (units.max(self.gpu.execution_units) * SLOTS_PER_UNIT).into()
-    }
 }
 
 impl Device for I915Device {
@@ -96,9 +93,12 @@ impl Device for I915Device {
     type Kernel = Kernel;
     type Queue = Submitter<I915Queue>;
 
-    /// Both kinds are the same: with softpin, host and GPU see every object at one address.
-    fn allocate(&self, _kind: GantryMemoryKind, size: u64) -> Result<u64> {
-        Ok(self.allocations.insert(self.gpu.allocator.create(size)?))
+    fn allocate(&self, kind: GantryMemoryKind, size: u64) -> Result<u64> {
+        let object = match kind {
+            GANTRY_MEMORY_SHARED => self.gpu.allocator.create_shared(size),
+            _ => self.gpu.allocator.create(size),
+        };
+        self.allocations.insert(object?)
     }
 
     unsafe fn free(&self, _kind: GantryMemoryKind, _size: u64, address: u64) -> Result<()> {
@@ -119,5 +119,38 @@ impl Device for I915Device {
 
     fn create_queue(&'static self, _timed: bool) -> Result<Self::Queue> {
         Ok(Submitter::new(I915Queue::new(self), self.gate))
+    }
+}
+
+/// Only offered with softpin. Nothing is mirrored, since the GPU has no memory of its own.
+impl Memory for I915Device {
+    unsafe fn pin(&self, range: Range<u64>, for_kernels: bool) -> Result<()> {
+        let allocator = self.gpu.allocator;
+        let refusal = if !for_kernels {
+            "the processor does this GPU's copies, so pinning gains nothing"
+        } else if !range.start.is_multiple_of(PAGE_BYTES) {
+            // The page could also hold a range that is pinned, and unpinned, at another time.
+            "the memory does not start a page"
+        } else if allocator.window.is_some() && range.end > LOW_ADDRESSES.end {
+            "the memory lies beyond the GPU's addresses"
+        } else {
+            let object = allocator.borrow(range.start..range.end.next_multiple_of(PAGE_BYTES))?;
+            return self.allocations.insert(object).map(drop);
+        };
+        Err(Error::failed(refusal))
+    }
+
+    fn unpin(&self, range: Range<u64>, done: Option<Unpinned>) -> Result<()> {
+        let object = self.allocations.remove(range.start);
+        let object = object.ok_or_else(|| Error::failed("the memory is not pinned"))?;
+        if let Some(done) = done {
+            object.keep_until_dropped(done);
+        }
+        Ok(())
+    }
+
+    /// The processor does the copies, and reaches the memory of every GPU.
+    fn connect(&self, _peer: &Self) -> Result<()> {
+        Ok(())
     }
 }

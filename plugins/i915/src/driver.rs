@@ -88,6 +88,39 @@ impl Node {
         Ok(answer)
     }
 
+    /// Of the default context, and so of any.
+    pub(crate) fn address_space_bytes(&self) -> io::Result<u64> {
+        let request = uapi::GetContextParameter {
+            param: uapi::CONTEXT_GTT_SIZE,
+            ..Default::default()
+        };
+        Ok(self.call(request)?.value)
+    }
+
+    /// The driver's answer to one of the `QUERY_*` questions.
+    pub(crate) fn query(&self, query_id: u64) -> io::Result<Vec<u8>> {
+        let ask = |answer: &mut [u8]| {
+            let mut item = uapi::QueryItem {
+                query_id,
+                length: answer.len() as i32,
+                flags: 0,
+                data_ptr: answer.as_mut_ptr() as u64,
+            };
+            let request = uapi::Query {
+                num_items: 1,
+                flags: 0,
+                items_ptr: &raw mut item as u64,
+            };
+            // SAFETY: the driver writes the item, and at most `length` bytes of the answer.
+            unsafe { self.call_with_pointers(request) }?;
+            usize::try_from(item.length).map_err(|_| io::Error::from_raw_os_error(-item.length))
+        };
+        // Given no room, the driver only tells the length.
+        let mut answer = vec![0; ask(&mut [])?];
+        ask(&mut answer)?;
+        Ok(answer)
+    }
+
     pub(crate) fn create_object(&self, size: u64) -> io::Result<Handle> {
         let request = uapi::Create {
             size,
@@ -102,29 +135,34 @@ impl Node {
         retry(|| self.close_buffer(handle.into()))
     }
 
-    /// Maps a whole object, with one of the `MAP_*` kinds of caching, and returns its address.
-    pub(crate) fn map(&self, handle: Handle, size: u64, caching: u64) -> io::Result<u64> {
+    /// Where in the node's file the object can be mapped, with one of the `MAP_*` kinds of caching.
+    pub(crate) fn map_offset(&self, handle: Handle, caching: u64) -> io::Result<u64> {
         let request = uapi::MapOffset {
             handle,
             flags: caching,
             ..Default::default()
         };
-        let (offset, file) = (self.call(request)?.offset as i64, self.0.as_raw_fd());
-        let (anywhere, access) = (std::ptr::null_mut(), libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: this makes a new mapping, and changes no other.
-        match unsafe {
-            libc::mmap(
-                anywhere,
-                size as usize,
-                access,
-                libc::MAP_SHARED,
-                file,
-                offset,
-            )
-        } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            address => Ok(address as u64),
-        }
+        Ok(self.call(request)?.offset)
+    }
+
+    /// Makes an object of whole pages of the process. The driver looks at them only later.
+    pub(crate) fn wrap_pages(&self, address: u64, size: u64) -> io::Result<Handle> {
+        let request = uapi::WrapPages {
+            user_ptr: address,
+            user_size: size,
+            ..Default::default()
+        };
+        Ok(self.call(request)?.handle)
+    }
+
+    /// Fails if the pages of such an object are not ordinary memory.
+    pub(crate) fn take_pages(&self, handle: Handle) -> io::Result<()> {
+        let request = uapi::SetDomain {
+            handle,
+            read_domains: uapi::DOMAIN_CPU,
+            write_domain: 0,
+        };
+        self.call(request).map(drop)
     }
 
     /// Whether the GPU has finished with the object in time. A reset counts as finishing.
@@ -151,23 +189,24 @@ impl Context {
     pub(crate) fn new(node: &'static Node) -> io::Result<Self> {
         let id = node.call(uapi::CreateContext::default())?.ctx_id;
         let context = Self { node, id };
-        // Otherwise the driver would run the next batch after a hang, on half-written data.
-        node.call(uapi::SetContextParameter {
-            ctx_id: id,
-            size: 0,
-            param: uapi::CONTEXT_RECOVERABLE,
-            value: 0,
-        })?;
-        Ok(context)
-    }
-
-    pub(crate) fn address_space_bytes(&self) -> io::Result<u64> {
-        let request = uapi::GetContextParameter {
-            ctx_id: self.id,
-            param: uapi::CONTEXT_GTT_SIZE,
-            ..Default::default()
+        let clear = |param| {
+            node.call(uapi::SetContextParameter {
+                ctx_id: id,
+                size: 0,
+                param,
+                value: 0,
+            })
         };
-        Ok(self.node.call(request)?.value)
+        // Otherwise the driver would run the next batch after a hang, on half-written data.
+        clear(uapi::CONTEXT_RECOVERABLE)?;
+        // Otherwise a kernel would outlive a program that is killed. A driver that cannot preempt
+        // or reset one engine answers `ENODEV`, and the GPU is usable all the same.
+        if let Err(error) = clear(uapi::CONTEXT_PERSISTENCE)
+            && error.raw_os_error() != Some(libc::ENODEV)
+        {
+            return Err(error);
+        }
+        Ok(context)
     }
 
     pub(crate) fn reset_counts(&self) -> io::Result<uapi::ResetCounts> {

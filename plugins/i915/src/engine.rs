@@ -4,7 +4,7 @@
 //! the order of their serial numbers, and can share their scratch memory.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use gantry_sdk::{Error, Result, lock};
@@ -18,9 +18,9 @@ use crate::uapi::{self, ListedObject, Relocation};
 const BATCH_BYTES: u64 = 16 << 10;
 /// The command streamer reads ahead of the last command.
 const PREFETCH_BYTES: u64 = 512;
-const MAX_SPARE_OBJECTS: usize = 32;
-/// Each holds a mapping, of which a process has a limited number.
-const MAX_RUNNING_BATCHES: u64 = 1024;
+/// The driver cancels a batch 20 s after its submission, even if it has only waited behind others. One
+/// that waits keeps the GPU busy, and more would shorten the time that each may take.
+const MAX_RUNNING_BATCHES: u64 = 2;
 
 /// How objects get their addresses on the GPU.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,22 @@ pub(crate) struct Engine {
     progress: Mutex<Progress>,
 }
 
+/// The right to submit the next batch.
+pub(crate) struct Slot<'a> {
+    engine: &'a Engine,
+    submitted: MutexGuard<'a, u64>,
+}
+
+impl Slot<'_> {
+    /// Returns the batch's serial number. They count from 1.
+    pub(crate) fn submit(mut self, batch: Batch) -> Result<u64> {
+        let serial = *self.submitted + 1;
+        self.engine.submit(batch, serial)?;
+        *self.submitted = serial;
+        Ok(serial)
+    }
+}
+
 impl Engine {
     pub(crate) fn new(allocator: &'static Allocator, addressing: Addressing) -> Result<Self> {
         let context = Context::new(&allocator.node);
@@ -71,18 +87,20 @@ impl Engine {
         })
     }
 
-    /// Whether [`Self::submit`] would take a batch without waiting for an earlier one.
-    pub(crate) fn has_room(&self) -> Result<bool> {
-        let oldest = (*lock(&self.submitted) + 1).saturating_sub(MAX_RUNNING_BATCHES);
-        Ok(self.wait(oldest, Duration::ZERO)? >= oldest)
+    /// Waits until the GPU has room for another batch, or the time is up.
+    pub(crate) fn reserve(&self, timeout: Duration) -> Result<Option<Slot<'_>>> {
+        let must_end = |submitted: u64| (submitted + 1).saturating_sub(MAX_RUNNING_BATCHES);
+        let awaited = must_end(*lock(&self.submitted));
+        let succeeded = self.wait(awaited, timeout)?;
+        // Another queue may have taken the room meanwhile.
+        let submitted = lock(&self.submitted);
+        Ok((succeeded >= must_end(*submitted)).then_some(Slot {
+            engine: self,
+            submitted,
+        }))
     }
 
-    /// Returns the batch's serial number. They count from 1.
-    pub(crate) fn submit(&self, mut batch: Batch) -> Result<u64> {
-        let mut submitted = lock(&self.submitted);
-        let serial = *submitted + 1;
-        self.wait(serial.saturating_sub(MAX_RUNNING_BATCHES), Duration::MAX)?;
-
+    fn submit(&self, mut batch: Batch, serial: u64) -> Result<()> {
         let mut object = self.object_for(&batch)?;
         batch.overwrite(batch.tag_value_offset, &serial.to_le_bytes());
         if self.addressing == Addressing::Pinned {
@@ -91,7 +109,6 @@ impl Engine {
         object.write(0, &batch.bytes);
         self.execute(&batch, &object)?;
 
-        *submitted = serial;
         lock(&self.progress).running.push_back(Running {
             object: Arc::new(object),
             _reached: batch
@@ -100,7 +117,7 @@ impl Engine {
                 .map(|listed| listed.object)
                 .collect(),
         });
-        Ok(serial)
+        Ok(())
     }
 
     fn object_for(&self, batch: &Batch) -> Result<Object> {
@@ -182,14 +199,18 @@ impl Engine {
         let resets = resets.map_err(|error| Error::lost(failure("counting resets", &error)))?;
         if resets.batch_active != 0 {
             Err(Error::lost(
-                "a kernel hung or ran too long, and the driver reset the GPU",
+                "a kernel hung or ran too long, and the driver reset the GPU: it can interrupt a \
+                 launch only between work-groups, and waits for that 640 ms, or 7.5 s on Gen12",
             ))
         } else if resets.batch_pending != 0 {
             Err(Error::lost(
                 "the driver reset the GPU for another program while a kernel was queued",
             ))
         } else if object.first_qword() != serial {
-            Err(Error::lost("a batch ended without writing its end tag"))
+            Err(Error::lost(
+                "a batch ended without writing its end tag, as one does that is still unfinished \
+                 20 s after its submission",
+            ))
         } else {
             Ok(())
         }
@@ -202,13 +223,17 @@ impl Engine {
             return;
         }
         progress.succeeded = serial;
-        let ended = progress.running.pop_front();
+        let Some(ended) = progress.running.pop_front() else {
+            return;
+        };
         // While another thread still looks at the object, it cannot be used again.
-        if let Some(object) = ended.and_then(|ended| Arc::into_inner(ended.object))
-            && progress.spare.len() < MAX_SPARE_OBJECTS
+        if let Some(object) = Arc::into_inner(ended.object)
+            && progress.spare.len() <= MAX_RUNNING_BATCHES as usize
         {
             progress.spare.push(object);
         }
+        // Dropping what the batch has reached may call the host.
+        drop(progress);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use gantry_sdk::abi::GANTRY_MEMORY_ALIGNMENT;
-use gantry_sdk::{Error, Image, KernelInfo, Result};
+use gantry_sdk::{Error, Image, KernelInfo, Launch, Result};
 
 use crate::batch::{Reference, Target};
 use crate::engine::Addressing;
@@ -75,6 +75,10 @@ impl Module {
 }
 
 impl Kernel {
+    pub(crate) fn local_bytes(&self, launch: &Launch<'_>) -> u64 {
+        self.dynamic_local_offset() + launch.dynamic_local_bytes
+    }
+
     pub(crate) fn dynamic_local_offset(&self) -> u64 {
         self.metadata
             .static_local_bytes

@@ -1,20 +1,17 @@
-//! Makes the batch for a kernel launch.
+//! Makes the batch for a slice of a kernel launch.
 
 use std::mem::offset_of;
 
 use gantry_sdk::abi::{GANTRY_MEMORY_ALIGNMENT, GantryGrid};
-use gantry_sdk::pieces::{Span, pieces};
 use gantry_sdk::{Error, Launch, Result};
 
 use crate::batch::{Batch, Target};
 use crate::commands::{Descriptor, Encoder, Pipeline, REGISTER_BYTES, STATE_ALIGNMENT, Walker};
-use crate::device::I915Device;
+use crate::device::{I915Device, ThreadMemory};
 use crate::engine::Addressing;
 use crate::image::Kernel;
+use crate::slices::Block;
 use crate::zebin::{Input, KernelMetadata};
-
-/// Each piece has a few kilobytes of state. A grid that needs more would never end.
-const MAX_PIECES: usize = 1024;
 
 struct Builder<'a> {
     device: &'a I915Device,
@@ -24,15 +21,22 @@ struct Builder<'a> {
     batch: Batch,
 }
 
-pub(crate) fn batch(device: &I915Device, kernel: &Kernel, launch: &Launch<'_>) -> Result<Batch> {
+pub(crate) fn batch(
+    device: &I915Device,
+    kernel: &Kernel,
+    launch: &Launch<'_>,
+    memory: &ThreadMemory,
+    slice: &[Block],
+) -> Result<Batch> {
     let (gpu, metadata) = (device.gpu, &kernel.metadata);
     let mut batch = Batch::new();
-    let scratch = device.scratch_memory(metadata.scratch_bytes)?;
+    let scratch = memory.scratch.clone();
     let pipeline = Pipeline {
         code: batch.list_heap(kernel.object.clone(), &kernel.references),
         scratch: scratch.map(|object| (batch.list_heap(object, &[]), metadata.scratch_bytes)),
-        uses_local_memory: kernel.dynamic_local_offset() + launch.dynamic_local_bytes > 0,
-        threads: gpu.execution_units * gpu.design.threads_per_unit,
+        uses_local_memory: kernel.local_bytes(launch) > 0,
+        needs_unfused_units: metadata.needs_unfused_units,
+        threads: gpu.topology.front_end_threads(),
     };
     if gpu.addressing == Addressing::Pinned {
         // A pointer that is stored in memory may lead to any of them.
@@ -40,7 +44,7 @@ pub(crate) fn batch(device: &I915Device, kernel: &Kernel, launch: &Launch<'_>) -
             batch.list(object);
         }
     }
-    let private_memory = device.private_memory(metadata.private_bytes)?;
+    let private_memory = memory.private.clone();
     let mut builder = Builder {
         device,
         kernel,
@@ -49,15 +53,9 @@ pub(crate) fn batch(device: &I915Device, kernel: &Kernel, launch: &Launch<'_>) -
         batch,
     };
 
-    let pieces: Vec<_> = pieces(launch.grid, [u32::MAX; 3])
-        .take(MAX_PIECES + 1)
-        .collect();
-    if pieces.len() > MAX_PIECES {
-        return Err(Error::failed("the grid has too many groups"));
-    }
-    let walkers = pieces.into_iter().map(|piece| builder.add_state(piece));
+    let walkers = slice.iter().map(|&block| builder.add_state(block));
     let walkers: Vec<Walker> = walkers.collect::<Result<_>>()?;
-    let mut encoder = Encoder::start(&mut builder.batch, gpu.design.generation);
+    let mut encoder = Encoder::start(&mut builder.batch, gpu.design);
     encoder.set_up(&pipeline);
     walkers.iter().for_each(|walker| encoder.walk(walker));
     encoder.end();
@@ -65,12 +63,12 @@ pub(crate) fn batch(device: &I915Device, kernel: &Kernel, launch: &Launch<'_>) -
 }
 
 impl Builder<'_> {
-    fn add_state(&mut self, piece: [Span; 3]) -> Result<Walker> {
+    fn add_state(&mut self, block: Block) -> Result<Walker> {
         let metadata = &self.kernel.metadata;
-        let group_size = piece.map(|span| span.group_size);
+        let group_size = block.map(|span| span.group_size);
         let group_items: u32 = group_size.iter().product();
         let threads = group_items.div_ceil(metadata.lanes);
-        let launch_block = self.add_launch_block(piece)?;
+        let launch_block = self.add_launch_block(block)?;
 
         let payload_start = self.add_shared_payload(launch_block, group_size);
         for thread in 0..threads {
@@ -85,7 +83,7 @@ impl Builder<'_> {
             threads,
             shared_payload_bytes: metadata.shared_payload_bytes,
             thread_payload_bytes: thread_payload_bytes(metadata),
-            local_bytes: self.kernel.dynamic_local_offset() + self.launch.dynamic_local_bytes,
+            local_bytes: self.kernel.local_bytes(self.launch),
             has_barrier: metadata.has_barrier,
         };
         self.batch
@@ -95,14 +93,14 @@ impl Builder<'_> {
             payload: payload_start as u32..payload_end as u32,
             lanes: metadata.lanes,
             group_items,
-            groups: piece.map(|span| span.groups),
+            groups: block.map(|span| span.groups),
         })
     }
 
     /// Adds the grid and the argument block, and returns their offset.
-    fn add_launch_block(&mut self, piece: [Span; 3]) -> Result<usize> {
+    fn add_launch_block(&mut self, block: Block) -> Result<usize> {
         let grid = GantryGrid {
-            first_group: piece.map(|span| span.first_group),
+            first_group: block.map(|span| span.first_group),
             ..*self.launch.grid
         };
         // SAFETY: the struct is integers, with no padding between them.

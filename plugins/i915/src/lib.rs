@@ -6,22 +6,29 @@ mod batch;
 mod commands;
 mod compiler;
 mod device;
+mod dispatch;
 mod driver;
 mod engine;
 mod image;
 mod launch;
+mod mapping;
 mod memory;
 mod probe;
 mod product;
 mod queue;
+mod slices;
+mod topology;
 mod transfer;
 mod uapi;
 mod zebin;
 
+use gantry_sdk::abi::{GANTRY_TARGET_HAS_TIME_LIMIT, GANTRY_TARGET_LACKS_COHERENCE};
+use gantry_sdk::extension::{Extension, Target};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Error, Plugin, Result};
 
 use device::I915Device;
+use engine::Addressing;
 use probe::Gpu;
 
 struct I915Plugin {
@@ -54,6 +61,20 @@ impl Plugin for I915Plugin {
 
     fn describe(&self, index: u32) -> Result<DeviceInfo> {
         self.gpu(index).map(probe::describe)
+    }
+
+    fn extensions(&self, index: u32) -> Vec<Extension<I915Device>> {
+        let Ok(gpu) = self.gpu(index) else {
+            return Vec::new();
+        };
+        let mut target = Target::default();
+        // Intel's own driver offers no fine-grained sharing on Linux either.
+        target.flags = GANTRY_TARGET_HAS_TIME_LIMIT | GANTRY_TARGET_LACKS_COHERENCE;
+        let mut extensions = vec![Extension::target(target)];
+        if gpu.addressing == Addressing::Pinned {
+            extensions.push(Extension::memory());
+        }
+        extensions
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<I915Device> {

@@ -9,23 +9,22 @@ use gantry_sdk::{DeviceInfo, Error, Result, host};
 
 use crate::batch::Batch;
 use crate::commands::Encoder;
-use crate::driver::{Context, Node};
+use crate::driver::Node;
 use crate::engine::{Addressing, Engine};
+use crate::mapping::{LOW_ADDRESSES, Window};
 use crate::memory::Allocator;
 use crate::product::{Design, Generation, Product};
+use crate::topology::{LOCAL_MEMORY_BYTES, Topology};
 use crate::{compiler, uapi};
 
 const INTEL: u32 = 0x8086;
 const RENDER_NODES: std::ops::Range<u32> = 128..192;
 /// The first `MMAP_VERSION` that maps objects through the node.
 const MAPS_BY_OFFSET: u32 = 4;
-/// A pinned object has the address of its mapping, which is below this.
+/// Linux puts mappings just below this.
 const HOST_ADDRESS_SPACE_BYTES: u64 = 1 << 47;
 const TRIAL_LIMIT: Duration = Duration::from_secs(2);
 
-/// At the narrowest SIMD width this takes 32 threads, and the smallest subslice has 36.
-const MAX_GROUP_SIZE: u32 = 256;
-const LOCAL_MEMORY_BYTES: u64 = 64 << 10;
 /// A relocation reaches no further into its object.
 const MAX_RELOCATED_BYTES: u64 = i32::MAX as u64 - 4095;
 
@@ -36,9 +35,7 @@ pub(crate) struct Gpu {
     features: String,
     clock_mhz: u32,
     pub(crate) design: Design,
-    pub(crate) execution_units: u32,
-    /// Counting any that are disabled below the last one.
-    pub(crate) slices: u32,
+    pub(crate) topology: Topology,
     pub(crate) allocator: &'static Allocator,
     pub(crate) addressing: Addressing,
 }
@@ -125,26 +122,31 @@ fn examine_gpu(
     if parameter(uapi::MMAP_VERSION)? < MAPS_BY_OFFSET {
         return Err("the kernel is too old: Linux 5.7 is needed".into());
     }
-    let execution_units = parameter(uapi::EU_TOTAL)?;
-    let slices = u32::BITS - parameter(uapi::SLICE_MASK)?.leading_zeros();
+    let topology = node.query(uapi::QUERY_TOPOLOGY);
+    let topology =
+        topology.map_err(|error| format!("the driver does not tell its topology: {error}"))?;
+    let topology = Topology::read(&topology, design).ok_or("it has no execution units")?;
     let shares_cache = parameter(uapi::HAS_LLC)? != 0;
 
+    let window = pinning_window(&node);
+    let against_pinning = window.as_ref().err().cloned();
+    let window = window.ok().flatten();
+    let mut limit = gantry_sdk::os::limits::memory_bytes() / 2;
+    if window.is_some() {
+        limit = limit.min(LOW_ADDRESSES.end - LOW_ADDRESSES.start);
+    }
+
     // The plugin is never dropped, and everything that it makes refers to these.
-    let allocator = Box::leak(Box::new(Allocator::new(
-        node,
-        shares_cache,
-        gantry_sdk::os::limits::memory_bytes() / 2,
-    )));
+    let allocator = Box::leak(Box::new(Allocator::new(node, shares_cache, window, limit)));
     Ok(Gpu {
         name: name_of(pci_id),
         driver_version,
         features,
         clock_mhz: clock_mhz(minor).unwrap_or(0),
         design,
-        execution_units,
-        slices,
+        topology,
         allocator,
-        addressing: choose_addressing(allocator, design.generation)?,
+        addressing: choose_addressing(allocator, design, against_pinning)?,
     })
 }
 
@@ -158,19 +160,18 @@ fn clock_mhz(minor: u32) -> Option<u32> {
 /// Every GPU claims to accept pinned objects, also those on which each such submission fails.
 fn choose_addressing(
     allocator: &'static Allocator,
-    generation: Generation,
+    design: Design,
+    against_pinning: Option<Error>,
 ) -> std::result::Result<Addressing, String> {
-    let pinned = check_pinning_parameters(&allocator.node);
-    let Err(against_pinning) =
-        pinned.and_then(|()| trial(allocator, generation, Addressing::Pinned))
-    else {
+    let failed_trial = || trial(allocator, design, Addressing::Pinned).err();
+    let Some(against_pinning) = against_pinning.or_else(failed_trial) else {
         return Ok(Addressing::Pinned);
     };
     host::log(
         GANTRY_LOG_INFO,
         format_args!("i915: using relocations, since softpin does not work: {against_pinning}"),
     );
-    match trial(allocator, generation, Addressing::Relocated) {
+    match trial(allocator, design, Addressing::Relocated) {
         Ok(()) => Ok(Addressing::Relocated),
         Err(error) => Err(format!(
             "a trial batch failed with softpin ({against_pinning}) and with relocations ({error})"
@@ -178,38 +179,41 @@ fn choose_addressing(
     }
 }
 
-fn check_pinning_parameters(node: &'static Node) -> Result<()> {
+/// Fails if the driver's parameters rule softpin out. Elkhart and Jasper Lake have 36 address bits,
+/// and get a window.
+fn pinning_window(node: &Node) -> Result<Option<Window>> {
     let parameter = |number| node.parameter(number).unwrap_or(0);
-    let space = Context::new(node).and_then(|context| context.address_space_bytes());
     if parameter(uapi::HAS_SOFTPIN) == 0 {
-        Err(Error::failed("the driver does not offer it"))
-    } else if parameter(uapi::PPGTT_KIND) < uapi::PPGTT_FULL {
-        Err(Error::failed("contexts share one address space"))
-    } else if space.map_err(Error::failed)? < HOST_ADDRESS_SPACE_BYTES {
-        Err(Error::failed(
-            "the GPU's address space is smaller than the host's",
-        ))
-    } else {
-        Ok(())
+        return Err(Error::failed("the driver does not offer it"));
+    }
+    if parameter(uapi::PPGTT_KIND) < uapi::PPGTT_FULL {
+        return Err(Error::failed("contexts share one address space"));
+    }
+    match node.address_space_bytes().map_err(Error::failed)? {
+        HOST_ADDRESS_SPACE_BYTES.. => Ok(None),
+        bytes if bytes <= LOW_ADDRESSES.end => Err(Error::failed("the GPU has too few addresses")),
+        _ => Window::reserve().map(Some).map_err(|error| {
+            Error::failed(format!(
+                "the GPU needs the addresses {LOW_ADDRESSES:#x?}: {error}"
+            ))
+        }),
     }
 }
 
 /// Runs a batch that only writes its end tag, in a context of its own.
-fn trial(
-    allocator: &'static Allocator,
-    generation: Generation,
-    addressing: Addressing,
-) -> Result<()> {
+fn trial(allocator: &'static Allocator, design: Design, addressing: Addressing) -> Result<()> {
     let engine = Engine::new(allocator, addressing)?;
     let mut batch = Batch::new();
-    Encoder::start(&mut batch, generation).end();
-    let serial = engine.submit(batch)?;
-    match engine.wait(serial, TRIAL_LIMIT)? >= serial {
-        true => Ok(()),
-        false => Err(Error::failed(format!(
-            "it did not end within {TRIAL_LIMIT:?}"
-        ))),
+    Encoder::start(&mut batch, design).end();
+    if let Some(slot) = engine.reserve(TRIAL_LIMIT)?
+        && let serial = slot.submit(batch)?
+        && engine.wait(serial, TRIAL_LIMIT)? >= serial
+    {
+        return Ok(());
     }
+    Err(Error::failed(format!(
+        "it did not end within {TRIAL_LIMIT:?}"
+    )))
 }
 
 pub(crate) fn describe(gpu: &Gpu) -> DeviceInfo {
@@ -224,11 +228,13 @@ pub(crate) fn describe(gpu: &Gpu) -> DeviceInfo {
     info.image_kinds = GANTRY_IMAGE_ZEBIN;
     info.capabilities = GANTRY_CAN_COPY_RECTANGLES
         | GANTRY_CAN_RUN_PARTIAL_GROUPS
-        | GANTRY_CAN_INT64_ATOMICS
         | GANTRY_CAN_DEDICATE_LOCAL_MEMORY
         | GANTRY_CAN_POOL_MEMORY;
     if gpu.design.generation == Generation::Nine {
         info.capabilities |= GANTRY_CAN_FP64;
+    }
+    if gpu.design.has_long_atomics {
+        info.capabilities |= GANTRY_CAN_INT64_ATOMICS;
     }
     info.memory_bytes = gpu.allocator.limit;
     info.max_allocation_bytes = info.memory_bytes;
@@ -241,9 +247,9 @@ pub(crate) fn describe(gpu: &Gpu) -> DeviceInfo {
         }
     }
     info.local_memory_bytes = LOCAL_MEMORY_BYTES;
-    info.compute_units = gpu.execution_units;
+    info.compute_units = gpu.topology.execution_units();
     info.clock_mhz = gpu.clock_mhz;
-    info.max_group_size = MAX_GROUP_SIZE;
+    info.max_group_size = gpu.topology.max_group_size();
     info.lanes = 32;
     info
 }

@@ -5,12 +5,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use gantry_sdk::abi::GantryCopy;
-use gantry_sdk::submission::{DriverQueue, Operation, Readiness};
+use gantry_sdk::submission::{DriverQueue, Issued, Operation, Readiness};
 use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
 
 use crate::device::I915Device;
+use crate::dispatch::Dispatch;
 use crate::image::Kernel;
-use crate::{launch, transfer};
+use crate::transfer;
 
 #[derive(Default)]
 struct Operations {
@@ -31,12 +32,17 @@ impl Operations {
 pub(crate) struct I915Queue {
     device: &'static I915Device,
     operations: Mutex<Operations>,
+    /// A launch of which some slices have been submitted, but not all.
+    unfinished: Mutex<Option<Dispatch>>,
 }
 
 impl I915Queue {
     pub(crate) fn new(device: &'static I915Device) -> Self {
-        let operations = Mutex::default();
-        Self { device, operations }
+        Self {
+            device,
+            operations: Mutex::default(),
+            unfinished: Mutex::default(),
+        }
     }
 
     fn add(&self, serial: u64) {
@@ -59,6 +65,35 @@ impl I915Queue {
         Ok(operations.completed)
     }
 
+    fn submit_slice(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        timeout: Duration,
+    ) -> Result<Issued> {
+        let mut unfinished = lock(&self.unfinished);
+        let has_started = unfinished.is_some();
+        let mut dispatch = match unfinished.take() {
+            Some(dispatch) => dispatch,
+            None => Dispatch::new(self.device, kernel, launch)?,
+        };
+        match dispatch.submit_slice(self.device, kernel, launch, timeout)? {
+            Some(serial) if dispatch.is_submitted() => {
+                self.add(serial);
+                Ok(Issued::Rest)
+            }
+            Some(_) => {
+                *unfinished = Some(dispatch);
+                Ok(Issued::Part)
+            }
+            None => {
+                // One that has not started may still be refused, and is made anew otherwise.
+                *unfinished = has_started.then_some(dispatch);
+                Ok(Issued::Nothing)
+            }
+        }
+    }
+
     /// Does an operation on this thread. Those before it have completed.
     fn add_on_host(&self, operation: impl FnOnce()) -> Result<()> {
         operation();
@@ -71,15 +106,26 @@ impl DriverQueue for I915Queue {
     fn readiness(&self, operation: &Operation<'_, Self>) -> Result<Readiness> {
         Ok(match operation {
             Operation::Copy(_) | Operation::Fill(_) => Readiness::Synchronous,
-            Operation::Run(..) if !self.device.engine.has_room()? => Readiness::NotYet,
-            Operation::Run(..) | Operation::WaitFor(..) => Readiness::Ready,
+            Operation::Run(..) => Readiness::InParts,
+            Operation::WaitFor(..) => Readiness::Ready,
         })
     }
 
     fn check(&self, operation: &Operation<'_, Self>) -> Result<()> {
         match operation {
-            Operation::Run(kernel, launch) => launch::batch(self.device, kernel, launch).map(drop),
+            Operation::Run(kernel, launch) => Dispatch::check(self.device, kernel, launch),
             _ => Ok(()),
+        }
+    }
+
+    unsafe fn issue_part(
+        &self,
+        operation: &Operation<'_, Self>,
+        timeout: Duration,
+    ) -> Result<Issued> {
+        match operation {
+            Operation::Run(kernel, launch) => self.submit_slice(kernel, launch, timeout),
+            _ => unreachable!("only launches have parts"),
         }
     }
 }
@@ -91,8 +137,7 @@ impl Queue for I915Queue {
     const CAN_WAIT_FOR: bool = true;
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
-        let batch = launch::batch(self.device, kernel, launch)?;
-        self.add(self.device.engine.submit(batch)?);
+        while self.submit_slice(kernel, launch, Duration::MAX)? != Issued::Rest {}
         Ok(())
     }
 

@@ -59,22 +59,27 @@ uapi! {
         CHIPSET_ID: i32 = 4, I915_PARAM_CHIPSET_ID;
         HAS_LLC: i32 = 17, I915_PARAM_HAS_LLC;
         PPGTT_KIND: i32 = 18, I915_PARAM_HAS_ALIASING_PPGTT;
-        EU_TOTAL: i32 = 34, I915_PARAM_EU_TOTAL;
         HAS_SOFTPIN: i32 = 37, I915_PARAM_HAS_EXEC_SOFTPIN;
         MMAP_VERSION: i32 = 40, I915_PARAM_MMAP_GTT_VERSION;
-        SLICE_MASK: i32 = 46, I915_PARAM_SLICE_MASK;
+        QUERY_TOPOLOGY: u64 = 1, DRM_I915_QUERY_TOPOLOGY_INFO;
         PPGTT_FULL: u32 = 2, I915_GEM_PPGTT_FULL;
         CONTEXT_GTT_SIZE: u64 = 3, I915_CONTEXT_PARAM_GTT_SIZE;
         CONTEXT_RECOVERABLE: u64 = 8, I915_CONTEXT_PARAM_RECOVERABLE;
+        CONTEXT_PERSISTENCE: u64 = 11, I915_CONTEXT_PARAM_PERSISTENCE;
         MAP_WRITE_COMBINING: u64 = 1, I915_MMAP_OFFSET_WC;
         MAP_WRITE_BACK: u64 = 2, I915_MMAP_OFFSET_WB;
         OBJECT_MAY_BE_HIGH: u64 = 1 << 3, EXEC_OBJECT_SUPPORTS_48B_ADDRESS;
         OBJECT_IS_PINNED: u64 = 1 << 4, EXEC_OBJECT_PINNED;
         RENDER_ENGINE: u64 = 1, I915_EXEC_RENDER;
+        DOMAIN_CPU: u32 = 1, I915_GEM_DOMAIN_CPU;
         DOMAIN_RENDER: u32 = 2, I915_GEM_DOMAIN_RENDER;
     }
 
     struct GetParameter = drm_i915_getparam { param: i32, value: u64 }
+    struct Query = drm_i915_query { num_items: u32, flags: u32, items_ptr: u64 }
+    struct QueryItem = drm_i915_query_item { query_id: u64, length: i32, flags: u32, data_ptr: u64 }
+    struct WrapPages = drm_i915_gem_userptr { user_ptr: u64, user_size: u64, flags: u32, handle: u32 }
+    struct SetDomain = drm_i915_gem_set_domain { handle: u32, read_domains: u32, write_domain: u32 }
     struct Create = drm_i915_gem_create { size: u64, handle: u32, pad: u32 }
     struct MapOffset = drm_i915_gem_mmap_offset {
         handle: u32, pad: u32, offset: u64, flags: u64, extensions: u64,
@@ -108,14 +113,17 @@ uapi! {
     ioctls {
         GetParameter = (READS | WRITES, 0x06), DRM_IOCTL_I915_GETPARAM;
         Create = (READS | WRITES, 0x1b), DRM_IOCTL_I915_GEM_CREATE;
+        SetDomain = (WRITES, 0x1f), DRM_IOCTL_I915_GEM_SET_DOMAIN;
         MapOffset = (READS | WRITES, 0x24), DRM_IOCTL_I915_GEM_MMAP_OFFSET;
         Execute = (WRITES, 0x29), DRM_IOCTL_I915_GEM_EXECBUFFER2;
         Wait = (READS | WRITES, 0x2c), DRM_IOCTL_I915_GEM_WAIT;
         CreateContext = (READS | WRITES, 0x2d), DRM_IOCTL_I915_GEM_CONTEXT_CREATE;
         DestroyContext = (WRITES, 0x2e), DRM_IOCTL_I915_GEM_CONTEXT_DESTROY;
         ResetCounts = (READS | WRITES, 0x32), DRM_IOCTL_I915_GET_RESET_STATS;
+        WrapPages = (READS | WRITES, 0x33), DRM_IOCTL_I915_GEM_USERPTR;
         GetContextParameter = (READS | WRITES, 0x34), DRM_IOCTL_I915_GEM_CONTEXT_GETPARAM;
         SetContextParameter = (READS | WRITES, 0x35), DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM;
+        Query = (READS | WRITES, 0x39), DRM_IOCTL_I915_QUERY;
     }
 }
 

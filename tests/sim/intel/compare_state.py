@@ -32,9 +32,12 @@ NOT_COMPARED = ("MI_BATCH_BUFFER_START", "MI_NOOP")
 BASES = ("STATE_BASE_ADDRESS", "state.bases")
 # On Gen9, Intel's driver names cache setting 2 or 3, and which it is differs from host to host. The
 # kernel defines only 0 to 2 there, and 2 is "cached", so Gantry must always name 2.
-GEN9 = ("skl", "bxt")
+GEN9 = ("skl", "bxt", "glk", "kbl", "cfl")
 # For each dword of the base addresses that holds a cache setting, that field's lowest bit.
 CACHE_SETTINGS = {3: 17, 10: 5}
+# That command's first dword, and bits of its second.
+PIPE_CONTROL = 0x7A000004
+FLUSH_RENDER_TARGET, WRITE_VALUE, STALL = 1 << 12, 1 << 14, 1 << 20
 
 
 @dataclass
@@ -68,14 +71,14 @@ DIFFERENCES = [
         range(4, 5),
         lambda _, gantry: gantry == 0,
         "Intel's driver prefetches a binding table. Gantry's kernels use 64-bit addresses, and have none.",
-        profiles=("skl", "bxt"),
+        profiles=GEN9,
     ),
     Difference(
         ("PIPE_CONTROL",),
         range(1, 2),
         lambda intel, gantry: (intel, gantry) == (0x100000, 0x100020),
         "Before the L3 cache is divided, Gantry always flushes it; Intel's driver does from its second batch on.",
-        profiles=("skl", "bxt"),
+        profiles=GEN9,
     ),
     Difference(
         ("PIPE_CONTROL",),
@@ -113,6 +116,18 @@ def with_cache_setting_2(line: Line) -> Line:
     return name, dwords
 
 
+def with_stalls_of_2023(trace: list[Line]) -> list[Line]:
+    """Intel's driver has had these on Alder Lake N since January 2023. Debian's is older."""
+    lines: list[Line] = []
+    for name, dwords in trace:
+        if name == "PIPELINE_SELECT":
+            lines.append(("PIPE_CONTROL", [PIPE_CONTROL, STALL | FLUSH_RENDER_TARGET, 0, 0, 0, 0]))
+        elif name == "PIPE_CONTROL" and dwords[1] & WRITE_VALUE:
+            lines.append(("PIPE_CONTROL", [PIPE_CONTROL, STALL, 0, 0, 0, 0]))
+        lines.append((name, dwords))
+    return lines
+
+
 def is_explained(profile: str, name: str, index: int, intel: int, gantry: int) -> bool:
     for difference in DIFFERENCES:
         applies = name in difference.lines and index in difference.dwords
@@ -142,6 +157,8 @@ def main() -> None:
     intel, gantry = read_trace(intel_path), read_trace(gantry_path)
     if profile in GEN9:
         intel = [with_cache_setting_2(line) for line in intel]
+    if profile == "adln":
+        intel = with_stalls_of_2023(intel)
     if faults := compare(profile, intel, gantry):
         sys.exit("\n".join(faults))
     print(f"{sum(len(dwords) for _, dwords in intel)} dwords compared")

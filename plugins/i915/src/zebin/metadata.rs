@@ -40,6 +40,8 @@ pub(crate) struct KernelMetadata {
     pub(crate) lanes: u32,
     pub(crate) static_local_bytes: u64,
     pub(crate) has_barrier: bool,
+    /// Gen12 runs threads in pairs that share their control flow, unless it is told otherwise.
+    pub(crate) needs_unfused_units: bool,
     /// Each with its offset in the shared payload. The rest of that is zero.
     pub(crate) inputs: Vec<(usize, Input)>,
     pub(crate) shared_payload_bytes: usize,
@@ -103,6 +105,7 @@ fn kernel(entry: &Yaml) -> Result<KernelMetadata> {
         lanes: number(environment, "simd_size")? as u32,
         static_local_bytes: number(environment, "slm_size")?,
         has_barrier: number(environment, "barrier_count")? > 0,
+        needs_unfused_units: environment["require_disable_eufusion"].as_bool() == Some(true),
         ..KernelMetadata::default()
     };
     if ![8, 16, 32].contains(&kernel.lanes) || number(environment, "grf_count")? > REGISTERS {

@@ -76,6 +76,16 @@ fn an_undefined_symbol_is_named() {
 }
 
 #[test]
+fn a_demand_for_unfused_units_is_read() {
+    let text = "version: '1.20'
+kernels:
+  - {name: a, execution_env: {simd_size: 16, require_disable_eufusion: true}}
+  - {name: b, execution_env: {simd_size: 16}}";
+    let kernels = metadata::read(text).unwrap();
+    assert!(kernels[0].1.needs_unfused_units && !kernels[1].1.needs_unfused_units);
+}
+
+#[test]
 fn an_input_that_would_be_left_unset_is_named() {
     let text = "version: '1.20'
 kernels:

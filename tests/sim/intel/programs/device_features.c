@@ -9,7 +9,7 @@ static const char *source =
     "PRIVATE(in_scratch, 256) PRIVATE(beyond_scratch, 20000) PRIVATE(too_large, 4000000)\n"
     "kernel void whole_local(global int *out, local int *all) {"
     "    int id = get_global_id(0); all[16383 - id] = id; barrier(CLK_LOCAL_MEM_FENCE);"
-    "    out[255 - id] = all[16383 - (255 - id)]; }\n"
+    "    id = get_global_size(0) - 1 - id; out[id] = all[16383 - id]; }\n"
     "kernel void far(global int *out) { ulong id = get_global_id(0); out[(uint)id] = id - (5UL << 32) + (id >> 32 != 5); }\n"
     "kernel void denormal(global int *out) { int id = get_global_id(0);"
     "    out[id] = as_int(as_float(2 * id + out[id]) * 0.5f); }\n";
@@ -54,11 +54,11 @@ static void follow_stored_pointer(void)
 {
     cl_int **holder = clSVMAlloc(context, 0, sizeof *holder, 0), *target = clSVMAlloc(context, 0, sizeof *target, 0);
     CHECK(holder && target, "there is no shared memory");
-    *holder = target;
+    CL(clEnqueueSVMMemcpy(queue, CL_TRUE, holder, &target, sizeof target, 0, NULL, NULL));
     cl_kernel kernel = build_kernel("kernel void k(global ulong *holder) { *(global int *)*holder = 7; }", NULL);
     CL(clSetKernelArgSVMPointer(kernel, 0, holder));
     launch(kernel, 1, 1);
-    CL(clFinish(queue));
+    CL(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, target, sizeof *target, 0, NULL, NULL));
     EQUAL(*target, 7);
 }
 
@@ -80,7 +80,7 @@ int main(int count, char **words)
     CL(run(program, "in_scratch", 0, 50, 0));
     CL(run(program, "beyond_scratch", 0, 20, 0));
     CHECK(run(program, "too_large", 0, 1, 0) != CL_SUCCESS, "16 MB for each item were accepted");
-    CL(run(program, "whole_local", 0, MOST_ITEMS, 64 << 10));
+    CL(run(program, "whole_local", 0, INFO(size_t, clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 64 << 10));
     CL(run(program, "far", 5UL << 32, 33, 0));
     CL(run(program, "denormal", 0, 17, 0));
 

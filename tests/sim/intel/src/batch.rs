@@ -6,6 +6,7 @@ use crate::mmio::{Registers, timestamp};
 use crate::profile::Profile;
 use crate::trace::trace;
 use crate::walker::Walker;
+use crate::watchdog::{Ending, Watchdog};
 
 /// The state of one context's render engine.
 #[derive(Default)]
@@ -36,6 +37,7 @@ pub enum Heap {
 pub enum Stop {
     Ended,
     AtSemaphore,
+    Early(Ending),
 }
 
 /// Whether the condition of an `MI_SEMAPHORE_WAIT` holds.
@@ -68,7 +70,13 @@ fn post_sync_value(command: &[u32]) -> Option<u64> {
 
 impl Engine {
     /// Runs the batch at `start`, or goes on with it if it has stopped at a semaphore.
-    pub fn run(&mut self, profile: &Profile, space: &AddressSpace, start: u64) -> Stop {
+    pub fn run(
+        &mut self,
+        profile: &Profile,
+        space: &AddressSpace,
+        start: u64,
+        watchdog: Watchdog,
+    ) -> Stop {
         let mut cursor = self.waiting_at.take().unwrap_or(Cursor::at(start));
         loop {
             let before = cursor;
@@ -80,9 +88,10 @@ impl Engine {
                 return Stop::AtSemaphore;
             }
             trace(name, &command);
-            match name {
-                "GPGPU_WALKER" => Walker::new(profile, self, space, &command).run(),
-                _ => self.execute(name, command, space),
+            if name != "GPGPU_WALKER" {
+                self.execute(name, command, space);
+            } else if let Err(ending) = Walker::new(profile, self, space, &command).run(watchdog) {
+                return Stop::Early(ending);
             }
         }
     }

@@ -68,6 +68,8 @@ fn identify(header: u32, generation: u32) -> (&'static str, usize) {
         (0x2a, _) => fixed("MI_LOAD_REGISTER_REG", 3),
         (0x31, _) => fixed("MI_BATCH_BUFFER_START", 3),
         (_, 0x6101) => fixed("STATE_BASE_ADDRESS", if generation >= 11 { 22 } else { 19 }),
+        (_, 0x6102) => fixed("STATE_SIP", 3),
+        (_, 0x6104) => fixed("GPGPU_CSR_BASE_ADDRESS", 3),
         (_, 0x6105) if generation >= 12 => fixed("STATE_COMPUTE_MODE", 2),
         (_, 0x6904) => ("PIPELINE_SELECT", 1),
         (_, 0x7000) => fixed("MEDIA_VFE_STATE", 9),

@@ -6,23 +6,28 @@ use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use libc::{EAGAIN, EINTR, EINVAL, ENOENT, ENOMEM};
+use libc::{EAGAIN, EINTR, EINVAL, ENODEV, ENOENT, ENOMEM};
 
 use crate::batch::Engine;
 use crate::memory::{Object, PAGE, memory_file};
 use crate::mmio::{TIMESTAMP_HERTZ, timestamp};
 use crate::profile::{self, Fault, FaultKind, Profile};
+use crate::query;
 use crate::submit::Submission;
 use crate::uapi::{Answer, Argument, context_parameter, ioctl, parameter};
+use crate::watchdog::Clock;
 
 /// Room for every object that a test will ever make; the file is sparse.
 const FILE_BYTES: u64 = 1 << 44;
 const MAP_WRITE_BACK: u64 = 2;
+const SCHEDULER_WITH_PREEMPTION: u32 = 7;
 
 #[derive(Default)]
 pub struct Context {
     pub engine: Mutex<Engine>,
     pub is_unrecoverable: AtomicBool,
+    /// It is not persistent.
+    pub ends_with_client: AtomicBool,
     pub is_banned: AtomicBool,
     pub guilty_resets: AtomicU32,
     pub innocent_resets: AtomicU32,
@@ -43,6 +48,8 @@ pub struct Client {
     pub submissions: u64,
     /// Those that a fault can strike.
     pub launches: u64,
+    /// Nothing, until the GPU has started.
+    pub gpu_clock: Option<Clock>,
 }
 
 impl Client {
@@ -61,12 +68,17 @@ impl Client {
             released: 0,
             submissions: 0,
             launches: 0,
+            gpu_clock: None,
         }
     }
 
     /// The client maps objects through this, as it would through the real node.
     pub fn new_descriptor(&self) -> i32 {
         self.file.try_clone().unwrap().into_raw_fd()
+    }
+
+    pub fn has_fault(&self, kind: FaultKind) -> bool {
+        self.fault.is_some_and(|fault| fault.kind == kind)
     }
 
     fn new_name(&mut self) -> u32 {
@@ -94,10 +106,7 @@ impl Client {
     /// Under that fault, only every third call of a thread gets through.
     pub fn interrupt(&self) -> Answer {
         thread_local!(static ATTEMPTS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
-        if self
-            .fault
-            .is_none_or(|fault| fault.kind != FaultKind::Interruptions)
-        {
+        if !self.has_fault(FaultKind::Interruptions) {
             return Ok(());
         }
         match ATTEMPTS.replace(ATTEMPTS.get() + 1) % 3 {
@@ -150,11 +159,7 @@ impl Client {
             }
             // The only register that may be read is a clock.
             ioctl::REG_READ => argument.set(8, timestamp()),
-            ioctl::QUERY => {
-                for item in 0..argument.get::<u32>(0) {
-                    argument.element(8, item as usize, 24).set(8, -EINVAL);
-                }
-            }
+            ioctl::QUERY => query::answer(self.profile, argument),
             ioctl::GEM_VM_CREATE => argument.set(12, self.new_name()),
             ioctl::GEM_VM_DESTROY | ioctl::GEM_SW_FINISH | ioctl::GEM_MADVISE => {}
             _ => return Err(EINVAL),
@@ -183,13 +188,13 @@ impl Client {
                 1
             }
             parameter::HAS_LLC => profile.has_shared_cache.into(),
-            parameter::HAS_ALIASING_PPGTT => 1 + u32::from(profile.has_full_address_space),
-            parameter::REVISION => 9,
+            parameter::HAS_ALIASING_PPGTT => 1 + u32::from(profile.has_full_address_space()),
+            parameter::REVISION => profile.revision,
             parameter::SLICE_MASK => 1,
-            parameter::SUBSLICE_TOTAL => profile.subslices,
-            parameter::EU_TOTAL => profile.execution_units,
+            parameter::SUBSLICE_TOTAL => profile.enabled_subslices().count() as u32,
+            parameter::EU_TOTAL => profile.subslices.iter().sum(),
             parameter::MMAP_GTT_VERSION => 4,
-            parameter::HAS_SCHEDULER => 0,
+            parameter::HAS_SCHEDULER => SCHEDULER_WITH_PREEMPTION,
             parameter::CS_TIMESTAMP_FREQUENCY => TIMESTAMP_HERTZ,
             _ => return Err(EINVAL),
         })
@@ -197,8 +202,7 @@ impl Client {
 
     fn context_parameter(&self, number: u64) -> Answer<u64> {
         match number {
-            context_parameter::GTT_SIZE if self.profile.has_full_address_space => Ok(1 << 48),
-            context_parameter::GTT_SIZE => Ok(1 << 31),
+            context_parameter::GTT_SIZE => Ok(1 << self.profile.address_bits),
             context_parameter::VM | context_parameter::PERSISTENCE => Ok(1),
             _ => Err(EINVAL),
         }
@@ -208,6 +212,12 @@ impl Client {
         let (context, value) = (self.context(argument.get(0))?, argument.get::<u64>(16));
         match argument.get(8) {
             context_parameter::RECOVERABLE => context.is_unrecoverable.store(value == 0, SeqCst),
+            context_parameter::PERSISTENCE
+                if value == 0 && self.has_fault(FaultKind::NoEngineReset) =>
+            {
+                return Err(ENODEV);
+            }
+            context_parameter::PERSISTENCE => context.ends_with_client.store(value == 0, SeqCst),
             ..=context_parameter::LAST => {}
             _ => return Err(EINVAL),
         }
@@ -247,7 +257,7 @@ impl Client {
             fatal!("a cached mapping is not coherent with a GPU that does not share the cache");
         }
         let object = self.object(argument.get(0))?;
-        argument.set(8, object.backing.as_ref().ok_or(libc::ENODEV)?.1);
+        argument.set(8, object.backing.as_ref().ok_or(ENODEV)?.1);
         Ok(())
     }
 

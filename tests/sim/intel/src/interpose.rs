@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use crate::driver::Client;
 use crate::memory::memory_file;
-use crate::profile::{self, FaultKind};
+use crate::profile::{self, FaultKind, Profile};
 use crate::schedule::Node;
 use crate::uapi::Argument;
 
@@ -28,40 +28,51 @@ fn inode(file: c_int) -> Option<u64> {
     }
 }
 
-fn open_node() -> c_int {
+fn open_node(profile: &'static Profile) -> c_int {
     if profile::fault().is_some_and(|fault| fault.kind == FaultKind::Permission) {
         return fail(libc::EACCES);
     }
-    let client = Client::new(profile::current());
+    let client = Client::new(profile);
     let file = client.new_descriptor();
     let key = inode(file).expect("the file is open");
     NODES.lock().unwrap().push((key, Node::new(client)));
     file
 }
 
-/// A file of sysfs that holds a PCI id.
-fn open_id(id: u32) -> c_int {
+fn open_text(text: &str) -> c_int {
     let mut file = memory_file();
-    writeln!(file, "{id:#06x}")
+    writeln!(file, "{text}")
         .and_then(|()| file.rewind())
         .unwrap();
     file.into_raw_fd()
 }
 
-/// Nothing, unless the path is simulated.
-fn open_simulated(path: &[u8]) -> Option<c_int> {
-    Some(match path {
-        // Only whether it exists is asked.
-        b"/sys/class/drm" => memory_file().into_raw_fd(),
-        b"/dev/dri/renderD128" => open_node(),
-        b"/sys/class/drm/renderD128/device/vendor" => open_id(0x8086),
-        b"/sys/class/drm/renderD128/device/device" => open_id(profile::current().pci_id),
-        // The machine's own GPUs stay out of sight.
-        _ if path.starts_with(b"/dev/dri/") || path.starts_with(b"/sys/class/drm/") => {
-            fail(libc::ENOENT)
-        }
+/// `name` is a render node's, or a path in that node's folder of sysfs.
+fn open_of_gpu(name: &str) -> Option<c_int> {
+    let (node, file) = name.split_once('/').unwrap_or((name, ""));
+    let minor: u32 = node.strip_prefix("renderD")?.parse().ok()?;
+    let profile = profile::at_node(minor)?;
+    Some(match file {
+        "" => open_node(profile),
+        "device/vendor" => open_text("0x8086"),
+        "device/device" => open_text(&format!("{:#06x}", profile.pci_id)),
+        "device/uevent" => open_text(&format!("PCI_SLOT_NAME=0000:00:02.{}", minor - 128)),
         _ => return None,
     })
+}
+
+/// Nothing, unless the path is simulated.
+fn open_simulated(path: &[u8]) -> Option<c_int> {
+    let path = str::from_utf8(path).ok()?;
+    // Only whether it exists is asked.
+    if path == "/sys/class/drm" {
+        return Some(memory_file().into_raw_fd());
+    }
+    let name = path
+        .strip_prefix("/dev/dri/")
+        .or(path.strip_prefix("/sys/class/drm/"))?;
+    // The machine's own GPUs stay out of sight.
+    Some(open_of_gpu(name).unwrap_or_else(|| fail(libc::ENOENT)))
 }
 
 macro_rules! replace_open {

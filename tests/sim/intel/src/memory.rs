@@ -25,6 +25,21 @@ pub struct Object {
     pub size: u64,
     /// Where it is in the client's file, unless it is the client's own memory.
     pub backing: Option<(Arc<File>, u64)>,
+    /// The driver finds out only when it first needs the pages.
+    pub lacks_pages: bool,
+}
+
+/// Whether the address is in a mapping of a GEM object, which has no pages that a driver can take.
+fn is_in_mapped_object(address: u64) -> bool {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    maps.lines()
+        .filter(|line| line.contains("simulated-i915"))
+        .any(|line| {
+            let mut bounds = line
+                .split(['-', ' '])
+                .map(|bound| u64::from_str_radix(bound, 16).unwrap());
+            (bounds.next().unwrap()..bounds.next().unwrap()).contains(&address)
+        })
 }
 
 impl Object {
@@ -45,6 +60,7 @@ impl Object {
             host: host as usize,
             size,
             backing: Some((Arc::clone(file), offset)),
+            lacks_pages: false,
         })
     }
 
@@ -53,6 +69,7 @@ impl Object {
             host: address as usize,
             size,
             backing: None,
+            lacks_pages: is_in_mapped_object(address),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::driver::Client;
 use crate::memory::Object;
 use crate::submit::Submission;
 use crate::uapi::{Answer, Argument, ioctl};
+use crate::watchdog::Clock;
 
 /// How soon a semaphore is read again.
 const POLL: Duration = Duration::from_micros(200);
@@ -43,6 +44,9 @@ impl Node {
                     client.object(argument.get(0))?,
                     timeout.map_or(Duration::MAX, Duration::from_nanos),
                 )
+            }
+            ioctl::GEM_SET_DOMAIN if client.object(argument.get(0))?.lacks_pages => {
+                return Err(libc::EFAULT);
             }
             ioctl::GEM_SET_DOMAIN => (client.object(argument.get(0))?, Duration::MAX),
             ioctl::GEM_EXECBUFFER2 => {
@@ -92,6 +96,8 @@ impl Node {
     }
 
     fn run_batches(&self) {
+        let clock = Clock::of_this_thread();
+        self.client.lock().unwrap().gpu_clock = Some(clock);
         loop {
             let is_idle = |client: &mut Client| client.runnable().is_empty();
             let client = self
@@ -103,8 +109,9 @@ impl Node {
             // A batch that waits at a semaphore gives way to those of other contexts.
             let ended = runnable.into_iter().find(|submission| {
                 // Otherwise only this thread would end, and the client would wait for ever.
-                let stop = catch_unwind(AssertUnwindSafe(|| submission.run(profile)));
-                stop.unwrap_or_else(|_| fatal!("the command streamer panicked")) == Stop::Ended
+                let stop = catch_unwind(AssertUnwindSafe(|| submission.run(profile, clock)));
+                stop.unwrap_or_else(|_| fatal!("the command streamer panicked"))
+                    != Stop::AtSemaphore
             });
             let Some(ended) = ended else {
                 std::thread::sleep(POLL);

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
-use libc::{EINVAL, EIO, ENOENT};
+use libc::{EFAULT, EINVAL, EIO, ENOENT};
 
 use crate::batch::Stop;
 use crate::command::Cursor;
@@ -12,6 +13,7 @@ use crate::driver::{Client, Context};
 use crate::memory::{ADDRESS_MASK, AddressSpace, Object, PAGE};
 use crate::profile::{FaultKind, Profile};
 use crate::uapi::{Answer, Argument};
+use crate::watchdog::{Clock, Ending, REQUEST_LIMIT, Watchdog, preemption_limit};
 
 const ENTRY_BYTES: usize = 56;
 const RELOCATION_BYTES: usize = 32;
@@ -47,6 +49,10 @@ pub struct Submission {
     patches: Vec<Patch>,
     start: u64,
     fault: Option<FaultKind>,
+    /// In the GPU's time.
+    submitted_at: Duration,
+    /// Another program wants the GPU.
+    has_rival: bool,
 }
 
 impl Submission {
@@ -58,37 +64,48 @@ impl Submission {
         Arc::ptr_eq(&self.context, &other.context)
     }
 
-    pub fn run(&self, profile: &Profile) -> Stop {
+    pub fn run(&self, profile: &Profile, clock: Clock) -> Stop {
         let width = if profile.generation >= 8 { 8 } else { 4 };
         for patch in &self.patches {
             self.space
                 .write(patch.place, &patch.address.to_le_bytes()[..width]);
         }
+        let watchdog = Watchdog {
+            clock,
+            deadline: self.submitted_at + *REQUEST_LIMIT,
+            preemption_limit: self.has_rival.then(|| preemption_limit(profile.generation)),
+        };
         let context = &self.context;
-        match self.fault {
-            Some(FaultKind::Hang) => {
-                context.guilty_resets.fetch_add(1, SeqCst);
-                context
-                    .is_banned
-                    .store(context.is_unrecoverable.load(SeqCst), SeqCst);
-            }
-            Some(FaultKind::Skip) => {}
-            _ if context.is_banned.load(SeqCst) => {}
-            fault => {
-                let mut engine = context.engine.lock().unwrap();
-                let stop = engine.run(profile, &self.space, self.start);
-                if fault == Some(FaultKind::Bystander) {
-                    context.innocent_resets.fetch_add(1, SeqCst);
-                }
-                return stop;
-            }
+        let stop = match self.fault {
+            Some(FaultKind::Hang) => Stop::Early(Ending::Reset),
+            Some(FaultKind::Skip) => Stop::Early(Ending::Cancelled),
+            _ if context.is_banned.load(SeqCst) => Stop::Early(Ending::Cancelled),
+            _ => context
+                .engine
+                .lock()
+                .unwrap()
+                .run(profile, &self.space, self.start, watchdog),
+        };
+        if stop == Stop::Early(Ending::Reset) {
+            context.guilty_resets.fetch_add(1, SeqCst);
+            context
+                .is_banned
+                .store(context.is_unrecoverable.load(SeqCst), SeqCst);
+        } else if self.fault == Some(FaultKind::Bystander) {
+            context.innocent_resets.fetch_add(1, SeqCst);
         }
-        Stop::Ended
+        stop
     }
 }
 
 fn canonical(address: u64) -> u64 {
     (((address << 16) as i64) >> 16) as u64
+}
+
+fn has_walker(space: &AddressSpace, start: u64, profile: &Profile) -> bool {
+    let mut cursor = Cursor::at(start);
+    std::iter::from_fn(|| cursor.read(space, profile.generation))
+        .any(|(name, _)| name == "GPGPU_WALKER")
 }
 
 impl Client {
@@ -118,7 +135,16 @@ impl Client {
             .map(|entry| (entry.address, Arc::clone(&entry.object)));
         let space = AddressSpace::new(placed.collect()).ok_or(EINVAL)?;
         let start = batch.address + u64::from(start);
-        let fault = self.due_fault(&space, start, batch.flags & IS_PINNED != 0);
+        let is_launch = has_walker(&space, start, self.profile);
+        if is_launch
+            && !context.ends_with_client.load(SeqCst)
+            && !self.has_fault(FaultKind::NoEngineReset)
+        {
+            fatal!(
+                "a kernel is in a persistent context, and so would outlive a program that is killed"
+            );
+        }
+        let fault = self.due_fault(is_launch, batch.flags & IS_PINNED != 0);
         context
             .is_banned
             .fetch_or(fault == Some(FaultKind::Ban), SeqCst);
@@ -134,6 +160,8 @@ impl Client {
             patches: self.relocate(&entries, flags)?,
             start,
             fault,
+            submitted_at: self.gpu_clock.map_or(Duration::ZERO, Clock::now),
+            has_rival: self.has_fault(FaultKind::Desktop),
         };
         self.pending.push_back(Arc::new(submission));
         for entry in &entries {
@@ -142,38 +170,42 @@ impl Client {
         Ok(Arc::clone(&batch.object))
     }
 
-    /// A launch is a batch with a walker.
-    fn due_fault(
-        &mut self,
-        space: &AddressSpace,
-        start: u64,
-        is_pinned: bool,
-    ) -> Option<FaultKind> {
-        let fault = self.fault?;
-        if fault.kind == FaultKind::IgnoredPinning {
+    fn due_fault(&mut self, is_launch: bool, is_pinned: bool) -> Option<FaultKind> {
+        if self.has_fault(FaultKind::IgnoredPinning) {
             return is_pinned.then_some(FaultKind::Skip);
         }
-        let mut cursor = Cursor::at(start);
-        let mut commands = std::iter::from_fn(|| cursor.read(space, self.profile.generation));
-        commands.find(|(name, _)| *name == "GPGPU_WALKER")?;
-        self.launches += 1;
-        (self.launches == fault.at).then_some(fault.kind)
+        self.launches += u64::from(is_launch);
+        let due = self
+            .fault
+            .filter(|fault| is_launch && fault.at == self.launches);
+        due.map(|fault| fault.kind)
     }
 
     /// An object that is not pinned gets a new address every time. Every other time the first gets
     /// address 0, as it does from the kernel in a new context.
     fn place(&self, request: &Argument, count: usize) -> Answer<Vec<Entry>> {
         let shift = (self.submissions % 251 + 1) * 37 * PAGE;
-        let (mut low, mut high) = (shift, (0x1234 << 32) + shift);
+        let (mut low, mut high) = (
+            shift,
+            (0x1234 << 32) % (1 << self.profile.address_bits) + shift,
+        );
         let mut entries = Vec::new();
         for fields in (0..count).map(|index| request.element(0, index, ENTRY_BYTES)) {
             let (handle, wanted, flags): (u32, u64, u64) =
                 (fields.get(0), fields.get(24), fields.get(32));
             let object = self.object(handle)?;
-            let may_be_high = flags & MAY_BE_HIGH != 0 && self.profile.has_full_address_space;
+            if object.lacks_pages {
+                return Err(EFAULT);
+            }
+            let may_be_high = flags & MAY_BE_HIGH != 0 && self.profile.has_full_address_space();
             let address = if flags & IS_PINNED != 0 {
                 let address = wanted & ADDRESS_MASK;
-                let is_too_high = !may_be_high && address + object.size > 1 << 32;
+                let bits = if may_be_high {
+                    self.profile.address_bits
+                } else {
+                    32
+                };
+                let is_too_high = address + object.size > 1 << bits;
                 if wanted != canonical(address) || !address.is_multiple_of(PAGE) || is_too_high {
                     return Err(EINVAL);
                 }

@@ -6,9 +6,11 @@ use crate::eu::{self, Progress, Thread};
 use crate::memory::AddressSpace;
 use crate::profile::Profile;
 use crate::trace::trace;
+use crate::watchdog::{Ending, Watchdog};
 
 const REGISTER_BYTES: usize = 32;
 const L3_CONTROL: u32 = 0x7034;
+const PREEMPTION_CONTROL: u32 = 0x2580;
 const GPGPU_PIPELINE: u32 = 2;
 const IS_CONDITIONAL_OR_INDIRECT: u32 = 1 << 8 | 1 << 10;
 const MOST_THREADS: u32 = 64;
@@ -28,6 +30,7 @@ pub struct GroupMemory<'a> {
     walker: &'a Walker<'a>,
     local: Vec<u8>,
     pub has_barrier: bool,
+    pub has_long_atomics: bool,
 }
 
 fn require(holds: bool, rule: &str) {
@@ -96,6 +99,14 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Otherwise the GPU gives way only between groups.
+    fn is_preemptible_anywhere(&self) -> bool {
+        const COARSER_MODES: u32 = 6;
+        const NOT_INSIDE_THREADS: u32 = 1 << 20;
+        self.engine.registers.read(PREEMPTION_CONTROL) & COARSER_MODES == 0
+            && self.descriptor[2] & NOT_INSIDE_THREADS == 0
+    }
+
     fn payload(&self) -> Vec<u8> {
         let (length, start) = (self.command[2] as usize, self.command[3]);
         require(
@@ -112,11 +123,17 @@ impl<'a> Walker<'a> {
         )
     }
 
-    pub fn run(&self) {
+    pub fn run(&self, watchdog: Watchdog) -> Result<(), Ending> {
         let command = self.command;
         require(
             (1..=MOST_THREADS).contains(&self.threads()),
             "a group has no threads, or too many",
+        );
+        require(
+            self.profile
+                .enabled_subslices()
+                .all(|units| self.threads() <= units * self.profile.threads_per_unit),
+            "a group has more threads than a subslice",
         );
         require(
             (command[4] & 0x3f) + 1 == self.threads(),
@@ -142,10 +159,11 @@ impl<'a> Walker<'a> {
         for z in command[11]..command[12] {
             for y in command[8]..command[10] {
                 for x in command[5]..command[7] {
-                    self.run_group(&program, &payload, [x, y, z]);
+                    self.run_group(&program, &payload, [x, y, z], watchdog)?;
                 }
             }
         }
+        Ok(())
     }
 
     fn trace_state(&self, payload: &[u8]) {
@@ -204,18 +222,31 @@ impl<'a> Walker<'a> {
         Thread::new(&registers, lanes & mask & self.command[14], slot)
     }
 
-    fn run_group(&self, program: &eu::Program, payload: &[u8], id: [u32; 3]) {
+    fn run_group(
+        &self,
+        program: &eu::Program,
+        payload: &[u8],
+        id: [u32; 3],
+        watchdog: Watchdog,
+    ) -> Result<(), Ending> {
+        let start = watchdog.clock.now();
         let has_barrier = self.descriptor[6] & 1 << 21 != 0;
         let mut memory = GroupMemory {
             walker: self,
             local: vec![0xCD; self.local_bytes()],
             has_barrier,
+            has_long_atomics: self.profile.has_long_atomics,
         };
         let mut running: Vec<Thread> = (0..self.threads())
             .map(|index| self.start_thread(payload, id, index))
             .collect();
         let mut waiting = Vec::new();
         while !running.is_empty() {
+            watchdog.check(if self.is_preemptible_anywhere() {
+                watchdog.clock.now()
+            } else {
+                start
+            })?;
             for mut thread in std::mem::take(&mut running) {
                 match thread.run(program, &mut memory) {
                     Progress::Running => running.push(thread),
@@ -231,6 +262,7 @@ impl<'a> Walker<'a> {
             waiting.is_empty(),
             "threads wait at a barrier that others never reach",
         );
+        Ok(())
     }
 
     /// The address of a buffer surface's bytes, unless they are out of its bounds.

@@ -214,6 +214,9 @@ impl Message<'_, '_> {
 
     fn atomic(&mut self) {
         let is_long = self.surface.is_none() && self.control & 16 != 0;
+        if is_long && !self.memory.has_long_atomics {
+            fatal!("this GPU has no 64-bit atomics");
+        }
         let width = if self.surface.is_none() || self.control & 16 != 0 {
             8
         } else {

@@ -33,7 +33,8 @@ pub struct Program {
 
 /// The code at `address`, which ends at the zeros that pad it.
 pub fn program_at(space: &AddressSpace, address: u64, generation: u32) -> Arc<Program> {
-    static KNOWN: LazyLock<Mutex<HashMap<Vec<u8>, Arc<Program>>>> = LazyLock::new(Mutex::default);
+    type ByGenerationAndCode = HashMap<(u32, Vec<u8>), Arc<Program>>;
+    static KNOWN: LazyLock<Mutex<ByGenerationAndCode>> = LazyLock::new(Mutex::default);
     let mut code = Vec::new();
     loop {
         let next = address + code.len() as u64;
@@ -45,9 +46,13 @@ pub fn program_at(space: &AddressSpace, address: u64, generation: u32) -> Arc<Pr
         code.extend(space.bytes(next, if is_compacted { 8 } else { 16 }));
     }
     let mut known = KNOWN.lock().unwrap();
-    Arc::clone(known.entry(code).or_insert_with_key(|code| {
-        Arc::new(above_standard_streams(|| disassemble(code, generation)))
-    }))
+    Arc::clone(
+        known
+            .entry((generation, code))
+            .or_insert_with_key(|(_, code)| {
+                Arc::new(above_standard_streams(|| disassemble(code, generation)))
+            }),
+    )
 }
 
 fn disassemble(code: &[u8], generation: u32) -> Program {

@@ -145,10 +145,17 @@ impl Scoreboard {
             writes: result.registers,
         });
         let refuse = |why| fatal!("the scoreboard's marks let {} {why}", instruction.text);
-        if (access.reads | access.writes) & self.outstanding.writes != 0 {
+        let unit = Unit::of(instruction);
+        // The math unit also writes its results in order.
+        let is_unwritten = |holder: &Holder| {
+            let is_ordered = unit == Unit::Math && holder.unit == unit;
+            (access.reads | if is_ordered { 0 } else { access.writes }) & holder.access.writes != 0
+        };
+        if (access.reads | access.writes) & self.outstanding.writes != 0
+            && self.holders.iter().any(is_unwritten)
+        {
             refuse("use a register before a token's result is in it");
         }
-        let unit = Unit::of(instruction);
         let is_overwritten =
             |holder: &Holder| access.writes & holder.access.reads != 0 && holder.unit != unit;
         if access.writes & self.outstanding.reads != 0 && self.holders.iter().any(is_overwritten) {
