@@ -15,7 +15,7 @@ OMP_GCC_TESTS := maps objects at_exit openacc openacc_tool detached_task fortran
 OMP_CLANG_TESTS := maps objects at_exit destructors races function_pointers tool
 OMP_CPU_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc) \
 	$(OMP_CLANG_TESTS:=-clang22) $(OMP_CLANG_TESTS:=-clang19) descriptors-clang22 after_fork-gcc after_fork-clang22 \
-	busy_fork-gcc nowait-gcc team_counts-gcc unified_memory-clang22)
+	busy_fork-gcc nowait-gcc team_counts-gcc team_settings-gcc unified_memory-clang22)
 OMP_NVPTX_PROGRAMS := $(addprefix $(OMP_BIN)/,$(OMP_GCC_TESTS:=-gcc-nvptx) openacc_streams-gcc-nvptx team_counts-gcc-nvptx \
 	$(addsuffix -clang19-nvptx,maps objects at_exit destructors waiting_region math tool interop))
 OMP_HELPERS := $(addprefix $(OMP_BIN)/,mixed late.so cell-clang22 cell-gcc \

@@ -4,34 +4,16 @@
 //! `acc_device_host` too. libgomp keeps that for a device of its own. So once a program has been told
 //! that type, it stands for the cpu device in the routines here.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::route::Route;
-use crate::trampoline::{Call, intercept};
+use crate::route::{Route, intercept_routines};
+use crate::trampoline::Call;
 use crate::{ATTACHMENT, HOST_CODE_TYPE};
 
 const ACC_DEVICE_HOST: c_int = 2;
 
 static HAS_TOLD: AtomicBool = AtomicBool::new(false);
-
-/// Each name has libgomp's version and is hidden otherwise, so another vendor's routines pass it by.
-macro_rules! intercept_routines {
-    ($($name:literal @ $version:literal as $own:ident => $hook:expr,)*) => {$(
-        const _: () = {
-            extern "C" fn hook(call: &mut Call) -> usize {
-                const NAME: &CStr = match CStr::from_bytes_with_nul(concat!($name, "\0").as_bytes()) {
-                    Ok(name) => name,
-                    Err(_) => unreachable!(),
-                };
-                $hook(Route::of(NAME, call), call)
-            }
-            intercept! { $own => hook, }
-        };
-        #[cfg(not(test))]
-        std::arch::global_asm!(concat!(".symver ", stringify!($own), ", ", $name, "@", $version));
-    )*};
-}
 
 intercept_routines! {
     "acc_get_device_type" @ "OACC_2.0" as gantry_acc_get_device_type => device_type,

@@ -15,6 +15,7 @@ mod nowait;
 mod route;
 mod routines;
 mod stand_ins;
+mod team_settings;
 mod trampoline;
 
 use std::io::Write;

@@ -121,3 +121,27 @@ pub(crate) fn report_bypass(runtime: usize, cause: &str) {
         ));
     }
 }
+
+/// Each name has libgomp's version and is hidden otherwise, so another vendor's routines pass it by.
+macro_rules! intercept_routines {
+    ($($name:literal @ $version:literal as $own:ident => $hook:expr,)*) => {$(
+        const _: () = {
+            use std::ffi::CStr;
+
+            use $crate::trampoline::{Call, intercept};
+
+            extern "C" fn hook(call: &mut Call) -> usize {
+                const NAME: &CStr = match CStr::from_bytes_with_nul(concat!($name, "\0").as_bytes()) {
+                    Ok(name) => name,
+                    Err(_) => unreachable!(),
+                };
+                $hook(Route::of(NAME, call), call)
+            }
+            intercept! { $own => hook, }
+        };
+        #[cfg(not(test))]
+        std::arch::global_asm!(concat!(".symver ", stringify!($own), ", ", $name, "@", $version));
+    )*};
+}
+
+pub(crate) use intercept_routines;

@@ -7,7 +7,8 @@ use std::ffi::c_int;
 
 use crate::{ATTACHMENT, DEVICE_MARKER, lookup};
 
-fn running_on() -> Option<c_int> {
+/// The device whose region this thread is in.
+pub(crate) fn running_on() -> Option<c_int> {
     let number = (ATTACHMENT.get()?.default_device)().checked_sub(DEVICE_MARKER)?;
     (number >= 0).then_some(number)
 }
