@@ -63,7 +63,7 @@ impl Compiler {
         let offload = match self {
             Self::Llvm(_) if is_openacc => bail!("only gcc and gfortran offload OpenACC"),
             Self::Llvm(version @ 18..=23) => llvm_flags(version, architecture)?,
-            Self::Gcc(12..=16) => gcc_flags(architecture)?,
+            Self::Gcc(version @ 12..=16) => gcc_flags(version, architecture)?,
             Self::Llvm(version) => bail!("Gantry runs the code of LLVM 18 to 23, not {version}"),
             Self::Gcc(version) => bail!("Gantry runs the code of GCC 12 to 16, not {version}"),
         };
@@ -92,9 +92,13 @@ fn llvm_flags(version: u32, architecture: &str) -> anyhow::Result<String> {
     ))
 }
 
-fn gcc_flags(architecture: &str) -> anyhow::Result<String> {
+fn gcc_flags(version: u32, architecture: &str) -> anyhow::Result<String> {
     if architecture.starts_with("x86-64") || architecture == "aarch64" {
-        return Ok("-foffload=disable".into());
+        return Ok(match version {
+            ..=14 => "-foffload=disable".into(),
+            // These would take the host's code for proof of the initial device.
+            _ => "-foffload=disable -fno-builtin-omp_is_initial_device".into(),
+        });
     }
     // The driver compiles PTX for an earlier GPU for its own.
     let capability = architecture

@@ -38,6 +38,19 @@ int main(void) {
     for (int i = 0; i < N; i++)
         CHECK(a[i] == i && b[i] == 2 * (i + 210));
 
+    /* gcc copies the counter both ways, through a temporary. */
+    int marks[12] = {0};
+#pragma acc data copy(marks)
+    {
+        for (int i = 0; i < 12; i++) {
+#pragma acc kernels async(1)
+            marks[i] += i + 1;
+        }
+#pragma acc wait
+    }
+    for (int i = 0; i < 12; i++)
+        CHECK(marks[i] == i + 1);
+
     long sum = 0;
 #pragma acc parallel loop gang worker vector reduction(+ : sum) present(a)
     for (int i = 0; i < N; i++)

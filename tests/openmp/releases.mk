@@ -45,7 +45,7 @@ built_by = $(foreach suffix,$(2),$(addprefix $(OMP_BIN)/,$(1:=-$(suffix))))
 # a virtual call for x86-64. With GCC 15 and 16 the cpu device shares memory, which most tests rule out.
 LATER_CPU_PROGRAMS := $(filter-out %/destructors-clang18 %/objects-clang23,$(call built_by,$(OMP_CLANG_TESTS),clang18 clang21 clang23)) \
 	$(call built_by,$(OMP_GCC_TESTS),gcc13 gcc14) $(call built_by,on_a_device detached_task,gcc15 gcc16) \
-	$(call built_by,after_fork,clang18 clang21 clang23 gcc13 gcc14) $(call built_by,busy_fork team_settings,gcc15 gcc16)
+	$(call built_by,after_fork,clang18 clang21 clang23 gcc13 gcc14) $(call built_by,busy_fork team_settings not_initial,gcc15 gcc16)
 LATER_NVPTX_PROGRAMS := $(call built_by,maps objects destructors math tool interop,clang21-nvptx) \
 	$(call built_by,interop team_counts,gcc15-nvptx gcc16-nvptx) \
 	$(call built_by,$(OMP_GCC_TESTS),gcc13-nvptx gcc14-nvptx gcc15-nvptx gcc16-nvptx) \
@@ -55,6 +55,8 @@ LATER_GCN_PROGRAMS := $(call built_by,maps objects openacc,gcc13-gcn gcc14-gcn g
 	$(call built_by,indirect,gcc14-gcn gcc15-gcn)
 LATER_AMDGPU_PROGRAMS := $(call built_by,objects destructors math formats,clang21-amdgpu)
 $(LATER_CPU_PROGRAMS) $(LATER_NVPTX_PROGRAMS) $(LATER_GCN_PROGRAMS) $(LATER_AMDGPU_PROGRAMS): | compilers
+$(call built_by,not_initial,gcc15 gcc16): OMP_FLAGS += $$(tests/with-root sid $(GANTRY) flags --device cpu gcc-15)
+$(call built_by,not_initial,gcc15 gcc16): | dist
 
 .PHONY: compilers test-compilers
 compilers: $(ROOTS)/trixie/.unpacked $(ROOTS)/sid/.unpacked

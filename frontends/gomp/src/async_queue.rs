@@ -21,6 +21,8 @@ use crate::target::Target;
 /// Host memory up to this size is read when its copy is enqueued, as NVIDIA's driver reads it.
 /// gcc relies on that: it passes `firstprivate` values by the address of a temporary.
 const SNAPSHOT_BYTES: u64 = 64 << 10;
+/// That of a `long double _Complex`.
+const LARGEST_SCALAR_BYTES: u64 = 32;
 
 /// The host ranges that unfinished copies of any queue will write.
 static PENDING_READS: PerProcess<Mutex<Vec<PendingRead>>> = PerProcess::new();
@@ -226,7 +228,9 @@ impl AsyncQueue {
             command
         };
         let event = self.enqueue(command)?;
-        if is_download {
+        if is_download && may_be_temporary(to, size) {
+            event.wait()?;
+        } else if is_download {
             lock(&PENDING_READS).push((to..to + size, event.clone()));
             let finished = event.clone();
             event.on_finished(move |_| lock(&PENDING_READS).retain(|(_, it)| *it != finished));
@@ -246,4 +250,11 @@ fn is_about_to_change(host: Range<u64>) -> bool {
     writers
         .iter()
         .any(|(_, event)| event.status() != Status::Complete)
+}
+
+/// gcc may map a scalar through a temporary, which it reads and reuses as soon as the directive
+/// returns. That works on NVIDIA's driver, where every copy to ordinary memory waits.
+fn may_be_temporary(host: u64, size: u64) -> bool {
+    let (low, high) = gantry_os::stack_bounds();
+    size <= LARGEST_SCALAR_BYTES && (low..high).contains(&(host as usize))
 }
