@@ -90,3 +90,26 @@ pub fn extract(symbols: &[String], variant: LibraryVariant) -> String {
     }
     types + &rest
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::signature::Signature;
+
+    /// Intel's GPUs from Gen11 on have no `double`, and their compiler refuses any use of it.
+    #[test]
+    fn only_overloads_for_double_compute_in_it() {
+        let mut checked = 0;
+        for (name, text) in INDEX.as_chunks().0.iter().map(record) {
+            let Some(signature) = name.strip_prefix('@').and_then(Signature::demangle) else {
+                continue;
+            };
+            let (head, body) = text.split_once('\n').unwrap_or_default();
+            if !head.contains("double") && !format!("{signature:?}").contains("Double") {
+                assert!(!body.contains("double"), "{name}");
+                checked += 1;
+            }
+        }
+        assert!(checked > 1000);
+    }
+}

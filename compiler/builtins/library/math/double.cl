@@ -18,12 +18,16 @@ typedef long bits;
 #define ERF_LIMIT 6.0
 #define ERFC_LIMIT 28.0
 #define ERFC_CENTRE 3.0
+// Beyond this, gamma overflows and its reflection underflows.
+#define GAMMA_LIMIT 190.0
 
 #define LN2_HIGH 0x1.62e42fefa4p-1
 #define LN2_LOW -0x1.8432a1b0e2634p-43
 #define LOG10_2_HIGH 0x1.34413509f8p-2
 #define LOG10_2_LOW -0x1.80433b83b532ap-44
 #define TWO_THIRDS_LOW 0x1.5555555555555p-55
+#define LOG_ROOT_TWO_PI_HIGH 0x1.d67f1c864beb5p-1
+#define LOG_ROOT_TWO_PI_LOW -0x1.65b5a1b7ff5dfp-55
 #define HALF_PI_1 0x1.921fb54442d18p+0
 #define HALF_PI_2 0x1.1a62633145c07p-54
 #define HALF_PI_3 -0x1.f1976b7ed8fbcp-110
@@ -104,50 +108,10 @@ RARE double sine_of_large(double angle, uint quarters) {
 #include "math/power.h"
 #include "math/remainder.h"
 #include "math/trigonometry.h"
+#include "math/gamma.h"
 
 // libclc's lose the sign of zero.
 BUILTIN double libclc_asinpi(double x);
 BUILTIN double libclc_atanpi(double x);
 BUILTIN double asinpi(double x) { return copysign(libclc_asinpi(x), x); }
 BUILTIN double atanpi(double x) { return copysign(libclc_atanpi(x), x); }
-
-// log(gamma(x)) by Stirling's series, for x >= 10.
-HELPER Wide log_gamma_of_large(Wide x) {
-    double r = 1 / x.high, z = r * r;
-    double sum = -3617.0 / 122400;
-    sum = sum * z + 1.0 / 156;
-    sum = sum * z - 691.0 / 360360;
-    sum = sum * z + 1.0 / 1188;
-    sum = sum * z - 1.0 / 1680;
-    sum = sum * z + 1.0 / 1260;
-    sum = sum * z - 1.0 / 360;
-    sum = sum * z + 1.0 / 12;
-
-    const Wide log_root_two_pi = {0x1.d67f1c864beb5p-1, -0x1.65b5a1b7ff5dfp-55};
-    Wide logarithm = wide_log(x.high);
-    Wide total = add_smaller(multiply(logarithm, widen(x.high - 0.5)), widen(-x.high));
-    total = add_smaller(total, log_root_two_pi);
-    return add_smaller(total, widen(sum * r + x.low * (logarithm.high - r / 2)));
-}
-
-BUILTIN double tgamma(double x) {
-    // Gamma overflows before 172, and its reflection underflows before 190.
-    double size = fmin(fabs(x), 190.0);
-
-    // gamma(size) = gamma(size + n) / (size (size + 1) ... (size + n - 1))
-    Wide shifted = widen(size), divisor = widen(1.0);
-    while (shifted.high < 10) {
-        divisor = multiply(divisor, shifted);
-        shifted = shifted.high < 1 ? add_smaller(widen(1.0), shifted) : add_smaller(shifted, widen(1.0));
-    }
-    Wide logarithm = log_gamma_of_large(shifted);
-    double steps = divisor.high + divisor.low;
-
-    // gamma(x) = pi / (size sin(pi x) gamma(size)), for negative x
-    double factor = x > 0 ? 1 / steps : M_PI * (steps / size) / sinpi(x);
-    double sign = x > 0 ? 1 : -1;
-    double result = scaled_exp(factor, sign * logarithm.high, sign * logarithm.low);
-    if (size < 0x1p-60 || isnan(x))
-        return 1 / x;
-    return x < 0 && x == floor(x) ? NAN : result;
-}

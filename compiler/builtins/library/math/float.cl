@@ -13,8 +13,8 @@ typedef int bits;
 #define FRACTION_BITS 23
 #define EXPONENT_BIAS 127
 #define SMALLEST_NORMAL FLT_MIN
-// Beyond these, exp is zero or infinite even after one halving.
-#define EXP_LOWEST -105.0f
+// Beyond these, exp is zero even after tgamma's large factor, or infinite even after one halving.
+#define EXP_LOWEST -120.0f
 #define EXP_HIGHEST 90.0f
 // Beyond this, exp(-x) vanishes beside 1.
 #define EXP_DOMINANT 18.0f
@@ -24,6 +24,8 @@ typedef int bits;
 #define ERF_LIMIT 4.0f
 #define ERFC_LIMIT 10.125f
 #define ERFC_CENTRE 2.0f
+// Beyond this, gamma overflows and its reflection underflows.
+#define GAMMA_LIMIT 43.0f
 
 // A high part times any exponent is exact.
 #define LN2_HIGH 0x1.62e4p-1f
@@ -31,6 +33,8 @@ typedef int bits;
 #define LOG10_2_HIGH 0x1.344p-2f
 #define LOG10_2_LOW 0x1.3509f8p-18f
 #define TWO_THIRDS_LOW -0x1.555556p-26f
+#define LOG_ROOT_TWO_PI_HIGH 0x1.d67f1cp-1f
+#define LOG_ROOT_TWO_PI_LOW 0x1.0c97d6p-26f
 #define HALF_PI_1 0x1.921fb6p+0f
 #define HALF_PI_2 -0x1.777a5cp-25f
 #define HALF_PI_3 -0x1.ee59dap-50f
@@ -116,9 +120,7 @@ RARE float sine_of_large(float angle, uint quarters) {
 #include "math/power.h"
 #include "math/remainder.h"
 #include "math/trigonometry.h"
-
-// libclc's float version loses accuracy.
-BUILTIN float tgamma(float x) { return tgamma((double)x); }
+#include "math/gamma.h"
 
 // The native functions need not handle large angles.
 BUILTIN float native_sin(float x) { return flip_sign_by(x, easy_sine(fabs(x))); }
