@@ -22,7 +22,7 @@ mod transfer;
 mod uapi;
 mod zebin;
 
-use gantry_sdk::abi::{GANTRY_TARGET_HAS_TIME_LIMIT, GANTRY_TARGET_LACKS_COHERENCE};
+use gantry_sdk::abi::GANTRY_TARGET_LACKS_COHERENCE;
 use gantry_sdk::extension::{Extension, Target};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Error, Plugin, Result};
@@ -69,7 +69,7 @@ impl Plugin for I915Plugin {
         };
         let mut target = Target::default();
         // Intel's own driver offers no fine-grained sharing on Linux either.
-        target.flags = GANTRY_TARGET_HAS_TIME_LIMIT | GANTRY_TARGET_LACKS_COHERENCE;
+        target.flags = GANTRY_TARGET_LACKS_COHERENCE;
         let mut extensions = vec![Extension::target(target)];
         if gpu.addressing == Addressing::Pinned {
             extensions.push(Extension::memory());
