@@ -1,7 +1,7 @@
 //! The device's hooks.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use gantry_sdk::abi::{GANTRY_MEMORY_SHARED, GantryMemoryKind};
 use gantry_sdk::extension::{Memory, Unpinned};
@@ -20,7 +20,7 @@ use crate::zebin::KernelMetadata;
 
 /// Kernels compute their offsets into private memory in 32 bits.
 const MAX_THREAD_MEMORY_BYTES: u64 = 1 << 31;
-/// An object for threads that is larger than this is freed after its launch.
+/// An object for threads that is larger than this is freed after the last launch that uses it.
 const MAX_KEPT_BYTES: u64 = 64 << 20;
 
 /// Memory of which each hardware thread has a share. Batches run one at a time, and so share it.
@@ -29,16 +29,20 @@ pub(crate) struct ThreadMemory {
     pub(crate) private: Option<Arc<Object>>,
 }
 
-/// The largest such object so far, for later launches.
-type Kept = Mutex<Option<Arc<Object>>>;
+/// The objects of earlier launches, for later ones.
+#[derive(Default)]
+struct Reusable {
+    kept: Option<Arc<Object>>,
+    large: Weak<Object>,
+}
 
 pub(crate) struct I915Device {
     pub(crate) gpu: &'static Gpu,
     pub(crate) engine: Engine,
     pub(crate) allocations: Allocations,
     gate: WorkGate,
-    scratch: Kept,
-    private: Kept,
+    scratch: Mutex<Reusable>,
+    private: Mutex<Reusable>,
 }
 
 impl I915Device {
@@ -62,7 +66,7 @@ impl I915Device {
 
     fn thread_object(
         &self,
-        kept: &Kept,
+        reusable: &Mutex<Reusable>,
         offset: u64,
         thread_bytes: u64,
     ) -> Result<Option<Arc<Object>>> {
@@ -76,15 +80,18 @@ impl I915Device {
             );
             return Err(Error::out_of_memory(cause));
         }
-        let mut kept = lock(kept);
-        if kept.as_ref().is_some_and(|object| object.size >= bytes) {
-            return Ok(kept.clone());
+        let mut reusable = lock(reusable);
+        let earlier = [reusable.kept.clone(), reusable.large.upgrade()];
+        if let Some(object) = earlier.into_iter().flatten().find(|it| it.size >= bytes) {
+            return Ok(Some(object));
         }
-        let object = Some(Arc::new(self.gpu.allocator.create(bytes)?));
+        let object = Arc::new(self.gpu.allocator.create(bytes)?);
         if bytes <= MAX_KEPT_BYTES {
-            kept.clone_from(&object);
+            reusable.kept = Some(Arc::clone(&object));
+        } else {
+            reusable.large = Arc::downgrade(&object);
         }
-        Ok(object)
+        Ok(Some(object))
     }
 }
 
