@@ -45,7 +45,7 @@ impl Plugin for CudaPlugin {
 
     fn extensions(&self, index: u32) -> Vec<Extension<CudaDevice>> {
         let mut extensions = vec![
-            Extension::memory(),
+            Extension::memory_with_mirroring(),
             Extension::textures(),
             Extension::interop(),
         ];

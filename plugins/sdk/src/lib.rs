@@ -14,6 +14,7 @@ mod error;
 pub mod export;
 pub mod extension;
 pub mod host;
+pub mod mirror;
 pub mod native;
 pub mod pieces;
 pub mod release;

@@ -51,7 +51,7 @@ pub(crate) unsafe fn free(
     }
     if kind == GANTRY_MEMORY_MIRRORED {
         // SAFETY: the caller's promise.
-        unsafe { mirror::remove_host_pages(address, size) }?;
+        unsafe { gantry_sdk::mirror::remove_host_pages(address, size) }?;
     }
     // SAFETY: the caller's promise.
     let free = move |cuda: &Driver| unsafe {
@@ -86,8 +86,6 @@ impl CudaDevice {
 }
 
 impl Memory for CudaDevice {
-    const CAN_MIRROR: bool = true;
-
     unsafe fn pin(&self, range: Range<u64>, for_kernels: bool) -> Result<()> {
         match ranges::claim(range.clone()) {
             Claim::Refused => return Err(Error::failed("the memory overlaps a pinned range")),

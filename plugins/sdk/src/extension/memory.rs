@@ -11,9 +11,6 @@ use crate::{Device, Error, Result};
 
 /// Faster ways to a device's own memory. [`GantryMemoryExtension`] has the full contract.
 pub trait Memory: Device {
-    /// [`Device::allocate`] accepts [`GANTRY_MEMORY_MIRRORED`].
-    const CAN_MIRROR: bool = false;
-
     /// Prepares host memory for copies marked [`GANTRY_COPY_PINNED`]. If `for_kernels` is set,
     /// kernels must reach it too, at the same address.
     ///
@@ -48,11 +45,15 @@ impl Drop for Unpinned {
 impl<D: Memory> Extension<D> {
     /// Offers the device's implementation of [`Memory`].
     pub fn memory() -> Self {
-        let flags = if D::CAN_MIRROR {
-            GANTRY_MEMORY_CAN_MIRROR
-        } else {
-            0
-        };
+        Self::memory_with(0)
+    }
+
+    /// As [`Self::memory`], if [`Device::allocate`] also accepts [`GANTRY_MEMORY_MIRRORED`].
+    pub fn memory_with_mirroring() -> Self {
+        Self::memory_with(GANTRY_MEMORY_CAN_MIRROR)
+    }
+
+    fn memory_with(flags: u64) -> Self {
         let table = GantryMemoryExtension {
             flags,
             pin: Some(pin::<D>),
