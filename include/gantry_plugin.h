@@ -536,7 +536,7 @@ typedef struct GantryTargetExtension {
   // `GANTRY_TARGET_*` bits.
   uint64_t flags;
   // The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
-  // see `GANTRY_IMAGE_BITCODE`. In other images a sub-group is one work-item, whatever this says.
+  // see `GANTRY_IMAGE_BITCODE`. Other images ignore this.
   uint32_t sub_group_size;
   // The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
   // promised. A kernel with a larger one fails to build.
@@ -812,6 +812,10 @@ typedef struct GantryInteropExtension {
 // `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
 // Large grids and partial groups run as several launches, as for PTX. A kernel with local memory
 // keeps its first 128 bytes empty, so that nothing is at `NULL`; report sizes without them.
+// A kernel may have faster entries, which a plugin may ignore. One with `.device` after its name
+// needs every `GANTRY_PARAMETER_ADDRESS` to be zero or in coarse-grained memory. One that ends in
+// `.small` takes only the smaller groups that its metadata states. A sub-group is a wave. The
+// feature `generic=NAME`, such as `gfx11-generic`, names a processor whose code the device also runs.
 #define GANTRY_IMAGE_AMDGPU 32
 
 // A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two

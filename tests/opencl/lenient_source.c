@@ -38,7 +38,7 @@ static const char *const dead_code[] = {
             "__attribute__((noinline)) int f(Setup *s) { switch (s->vendor) { case 1: return vendors(1); } return s->base; }\n"
     KERNEL("Setup a = {0, 5}, b = {2, 10}; *out = f(&a) + f(&b);"),
     VENDORS KERNEL("int rounds = 0; *out = 15; for (int i = 0; i < rounds; i++) *out += vendors(i);"),
-    VENDORS KERNEL("*out = get_max_sub_group_size() == 64 ? vendors(7) : 15;"),
+    VENDORS KERNEL("*out = get_max_sub_group_size() == 128 ? vendors(7) : 15;"),
     VENDORS "constant int ids[] = {3, 5, 8};\n"
     KERNEL("int found = 0; for (int i = 0; i < 3; i++) found |= ids[i] == 4; *out = found ? vendors(7) : 15;"),
     "extern constant int table[4];\n" KERNEL("int has_it = 0; *out = has_it ? table[*out] : 15;"),

@@ -41,6 +41,52 @@ static void queries_agree_with_kernel(void)
     EQUAL(query(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 1, &too_many), 0);
 }
 
+/* Each work-item stores the line of its first wrong result. */
+static void lanes_exchange_values(void)
+{
+    kernel = build_kernel(
+        "#define WANT(holds) wrong = (holds) || wrong ? wrong : __LINE__\n"
+        "kernel void k(global int *out) {\n"
+        "    local uint seen[256];\n"
+        "    uint lane = get_sub_group_local_id(), size = get_sub_group_size(), last = size - 1, wrong = 0;\n"
+        "    uint item = get_local_linear_id(), first = item - lane;\n"
+        "    WANT(sub_group_shuffle(item, last - lane) == first + last - lane);\n"
+        "    WANT(sub_group_broadcast((ulong)item << 33 | 1, last) == ((ulong)(first + last) << 33 | 1));\n"
+        "    WANT(sub_group_scan_inclusive_add(lane) == lane * (lane + 1) / 2);\n"
+        "    WANT(sub_group_reduce_max((float)lane) == last);\n"
+        "    WANT(sub_group_any(lane == last));\n"
+        "    WANT(!sub_group_all(lane != last));\n"
+        "    uint4 thirds = sub_group_ballot(lane % 3 == 0);\n"
+        "    WANT(sub_group_ballot_bit_count(thirds) == (size + 2) / 3);\n"
+        "    WANT(sub_group_ballot_exclusive_scan(thirds) == (lane + 2) / 3);\n"
+        "    WANT(sub_group_ballot_inclusive_scan(thirds) == lane / 3 + 1);\n"
+        "    WANT(sub_group_ballot_find_msb(thirds) == last / 3 * 3);\n"
+        "    WANT(!!sub_group_inverse_ballot(thirds) == (lane % 3 == 0));\n"
+        "    WANT(((lane < 32 ? thirds.x : thirds.y) >> lane % 32 & 1) == (lane % 3 == 0));\n"
+        "    WANT(sub_group_ballot_find_lsb(get_sub_group_ge_mask()) == lane);\n"
+        "    WANT(sub_group_ballot_bit_extract(get_sub_group_eq_mask(), lane));\n"
+        "    if (lane >= 2 * size / 3) {\n"
+        "        WANT(sub_group_broadcast_first(lane) == 2 * size / 3);\n"
+        "        WANT(!!sub_group_elect() == (lane == 2 * size / 3));\n"
+        "    }\n"
+        "    seen[item] = item;\n"
+        "    sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"
+        "    WANT(seen[first + last - lane] == first + last - lane);\n"
+        "    out[item] = wrong;\n"
+        "}\n", "-cl-std=CL3.0");
+    for (int round = 0; round < 10; round++) {
+        cl_int wrong[256];
+        size_t group[2] = {1 + random_below(64), 1 + random_below(4)};
+        memset(wrong, -1, sizeof wrong);
+        cl_mem out = new_buffer(sizeof wrong, wrong);
+        SET_ARG(kernel, 0, out);
+        CL(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, group, group, 0, NULL, NULL));
+        read_buffer(out, sizeof wrong, wrong);
+        for (size_t item = 0; item < group[0] * group[1]; item++)
+            CHECK(!wrong[item], "work-item %zu of %zux%zu fails line %d", item, group[0], group[1], wrong[item]);
+    }
+}
+
 static cl_program requiring(size_t size, const char *value)
 {
     char *source;
@@ -77,6 +123,7 @@ int main(void)
     watchdog();
     open_device();
     queries_agree_with_kernel();
+    lanes_exchange_values();
     required_size();
     return 0;
 }

@@ -17,8 +17,8 @@ use unit::Fragments;
 
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 const LIBCLC_VARIABLE: &str = "LIBCLC";
-/// The folder under `library/` whose definitions replace the others for that target.
-const NVPTX: &str = "nvptx";
+/// The folders under `library/` whose definitions replace the others for one target.
+const TARGETS: [&str; 2] = ["amdgpu", "nvptx"];
 
 const CLANG_ARGUMENTS: &[&str] = &[
     "-cc1",
@@ -55,33 +55,29 @@ fn main() {
     );
 
     let mut ours = Fragments::new();
-    let mut for_nvptx = Fragments::new();
+    let mut by_target = TARGETS.map(|target| (target, Fragments::new()));
     for source in sources(Path::new("library")) {
-        let is_for_nvptx = source.starts_with(Path::new("library").join(NVPTX));
-        merge(
-            if is_for_nvptx {
-                &mut for_nvptx
-            } else {
-                &mut ours
-            },
-            compile(&source),
-        );
+        let own = (by_target.iter_mut())
+            .find(|(target, _)| source.starts_with(Path::new("library").join(target)));
+        merge(own.map_or(&mut ours, |(_, own)| own), compile(&source));
     }
     let from_libclc = libclc::fragments(&run("llvm-dis", &[&libclc, "-o", "-"]), &ours);
     merge(&mut ours, from_libclc);
 
-    let replaced = replaced_vector_overloads(&ours, &for_nvptx);
-    let mut archive = BTreeMap::from_iter(ours);
-    for (name, declaration) in replaced {
-        archive.insert(format!("{NVPTX}{name}"), declaration);
-    }
-    for (name, fragment) in for_nvptx {
-        if is_declaration(&fragment) {
-            archive.entry(name).or_insert(fragment);
-        } else {
-            archive.insert(format!("{NVPTX}{name}"), fragment);
+    let mut archive = BTreeMap::new();
+    for (target, own) in by_target {
+        for (name, declaration) in replaced_vector_overloads(&ours, &own) {
+            archive.insert(format!("{target}{name}"), declaration);
+        }
+        for (name, fragment) in own {
+            if is_declaration(&fragment) {
+                archive.entry(name).or_insert(fragment);
+            } else {
+                archive.insert(format!("{target}{name}"), fragment);
+            }
         }
     }
+    archive.extend(ours);
     write(&archive);
 }
 

@@ -17,6 +17,9 @@ static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"))
 pub enum LibraryVariant {
     Portable,
     Nvptx,
+    Amdgpu {
+        is_wave64: bool,
+    },
     /// What sub-groups are built on is left to the plugin, by the contract of `GANTRY_IMAGE_BITCODE`.
     PluginLanes,
 }
@@ -40,6 +43,15 @@ fn lane_declaration(reference: &str) -> Option<&'static str> {
     })
 }
 
+/// A constant, since programs choose by it among code that only some devices can build.
+fn wave_size(is_wave64: bool) -> &'static str {
+    if is_wave64 {
+        "define linkonce_odr i32 @__gantry_lane_count() memory(none) {\n ret i32 64\n}\n"
+    } else {
+        "define linkonce_odr i32 @__gantry_lane_count() memory(none) {\n ret i32 32\n}\n"
+    }
+}
+
 fn record(entry: &[u8; 8]) -> (&'static str, &'static str) {
     let bounds = u64::from_le_bytes(*entry);
     let record = &RECORDS[bounds as u32 as usize..(bounds >> 32) as usize];
@@ -57,6 +69,10 @@ fn fragment(reference: &str, variant: LibraryVariant) -> Option<&'static str> {
     let special = match variant {
         LibraryVariant::Portable => None,
         LibraryVariant::Nvptx => find(&format!("nvptx{reference}")),
+        LibraryVariant::Amdgpu { is_wave64 } if reference == "@__gantry_lane_count" => {
+            Some(wave_size(is_wave64))
+        }
+        LibraryVariant::Amdgpu { .. } => find(&format!("amdgpu{reference}")),
         LibraryVariant::PluginLanes => lane_declaration(reference),
     };
     special.or_else(|| find(reference))

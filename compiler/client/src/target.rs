@@ -89,6 +89,16 @@ impl Properties {
                 },
                 ..least
             },
+            GANTRY_IMAGE_AMDGPU => Self {
+                // A wave. Later processors can run both sizes, and are faster with the smaller.
+                sub_group_size: if architecture.starts_with("gfx9") {
+                    64
+                } else {
+                    32
+                },
+                has_independent_sub_groups: true,
+                ..least
+            },
             _ => least,
         }
     }

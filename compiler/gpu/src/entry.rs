@@ -29,6 +29,27 @@ pub fn define<'c>(
     info: &KernelInfo,
     convention: &Convention,
 ) -> Result<Function<'c>> {
+    let entry = define_as(module, info, &name(info), convention)?;
+    leave_copies_to_entries(module, info);
+    Ok(entry)
+}
+
+/// Entries copy the structs that a kernel takes by value, so the kernel need not.
+pub fn leave_copies_to_entries(module: &Module<'_>, info: &KernelInfo) {
+    if let Some(kernel) = module.function(&info.name) {
+        for index in 0..info.arguments.len() {
+            kernel.remove_attribute(AttributePlace::Parameter(index), "byval");
+        }
+    }
+}
+
+/// Defines one of several entries. [`leave_copies_to_entries`] follows the last.
+pub fn define_as<'c>(
+    module: &Module<'c>,
+    info: &KernelInfo,
+    name: &str,
+    convention: &Convention,
+) -> Result<Function<'c>> {
     let context = module.context();
     let kernel = module.function(&info.name);
     let kernel = kernel.ok_or_else(|| Error(format!("there is no kernel '{}'", info.name)))?;
@@ -38,9 +59,9 @@ pub fn define<'c>(
     ];
     sizes.retain(|&size| size > 0);
     let parameters = vec![context.pointer_type(convention.space); sizes.len()];
-    let entry = module.add_function(&name(info), context.void_type().function(&parameters));
-    if entry.name() != name(info) {
-        return Err(Error(format!("the name '{}' is reserved", name(info))));
+    let entry = module.add_function(name, context.void_type().function(&parameters));
+    if entry.name() != name {
+        return Err(Error(format!("the name '{name}' is reserved")));
     }
     entry.set_calling_convention(convention.number);
     for (index, size) in sizes.into_iter().enumerate() {
@@ -85,7 +106,6 @@ fn unpack<'c>(
     argument: &ArgumentInfo,
 ) -> Value<'c> {
     let context = module.context();
-    let place = AttributePlace::Parameter(index);
     let address = builder.const_offset(block, argument.offset.into());
     let alignment = 1 << (argument.offset | PARAMETER_ALIGNMENT).trailing_zeros();
 
@@ -99,7 +119,6 @@ fn unpack<'c>(
         builder
             .memcpy(copy, address, size)
             .add_attribute(AttributePlace::Parameter(1), known);
-        kernel.remove_attribute(place, "byval");
         return copy;
     }
     if argument.kind == ArgumentKind::Local {

@@ -47,7 +47,7 @@ pub use llvm_sys::{
 };
 pub use metadata::Metadata;
 pub use module::Module;
-pub use target::{Backend, FileKind, OptimisationLevel, TargetMachine};
+pub use target::{Backend, FileKind, OptimisationLevel, TargetMachine, amdgpu_generation};
 pub use types::Type;
 pub use value::Value;
 

@@ -69,6 +69,25 @@ impl Backend {
     };
 }
 
+/// 9 for `gfx90a`, 11 for `gfx11-generic`, and 0 for a processor that LLVM does not know.
+pub fn amdgpu_generation(processor: &str) -> u32 {
+    #[repr(C)]
+    struct StringRef(*const u8, usize);
+    #[repr(C)]
+    struct IsaVersion {
+        major: u32,
+        minor: u32,
+        stepping: u32,
+    }
+    unsafe extern "C" {
+        /// `llvm::AMDGPU::getIsaVersion`. The C API can only warn of an unknown processor.
+        #[link_name = "_ZN4llvm6AMDGPU13getIsaVersionENS_9StringRefE"]
+        fn isa_version(processor: StringRef) -> IsaVersion;
+    }
+    // SAFETY: the function only reads the text, and both structs are laid out as LLVM's are.
+    unsafe { isa_version(StringRef(processor.as_ptr(), processor.len())) }.major
+}
+
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
 struct PassPlugin {

@@ -76,7 +76,7 @@ pub struct GantryTargetExtension {
     /// `GANTRY_TARGET_*` bits.
     pub flags: u64,
     /// The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
-    /// see `GANTRY_IMAGE_BITCODE`. In other images a sub-group is one work-item, whatever this says.
+    /// see `GANTRY_IMAGE_BITCODE`. Other images ignore this.
     pub sub_group_size: u32,
     /// The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
     /// promised. A kernel with a larger one fails to build.

@@ -41,6 +41,10 @@ pub const GANTRY_IMAGE_CUBIN: GantryImageKind = 16;
 /// `GantryGrid` and, at offset 128, the argument block. Dynamic local memory follows the static.
 /// Large grids and partial groups run as several launches, as for PTX. A kernel with local memory
 /// keeps its first 128 bytes empty, so that nothing is at `NULL`; report sizes without them.
+/// A kernel may have faster entries, which a plugin may ignore. One with `.device` after its name
+/// needs every `GANTRY_PARAMETER_ADDRESS` to be zero or in coarse-grained memory. One that ends in
+/// `.small` takes only the smaller groups that its metadata states. A sub-group is a wave. The
+/// feature `generic=NAME`, such as `gfx11-generic`, names a processor whose code the device also runs.
 pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
 /// A SPIR-V 1.0 module for the OpenCL environment. The entry `gantry_kernel_NAME` takes two
 /// pointers. The first is to constant memory, aligned to 128 bytes, that holds the `GantryGrid`

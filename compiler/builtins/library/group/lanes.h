@@ -9,6 +9,10 @@ PRIMITIVE uint __gantry_active_lanes(void);
 PRIMITIVE uint __gantry_ballot(uint lanes, int predicate);
 PRIMITIVE uint __gantry_shuffle(uint lanes, uint value, uint source);
 PRIMITIVE void __gantry_sync_lanes(uint lanes);
+// A target with 64 lanes replaces these in place of their narrow forms, and ignores the masks that
+// it is given; see group/narrow_masks.cl.
+PRIMITIVE ulong __gantry_wide_active_lanes(void);
+PRIMITIVE ulong __gantry_wide_ballot(ulong lanes, int predicate);
 
 #define FOR_OPERATIONS(MACRO, type) MACRO(type, add) MACRO(type, min) MACRO(type, max)
 

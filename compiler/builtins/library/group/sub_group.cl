@@ -19,9 +19,16 @@ BUILTIN uint get_sub_group_size(void) {
 }
 
 HELPER uint lane(void) { return get_sub_group_local_id(); }
-HELPER uint all_lanes(void) { return UINT_MAX >> (32 - get_sub_group_size()); }
-HELPER uint lanes_before(void) { return (1u << lane()) - 1; }
-HELPER uint lanes_through(void) { return (2u << lane()) - 1; }
+HELPER ulong lanes_before(void) { return (1ul << lane()) - 1; }
+HELPER ulong lanes_through(void) { return (2ul << lane()) - 1; }
+
+// A narrow target computes its mask in 32 bits.
+HELPER ulong first_lanes(uint count) {
+    return __gantry_lane_count() > 32 ? ULONG_MAX >> (64 - count) : UINT_MAX >> (32 - count);
+}
+
+HELPER ulong all_lanes(void) { return first_lanes(get_sub_group_size()); }
+HELPER ulong possible_lanes(void) { return first_lanes(__gantry_lane_count()); }
 
 BUILTIN void sub_group_barrier(cl_mem_fence_flags flags) { __gantry_sync_lanes(all_lanes()); }
 
@@ -34,40 +41,40 @@ BUILTIN void sub_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
         atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acquire, scope);
 }
 
-BUILTIN int sub_group_any(int predicate) { return __gantry_ballot(all_lanes(), predicate) != 0; }
+BUILTIN int sub_group_any(int predicate) { return __gantry_wide_ballot(all_lanes(), predicate) != 0; }
 BUILTIN int sub_group_all(int predicate) { return !sub_group_any(!predicate); }
 
-HELPER uint active_ballot(int predicate) { return __gantry_ballot(__gantry_active_lanes(), predicate); }
+HELPER ulong active_ballot(int predicate) { return __gantry_wide_ballot(__gantry_wide_active_lanes(), predicate); }
 
-BUILTIN int sub_group_elect(void) { return ctz(__gantry_active_lanes()) == lane(); }
+BUILTIN int sub_group_elect(void) { return ctz(__gantry_wide_active_lanes()) == lane(); }
 BUILTIN int sub_group_non_uniform_any(int predicate) { return active_ballot(predicate) != 0; }
 BUILTIN int sub_group_non_uniform_all(int predicate) { return active_ballot(!predicate) == 0; }
 
-// No sub-group has more than 32 lanes, so only the first word of a ballot counts.
-HELPER uint4 as_ballot(uint lanes) { return (uint4)(lanes, 0, 0, 0); }
-HELPER uint possible_lanes(void) { return UINT_MAX >> (32 - __gantry_lane_count()); }
+// No sub-group has more than 64 lanes, so only the first two words of a ballot count.
+HELPER uint4 as_ballot(ulong lanes) { return (uint4)((uint)lanes, (uint)(lanes >> 32), 0, 0); }
+HELPER ulong lanes_of(uint4 ballot) { return upsample(ballot.y, ballot.x) & possible_lanes(); }
 
 BUILTIN uint4 sub_group_ballot(int predicate) { return as_ballot(active_ballot(predicate)); }
-BUILTIN int sub_group_inverse_ballot(uint4 ballot) { return ballot.x >> lane() & 1; }
-BUILTIN int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return ballot.x >> index & 1; }
-BUILTIN uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(ballot.x & possible_lanes()); }
-BUILTIN uint sub_group_ballot_inclusive_scan(uint4 ballot) { return popcount(ballot.x & lanes_through()); }
-BUILTIN uint sub_group_ballot_exclusive_scan(uint4 ballot) { return popcount(ballot.x & lanes_before()); }
-BUILTIN uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(ballot.x & possible_lanes()); }
-BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return 31 - clz(ballot.x & possible_lanes()); }
-BUILTIN uint4 get_sub_group_eq_mask(void) { return as_ballot(1u << lane()); }
-BUILTIN uint4 get_sub_group_lt_mask(void) { return as_ballot(lanes_before()); }
-BUILTIN uint4 get_sub_group_le_mask(void) { return as_ballot(lanes_through()); }
+BUILTIN int sub_group_inverse_ballot(uint4 ballot) { return lanes_of(ballot) >> lane() & 1; }
+BUILTIN int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return lanes_of(ballot) >> index & 1; }
+BUILTIN uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(lanes_of(ballot)); }
+BUILTIN uint sub_group_ballot_inclusive_scan(uint4 ballot) { return popcount(lanes_of(ballot) & lanes_through()); }
+BUILTIN uint sub_group_ballot_exclusive_scan(uint4 ballot) { return popcount(lanes_of(ballot) & lanes_before()); }
+BUILTIN uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(lanes_of(ballot)); }
+BUILTIN uint sub_group_ballot_find_msb(uint4 ballot) { return 63 - clz(lanes_of(ballot)); }
+BUILTIN uint4 get_sub_group_eq_mask(void) { return as_ballot(1ul << lane() & possible_lanes()); }
+BUILTIN uint4 get_sub_group_lt_mask(void) { return as_ballot(possible_lanes() & lanes_before()); }
+BUILTIN uint4 get_sub_group_le_mask(void) { return as_ballot(possible_lanes() & lanes_through()); }
 BUILTIN uint4 get_sub_group_gt_mask(void) { return as_ballot(possible_lanes() & ~lanes_through()); }
 BUILTIN uint4 get_sub_group_ge_mask(void) { return as_ballot(possible_lanes() & ~lanes_before()); }
 
 // The value that lane `source` has. Lanes move 32 bits at a time.
 #define NARROW_READ(type, bits)                                                                \
-    HELPER type read_lane(uint lanes, type x, uint source) {                                   \
+    HELPER type read_lane(ulong lanes, type x, uint source) {                                  \
         return as_##type((bits)__gantry_shuffle(lanes, __builtin_astype(x, bits), source));    \
     }
 #define WIDE_READ(type)                                                                       \
-    HELPER type read_lane(uint lanes, type x, uint source) {                                  \
+    HELPER type read_lane(ulong lanes, type x, uint source) {                                 \
         uint low = __gantry_shuffle(lanes, as_ulong(x), source);                              \
         return as_##type(upsample(__gantry_shuffle(lanes, as_ulong(x) >> 32, source), low));  \
     }
@@ -102,7 +109,7 @@ WIDE_READ(double)
 #define EXCHANGES(type, unused)                                                                        \
     BUILTIN type sub_group_broadcast(type x, uint source) { return read_lane(all_lanes(), x, source); } \
     BUILTIN type sub_group_shuffle(type x, uint source) {                                              \
-        return read_lane(__gantry_active_lanes(), x, source);                                          \
+        return read_lane(__gantry_wide_active_lanes(), x, source);                                     \
     }                                                                                                  \
     BUILTIN type sub_group_shuffle_xor(type x, uint mask) { return sub_group_shuffle(x, lane() ^ mask); } \
     BUILTIN type sub_group_shuffle_up(type x, uint gap) { return sub_group_shuffle(x, lane() - gap); }  \
@@ -111,7 +118,7 @@ WIDE_READ(double)
         return sub_group_shuffle(x, source);                                                           \
     }                                                                                                  \
     BUILTIN type sub_group_broadcast_first(type x) {                                                   \
-        uint lanes = __gantry_active_lanes();                                                          \
+        ulong lanes = __gantry_wide_active_lanes();                                                    \
         return read_lane(lanes, x, ctz(lanes));                                                        \
     }                                                                                                  \
     BUILTIN int sub_group_non_uniform_all_equal(type x) {                                              \

@@ -16,6 +16,7 @@ use object::{
 };
 
 use super::elf::{CodeObject, Part, Symbol};
+use super::processor::Processor;
 
 type Input<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -30,7 +31,7 @@ const REL32_HI: u32 = 11;
 /// Version 6 adds only generic processors, and needs a recent ROCm.
 const CODE_OBJECT_V5: u8 = 3;
 
-fn malformed(error: object::Error) -> Error {
+pub fn malformed(error: object::Error) -> Error {
     Error(format!("the AMDGPU object is malformed: {error}"))
 }
 
@@ -44,10 +45,13 @@ fn stage_of(section: &ElfSection64<'_, '_, LittleEndian>) -> Option<&'static str
     }
 }
 
-pub fn link(object: &[u8]) -> Result<Vec<u8>> {
+pub fn link(object: &[u8], processor: &Processor) -> Result<Vec<u8>> {
     let input = Input::parse(object).map_err(malformed)?;
     let header = input.elf_header();
-    let abi_version = header.e_ident().abi_version.min(CODE_OBJECT_V5);
+    let mut abi_version = header.e_ident().abi_version;
+    if !processor.is_generic {
+        abi_version = abi_version.min(CODE_OBJECT_V5);
+    }
     let mut linker = Linker {
         input: &input,
         output: CodeObject::new(abi_version, header.e_flags(LittleEndian)),

@@ -1,5 +1,6 @@
 //! Tests of the compiler process, through its client. They share one executable.
 
+mod amdgpu;
 mod builtins;
 mod cache;
 mod describe;
