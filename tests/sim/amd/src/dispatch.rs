@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::POISON;
 use crate::driver::memory::View;
-use crate::isa::{Decoder, Flow, Halt, LANES, Machine, Wave};
+use crate::isa::{Decoder, FLAT_SCRATCH, Flow, Halt, LANES, Machine, Wave};
 use crate::packets::report;
 use crate::settings::PROCESSOR;
 
@@ -65,6 +65,12 @@ impl DispatchPacket {
         let is_bad_axis = |axis: usize| {
             self.group[axis] == 0 || (axis >= used && (self.grid[axis], self.group[axis]) != (1, 1))
         };
+        let has_wide_index = |axis: usize| self.grid[axis] > u32::from(self.group[axis]) << 16;
+        if PROCESSOR.starts_with("gfx12") && (1..3).any(has_wide_index) {
+            return Err(Halt::invalid(
+                "a group's second or third index needs over 16 bits",
+            ));
+        }
         let code = if !(1..=3).contains(&used) || (0..3).any(is_bad_axis) {
             report::BAD_DIMENSIONS
         } else if self.group.map(u64::from).iter().product::<u64>() > MAX_GROUP_SIZE.into() {
@@ -141,8 +147,9 @@ impl Launch {
         ids: &[[u32; 3]],
         number: u32,
     ) -> Result<Wave, Halt> {
-        let is_gfx90a = *PROCESSOR == "gfx90a";
-        let registers = ((kernel.resources_1 & 63) + 1) * if is_gfx90a { 8 } else { 4 };
+        // These have one file for vector registers and accumulators, and pack the ids.
+        let is_cdna2 = matches!(*PROCESSOR, "gfx90a" | "gfx942");
+        let registers = ((kernel.resources_1 & 63) + 1) * if is_cdna2 { 8 } else { 4 };
         let entry = self
             .packet
             .descriptor
@@ -153,7 +160,7 @@ impl Launch {
 
         let last_axis = (kernel.resources_2 >> 11 & 3) as usize;
         for (lane, id) in ids.iter().enumerate() {
-            if is_gfx90a {
+            if is_cdna2 {
                 wave.vectors[0][lane] = (0..=last_axis).map(|axis| id[axis] << (10 * axis)).sum();
             } else {
                 (0..=last_axis).for_each(|axis| wave.vectors[axis][lane] = id[axis]);
@@ -172,6 +179,9 @@ impl Launch {
             let start = self.scratch.address + u64::from(scratch_offset);
             let bytes = self.packet.private_bytes.next_multiple_of(4) as usize * LANES;
             wave.scratch = start..start + bytes as u64;
+            if has_architected_scratch() {
+                wave.set_pair(FLAT_SCRATCH, start);
+            }
             let view = View::new();
             let place = view
                 .translate(start, bytes, true)
@@ -214,10 +224,16 @@ impl Launch {
         ];
         let chosen = system
             .into_iter()
-            .filter(|(bit, _)| kernel.resources_2 >> bit & 1 != 0);
+            .filter(|(bit, _)| kernel.resources_2 >> bit & 1 != 0)
+            .filter(|&(bit, _)| bit != 0 || !has_architected_scratch());
         scalars.extend(chosen.map(|(_, value)| value));
         scalars
     }
+}
+
+/// The hardware points `flat_scratch` at a wave's private memory, and passes no offset.
+fn has_architected_scratch() -> bool {
+    *PROCESSOR == "gfx942"
 }
 
 fn run_group(

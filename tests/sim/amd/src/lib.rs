@@ -1,4 +1,5 @@
-//! A simulated AMD GPU: a stand-in for the kernel driver, a packet processor and a GFX9 interpreter.
+//! A simulated AMD GPU: a stand-in for the kernel driver, a packet processor, a DMA engine and a
+//! GFX9 interpreter.
 //!
 //! It is preloaded, and AMD's unmodified HSA runtime runs on top. It is strict: the host cannot
 //! touch device memory, every access is checked against what is mapped, fresh registers and memory
@@ -12,7 +13,9 @@ macro_rules! stop {
     }};
 }
 
+mod counters;
 mod dispatch;
+mod dma;
 mod driver;
 mod isa;
 mod packets;

@@ -1,20 +1,16 @@
 //! The packet processor: one thread for each AQL queue.
 
-use std::collections::BTreeMap;
-use std::ffi::c_int;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU16, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::sync::atomic::{AtomicI64, AtomicU16, AtomicU32, AtomicU64};
 
+use crate::counters;
 use crate::dispatch::{self, DispatchPacket, Scratch};
 use crate::driver::events;
-use crate::driver::memory::View;
+use crate::driver::memory::shared;
+use crate::driver::queues::{self, Life};
 use crate::isa::{Decoder, Halt};
 use crate::settings::{FAULT, Fault, RUNS_CODE};
 
-const MAX_QUEUES: u32 = 128;
 /// A doorbell that has not rung.
 const SILENT: i64 = -1;
 
@@ -71,15 +67,6 @@ struct Signal {
     end: AtomicU64,
 }
 
-/// A structure that the runtime shares with the processor.
-fn shared<T>(address: u64, what: &str) -> &'static T {
-    let Some(place) = View::new().translate(address, size_of::<T>(), true) else {
-        stop!("{what} at {address:#x} is not mapped for the GPU");
-    };
-    // SAFETY: it is mapped, and the runtime keeps it while a queue or a packet refers to it.
-    unsafe { &*place.cast() }
-}
-
 impl Signal {
     fn at(handle: u64) -> Option<&'static Self> {
         (handle != 0).then(|| shared(handle, "a signal"))
@@ -89,45 +76,24 @@ impl Signal {
         // Its owner may reuse it as soon as the value changes.
         let event = (self.mailbox != 0).then_some(self.event);
         change(&self.value);
-        event.into_iter().for_each(events::raise);
+        event.into_iter().for_each(events::interrupt);
     }
 }
 
-type Worker = (Arc<AtomicBool>, JoinHandle<()>);
-static WORKERS: Mutex<BTreeMap<u32, Worker>> = Mutex::new(BTreeMap::new());
-
-pub fn create_queue(read_pointer: u64) -> Result<u32, c_int> {
-    let mut workers = WORKERS.lock().unwrap();
-    let id = (0..MAX_QUEUES)
-        .find(|id| !workers.contains_key(id))
-        .ok_or(libc::ENOMEM)?;
+pub fn serve(read_pointer: u64, life: Life) {
     let address = read_pointer - std::mem::offset_of!(Queue, read_index) as u64;
-    let is_destroyed = Arc::new(AtomicBool::new(false));
     let processor = Processor {
         queue: shared(address, "a queue"),
         address,
-        is_destroyed: Arc::clone(&is_destroyed),
+        life,
     };
-    let run = move || {
-        if std::panic::catch_unwind(|| processor.run()).is_err() {
-            stop!("the packet processor panicked");
-        }
-    };
-    workers.insert(id, (is_destroyed, std::thread::spawn(run)));
-    Ok(id)
-}
-
-pub fn destroy_queue(id: u32) -> Result<(), c_int> {
-    let mut workers = WORKERS.lock().unwrap();
-    let (is_destroyed, thread) = workers.remove(&id).ok_or(libc::EINVAL)?;
-    is_destroyed.store(true, Relaxed);
-    thread.join().map_err(|_| libc::EIO)
+    processor.run();
 }
 
 struct Processor {
     queue: &'static Queue,
     address: u64,
-    is_destroyed: Arc<AtomicBool>,
+    life: Life,
 }
 
 impl Processor {
@@ -141,11 +107,11 @@ impl Processor {
         match halt {
             Halt::Destroyed => {}
             Halt::Report(code) => self.report(code),
-            Halt::PageFault(address) => events::raise_page_fault(address),
+            Halt::PageFault(address) => queues::page_fault(address),
             Halt::Invalid(reason) => stop!("{reason}"),
         }
         // A queue that has failed stays dead, and the next one gets a silent doorbell.
-        let _ = self.wait_until(|| false);
+        let _ = self.life.wait_until(|| false);
         self.doorbell()
             .inspect(|doorbell| doorbell.store(SILENT, Relaxed));
     }
@@ -155,18 +121,6 @@ impl Processor {
         let signal = self.queue.doorbell_signal.load(Acquire) as *const Signal;
         // SAFETY: both are null or the runtime's own, for as long as the queue lives.
         unsafe { (signal.as_ref()?.value.load(Acquire) as *const AtomicI64).as_ref() }
-    }
-
-    fn wait_until(&self, condition: impl Fn() -> bool) -> Result<(), Halt> {
-        let mut pause = Duration::from_micros(10);
-        while !condition() {
-            if self.is_destroyed.load(Relaxed) {
-                return Err(Halt::Destroyed);
-            }
-            std::thread::sleep(pause);
-            pause = (pause + pause / 8).min(Duration::from_millis(5));
-        }
-        Ok(())
     }
 
     fn slot(&self, index: u64) -> u64 {
@@ -185,7 +139,7 @@ impl Processor {
         if before >= index as i64 || (index > 0 && is_written()) {
             return Ok(());
         }
-        self.wait_until(|| rung() != before)
+        self.life.wait_until(|| rung() != before)
     }
 
     fn process_packet(&self, decoder: &mut Decoder) -> Result<(), Halt> {
@@ -194,15 +148,18 @@ impl Processor {
         self.wait_for_doorbell(index)?;
         let address = self.slot(index);
         let header: &AtomicU16 = shared(address, "a packet");
-        self.wait_until(|| header.load(Acquire) as u8 != INVALID_PACKET)?;
+        self.life
+            .wait_until(|| header.load(Acquire) as u8 != INVALID_PACKET)?;
 
         let (words, start): ([u64; 8], _) = (*shared(address, "a packet"), crate::now());
         match header.load(Relaxed) as u8 {
-            DISPATCH_PACKET if !*RUNS_CODE => {}
+            DISPATCH_PACKET if !*RUNS_CODE => {
+                shared::<DispatchPacket>(address, "a packet").check()?
+            }
             DISPATCH_PACKET => self.dispatch(address, index, decoder)?,
             BARRIER_AND_PACKET => {
                 for signal in words[1..6].iter().filter_map(|&handle| Signal::at(handle)) {
-                    self.wait_until(|| signal.value.load(Acquire) == 0)?;
+                    self.life.wait_until(|| signal.value.load(Acquire) == 0)?;
                 }
             }
             // The runtime flushes caches this way, and there are none.
@@ -238,6 +195,7 @@ impl Processor {
             }
             _ => packet.check()?,
         }
+        counters::SCRATCH_DISPATCHES.add((packet.private_bytes > 0).into());
         if packet.private_bytes > queue.scratch_lane_bytes.load(Acquire) {
             self.ask(report::NEEDS_SCRATCH)?;
         }
@@ -257,10 +215,11 @@ impl Processor {
                 wave_bytes: (ring >> 12 & 0x1fff) << 10,
             },
         };
-        launch.run(decoder, &self.is_destroyed)?;
+        launch.run(decoder, &self.life.is_destroyed)?;
         if queue.properties.load(Acquire) & USE_SCRATCH_ONCE != 0 {
             self.ask(report::RETURN_SCRATCH)?;
-            self.wait_until(|| queue.properties.load(Acquire) & USE_SCRATCH_ONCE == 0)?;
+            self.life
+                .wait_until(|| queue.properties.load(Acquire) & USE_SCRATCH_ONCE == 0)?;
         }
         Ok(())
     }
@@ -281,6 +240,6 @@ impl Processor {
     fn ask(&self, code: i64) -> Result<(), Halt> {
         self.report(code);
         let signal = self.inactive_signal();
-        self.wait_until(|| signal.value.load(Acquire) == 0)
+        self.life.wait_until(|| signal.value.load(Acquire) == 0)
     }
 }

@@ -5,9 +5,11 @@ use std::ffi::c_int;
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use super::GPU_ID;
+use super::FIRST_GPU_ID;
+use crate::counters;
 
 const LIMIT: u32 = 4096;
+const SIGNAL_EVENT: u32 = 0;
 const MEMORY_EVENT: u32 = 8;
 
 struct Event {
@@ -17,13 +19,16 @@ struct Event {
     raises: u64,
     is_set: bool,
     fault_address: u64,
+    fault_gpu_id: u32,
 }
 
 /// `kfd_event_data`.
 #[repr(C)]
 pub struct Waited {
-    /// Not present, read-only, not executable, imprecise.
-    fault_causes: [u32; 4],
+    /// A signal's event has its age here: one more than the raises that the waiter knows of, or 0.
+    /// A fault has the flag "not present".
+    age: u64,
+    other_causes: u64,
     fault_address: u64,
     gpu_id: u32,
     error_type: u32,
@@ -45,7 +50,9 @@ pub fn create(kind: u32, resets_itself: bool) -> Result<u32, c_int> {
         raises: 0,
         is_set: false,
         fault_address: 0,
+        fault_gpu_id: 0,
     };
+    counters::EVENTS.add(1);
     events.insert(id, event);
     Ok(id)
 }
@@ -62,7 +69,13 @@ pub fn raise(id: u32) {
     RAISED.notify_all();
 }
 
-pub fn raise_page_fault(address: u64) {
+/// A GPU raises an event.
+pub fn interrupt(id: u32) {
+    counters::INTERRUPTS.add(1);
+    raise(id);
+}
+
+pub fn raise_page_fault(gpu: usize, address: u64) {
     let mut events = EVENTS.lock().unwrap();
     let Some((&id, event)) = events
         .iter_mut()
@@ -70,7 +83,7 @@ pub fn raise_page_fault(address: u64) {
     else {
         stop!("a page fault at {address:#x}, and nobody listens");
     };
-    event.fault_address = address;
+    (event.fault_address, event.fault_gpu_id) = (address, FIRST_GPU_ID + gpu as u32);
     drop(events);
     raise(id);
 }
@@ -80,7 +93,11 @@ pub fn wait(waited: &mut [Waited], wants_all: bool, timeout_ms: u32) -> bool {
     let events = EVENTS.lock().unwrap();
     let before: Vec<_> = waited
         .iter()
-        .map(|each| events.get(&each.id).map(|event| event.raises))
+        .map(|each| {
+            let event = events.get(&each.id)?;
+            let has_age = event.kind == SIGNAL_EVENT && each.age > 0;
+            Some(if has_age { each.age - 1 } else { event.raises })
+        })
         .collect();
     let is_over = |events: &BTreeMap<u32, Event>| {
         let mut fired = waited.iter().zip(&before).map(|(each, &before)| {
@@ -102,14 +119,17 @@ pub fn wait(waited: &mut [Waited], wants_all: bool, timeout_ms: u32) -> bool {
         return false;
     }
     for each in waited {
-        let Some(event) = events.get_mut(&each.id).filter(|event| event.is_set) else {
+        let Some(event) = events.get_mut(&each.id) else {
             continue;
         };
-        event.is_set = !event.resets_itself;
-        if event.kind == MEMORY_EVENT {
-            (each.fault_causes, each.fault_address, each.gpu_id) =
-                ([1, 0, 0, 0], event.fault_address, GPU_ID);
+        if event.kind == SIGNAL_EVENT && each.age > 0 {
+            each.age = event.raises + 1;
         }
+        if event.kind == MEMORY_EVENT && event.is_set {
+            (each.age, each.fault_address, each.gpu_id) =
+                (1, event.fault_address, event.fault_gpu_id);
+        }
+        event.is_set &= !event.resets_itself;
     }
     true
 }

@@ -1,25 +1,36 @@
-//! The functions of libc and libdrm through which the runtime reaches the kernel.
+//! The functions of libc through which the runtime reaches the kernel.
 //!
 //! `open` and `ioctl` are variadic, but on x86-64 their last argument arrives as a plain one would.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{DOORBELL_OFFSET, ioctl, memory};
 use crate::settings::{FAULT, Fault, TOPOLOGY};
 
 const REAL_TOPOLOGY: &[u8] = b"/sys/devices/virtual/kfd/kfd/topology";
+/// The runtime reads each socket's caches, and this machine may have only one socket.
+const FIRST_NUMA_NODE: &[u8] = b"/sys/devices/system/node/node0";
+const SECOND_NUMA_NODE: &[u8] = b"/sys/devices/system/node/node1";
 const STAND_IN_NAME: &CStr = c"simulated-gpu";
 /// A device file is an empty memory file with this mode, by which any duplicate of it is known.
 const STAND_IN_MODE: u32 = libc::S_IFREG | 0o1606;
 
-/// The render node that libdrm was given.
-static RENDER_NODE: AtomicU64 = AtomicU64::new(0);
+static HAS_OPENED_DXG: AtomicBool = AtomicBool::new(false);
 
 fn fail(code: c_int) -> c_int {
     // SAFETY: the pointer is this thread's `errno`.
     unsafe { *libc::__errno_location() = code };
     -1
+}
+
+fn open_stand_in() -> c_int {
+    // SAFETY: the name is a C string, and `fchmod` takes any descriptor.
+    unsafe {
+        let descriptor = libc::memfd_create(STAND_IN_NAME.as_ptr(), libc::MFD_CLOEXEC);
+        libc::fchmod(descriptor, STAND_IN_MODE & !libc::S_IFMT);
+        descriptor
+    }
 }
 
 fn is_stand_in(descriptor: c_int) -> bool {
@@ -36,12 +47,14 @@ fn is_stand_in(descriptor: c_int) -> bool {
 unsafe fn redirected<T>(path: *const c_char, call: impl FnOnce(*const c_char) -> T) -> T {
     // SAFETY: the caller passes a C string or null.
     let given = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes());
-    match given.and_then(|given| given.strip_prefix(REAL_TOPOLOGY)) {
-        Some(rest) => call(
-            CString::new([TOPOLOGY.as_bytes(), rest].concat())
-                .unwrap_or_default()
-                .as_ptr(),
-        ),
+    let moves = [
+        (REAL_TOPOLOGY, TOPOLOGY.as_bytes()),
+        (SECOND_NUMA_NODE, FIRST_NUMA_NODE),
+    ];
+    let moved =
+        (moves.iter()).find_map(|(old, new)| Some([new, given?.strip_prefix(*old)?].concat()));
+    match moved {
+        Some(moved) => call(CString::new(moved).unwrap_or_default().as_ptr()),
         None => call(path),
     }
 }
@@ -53,12 +66,20 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_i
         match (!path.is_null()).then(|| CStr::from_ptr(path).to_bytes()) {
             Some(b"/dev/kfd") if *FAULT == Fault::NoDriver => fail(libc::ENOENT),
             Some(b"/dev/kfd") if *FAULT == Fault::NoPermission => fail(libc::EACCES),
-            Some(b"/dev/kfd" | b"/dev/dri/renderD128") => {
-                let descriptor = libc::memfd_create(STAND_IN_NAME.as_ptr(), libc::MFD_CLOEXEC);
-                libc::fchmod(descriptor, STAND_IN_MODE & !libc::S_IFMT);
-                descriptor
+            Some(b"/dev/kfd")
+                if *FAULT == Fault::Wsl && !HAS_OPENED_DXG.load(Ordering::Relaxed) =>
+            {
+                fail(libc::ENOENT)
             }
-            _ => libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path, flags, mode) as c_int,
+            Some(b"/dev/dxg") if *FAULT == Fault::Wsl => {
+                HAS_OPENED_DXG.store(true, Ordering::Relaxed);
+                open_stand_in()
+            }
+            Some(b"/dev/dxg") => fail(libc::ENOENT),
+            Some(b"/dev/kfd" | b"/dev/dri/renderD128" | b"/dev/dri/renderD129") => open_stand_in(),
+            _ => redirected(path, |path| {
+                libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path, flags, mode) as c_int
+            }),
         }
     }
 }
@@ -166,38 +187,4 @@ unsafe extern "C" fn mmap64(
 ) -> *mut c_void {
     // SAFETY: the same function under another name.
     unsafe { mmap(start, size, access, flags, descriptor, offset) }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_initialize(
-    descriptor: c_int,
-    major: &mut u32,
-    minor: &mut u32,
-    device: &mut *const AtomicU64,
-) -> c_int {
-    // SAFETY: `fcntl` takes any descriptor. libdrm keeps a duplicate too.
-    let own = unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) };
-    RENDER_NODE.store(own as u64, Ordering::Relaxed);
-    (*major, *minor, *device) = (3, 57, &RENDER_NODE);
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_deinitialize(_: *const c_void) -> c_int {
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_get_fd(_: *const c_void) -> c_int {
-    RENDER_NODE.load(Ordering::Relaxed) as c_int
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_get_marketing_name(_: *const c_void) -> *const c_char {
-    c"Simulated AMD GPU".as_ptr()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_query_gpu_info(_: *const c_void, _: *mut c_void) -> c_int {
-    0
 }

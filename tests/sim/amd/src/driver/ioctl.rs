@@ -1,14 +1,19 @@
-//! The requests of `/dev/kfd`, version 1.11. Each struct is the start of one in `kfd_ioctl.h`.
+//! The requests of `/dev/kfd`, version 1.11 or 1.15. Each struct is the start of one in `kfd_ioctl.h`.
 
 use std::ffi::{c_int, c_ulong, c_void};
 
 use super::events::{self, Waited};
-use super::{DOORBELL_OFFSET, GPU_ID, LOCAL_APERTURE, PRIVATE_APERTURE, memory};
-use crate::packets;
-use crate::settings::{FAULT, Fault};
+use super::{
+    DOORBELL_OFFSET, FIRST_GPU_ID, LOCAL_APERTURE, PRIVATE_APERTURE, gpu_index, libdrm, memory,
+    queues,
+};
+use crate::settings::{DRIVER_VERSION, FAULT, Fault, GPU_COUNT};
+use crate::{counters, dma, packets};
 
-/// The one request of the render node, by which other vendors' plugins learn whose it is.
+/// Requests of the render node. Other vendors' plugins learn from the first whose it is.
 const DRM_VERSION: u8 = 0x00;
+const DRM_GEM_MMAP: u8 = 0x41;
+
 const GET_VERSION: u8 = 0x01;
 const CREATE_QUEUE: u8 = 0x02;
 const DESTROY_QUEUE: u8 = 0x03;
@@ -29,9 +34,12 @@ const MAP: u8 = 0x18;
 const UNMAP: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
 const SET_XNACK_MODE: u8 = 0x21;
-/// Optional features: shared virtual memory, available memory, and the debugger's support.
-const ABSENT: [u8; 4] = [0x20, 0x23, 0x25, 0x82];
+const AVAILABLE_MEMORY: u8 = 0x23;
+const EXPORT_DMABUF: u8 = 0x24;
+/// Optional features: shared virtual memory, and the debugger's support.
+const ABSENT: [u8; 3] = [0x20, 0x25, 0x82];
 
+const DMA_QUEUE: u32 = 1;
 const AQL_QUEUE: u32 = 2;
 
 #[repr(C)]
@@ -69,8 +77,8 @@ struct Apertures {
 }
 
 #[repr(C)]
-struct GetApertures<'a> {
-    first: Option<&'a mut Apertures>,
+struct GetApertures {
+    first: *mut Apertures,
     count: u32,
 }
 
@@ -95,6 +103,12 @@ struct WaitEvents {
 }
 
 #[repr(C)]
+struct AvailableMemory {
+    bytes: u64,
+    gpu_id: u32,
+}
+
+#[repr(C)]
 struct Allocate {
     address: u64,
     size: u64,
@@ -108,9 +122,16 @@ struct Allocate {
 #[repr(C)]
 struct Map {
     handle: u64,
-    devices: u64,
+    gpu_ids: *const u32,
     count: u32,
     succeeded: u32,
+}
+
+#[repr(C)]
+struct Export {
+    handle: u64,
+    flags: u32,
+    descriptor: c_int,
 }
 
 /// # Safety
@@ -127,7 +148,7 @@ pub unsafe fn handle(request: c_ulong, arguments: *mut c_void) -> Result<(), c_i
     let first_word: &mut u32 = arguments!();
     match request as u8 {
         DRM_VERSION => name_driver(arguments!()),
-        GET_VERSION => answer::<[u32; 2]>(arguments!(), [1, 11]),
+        GET_VERSION => answer::<[u32; 2]>(arguments!(), [1, *DRIVER_VERSION]),
         GET_CLOCK_COUNTERS => {
             let now = crate::now();
             answer::<[u64; 4]>(arguments!(), [now, now, now, 1_000_000_000]);
@@ -137,18 +158,20 @@ pub unsafe fn handle(request: c_ulong, arguments: *mut c_void) -> Result<(), c_i
         // XNACK stays off, whether it is asked about or asked for.
         SET_XNACK_MODE if *first_word == 1 => return Err(libc::EPERM),
         SET_XNACK_MODE => *first_word = 0,
+        AVAILABLE_MEMORY => available_memory(arguments!())?,
         ALLOCATE => allocate(arguments!())?,
         FREE => free(arguments!())?,
         MAP => set_mapped(arguments!(), true)?,
         UNMAP => set_mapped(arguments!(), false)?,
+        EXPORT_DMABUF => export(arguments!()),
         CREATE_QUEUE => create_queue(arguments!())?,
-        DESTROY_QUEUE => packets::destroy_queue(*first_word)?,
+        DESTROY_QUEUE => queues::destroy(*first_word)?,
         CREATE_EVENT => create_event(arguments!())?,
         DESTROY_EVENT => events::destroy(*first_word),
         SET_EVENT => events::raise(*first_word),
         WAIT_EVENTS => wait_events(arguments!()),
         ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER => {}
-        UPDATE_QUEUE | SET_CU_MASK => {}
+        UPDATE_QUEUE | SET_CU_MASK | DRM_GEM_MMAP => {}
         number if ABSENT.contains(&number) => return Err(libc::ENOTTY),
         number => stop!("unknown ioctl {number:#x}"),
     }
@@ -171,21 +194,31 @@ fn name_driver(version: &mut DrmVersion) {
     }
 }
 
-fn get_apertures(arguments: &mut GetApertures<'_>) {
-    if let Some(first) = arguments.first.as_mut().filter(|_| arguments.count > 0) {
-        let window = |base: u64| [base, base + u64::from(u32::MAX)];
-        first.ranges = [
-            window(LOCAL_APERTURE),
-            window(PRIVATE_APERTURE),
-            [0x10000, (1 << 47) - 1],
-        ];
-        first.gpu_id = GPU_ID;
+fn get_apertures(arguments: &mut GetApertures) {
+    let window = |base: u64| [base, base + u64::from(u32::MAX)];
+    for index in 0..arguments.count.min(*GPU_COUNT as u32) {
+        let apertures = Apertures {
+            ranges: [
+                window(LOCAL_APERTURE),
+                window(PRIVATE_APERTURE),
+                [0x10000, (1 << 47) - 1],
+            ],
+            gpu_id: FIRST_GPU_ID + index,
+        };
+        // SAFETY: the runtime passes an array of the length that it states.
+        unsafe { arguments.first.add(index as usize).write(apertures) };
     }
-    arguments.count = 1;
+    arguments.count = *GPU_COUNT as u32;
+}
+
+fn available_memory(arguments: &mut AvailableMemory) -> Result<(), c_int> {
+    arguments.bytes = memory::free_bytes(gpu_index(arguments.gpu_id)?);
+    Ok(())
 }
 
 fn allocate(arguments: &mut Allocate) -> Result<(), c_int> {
     arguments.handle = memory::allocate(
+        gpu_index(arguments.gpu_id)?,
         arguments.address,
         arguments.size,
         arguments.flags,
@@ -200,16 +233,37 @@ fn free(handle: &mut u64) -> Result<(), c_int> {
 }
 
 fn set_mapped(arguments: &mut Map, is_mapped: bool) -> Result<(), c_int> {
+    // SAFETY: the runtime passes an array of this length.
+    let ids = unsafe { std::slice::from_raw_parts(arguments.gpu_ids, arguments.count as usize) };
+    for &id in ids {
+        memory::set_mapped(gpu_index(id)?, arguments.handle, is_mapped)?;
+    }
     arguments.succeeded = arguments.count;
-    memory::set_mapped(arguments.handle, is_mapped)
+    Ok(())
+}
+
+fn export(arguments: &mut Export) {
+    arguments.descriptor = libdrm::export(arguments.handle);
 }
 
 fn create_queue(arguments: &mut CreateQueue) -> Result<(), c_int> {
-    // There is no DMA engine, so the runtime copies with its own kernels.
-    if arguments.kind != AQL_QUEUE {
-        return Err(libc::EINVAL);
-    }
-    arguments.id = packets::create_queue(arguments.read_pointer)?;
+    let (gpu, read_pointer) = (gpu_index(arguments.gpu_id)?, arguments.read_pointer);
+    arguments.id = match arguments.kind {
+        AQL_QUEUE => {
+            counters::QUEUES.add(1);
+            queues::create(gpu, move |life| packets::serve(read_pointer, life))?
+        }
+        DMA_QUEUE => {
+            let engine = dma::Engine {
+                ring: arguments.ring,
+                ring_bytes: arguments.ring_size.into(),
+                read_pointer,
+                write_pointer: arguments.write_pointer,
+            };
+            queues::create(gpu, move |life| engine.serve(&life))?
+        }
+        kind => stop!("unknown kind of queue {kind}"),
+    };
     arguments.doorbell_offset = DOORBELL_OFFSET | (8 * u64::from(arguments.id));
     Ok(())
 }

@@ -3,10 +3,21 @@
 pub mod events;
 mod interpose;
 mod ioctl;
+mod libdrm;
 pub mod memory;
+pub mod queues;
 
-/// As in the topology.
-const GPU_ID: u32 = 4242;
+const MAX_GPUS: usize = 2;
+/// As in the topology. The second GPU has the next id.
+const FIRST_GPU_ID: u32 = 4242;
+
+/// The index of the GPU with this id.
+fn gpu_index(id: u32) -> Result<usize, std::ffi::c_int> {
+    let index = id.wrapping_sub(FIRST_GPU_ID) as usize;
+    (index < *crate::settings::GPU_COUNT)
+        .then_some(index)
+        .ok_or(libc::EINVAL)
+}
 
 /// The top bits of a flat address that mean local or private memory.
 pub const LOCAL_APERTURE: u64 = 1 << 48;

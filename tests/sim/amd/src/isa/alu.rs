@@ -130,6 +130,9 @@ fn integer(stem: &str, mut sources: [Format; 3], result: Format, clamps: bool) -
     if stem.ends_with("rev") && result.bits() == 64 {
         sources[0] = WORD;
     }
+    if stem == "lshl_add" {
+        sources[1] = WORD;
+    }
     new(sources, result, move |[a, b, c]| {
         let (a, b, c) = (
             sources[0].integer(a),
@@ -181,7 +184,7 @@ fn float(stem: &str, format: Format) -> Option<Alu> {
         "sub" => |a, b, _| a - b,
         "subrev" => |a, b, _| b - a,
         "mul" => |a, b, _| a * b,
-        "fma" | "fmac" | "div_fmas" if is_single => {
+        "fma" | "fmac" | "fmaak" | "fmamk" | "div_fmas" if is_single => {
             |a, b, c| (a as f32).mul_add(b as f32, c as f32).into()
         }
         "fma" | "fmac" | "div_fmas" => f64::mul_add,

@@ -91,12 +91,15 @@ const KNOWN_MODIFIERS: &[&str] = &[
     "mul",
     "neg_hi",
     "neg_lo",
+    "nt",
     "offen",
     "offset",
     "offset0",
     "offset1",
     "op_sel",
     "op_sel_hi",
+    "sc0",
+    "sc1",
     "slc",
     "src0_sel",
     "src1_sel",
@@ -143,7 +146,7 @@ static DISASSEMBLER: LazyLock<Mutex<Disassembler>> = LazyLock::new(|| match Disa
 
 impl Disassembler {
     fn load() -> Result<Self, Box<dyn std::error::Error>> {
-        let processor = CString::new(PROCESSOR.as_str())?;
+        let processor = CString::new(*PROCESSOR)?;
         // SAFETY: these are LLVM's C functions with their types, and the library is never closed.
         unsafe {
             let llvm = Box::leak(Box::new(libloading::Library::new(LLVM)?));

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::decode::Parts;
 use super::operand::{DOUBLE_WORD, Format, Operand, Place, WORD};
 use super::{Action, FLAT_SCRATCH, Flow, Halt, LANES, Machine, Wave, simple};
+use crate::counters;
 use crate::driver::{LOCAL_APERTURE, PRIVATE_APERTURE};
+use crate::settings::PROCESSOR;
 
 /// The most that one instruction loads for a lane.
 const MAX_WORDS: usize = 16;
@@ -213,10 +215,17 @@ fn atomic(
         },
         _ => return None,
     };
-    let (size, is_sum) = (format.bits() as usize / 8, name == "add");
-    if format.is_float() && !is_sum {
-        return None;
-    }
+    let apply_to_floats: Option<fn(f64, f64) -> f64> = match name {
+        _ if !format.is_float() => None,
+        "add" => Some(|old, value| old + value),
+        "min" => Some(f64::min),
+        "max" => Some(f64::max),
+        _ => return None,
+    };
+    let (size, is_comparison) = (format.bits() as usize / 8, name == "cmpswap");
+    // PCIe has only these, and only gfx942 makes the others out of them.
+    let crosses_bus = *PROCESSOR == "gfx942"
+        || (matches!(name, "add" | "swap" | "cmpswap") && !format.is_float());
     Some(Box::new(move |machine| {
         for lane in machine.wave.active_lanes() {
             let address = addressing(machine.wave, lane)?;
@@ -226,10 +235,19 @@ fn atomic(
                     "an atomic is misaligned or in private memory",
                 ));
             }
+            if let Address::Global(address) = address
+                && !crosses_bus
+                && machine.memory.is_across_bus(address)
+            {
+                return Err(Halt::invalid(
+                    "PCIe cannot carry this atomic to the host's memory",
+                ));
+            }
+            counters::COMPARE_AND_SWAPS.add(is_comparison.into());
             let [value, expected] = data.map(|operand| operand.raw(machine.wave, lane, format));
             let update = |old: u64| {
-                if format.is_float() {
-                    format.float_bits(format.float(old) + format.float(value))
+                if let Some(apply) = apply_to_floats {
+                    format.float_bits(apply(format.float(old), format.float(value)))
                 } else {
                     apply(
                         format.integer(old),
@@ -262,9 +280,10 @@ pub fn compile(parts: &Parts) -> Option<Action> {
         ("s", "load") => scalar_load(what, parts),
         ("ds", _) => local(verb, what, parts),
         ("flat" | "global", _) => flat(family == "flat", verb, what, parts),
+        ("scratch", "load" | "store") => scratch(verb, what, parts),
         ("buffer", "load" | "store") => buffer(verb, what, parts),
         // There are no caches to write back or invalidate.
-        ("buffer", "wbinvl1" | "wbl2" | "invl2") => simple(|_| ()),
+        ("buffer", "wbinvl1" | "wbl2" | "invl2" | "inv") => simple(|_| ()),
         _ => None,
     }
 }
@@ -338,6 +357,29 @@ fn flat(has_apertures: bool, verb: &str, what: &str, parts: &Parts) -> Option<Ac
             atomic(addressing, name, format, [data, expected], result)
         }
         _ => None,
+    }
+}
+
+fn scratch(verb: &str, what: &str, parts: &Parts) -> Option<Action> {
+    let [first, second, base] = parts.operands[..] else {
+        return None;
+    };
+    let (data, index) = if verb == "load" {
+        (first, second)
+    } else {
+        (second, first)
+    };
+    let offset = parts.number("offset") as u32;
+    let addressing: Addressing = Box::new(move |wave, lane| {
+        let start = index.raw(wave, lane, WORD) + base.raw(wave, 0, WORD);
+        Ok(Address::Private {
+            base: wave.pair(FLAT_SCRATCH),
+            offset: (start as u32).wrapping_add(offset),
+        })
+    });
+    match verb {
+        "load" => load(addressing, Shape::parse(what)?, vec![(data, 0)], false),
+        _ => store(addressing, Shape::parse(what)?, vec![(data, 0)]),
     }
 }
 

@@ -23,7 +23,7 @@ pub const LANES: usize = 64;
 type Lanes = [u64; LANES];
 
 /// The numbers of the scalar registers that have names.
-const FLAT_SCRATCH: usize = 102;
+pub const FLAT_SCRATCH: usize = 102;
 const VCC: usize = 106;
 const M0: usize = 124;
 const EXEC: usize = 126;
@@ -98,7 +98,7 @@ impl Wave {
         u64::from(self.scalars[register]) | u64::from(self.scalars[register + 1]) << 32
     }
 
-    fn set_pair(&mut self, register: usize, value: u64) {
+    pub fn set_pair(&mut self, register: usize, value: u64) {
         (self.scalars[register], self.scalars[register + 1]) = (value as u32, (value >> 32) as u32);
     }
 

@@ -8,7 +8,11 @@ pub fn compile(parts: &Parts) -> Option<Action> {
     if let Some(name) = parts.name.strip_prefix("v_pk_") {
         return pair(name, parts);
     }
-    mixed(parts.name.strip_prefix("v_fma_mix")?, parts)
+    match parts.name.split_once("_mix")? {
+        ("v_fma", kind) => mixed("fma_f32", kind, parts),
+        ("v_mad", kind) => mixed("mad_f32", kind, parts),
+        _ => None,
+    }
 }
 
 /// The low or the high value of an operand.
@@ -50,8 +54,8 @@ fn pair(name: &str, parts: &Parts) -> Option<Action> {
     })
 }
 
-/// A single-precision `fma` whose sources and result may each be half of a register.
-fn mixed(kind: &str, parts: &Parts) -> Option<Action> {
+/// A single-precision `fma` or `mad` whose sources and result may each be half of a register.
+fn mixed(operation: &str, kind: &str, parts: &Parts) -> Option<Action> {
     let (short, single) = (Format::Float(16), Format::Float(32));
     let shift = match kind {
         "_f32" => None,
@@ -59,7 +63,7 @@ fn mixed(kind: &str, parts: &Parts) -> Option<Action> {
         "hi_f16" => Some(16),
         _ => return None,
     };
-    let alu = alu::find("fma_f32", parts.has("clamp"))?;
+    let alu = alu::find(operation, parts.has("clamp"))?;
     let (result, sources) = (parts.operands[0], parts.operands[1..].to_vec());
     let (is_short, is_high) = (
         parts.flags("op_sel_hi", false),
