@@ -1,7 +1,7 @@
 # The simulated GPUs, and the tests that run on them.
 
 SIM_BIN := $(TEST_BIN)/sim
-AMD_TOPOLOGIES := $(addprefix target/sim/,gfx906 gfx90a gfx1030 gfx1100 gfx1201)
+AMD_TOPOLOGIES := $(addprefix target/sim/,gfx902 gfx906 gfx906-pair gfx90a gfx90a-pair gfx90c gfx942 gfx1030 gfx1100 gfx1151 gfx1201)
 CLANG_AMDGPU := -fopenmp --offload-arch=gfx90a -nogpulib -lomptarget.devicertl
 
 SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_returns media_ops clbench)
@@ -34,6 +34,8 @@ test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
 	tests/sim/amd/run slow
 	tests/sim/intel/run slow products
 	tests/sim/nvidia/run slow
+
+include tests/sim/amd/amd.mk
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@

@@ -19,7 +19,7 @@ pub(crate) enum Format {
     Cubin(u32),
     NvptxBitcode,
     AmdBitcode,
-    /// With its processor, such as `gfx90a`.
+    /// With its processor, such as `gfx90a` or `gfx10-3-generic`.
     AmdCodeObject(String),
     /// With its `e_machine`. Only a plugin can know it.
     OtherElf(u16),
@@ -50,10 +50,7 @@ impl Format {
                 let is_v2 = header.e_ident.abi_version >= CUBIN_ABI_V2;
                 Self::Cubin(if is_v2 { second } else { first }.into())
             }
-            EM_AMDGPU => {
-                let target = identifiers(bytes, "--gfx").into_iter().next();
-                Self::AmdCodeObject(target.unwrap_or_default().trim_start_matches('-').into())
-            }
+            EM_AMDGPU => Self::AmdCodeObject(amd_processor(bytes).unwrap_or_default()),
             machine => Self::OtherElf(machine),
         }
     }
@@ -80,7 +77,11 @@ impl Format {
                 Self::Cubin(built_for) => (architecture.strip_prefix("sm_"))
                     .and_then(|number| number.parse::<u32>().ok())
                     .is_some_and(|own| own / 10 == built_for / 10 && own >= *built_for),
-                Self::AmdCodeObject(processor) => processor == architecture,
+                Self::AmdCodeObject(processor) => {
+                    let mut features = device.features.split(',');
+                    processor == architecture
+                        || features.any(|each| each.strip_prefix("generic=") == Some(processor))
+                }
                 Self::OtherElf(machine) => {
                     *machine != 0 && u32::from(*machine) == native.elf_machine
                 }
@@ -135,6 +136,14 @@ impl fmt::Display for Format {
             Self::Unknown => out.write_str("neither ELF nor bitcode"),
         }
     }
+}
+
+/// From the target id in a code object's metadata.
+fn amd_processor(bytes: &[u8]) -> Option<String> {
+    let start = memmem::find(bytes, b"--gfx")? + "--".len();
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'-';
+    let name = bytes[start..].iter().take_while(is_part);
+    Some(name.map(|byte| char::from(*byte)).collect())
 }
 
 /// Every distinct name in `bytes` that starts with `prefix`. This reads string tables and PTX alike.

@@ -47,8 +47,13 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     fault(format_args!("is truncated or damaged: {cause}"))
 }
 
-/// Returns each kernel's metadata by the symbol of its descriptor, if the object suits `target_id`.
-pub(crate) fn validate(bytes: &[u8], target_id: &str) -> Result<HashMap<String, KernelMetadata>> {
+/// Returns each kernel's metadata by the symbol of its descriptor, if the object suits `target_id`
+/// or the GPU's `generic` processor.
+pub(crate) fn validate(
+    bytes: &[u8],
+    target_id: &str,
+    generic: Option<&str>,
+) -> Result<HashMap<String, KernelMetadata>> {
     let header = Header::parse(bytes).map_err(damaged)?;
     if header.e_machine(LE) != EM_AMDGPU {
         return Err(fault("is not for an AMD GPU"));
@@ -108,12 +113,17 @@ pub(crate) fn validate(bytes: &[u8], target_id: &str) -> Result<HashMap<String, 
         {
             let note = note.map_err(damaged)?;
             if note.name() == b"AMDGPU" && note.n_type(LE) == METADATA_NOTE {
-                read_metadata(note.desc(), target_id, &mut kernels)?;
+                read_metadata(note.desc(), target_id, generic, &mut kernels)?;
             }
         }
     }
     check_symbols(&sections, bytes)?;
     Ok(kernels)
+}
+
+pub(crate) fn is_version_6_or_later(bytes: &[u8]) -> bool {
+    const VERSION_6: u8 = 4;
+    Header::parse(bytes).is_ok_and(|header| header.e_ident.abi_version >= VERSION_6)
 }
 
 fn check_symbols(sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()> {
@@ -147,13 +157,14 @@ fn require_definition(symbols: &SymbolTable<'_, Header>, symbol: &Sym64<LE>) -> 
 fn read_metadata(
     mut note: &[u8],
     target_id: &str,
+    generic: Option<&str>,
     kernels: &mut HashMap<String, KernelMetadata>,
 ) -> Result<()> {
     let root = rmpv::decode::read_value_with_max_depth(&mut note, 32).map_err(damaged)?;
     if let Some((_, wanted)) = root["amdhsa.target"]
         .as_str()
         .and_then(|target| target.split_once("--"))
-        && !suits(wanted, target_id)
+        && !suits(wanted, target_id, generic)
     {
         return Err(fault(format_args!(
             "is for {wanted}, but the GPU is {target_id}"
@@ -168,10 +179,11 @@ fn read_metadata(
     Ok(())
 }
 
-/// The processors are equal, and each setting that the object states is the GPU's.
-fn suits(object: &str, gpu: &str) -> bool {
+/// The object's processor is one of the GPU's two, and each setting that the object states is the GPU's.
+fn suits(object: &str, gpu: &str, generic: Option<&str>) -> bool {
     let (mut object, mut gpu) = (object.split(':'), gpu.split(':'));
-    object.next() == gpu.next() && object.all(|setting| gpu.clone().any(|actual| actual == setting))
+    [gpu.next(), generic].contains(&object.next())
+        && object.all(|setting| gpu.clone().any(|actual| actual == setting))
 }
 
 fn read_kernel(kernel: &Value) -> Result<KernelMetadata> {

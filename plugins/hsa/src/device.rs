@@ -10,6 +10,8 @@ use hsa_sys::hsa_agent_t;
 
 use crate::context::Context;
 use crate::image::{Kernel, Module};
+use crate::memory::peers::Peers;
+use crate::memory::{mirror, pinning};
 use crate::queue::HsaQueue;
 use crate::ring::Rings;
 use crate::transfer::Staging;
@@ -18,16 +20,18 @@ pub(crate) struct HsaDevice {
     pub(crate) context: &'static Context,
     pub(crate) rings: Rings,
     pub(crate) staging: Staging,
-    all_gpus: &'static [hsa_agent_t],
+    pub(crate) peers: Peers,
+    all_gpus: Vec<hsa_agent_t>,
 }
 
 impl HsaDevice {
-    pub(crate) fn new(context: &'static Context, all_gpus: &'static [hsa_agent_t]) -> Self {
+    pub(crate) fn new(context: &'static Context, all_gpus: Vec<hsa_agent_t>) -> Self {
         let staging = Staging::new(context);
         Self {
             context,
             rings: Rings::default(),
             staging,
+            peers: Peers::default(),
             all_gpus,
         }
     }
@@ -39,15 +43,12 @@ impl Device for HsaDevice {
     type Queue = Submitter<HsaQueue>;
 
     fn allocate(&self, kind: GantryMemoryKind, size: u64) -> Result<u64> {
-        match kind {
-            GANTRY_MEMORY_SHARED => self.context.memory.allocate_shared(size),
-            _ => self.context.memory.allocate_on_device(size),
-        }
+        self.context.memory.allocate(kind, size)
     }
 
-    unsafe fn free(&self, _kind: GantryMemoryKind, _size: u64, address: u64) -> Result<()> {
+    unsafe fn free(&self, kind: GantryMemoryKind, size: u64, address: u64) -> Result<()> {
         // SAFETY: the host's promise.
-        unsafe { self.context.memory.free(address) }
+        unsafe { self.context.memory.free(kind, size, address) }
     }
 
     fn load_image(&self, image: &Image<'_>) -> Result<Module> {
@@ -73,18 +74,28 @@ impl Device for HsaDevice {
     }
 }
 
-/// Lets several GPUs use one shared allocation. Copies are staged whether memory is pinned or not.
 impl Memory for HsaDevice {
     unsafe fn pin(&self, range: Range<u64>, for_kernels: bool) -> Result<()> {
-        if !for_kernels {
-            return Err(Error::failed("the plugin pins no memory for copies"));
+        let context = self.context;
+        if mirror::overlaps(&range) {
+            Err(Error::failed("these addresses are also a GPU's"))
+        } else if for_kernels {
+            // This lets several GPUs use one shared allocation. The runtime refuses other memory.
+            context.driver.allow_access(&self.all_gpus, range.start)
+        } else if context.gpu.pools.is_device_on_host {
+            Err(Error::failed("the host copies to this GPU's memory itself"))
+        } else {
+            // SAFETY: the host's promise.
+            unsafe { pinning::pin(context.driver, range) }
         }
-        // The runtime refuses memory that it has not allocated itself.
-        self.context.memory.allow_access(self.all_gpus, range.start)
     }
 
-    /// Access ends when the allocation is freed.
-    fn unpin(&self, _range: Range<u64>, _done: Option<Unpinned>) -> Result<()> {
-        Ok(())
+    /// Access for kernels ends when the allocation is freed.
+    fn unpin(&self, range: Range<u64>, _done: Option<Unpinned>) -> Result<()> {
+        pinning::unpin(self.context.driver, range)
+    }
+
+    fn connect(&self, peer: &Self) -> Result<()> {
+        self.peers.connect(self.context.gpu, peer.context.gpu)
     }
 }

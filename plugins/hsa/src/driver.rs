@@ -1,37 +1,84 @@
 //! Opening the HSA runtime, and the shapes that its calls share.
 
-use std::ffi::{CStr, c_void};
-use std::io::ErrorKind;
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use gantry_sdk::{Error, Result};
+use gantry_sdk::abi::GANTRY_LOG_WARNING;
+use gantry_sdk::{Error, Result, host};
 use hsa_sys::*;
 
-const LIBRARY: &str = "libhsa-runtime64.so.1";
-const KERNEL_DRIVER: &str = "/dev/kfd";
+use crate::kernel_driver::KernelDriver;
+use crate::library;
 
 pub(crate) struct Driver {
     pub(crate) hsa: Hsa,
+    kernel_driver: KernelDriver,
+    path: PathBuf,
+    /// Why each better candidate could not be loaded.
+    passed_over: Vec<String>,
 }
 
 /// The callback of the runtime's iterating calls.
 pub(crate) type Visitor<T> = Option<unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t>;
 
 impl Driver {
-    pub(crate) fn load() -> Result<Self> {
-        check_kernel_driver()?;
-        // SAFETY: the library of this name has the interface of the headers.
-        let hsa = unsafe { Hsa::new(LIBRARY) }.map_err(|error| {
+    /// The library stays loaded even after a failure, since it may have started threads.
+    pub(crate) fn load() -> Result<&'static Self> {
+        let kernel_driver = KernelDriver::find()?;
+        let mut passed_over = Vec::new();
+        let hsa = open_library(&mut passed_over).ok_or_else(|| {
+            let causes = passed_over.join(", and ");
+            let advice = kernel_driver.advice();
             Error::failed(format!(
-                "AMD's HSA runtime ({LIBRARY}) cannot be loaded: {error}"
+                "AMD's HSA runtime cannot be loaded: {causes}; {advice}"
             ))
         })?;
-        let driver = Self { hsa };
+        let driver = Box::leak(Box::new(Self {
+            path: path_of(&hsa),
+            hsa,
+            kernel_driver,
+            passed_over,
+        }));
+        for cause in &driver.passed_over {
+            host::log(
+                GANTRY_LOG_WARNING,
+                format_args!("passing over a runtime: {cause}"),
+            );
+        }
         // SAFETY: it takes no arguments.
-        let started = driver.call(|hsa| unsafe { hsa.hsa_init() });
-        // The runtime says "out of resources" whatever went wrong.
-        started
-            .map_err(|error| Error::failed(format!("AMD's HSA runtime cannot start: {error}")))?;
-        Ok(driver)
+        match unsafe { driver.hsa.hsa_init() } {
+            HSA_STATUS_SUCCESS => Ok(driver),
+            // The runtime says "out of resources" whatever went wrong.
+            status => Err(driver.refusal(format_args!("cannot start (status {status:#x})"))),
+        }
+    }
+
+    /// The runtime's version and its file. One that has not started tells no version.
+    pub(crate) fn description(&self) -> String {
+        let mut build: *const c_char = std::ptr::null();
+        // SAFETY: the output is a valid place, and gets a static string or stays null.
+        let build = unsafe {
+            let place = (&raw mut build).cast();
+            self.hsa
+                .hsa_system_get_info(HSA_AMD_SYSTEM_INFO_BUILD_VERSION, place);
+            (!build.is_null()).then(|| CStr::from_ptr(build).to_string_lossy())
+        };
+        let path = self.path.display();
+        build.map_or(format!("ROCr at {path}"), |build| {
+            let version = build.trim_matches('"').split("-local-build").next();
+            format!("ROCr {} at {path}", version.unwrap_or_default())
+        })
+    }
+
+    /// Why there is no device, and what to do about it.
+    pub(crate) fn refusal(&self, what: impl Display) -> Error {
+        let advice = self.kernel_driver.advice();
+        let others = (self.passed_over.iter())
+            .map(|cause| format!("another runtime cannot be loaded: {cause}; "));
+        let others: String = others.collect();
+        Error::failed(format!("{} {what}; {others}{advice}", self.description()))
     }
 
     pub(crate) fn call(&self, call: impl FnOnce(&Hsa) -> hsa_status_t) -> Result<()> {
@@ -77,32 +124,65 @@ impl Driver {
         self.get(|hsa, items: *mut Vec<T>| call(hsa, Some(push::<T>), items.cast()))
     }
 
+    /// Lets these GPUs and the owner, and no others, reach the allocation that starts at `address`.
+    pub(crate) fn allow_access(&self, gpus: &[hsa_agent_t], address: u64) -> Result<()> {
+        let (count, no_flags) = (gpus.len() as u32, std::ptr::null());
+        // SAFETY: the list has that many agents. The runtime looks the address up, and does not follow it.
+        self.call(|hsa| unsafe {
+            hsa.hsa_amd_agents_allow_access(count, gpus.as_ptr(), no_flags, address as _)
+        })
+    }
+
+    pub(crate) fn pointer_info(&self, address: u64) -> Result<hsa_amd_pointer_info_t> {
+        let mut info = hsa_amd_pointer_info_t {
+            size: size_of::<hsa_amd_pointer_info_t>() as u32,
+            ..Default::default()
+        };
+        let (no_count, no_agents) = (std::ptr::null_mut(), std::ptr::null_mut());
+        // SAFETY: the output states its size. The runtime looks the address up, and does not follow it.
+        self.call(|hsa| unsafe {
+            hsa.hsa_amd_pointer_info(address as _, &mut info, None, no_count, no_agents)
+        })?;
+        Ok(info)
+    }
+
     pub(crate) fn explain(&self, status: hsa_status_t) -> String {
         let mut text = std::ptr::null();
         // SAFETY: the output is a valid place, and gets a static string or stays null.
         unsafe {
             self.hsa.hsa_status_string(status, &mut text);
-            match text.is_null() {
-                true => format!("HSA status {status:#x}"),
-                false => CStr::from_ptr(text).to_string_lossy().into_owned(),
+            if text.is_null() {
+                format!("HSA status {status:#x}")
+            } else {
+                CStr::from_ptr(text).to_string_lossy().into_owned()
             }
         }
     }
 }
 
-/// Looking first names the cause, and spares other machines the loading of the runtime.
-fn check_kernel_driver() -> Result<()> {
-    let opened = std::fs::File::options()
-        .read(true)
-        .write(true)
-        .open(KERNEL_DRIVER);
-    opened.map(drop).map_err(|error| {
-        Error::failed(match error.kind() {
-            ErrorKind::NotFound => format!("there is no {KERNEL_DRIVER}: no AMD GPU, or no amdgpu driver"),
-            ErrorKind::PermissionDenied => {
-                format!("no permission to open {KERNEL_DRIVER}: join the group that owns it, usually render")
-            }
-            _ => format!("cannot open {KERNEL_DRIVER}: {error}"),
-        })
-    })
+/// Adds a cause for each file that fails.
+fn open_library(causes: &mut Vec<String>) -> Option<Hsa> {
+    for candidate in library::candidates() {
+        // SAFETY: the library of this name has the interface of the headers.
+        match unsafe { Hsa::new(candidate) } {
+            Ok(hsa) => return Some(hsa),
+            Err(error) => causes.push(error.to_string()),
+        }
+        causes.dedup();
+    }
+    None
+}
+
+/// With its links resolved, since the file's own name holds the version.
+fn path_of(hsa: &Hsa) -> PathBuf {
+    // SAFETY: all zeros is a valid `Dl_info`. Its name stays null, or is a C string.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(hsa.hsa_init as *const c_void, &mut info);
+        (!info.dli_fname.is_null()).then(|| CStr::from_ptr(info.dli_fname))
+    };
+    let path = name.map_or(Path::new(library::SONAME), |name| {
+        Path::new(OsStr::from_bytes(name.to_bytes()))
+    });
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

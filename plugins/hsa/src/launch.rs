@@ -6,23 +6,26 @@ use gantry_sdk::{Error, Launch, Result};
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 use crate::context::Context;
-use crate::image::Kernel;
+use crate::image::Entry;
 use crate::memory::ArgumentBlock;
+
+/// From gfx12 on, a group's second and third index share one register.
+const MOST_ROWS: u32 = u16::MAX as u32;
 
 /// One packet for each piece of the grid, still without its header and its signal.
 pub(crate) fn prepare(
     context: &'static Context,
-    kernel: &Kernel,
+    entry: &Entry,
     launch: &Launch<'_>,
 ) -> Result<(Vec<Packet>, Vec<ArgumentBlock>)> {
-    let local_bytes = kernel.local_bytes + launch.dynamic_local_bytes;
+    let local_bytes = entry.local_bytes + launch.dynamic_local_bytes;
     let local_bytes = u32::try_from(local_bytes)
         .map_err(|_| Error::failed("the launch needs too much local memory"))?;
     // A packet counts work-items in 32 bits.
-    let most_groups = launch.grid.local_size.map(|size| u32::MAX / size);
+    let most_groups = [u32::MAX / launch.grid.local_size[0], MOST_ROWS, MOST_ROWS];
     let (mut packets, mut blocks) = (Vec::new(), Vec::new());
     for piece in pieces(launch.grid, most_groups) {
-        let block = arguments(context, kernel, launch, piece)?;
+        let block = arguments(context, entry, launch, piece)?;
         let [x, y, z] = piece;
         packets.push(Packet {
             setup: launch.grid.dimensions as u16,
@@ -32,9 +35,9 @@ pub(crate) fn prepare(
             grid_size_x: x.groups * x.group_size,
             grid_size_y: y.groups * y.group_size,
             grid_size_z: z.groups * z.group_size,
-            private_segment_size: kernel.private_bytes,
+            private_segment_size: entry.private_bytes,
             group_segment_size: local_bytes,
-            kernel_object: kernel.object,
+            kernel_object: entry.object,
             kernarg_address: block.address as _,
             ..Packet::default()
         });
@@ -45,11 +48,11 @@ pub(crate) fn prepare(
 
 fn arguments(
     context: &'static Context,
-    kernel: &Kernel,
+    entry: &Entry,
     launch: &Launch<'_>,
     piece: [Span; 3],
 ) -> Result<ArgumentBlock> {
-    let start = if kernel.is_foreign {
+    let start = if entry.is_foreign {
         0
     } else {
         size_of::<GantryGrid>()
@@ -57,9 +60,9 @@ fn arguments(
     let end = start + launch.arguments.len();
     let mut block = context
         .memory
-        .argument_block(end.max(kernel.metadata.argument_bytes))?;
+        .argument_block(end.max(entry.metadata.argument_bytes))?;
     let bytes = block.bytes();
-    if !kernel.is_foreign {
+    if !entry.is_foreign {
         let grid = GantryGrid {
             first_group: piece.map(|span| span.first_group),
             ..*launch.grid
@@ -73,7 +76,7 @@ fn arguments(
         };
     }
     bytes[start..end].copy_from_slice(launch.arguments);
-    for hidden in &kernel.metadata.hidden {
+    for hidden in &entry.metadata.hidden {
         let value = hidden_value(&hidden.kind, launch, piece).to_le_bytes();
         bytes[hidden.offset..][..hidden.size].copy_from_slice(&value[..hidden.size]);
     }

@@ -1,11 +1,14 @@
-//! AMD GPUs, through the HSA runtime. It needs `libhsa-runtime64.so.1` and `/dev/kfd`.
+//! AMD GPUs, through the HSA runtime. It needs `libhsa-runtime64.so.1`, and `/dev/kfd` or WSL.
 
 mod code_object;
 mod context;
 mod device;
 mod driver;
+mod faults;
 mod image;
+mod kernel_driver;
 mod launch;
+mod library;
 mod memory;
 mod probe;
 mod progress;
@@ -20,12 +23,18 @@ use gantry_sdk::{DeviceInfo, Plugin, Result};
 
 use device::HsaDevice;
 use driver::Driver;
-use probe::Agents;
+use probe::Gpu;
 
 /// The runtime is never shut down: that would free everything under threads that still run.
 struct HsaPlugin {
-    driver: Driver,
-    agents: Agents,
+    driver: &'static Driver,
+    gpus: Vec<Result<Gpu>>,
+}
+
+impl HsaPlugin {
+    fn gpu(&self, index: u32) -> Result<&Gpu> {
+        self.gpus[index as usize].as_ref().map_err(Clone::clone)
+    }
 }
 
 impl Plugin for HsaPlugin {
@@ -33,30 +42,35 @@ impl Plugin for HsaPlugin {
 
     fn init() -> Result<Self> {
         let driver = Driver::load()?;
-        let agents = Agents::find(&driver)?;
-        context::watch_for_faults(&driver)?;
-        Ok(Self { driver, agents })
+        let gpus = probe::find_gpus(driver)?;
+        faults::install_handler(driver)?;
+        Ok(Self { driver, gpus })
     }
 
     fn device_count(&self) -> u32 {
-        self.agents.gpus.len() as u32
+        self.gpus.len() as u32
     }
 
     fn describe(&self, index: u32) -> Result<DeviceInfo> {
-        probe::describe(&self.driver, self.agents.gpus[index as usize])
+        self.gpu(index)?.describe(self.driver)
     }
 
-    fn extensions(&self, _index: u32) -> Vec<Extension<HsaDevice>> {
+    fn extensions(&self, index: u32) -> Vec<Extension<HsaDevice>> {
         let mut language = Language::default();
         language.extensions.push("cl_amd_media_ops".into());
         language.built_ins = include_str!("media_ops.cl").into();
-        vec![Extension::memory(), Extension::language(language)]
+        let memory = if (self.gpu(index)).is_ok_and(|gpu| gpu.virtual_memory.is_some()) {
+            Extension::memory_with_mirroring()
+        } else {
+            Extension::memory()
+        };
+        vec![memory, Extension::language(language)]
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {
-        let (gpu, cpu) = (self.agents.gpus[index as usize], self.agents.cpu);
-        let context = context::Context::start(&self.driver, gpu, cpu, loss)?;
-        Ok(HsaDevice::new(context, &self.agents.gpus))
+        let context = context::Context::start(self.driver, self.gpu(index)?, loss)?;
+        let all_gpus = self.gpus.iter().flatten().map(|gpu| gpu.agent);
+        Ok(HsaDevice::new(context, all_gpus.collect()))
     }
 }
 

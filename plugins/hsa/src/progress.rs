@@ -8,6 +8,7 @@ use hsa_sys::*;
 
 use crate::context::Context;
 use crate::memory::ArgumentBlock;
+use crate::ring::SharedRing;
 use crate::signal::Signal;
 
 /// How an operation runs, which says where its times are found.
@@ -15,7 +16,9 @@ use crate::signal::Signal;
 pub(crate) enum Engine {
     Dispatch,
     Barrier,
-    Copy,
+    DeviceCopy,
+    /// Between the device and pinned memory.
+    PinnedCopy,
     /// It ran inside its hook, between these times.
     Host(u64, u64),
 }
@@ -27,6 +30,31 @@ pub(crate) struct Operation {
     pub(crate) signals: Vec<Arc<Signal>>,
     pub(crate) dependencies: Vec<Arc<Signal>>,
     pub(crate) _arguments: Vec<ArgumentBlock>,
+    /// Where its packets are. Holding it also marks the ring as busy.
+    pub(crate) ring: Option<SharedRing>,
+    /// It is, or comes after, a kernel that may run until the host or another kernel has acted.
+    pub(crate) may_wait: bool,
+}
+
+impl Operation {
+    pub(crate) fn new(engine: Engine, signals: Vec<Arc<Signal>>) -> Self {
+        Self {
+            engine,
+            signals,
+            dependencies: Vec::new(),
+            _arguments: Vec::new(),
+            ring: None,
+            may_wait: false,
+        }
+    }
+}
+
+/// The end of an unfinished [`Operation`].
+pub(crate) struct Completion {
+    pub(crate) engine: Engine,
+    pub(crate) signal: Arc<Signal>,
+    pub(crate) ring: Option<SharedRing>,
+    pub(crate) may_wait: bool,
 }
 
 pub(crate) struct Progress {
@@ -67,14 +95,24 @@ impl Progress {
         self.completed
     }
 
-    /// The last signal among the first `count` operations, and what will drop it, if one is pending.
-    pub(crate) fn signal_for(&self, count: u64) -> Option<(Arc<Signal>, Engine)> {
+    pub(crate) fn added(&self) -> u64 {
+        self.completed + self.pending.len() as u64
+    }
+
+    /// The last of the first `count` operations that is pending, if one is.
+    pub(crate) fn completion_of(&self, count: u64) -> Option<Completion> {
         let wanted = count
             .saturating_sub(self.completed)
             .min(self.pending.len() as u64);
         let mut latest_first = self.pending.range(..wanted as usize).rev();
-        latest_first
-            .find_map(|operation| Some((Arc::clone(operation.signals.last()?), operation.engine)))
+        latest_first.find_map(|operation| {
+            Some(Completion {
+                engine: operation.engine,
+                signal: Arc::clone(operation.signals.last()?),
+                ring: operation.ring.clone(),
+                may_wait: operation.may_wait,
+            })
+        })
     }
 
     pub(crate) fn times(&mut self, operation: u64) -> Result<(u64, u64)> {
@@ -96,12 +134,12 @@ fn measure(context: &Context, operation: &Operation) -> Option<(u64, u64)> {
         Engine::Dispatch => {
             // SAFETY: the output is a valid place, and the signal has completed.
             let time = driver.get(|hsa, time| unsafe {
-                hsa.hsa_amd_profiling_get_dispatch_time(context.gpu, signal.handle, time)
+                hsa.hsa_amd_profiling_get_dispatch_time(context.gpu.agent, signal.handle, time)
             });
             time.ok()
                 .map(|time: hsa_amd_profiling_dispatch_time_t| (time.start, time.end))
         }
-        Engine::Copy => {
+        Engine::DeviceCopy | Engine::PinnedCopy => {
             // SAFETY: the output is a valid place, and the signal has completed.
             let time = driver.get(|hsa, time| unsafe {
                 hsa.hsa_amd_profiling_get_async_copy_time(signal.handle, time)

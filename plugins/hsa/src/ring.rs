@@ -1,5 +1,6 @@
 //! A hardware queue: the ring of AQL packets that the GPU reads.
 
+use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
@@ -9,6 +10,7 @@ use gantry_sdk::{Result, lock};
 use hsa_sys::*;
 
 use crate::context::Context;
+use crate::memory::scratch;
 use crate::probe::agent_number;
 use crate::signal::Signal;
 
@@ -18,44 +20,62 @@ const OPERATION_PACKETS: u64 = 9;
 const PACKET_WORDS: usize = 16;
 const FULL_RING_PAUSE: Duration = Duration::from_micros(100);
 
-/// A GPU runs only a few rings at once, and each has scratch memory of its own.
-const MOST_RINGS: usize = 8;
+/// A GPU runs only a few rings at once, and each has scratch memory of its own. AMD's OpenCL and
+/// HIP use as many.
+const MOST_RINGS: usize = 4;
+/// A kernel that waits holds up all that follows in its ring, so such kernels have further ones.
+const MOST_WAITING_RINGS: usize = 12;
 
 pub(crate) type SharedRing = Arc<Mutex<Ring>>;
 
-/// A device's rings, which last as long as it does: the untimed ones, then the timed ones.
+/// A device's rings, which last as long as it does: the ordinary ones, then those for work that waits.
 #[derive(Default)]
-pub(crate) struct Rings([Mutex<Vec<SharedRing>>; 2]);
+pub(crate) struct Rings(Mutex<[Vec<SharedRing>; 2]>);
 
 impl Rings {
-    /// A ring of its own while there are few, and otherwise the one with the fewest users.
-    /// Sharing cannot deadlock, because a packet waits only for work that was submitted before it.
-    pub(crate) fn take(&self, context: &'static Context, is_timed: bool) -> Result<SharedRing> {
-        let mut rings = lock(&self.0[usize::from(is_timed)]);
+    /// An idle ring while there are few, and otherwise the one with the fewest unfinished operations.
+    /// A barrier cannot deadlock a ring, since it waits only for work that was submitted before it.
+    pub(crate) fn take(&self, context: &'static Context, may_wait: bool) -> Result<SharedRing> {
+        let mut all = lock(&self.0);
+        let rings = &mut all[usize::from(may_wait)];
+        let most = if may_wait {
+            MOST_WAITING_RINGS
+        } else {
+            MOST_RINGS
+        };
         let has_idle = rings.iter().any(|ring| Arc::strong_count(ring) == 1);
-        if !has_idle && rings.len() < MOST_RINGS {
-            match Ring::new(context, is_timed) {
+        let mut failure = None;
+        if !has_idle && rings.len() < most {
+            match Ring::new(context) {
                 Ok(ring) => rings.push(Arc::new(Mutex::new(ring))),
-                Err(error) if rings.is_empty() => return Err(error),
-                Err(_) => {}
+                Err(error) => failure = Some(error),
             }
         }
-        let least_used = rings.iter().min_by_key(|ring| Arc::strong_count(ring));
-        Ok(Arc::clone(least_used.expect("there is at least one ring")))
+        let least_used = |may_wait: bool| {
+            (all[usize::from(may_wait)].iter()).min_by_key(|ring| Arc::strong_count(ring))
+        };
+        let ring = least_used(may_wait).or_else(|| least_used(!may_wait));
+        ring.cloned()
+            .ok_or_else(|| failure.expect("a first ring was tried"))
     }
 }
 
 pub(crate) struct Ring {
     context: &'static Context,
     queue: *mut hsa_queue_t,
+    pub(crate) scratch: scratch::Kept,
+    /// The handle of the last packet's signal.
+    last_signal: u64,
+    /// The signals of the barriers from [`Self::interrupt_after`], and those that they follow.
+    interrupts: VecDeque<(Arc<Signal>, u64)>,
 }
 
 // SAFETY: the runtime's queue may be used from any thread.
 unsafe impl Send for Ring {}
 
 impl Ring {
-    fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
-        let (driver, gpu) = (context.driver, context.gpu);
+    pub(crate) fn new(context: &'static Context) -> Result<Self> {
+        let (driver, gpu) = (context.driver, context.gpu.agent);
         let size = PACKETS.min(agent_number(driver, gpu, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?);
         let data = std::ptr::from_ref(context).cast_mut().cast();
         let mut queue = std::ptr::null_mut();
@@ -73,11 +93,16 @@ impl Ring {
                 &mut queue,
             )
         })?;
-        let ring = Self { context, queue };
-        if is_timed {
-            // SAFETY: the queue is live.
-            driver.call(|hsa| unsafe { hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1) })?;
-        }
+        let ring = Self {
+            context,
+            queue,
+            scratch: scratch::Kept::default(),
+            last_signal: 0,
+            interrupts: VecDeque::new(),
+        };
+        // Timed queues share rings with the others.
+        // SAFETY: the queue is live.
+        driver.call(|hsa| unsafe { hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1) })?;
         Ok(ring)
     }
 
@@ -107,6 +132,7 @@ impl Ring {
         mut packet: hsa_kernel_dispatch_packet_t,
     ) -> Result<()> {
         packet.header = header(HSA_PACKET_TYPE_KERNEL_DISPATCH);
+        self.last_signal = packet.completion_signal.handle;
         // SAFETY: the packet is 64 bytes with no padding; the rest is the caller's promise.
         unsafe {
             self.publish(std::mem::transmute::<
@@ -134,6 +160,7 @@ impl Ring {
             ..Default::default()
         };
         packet.dep_signal[0] = handle(dependency);
+        self.last_signal = packet.completion_signal.handle;
         // SAFETY: the packet is 64 bytes with no padding; the rest is the caller's promise.
         unsafe {
             self.publish(std::mem::transmute::<
@@ -141,6 +168,30 @@ impl Ring {
                 [u32; PACKET_WORDS],
             >(packet))
         }
+    }
+
+    /// A signal that drops right after `signal`, with an interrupt. There is none if other packets
+    /// follow, since it would have to wait for those too.
+    pub(crate) fn interrupt_after(&mut self, signal: &Signal) -> Option<Arc<Signal>> {
+        while self
+            .interrupts
+            .pop_front_if(|(each, _)| each.is_done())
+            .is_some()
+        {}
+        if let Some((interrupt, earlier)) = self.interrupts.back()
+            && (*earlier, interrupt.handle.handle) == (signal.handle.handle, self.last_signal)
+        {
+            return Some(Arc::clone(interrupt));
+        }
+        if self.last_signal != signal.handle.handle || !self.has_room() {
+            return None;
+        }
+        let interrupt = Arc::new(Signal::interrupting(self.context).ok()?);
+        self.interrupts
+            .push_back((Arc::clone(&interrupt), signal.handle.handle));
+        // SAFETY: the ring keeps the signal until it has dropped.
+        unsafe { self.barrier(None, Some(&interrupt)) }.ok()?;
+        Some(interrupt)
     }
 
     /// Fails only if the device is lost.

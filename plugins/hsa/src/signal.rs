@@ -1,5 +1,10 @@
 //! Completion signals, which go from 1 to 0.
+//!
+//! A signal that raises an interrupt lets a thread sleep until it drops. But each costs the host
+//! time, and takes one of the 4,096 events of a process. So kernels get signals that raise none.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use gantry_sdk::{Result, lock};
@@ -9,26 +14,74 @@ use crate::context::Context;
 
 /// How long a wait may sleep before it looks for the loss of the device.
 const SLICE: Duration = Duration::from_millis(20);
+/// Without an interrupt, a wait sleeps for this part of its age, up to [`LONGEST_POLL`].
+const POLL_DIVISOR: u32 = 8;
+const LONGEST_POLL: Duration = Duration::from_millis(1);
+/// For each GPU, so that eight of them leave half the events to other users of the runtime.
+const MOST_INTERRUPTING: usize = 256;
+
+/// A device's signals that nothing uses. None is ever destroyed.
+#[derive(Default)]
+pub(crate) struct Signals {
+    /// The silent ones, then the interrupting ones.
+    spare: [Mutex<Vec<hsa_signal_t>>; 2],
+    interrupting_count: AtomicUsize,
+}
 
 /// Dropping it lets another use it, so it must be kept while any packet or copy refers to it.
 pub(crate) struct Signal {
     context: &'static Context,
     pub(crate) handle: hsa_signal_t,
+    interrupts: bool,
 }
 
 impl Signal {
+    /// One that raises no interrupt.
     pub(crate) fn new(context: &'static Context) -> Result<Self> {
-        let (driver, spare) = (context.driver, lock(&context.spare_signals).pop());
+        let spare = lock(&context.signals.spare[0]).pop();
+        Self::start(context, spare, false)
+    }
+
+    /// One that raises an interrupt, unless too many of those are in use.
+    pub(crate) fn interrupting(context: &'static Context) -> Result<Self> {
+        let signals = &context.signals;
+        let spare = lock(&signals.spare[1]).pop();
+        let may_create =
+            || signals.interrupting_count.fetch_add(1, Ordering::Relaxed) < MOST_INTERRUPTING;
+        if spare.is_some() || may_create() {
+            Self::start(context, spare, true)
+        } else {
+            Self::new(context)
+        }
+    }
+
+    fn start(
+        context: &'static Context,
+        spare: Option<hsa_signal_t>,
+        interrupts: bool,
+    ) -> Result<Self> {
+        let driver = context.driver;
         let create = || {
+            let attributes = if interrupts {
+                0
+            } else {
+                HSA_AMD_SIGNAL_AMD_GPU_ONLY
+            };
             // With no consumers named, any agent may wait.
             let consumers = std::ptr::null();
             // SAFETY: the output is a valid place.
-            driver.get(|hsa, signal| unsafe { hsa.hsa_signal_create(1, 0, consumers, signal) })
+            driver.get(|hsa, signal| unsafe {
+                hsa.hsa_amd_signal_create(1, 0, consumers, attributes.into(), signal)
+            })
         };
         let handle = spare.map_or_else(create, Ok)?;
-        // SAFETY: signals are never destroyed.
-        unsafe { driver.hsa.hsa_signal_store_screlease(handle, 1) };
-        Ok(Self { context, handle })
+        // SAFETY: signals are never destroyed. Nobody waits for this one, so it need wake nobody.
+        unsafe { driver.hsa.hsa_signal_silent_store_screlease(handle, 1) };
+        Ok(Self {
+            context,
+            handle,
+            interrupts,
+        })
     }
 
     /// The runtime makes the signal of a failed copy negative, and that loses the device.
@@ -42,38 +95,56 @@ impl Signal {
         value == 0
     }
 
-    /// Returns whether it dropped in time, or an error if the device is lost.
-    pub(crate) fn wait_for(&self, timeout: Duration) -> Result<bool> {
-        let (context, start) = (self.context, Instant::now());
-        loop {
-            context.check()?;
-            let left = timeout.saturating_sub(start.elapsed());
-            let is_done = self.is_done();
-            if is_done || left.is_zero() {
-                return Ok(is_done);
+    /// Returns whether it dropped in time.
+    pub(crate) fn spin_for(&self, timeout: Duration) -> bool {
+        let start = Instant::now();
+        while !self.is_done() {
+            if start.elapsed() >= timeout {
+                return false;
             }
-            let ticks = (left.min(SLICE).as_secs_f64() * context.ticks_per_second as f64) as u64;
-            // SAFETY: signals are never destroyed. The runtime spins briefly before it sleeps.
-            unsafe {
-                let hsa = &context.driver.hsa;
-                hsa.hsa_signal_wait_scacquire(
-                    self.handle,
-                    HSA_SIGNAL_CONDITION_LT,
-                    1,
-                    ticks,
-                    HSA_WAIT_STATE_BLOCKED,
-                );
+            std::hint::spin_loop();
+        }
+        true
+    }
+
+    /// Returns when it has dropped or the time is over, or with an error if the device is lost.
+    pub(crate) fn wait_for(&self, timeout: Duration) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            self.context.check()?;
+            let left = timeout.saturating_sub(start.elapsed());
+            if self.is_done() || left.is_zero() {
+                return Ok(());
+            }
+            if self.interrupts {
+                self.await_interrupt(left.min(SLICE));
+            } else {
+                std::thread::sleep((start.elapsed() / POLL_DIVISOR).min(LONGEST_POLL).min(left));
             }
         }
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
-        self.wait_for(Duration::MAX).map(drop)
+        self.wait_for(Duration::MAX)
+    }
+
+    fn await_interrupt(&self, timeout: Duration) {
+        let ticks = (timeout.as_secs_f64() * self.context.ticks_per_second as f64) as u64;
+        // SAFETY: signals are never destroyed. The runtime spins briefly before it sleeps.
+        unsafe {
+            self.context.driver.hsa.hsa_signal_wait_scacquire(
+                self.handle,
+                HSA_SIGNAL_CONDITION_LT,
+                1,
+                ticks,
+                HSA_WAIT_STATE_BLOCKED,
+            );
+        }
     }
 }
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        lock(&self.context.spare_signals).push(self.handle);
+        lock(&self.context.signals.spare[usize::from(self.interrupts)]).push(self.handle);
     }
 }

@@ -1,7 +1,8 @@
-//! Copies. The GPU reaches only the runtime's memory, so ordinary memory goes through slots of it.
+//! Copies. The GPU reaches only pinned memory, so ordinary memory goes through slots of that.
 
 use std::sync::Mutex;
 
+use gantry_sdk::abi::GANTRY_MEMORY_SHARED;
 use gantry_sdk::staging::{Channel, Direction, MIN_STAGED_BYTES, SLOT_BYTES, SLOTS, Stager};
 use gantry_sdk::{Result, lock};
 use hsa_sys::*;
@@ -101,7 +102,7 @@ impl PinnedChannel {
             context,
             slots: context
                 .memory
-                .allocate_shared((slots * SLOT_BYTES) as u64)?,
+                .allocate(GANTRY_MEMORY_SHARED, (slots * SLOT_BYTES) as u64)?,
             moves: (0..slots).map(|_| None).collect(),
         })
     }
@@ -125,14 +126,14 @@ impl Channel for PinnedChannel {
         size: usize,
     ) -> Result<()> {
         let (host, device) = (
-            (self.address(slot), self.context.cpu),
-            (address, self.context.gpu),
+            (self.address(slot), self.context.gpu.pools.cpu),
+            (address, self.context.gpu.agent),
         );
         let (to, from) = match direction {
             Direction::ToDevice => (device, host),
             Direction::ToHost => (host, device),
         };
-        let done = Signal::new(self.context)?;
+        let done = Signal::interrupting(self.context)?;
         // SAFETY: the GPU may reach the slot, the caller vouches for the address, and the signal
         // is kept until `finish` has seen it drop.
         unsafe { start(self.context, to, from, size, None, &done) }?;

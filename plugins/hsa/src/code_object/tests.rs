@@ -10,9 +10,14 @@ const TABLE: &str = "constant int a[2] = {1, 2}; constant int *constant rows[2] 
 /// A code object from Clang and lld, so that none of it is Gantry's work.
 fn compile(source: &str, processor: &str) -> Vec<u8> {
     let bin = concat!(env!("LLVM_SYS_221_PREFIX"), "/bin");
+    let version = if processor.ends_with("-generic") {
+        6
+    } else {
+        5
+    };
     let pipeline = format!(
         "f=$(mktemp) && {bin}/clang -target amdgcn-amd-amdhsa -mcpu={processor} -nogpulib -O1 \
-         -mcode-object-version=5 -x cl -c - -o $f && {bin}/ld.lld -shared $f -o -; rm $f"
+         -mcode-object-version={version} -x cl -c - -o $f && {bin}/ld.lld -shared $f -o -; rm $f"
     );
     let mut shell = Command::new("sh");
     let child = shell
@@ -32,18 +37,26 @@ fn compile(source: &str, processor: &str) -> Vec<u8> {
 }
 
 fn refusal(object: &[u8]) -> String {
-    validate(object, GPU).unwrap_err().to_string()
+    validate(object, GPU, None).unwrap_err().to_string()
 }
 
 #[test]
 fn stated_settings_must_agree() {
     assert!(
-        validate(&compile(TABLE, "gfx90a:xnack-"), GPU)
+        validate(&compile(TABLE, "gfx90a:xnack-"), GPU, None)
             .unwrap()
             .contains_key("k.kd")
     );
     assert!(refusal(&compile(TABLE, "gfx90a:xnack+")).contains("is for gfx90a:xnack+"));
     assert!(refusal(&compile(TABLE, "gfx1100")).contains("is for gfx1100"));
+}
+
+#[test]
+fn generic_code_suits_only_its_family() {
+    let object = compile(TABLE, "gfx11-generic");
+    assert!(validate(&object, "gfx1103", Some("gfx11-generic")).is_ok());
+    let error = validate(&object, "gfx1030", Some("gfx10-3-generic")).unwrap_err();
+    assert!(error.to_string().contains("is for gfx11-generic"));
 }
 
 #[test]
@@ -75,7 +88,7 @@ fn every_truncation_is_refused_and_no_damage_panics() {
         assert!(refusal(&good[..place]).contains("truncated"));
         let mut bad = good.clone();
         bad[place] ^= 0xa5;
-        refused += usize::from(validate(&bad, GPU).is_err());
+        refused += usize::from(validate(&bad, GPU, None).is_err());
     }
     assert!(refused > 200);
 }
@@ -118,7 +131,7 @@ fn code_for_every_generation_compiles_and_validates() {
     for (processor, lanes) in generations {
         for (file, options) in builds {
             let object = compile_with_gantry(file, processor, options);
-            let kernels = validate(&object, processor).unwrap();
+            let kernels = validate(&object, processor, None).unwrap();
             assert_eq!(kernels["gantry_kernel_k.kd"].lanes, lanes);
             assert!(refusal(&object).contains(&format!("is for {processor}")));
         }
