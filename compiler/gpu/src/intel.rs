@@ -12,8 +12,14 @@ const INPUT: &CStr = c"program.spv";
 const OUTPUT: &str = "program";
 const LOG: &str = "stdout.log";
 
-/// The feature that names the library. Without it, the system's is used.
-const LIBRARY_FEATURE: &str = "ocloc=";
+/// The features that name the libraries. Without them, the system's are used.
+const OCLOC_FEATURE: &str = "ocloc=";
+const IGC_FEATURE: &str = "igc=";
+
+/// Two ways to ask for a zebin. Releases up to mid-2022 refuse the first.
+const ZEBIN_FORMAT: [&str; 2] = ["--format", "zebin"];
+const OLD_ZEBIN_FORMAT: [&str; 2] = ["-internal_options", "-cl-intel-allow-zebin"];
+const INVALID_COMMAND_LINE: c_int = -5150;
 
 /// Both as `ocloc_api.h` declares them: arguments, sources, headers, then outputs.
 #[rustfmt::skip]
@@ -39,15 +45,20 @@ pub fn compile(spirv: &Compiled, device: &str, features: &str) -> Result<Vec<u8>
     }
     let input = INPUT.to_string_lossy();
     let command = format!(
-        "ocloc compile -q -spirv_input -file {input} --format zebin -output {OUTPUT} -output_no_suffix -device"
+        "ocloc compile -q -spirv_input -file {input} -output {OUTPUT} -output_no_suffix -device"
     );
     let arguments = command.split(' ').chain([device, "-options", &options]);
 
-    let named = features
-        .split(',')
-        .find_map(|feature| feature.strip_prefix(LIBRARY_FEATURE));
-    let ocloc = Ocloc::load(named.unwrap_or("libocloc.so"))?;
-    let (status, mut outputs) = ocloc.invoke(arguments, &spirv.bytes)?;
+    let named = |key| features.split(',').find_map(|it| it.strip_prefix(key));
+    let ocloc = Ocloc::load(
+        named(OCLOC_FEATURE).unwrap_or("libocloc.so"),
+        named(IGC_FEATURE),
+    )?;
+    let invoke = |format| ocloc.invoke(arguments.clone().chain(format), &spirv.bytes);
+    let (status, mut outputs) = match invoke(ZEBIN_FORMAT)? {
+        (INVALID_COMMAND_LINE, _) => invoke(OLD_ZEBIN_FORMAT)?,
+        outcome => outcome,
+    };
     let is_binary = |name: &str| name.strip_suffix(".bin").unwrap_or(name) == OUTPUT;
     match outputs.iter().position(|(name, _)| is_binary(name)) {
         Some(binary) if status == 0 => Ok(outputs.swap_remove(binary).1),
@@ -70,11 +81,17 @@ struct Ocloc {
 }
 
 impl Ocloc {
-    /// The library stays loaded, so a compiler's later builds start sooner.
-    fn load(path: &str) -> Result<Self> {
+    /// The libraries stay loaded, so a compiler's later builds start sooner.
+    fn load(path: &str, igc: Option<&str>) -> Result<Self> {
         let unloadable = |error| Error(format!("Intel's compiler cannot be loaded: {error}"));
-        // SAFETY: this is Intel's library, whose header gives these two signatures.
+        // SAFETY: these are Intel's libraries, whose header gives the two signatures.
         unsafe {
+            // `ocloc` asks for it by name, and this process has no library path to find it on.
+            std::mem::forget(
+                igc.map(|path| Library::new(path))
+                    .transpose()
+                    .map_err(unloadable)?,
+            );
             let library = std::mem::ManuallyDrop::new(Library::new(path).map_err(unloadable)?);
             Ok(Self {
                 invoke: *library.get(b"oclocInvoke").map_err(unloadable)?,

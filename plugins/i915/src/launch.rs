@@ -17,6 +17,7 @@ struct Builder<'a> {
     device: &'a I915Device,
     kernel: &'a Kernel,
     launch: &'a Launch<'a>,
+    program: Target,
     private_memory: Option<Target>,
     batch: Batch,
 }
@@ -49,6 +50,7 @@ pub(crate) fn batch(
         device,
         kernel,
         launch,
+        program: pipeline.code,
         private_memory: private_memory.map(|object| batch.list(object)),
         batch,
     };
@@ -140,6 +142,12 @@ impl Builder<'_> {
         let (batch, metadata) = (&mut self.batch, &self.kernel.metadata);
         let start = batch.align(STATE_ALIGNMENT);
         batch.bytes.resize(start + metadata.shared_payload_bytes, 0);
+        let program = self.program;
+        let refer_to_program = |batch: &mut Batch, offset, delta: Option<u64>| {
+            if let Some(delta) = delta {
+                batch.refer(offset, program, delta);
+            }
+        };
         for &(offset, input) in &metadata.inputs {
             let offset = start + offset;
             match (input, self.private_memory) {
@@ -154,6 +162,8 @@ impl Builder<'_> {
                 (Input::PrivateMemory, Some(memory)) => batch.refer(offset, memory, 0),
                 // Kernels that have none ask for its address too.
                 (Input::PrivateMemory, None) => {}
+                (Input::Constants, _) => refer_to_program(batch, offset, metadata.constants_offset),
+                (Input::Variables, _) => refer_to_program(batch, offset, metadata.variables_offset),
             }
         }
         start

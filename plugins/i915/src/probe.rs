@@ -23,6 +23,13 @@ const RENDER_NODES: std::ops::Range<u32> = 128..192;
 const MAPS_BY_OFFSET: u32 = 4;
 /// Linux puts mappings just below this.
 const HOST_ADDRESS_SPACE_BYTES: u64 = 1 << 47;
+/// Where an integrated GPU is, for a container that has no sysfs to ask.
+const INTEGRATED_ADDRESS: GantryPciAddress = GantryPciAddress {
+    domain: 0,
+    bus: 0,
+    device: 2,
+    function: 0,
+};
 const TRIAL_LIMIT: Duration = Duration::from_secs(2);
 
 /// A relocation reaches no further into its object.
@@ -34,6 +41,7 @@ pub(crate) struct Gpu {
     driver_version: String,
     features: String,
     clock_mhz: u32,
+    pub(crate) pci_address: GantryPciAddress,
     pub(crate) design: Design,
     pub(crate) topology: Topology,
     pub(crate) allocator: &'static Allocator,
@@ -114,7 +122,7 @@ fn examine_gpu(
     driver_version: String,
 ) -> std::result::Result<Gpu, String> {
     let design = Product::of(pci_id.unwrap_or_default()).design?;
-    let features = compiler::features()?;
+    let features = compiler::features(design.generation)?;
     let parameter = |number| {
         node.parameter(number)
             .map_err(|error| format!("the driver does not tell its parameter {number}: {error}"))
@@ -143,10 +151,27 @@ fn examine_gpu(
         driver_version,
         features,
         clock_mhz: clock_mhz(minor).unwrap_or(0),
+        pci_address: pci_address(minor).unwrap_or(INTEGRATED_ADDRESS),
         design,
         topology,
         allocator,
         addressing: choose_addressing(allocator, design, against_pinning)?,
+    })
+}
+
+fn pci_address(minor: u32) -> Option<GantryPciAddress> {
+    let text = std::fs::read_to_string(sysfs_folder(minor).join("uevent")).ok()?;
+    let slot = text
+        .lines()
+        .find_map(|line| line.strip_prefix("PCI_SLOT_NAME="))?;
+    let mut numbers = slot
+        .split([':', '.'])
+        .map(|it| u32::from_str_radix(it, 16).ok());
+    Some(GantryPciAddress {
+        domain: numbers.next()??,
+        bus: numbers.next()??,
+        device: numbers.next()??,
+        function: numbers.next()??,
     })
 }
 

@@ -22,13 +22,17 @@ pub(crate) enum Input {
     GroupSize,
     /// The address of the private memory of all threads.
     PrivateMemory,
+    /// The address of the program's section of constants, if it has one.
+    Constants,
+    /// The same for its variables.
+    Variables,
 }
 
 impl Input {
     fn bytes(self) -> u64 {
         match self {
             Self::DynamicLocal => 4,
-            Self::LaunchBlock | Self::PrivateMemory => 8,
+            Self::LaunchBlock | Self::PrivateMemory | Self::Constants | Self::Variables => 8,
             Self::GroupSize => 12,
         }
     }
@@ -51,6 +55,9 @@ pub(crate) struct KernelMetadata {
     pub(crate) scratch_bytes: u64,
     /// For each thread: what has an address, or is too large for the scratch memory.
     pub(crate) private_bytes: u64,
+    /// Where in the program's block [`Input::Constants`] and [`Input::Variables`] lead.
+    pub(crate) constants_offset: Option<u64>,
+    pub(crate) variables_offset: Option<u64>,
 }
 
 impl KernelMetadata {
@@ -141,6 +148,8 @@ fn add_input(kernel: &mut KernelMetadata, argument: &Yaml) -> Result<()> {
         ("arg_bypointer", "slm", 1) => Some(Input::DynamicLocal),
         ("local_size" | "enqueued_local_size", ..) => Some(Input::GroupSize),
         ("private_base_stateless", ..) => Some(Input::PrivateMemory),
+        ("const_base", ..) => Some(Input::Constants),
+        ("global_base", ..) => Some(Input::Variables),
         ("global_id_offset" | "buffer_offset", ..) => None,
         _ => return Err(format!("it needs the unknown input '{kind}'").into()),
     };

@@ -180,7 +180,12 @@ impl Reader<'_> {
             return Ok(());
         }
         let text = str::from_utf8(named(".ze_info")?.1.data(ENDIAN, self.file)?)?;
-        for (name, kernel) in metadata::read(text)? {
+        let start_of = |name| Some(self.places.get(&named(name).ok()?.0)?.start);
+        // Data that starts as zeros has a section of its own.
+        let constants = start_of(".data.const").or_else(|| start_of(".bss.const"));
+        let variables = start_of(".data.global").or_else(|| start_of(".bss.global"));
+        for (name, mut kernel) in metadata::read(text)? {
+            (kernel.constants_offset, kernel.variables_offset) = (constants, variables);
             let code = self.places.get(&named(&format!(".text.{name}"))?.0);
             let code = code.ok_or_else(|| format!("the code of {name} is not to be loaded"))?;
             self.program

@@ -167,8 +167,12 @@ impl<'c> Writer<'_, 'c> {
         let parts = self.parts(value)?;
         if let Some((element, count)) = native_vector(value.ty()) {
             let ty = self.binary.vector_type(element, count);
-            let elements: Vec<Id> = parts.iter().map(|part| part.id).collect();
-            let vector = self.emit_typed(Op::CompositeConstruct, ty, &elements);
+            // Khronos's translator before 2024, which some builds of Intel's compiler use, crashes on
+            // an `OpCompositeConstruct` of values that are not constant.
+            let mut vector = self.binary.declare_constant(Op::Undef, ty, &[]);
+            for (index, part) in (0..).zip(parts) {
+                vector = self.emit_typed(Op::CompositeInsert, ty, &[part.id, vector, index]);
+            }
             self.write(access, ty, vector);
             return Ok(());
         }
