@@ -36,9 +36,13 @@
 // device's. OpenMP's `requires unified_shared_memory` needs this.
 #define GANTRY_TARGET_REACHES_HOST_MEMORY 4
 
+// Unless `GANTRY_DEVICES` names it, the device is left out if another plugin offers one at the same
+// `pci_address`.
+#define GANTRY_TARGET_IS_FALLBACK 8
+
 // The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
 // time. OpenCL then offers only coarse-grained shared virtual memory.
-#define GANTRY_TARGET_LACKS_COHERENCE 32
+#define GANTRY_TARGET_LACKS_COHERENCE 16
 
 // Images and samplers.
 #define GANTRY_DECLINE_IMAGES 1
@@ -536,11 +540,14 @@ typedef struct GantryTargetExtension {
   // `GANTRY_TARGET_*` bits.
   uint64_t flags;
   // The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
-  // see `GANTRY_IMAGE_BITCODE`. Other images ignore this.
+  // see `GANTRY_IMAGE_BITCODE`. SPIR-V takes it with `sub_group_sizes`. Other images ignore it.
   uint32_t sub_group_size;
   // The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
   // promised. A kernel with a larger one fails to build.
   uint32_t max_argument_bytes;
+  // For SPIR-V: the sum of the sizes that a kernel may require, such as 8 + 16 + 32. Each is a
+  // power of two up to 32, and `sub_group_size` is among them. Zero gives sub-groups of one.
+  uint64_t sub_group_sizes;
 } GantryTargetExtension;
 
 // A place on the PCI bus.
@@ -826,9 +833,11 @@ typedef struct GantryInteropExtension {
 // - `Physical64` addressing, in which the block's addresses are global or constant pointers;
 // - the capabilities `Kernel`, `Addresses`, `Linkage`, `Int8`, `Int16`, `Int64`, `Vector16` and
 //   `GenericPointer`, and the instructions of `OpenCL.std`;
-// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features.
+// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features;
+// - if `GantryTargetExtension` has `sub_group_sizes`, for programs that use sub-groups: SPIR-V 1.3,
+//   with `SubgroupDispatch`, `GroupNonUniformBallot` and `GroupNonUniformShuffle`.
 //
-// Images, `printf` and sub-groups need nothing. `restrict` becomes `NoAlias` on the parameters of
+// Images and `printf` need nothing. `restrict` becomes `NoAlias` on the parameters of
 // a function that the entry calls. A required group size becomes `LocalSize`, or `LocalSizeHint` if
 // groups may be partial. Relaxed math becomes `FPFastMathMode`, and lifts `ContractionOff`.
 #define GANTRY_IMAGE_SPIRV 64
@@ -845,14 +854,15 @@ typedef struct GantryInteropExtension {
 // A sub-group is a run of work-items by their local linear ids. If `GantryTargetExtension` gives it
 // more than one, the plugin also supplies these. Each value is a `uint`, and `lanes` is a bit mask
 // of the work-items that make the call together:
-// - `__gantry_lane_count()`, which is that size, and `__gantry_active_lanes()`;
+// - `__gantry_active_lanes()`: the lanes that make this call together;
 // - `__gantry_ballot(lanes, predicate)`: the lanes whose predicate is not zero;
 // - `__gantry_shuffle(lanes, value, source)`: the value of the lane `source`;
 // - `__gantry_sync_lanes(lanes)`: a barrier and a memory fence, with no result.
 #define GANTRY_IMAGE_BITCODE 128
 
 // What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
-// a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
+// a device of `ocloc`, such as `skl`. The feature `ocloc=PATH` names that library, and `igc=PATH` the
+// compiler that it opens. A sub-group is a thread, with 16 lanes unless a kernel requires 8 or 32.
 #define GANTRY_IMAGE_ZEBIN 256
 
 // One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`

@@ -117,7 +117,7 @@ static void sub_group_modes(void)
 {
     Words count_members = WORDS(OP(GroupIAdd, UINT, A, SUB_GROUP, 0, ONE), OP(Store, OUT, A));
     size_t size = sub_group_info(kernel_of(module_of(WORDS(), count_members)), CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE);
-    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, SubgroupSize, 16)), count_members), "sub-groups of 16");
+    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, SubgroupSize, 4)), count_members), "sub-groups of 4");
 
     cl_kernel kernel = kernel_of(module_of(
         WORDS(OP(ExecutionMode, K, SubgroupSize, size), OP(ExecutionMode, K, SubgroupsPerWorkgroup, 3)), count_members));

@@ -2,6 +2,7 @@
 #include "support.h"
 
 static cl_kernel kernel;
+static char options[128] = "-cl-std=CL3.0";
 
 static size_t query(cl_kernel_sub_group_info name, size_t count, const size_t *input)
 {
@@ -19,7 +20,7 @@ static void queries_agree_with_kernel(void)
         "    out[1] = get_max_sub_group_size();\n"
         "    out[3] = sub_group_ballot_bit_count((uint4)(UINT_MAX));\n"
         "    out[4] = sub_group_ballot_find_msb((uint4)(UINT_MAX));\n"
-        "}\n", "-cl-std=CL3.0");
+        "}\n", options);
     for (int round = 0; round < 20; round++) {
         cl_uint seen[5] = {0};
         size_t group[2] = {1 + random_below(40), 1 + random_below(4)};
@@ -73,7 +74,7 @@ static void lanes_exchange_values(void)
         "    sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"
         "    WANT(seen[first + last - lane] == first + last - lane);\n"
         "    out[item] = wrong;\n"
-        "}\n", "-cl-std=CL3.0");
+        "}\n", options);
     for (int round = 0; round < 10; round++) {
         cl_int wrong[256];
         size_t group[2] = {1 + random_below(64), 1 + random_below(4)};
@@ -104,18 +105,39 @@ static cl_int build_and_run(cl_program program)
 
 static void required_size(void)
 {
-    size_t group = 64, own = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other = 16;
+    size_t group = 64, own = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other = 4;
     EQUAL(build_and_run(requiring(own, "get_max_sub_group_size()")), own);
 
     cl_program program = requiring(other, "sub_group_reduce_add(1)");
     EXPECT(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
     CONTAINS(INFO_TEXT(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG),
-             "kernel 'k' requires sub-groups of 16");
+             "kernel 'k' requires sub-groups of 4");
 
     /* A kernel that cannot see its sub-groups has any size. */
     EQUAL(build_and_run(requiring(other, "7")), 7);
     EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other);
-    CONTAINS(INFO_TEXT(clGetKernelInfo, kernel, CL_KERNEL_ATTRIBUTES), "intel_reqd_sub_group_size(16)");
+    CONTAINS(INFO_TEXT(clGetKernelInfo, kernel, CL_KERNEL_ATTRIBUTES), "intel_reqd_sub_group_size(4)");
+}
+
+/* An Intel GPU has sub-groups of 16, and a kernel may require others. Xe2 has none of 8. */
+static void intel_sizes(void)
+{
+    size_t group = 64;
+    for (size_t size = getenv("GANTRY_SIM") ? 8 : 32; size <= 32; size *= 4) {
+        sprintf(options, "-cl-std=CL3.0 -Dkernel=__attribute__((intel_reqd_sub_group_size(%zu)))__kernel", size);
+        queries_agree_with_kernel();
+        lanes_exchange_values();
+        EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), size);
+    }
+
+    /* Each kernel of a program has its own size, also in a function that they share. */
+    cl_program program = build(
+        "int size(void) { return get_max_sub_group_size() + sub_group_reduce_add(100); }\n"
+        "kernel void usual(global int *out) { *out = size(); }\n"
+        "__attribute__((intel_reqd_sub_group_size(32))) kernel void wide(global int *out) { *out = size(); }\n",
+        "-cl-std=CL3.0");
+    EQUAL(run_for_int(NEW(clCreateKernel(program, "usual", &err))), 116);
+    EQUAL(run_for_int(NEW(clCreateKernel(program, "wide", &err))), 132);
 }
 
 int main(void)
@@ -125,5 +147,8 @@ int main(void)
     queries_agree_with_kernel();
     lanes_exchange_values();
     required_size();
+    if (INFO(cl_uint, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID) == 0x8086 &&
+        INFO(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_GPU)
+        intel_sizes();
     return 0;
 }

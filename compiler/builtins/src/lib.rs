@@ -25,6 +25,8 @@ use signature::Signature;
 pub const BARRIER: &str = "_Z7barrierj";
 /// The library defines this one, for each kind of sub-group.
 pub const SUB_GROUP_BARRIER: &str = "__gantry_sync_lanes";
+/// The same for the size of a sub-group.
+pub const LANE_COUNT: &str = "__gantry_lane_count";
 /// The library defines this one, for each target that has textures.
 pub const FILTER: &str = "__gantry_filter";
 pub const PRINTF_BUFFER: &str = "__gantry_printf_buffer";

@@ -59,7 +59,7 @@ pub struct KernelInfo {
     pub attributes: String,
     pub required_group_size: Option<[u32; 3]>,
     pub group_size_hint: Option<[u32; 3]>,
-    /// It differs from the device's size only if the kernel uses no sub-group function.
+    /// The device has this size, or else the kernel uses no sub-group function.
     pub required_sub_group_size: Option<u32>,
     /// How many sub-groups each work-group must have.
     pub required_sub_group_count: Option<u32>,

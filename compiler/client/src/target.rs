@@ -50,6 +50,8 @@ pub struct Target {
 pub struct Properties {
     /// The work-items in a sub-group. Only the last one of a work-group can have fewer.
     pub sub_group_size: u32,
+    /// The sum of the other sizes that a kernel may require, which are powers of two.
+    pub other_sub_group_sizes: u32,
     /// One sub-group can wait for another.
     pub has_independent_sub_groups: bool,
     /// Atomics are also atomic towards the host.
@@ -63,10 +65,16 @@ pub struct Properties {
 }
 
 impl Properties {
+    /// Whether a kernel that requires sub-groups of this size gets them.
+    pub fn has_sub_group_size(&self, size: u32) -> bool {
+        size.is_power_of_two() && size & (self.sub_group_size | self.other_sub_group_sizes) != 0
+    }
+
     /// What Gantry's code of this kind has on any device, until a plugin says more.
     fn of_image(image: GantryImageKind, architecture: &str) -> Self {
         let least = Self {
             sub_group_size: 1,
+            other_sub_group_sizes: 0,
             has_independent_sub_groups: false,
             has_host_atomics: false,
             can_divide_exactly: false,
@@ -77,6 +85,11 @@ impl Properties {
             GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_AARCH64_OBJECT => Self {
                 has_host_atomics: true,
                 can_divide_exactly: true,
+                ..least
+            },
+            GANTRY_IMAGE_ZEBIN => Self {
+                sub_group_size: 16,
+                other_sub_group_sizes: 8 + 32,
                 ..least
             },
             GANTRY_IMAGE_PTX => Self {
@@ -148,9 +161,12 @@ impl Target {
     /// Takes over what the device's plugin says.
     pub fn refine(&mut self, said: &GantryTargetExtension) {
         let properties = &mut self.properties;
-        // Every other back end makes sub-groups of one size.
+        // Every other back end knows its own sizes.
         if self.image == GANTRY_IMAGE_BITCODE {
             properties.sub_group_size = said.sub_group_size.max(1);
+        } else if self.image == GANTRY_IMAGE_SPIRV && said.sub_group_sizes != 0 {
+            properties.sub_group_size = said.sub_group_size;
+            properties.other_sub_group_sizes = said.sub_group_sizes as u32 & !said.sub_group_size;
         }
         if said.max_argument_bytes != 0 {
             properties.max_argument_bytes =

@@ -18,11 +18,14 @@ pub fn can_be_met(module: &Module<'_>, backend: &Backend) -> Result<()> {
         }
     }
     for kernel in kernels(module) {
-        let (name, actual) = (kernel.name(), backend.sub_group_size);
+        let has = |size| backend.properties.has_sub_group_size(size);
         if let Some(required) = describe::required_sub_group_size(kernel)
-            && required != actual
+            && !has(required)
             && sees_sub_groups(kernel)
         {
+            let sizes = (0..u32::BITS).map(|bit| 1 << bit).filter(|&size| has(size));
+            let sizes: Vec<String> = sizes.map(|size| size.to_string()).collect();
+            let (name, actual) = (kernel.name(), sizes.join(" or "));
             return Err(Error(format!(
                 "kernel '{name}' requires sub-groups of {required} work-items, \
                  and this device's have {actual}"

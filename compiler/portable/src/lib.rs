@@ -17,6 +17,7 @@ mod reach;
 mod restrict;
 pub mod rounding;
 mod stop;
+mod sub_groups;
 
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::Executable;
@@ -39,7 +40,7 @@ pub const UNSUPPORTED_PREFIX: &str = "gantry.unsupported.";
 /// What this stage needs to know about the code generator that follows it.
 pub struct Backend {
     pub library: LibraryVariant,
-    pub sub_group_size: u32,
+    pub properties: gantry_compiler::Properties,
     /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
     pub intrinsic_prefix: Option<&'static str>,
 }
@@ -71,6 +72,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     let printf_formats = printf::lower(&module)?;
     libcalls::replace(&module);
     gantry_builtins::link(&module, backend.library)?;
+    sub_groups::settle_common_size(&module, &backend.properties);
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
     generic::lower_questions(&module)?;

@@ -76,11 +76,14 @@ pub struct GantryTargetExtension {
     /// `GANTRY_TARGET_*` bits.
     pub flags: u64,
     /// The work-items in a sub-group: a power of two up to 32. PTX needs 32, and bitcode takes any;
-    /// see `GANTRY_IMAGE_BITCODE`. Other images ignore this.
+    /// see `GANTRY_IMAGE_BITCODE`. SPIR-V takes it with `sub_group_sizes`. Other images ignore it.
     pub sub_group_size: u32,
     /// The largest argument block that `run` takes: at least 3,840 bytes, which OpenCL programs are
     /// promised. A kernel with a larger one fails to build.
     pub max_argument_bytes: u32,
+    /// For SPIR-V: the sum of the sizes that a kernel may require, such as 8 + 16 + 32. Each is a
+    /// power of two up to 32, and `sub_group_size` is among them. Zero gives sub-groups of one.
+    pub sub_group_sizes: u64,
 }
 
 /// The driver ends a kernel that runs for more than a few seconds. `gantry doctor` says so.
@@ -90,9 +93,12 @@ pub const GANTRY_TARGET_CAN_DIVIDE_EXACTLY: u64 = 2;
 /// Kernels and copies reach all of the host's memory at its own addresses, if more slowly than the
 /// device's. OpenMP's `requires unified_shared_memory` needs this.
 pub const GANTRY_TARGET_REACHES_HOST_MEMORY: u64 = 4;
+/// Unless `GANTRY_DEVICES` names it, the device is left out if another plugin offers one at the same
+/// `pci_address`.
+pub const GANTRY_TARGET_IS_FALLBACK: u64 = 8;
 /// The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
 /// time. OpenCL then offers only coarse-grained shared virtual memory.
-pub const GANTRY_TARGET_LACKS_COHERENCE: u64 = 32;
+pub const GANTRY_TARGET_LACKS_COHERENCE: u64 = 16;
 
 /// What tells a device apart from others of its model, and its vendor's own queries.
 #[repr(C)]

@@ -54,9 +54,11 @@ pub const GANTRY_IMAGE_AMDGPU: GantryImageKind = 32;
 /// - `Physical64` addressing, in which the block's addresses are global or constant pointers;
 /// - the capabilities `Kernel`, `Addresses`, `Linkage`, `Int8`, `Int16`, `Int64`, `Vector16` and
 ///   `GenericPointer`, and the instructions of `OpenCL.std`;
-/// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features.
+/// - `Float64`, `Int64Atomics` and `Float16`, for programs that use those features;
+/// - if `GantryTargetExtension` has `sub_group_sizes`, for programs that use sub-groups: SPIR-V 1.3,
+///   with `SubgroupDispatch`, `GroupNonUniformBallot` and `GroupNonUniformShuffle`.
 ///
-/// Images, `printf` and sub-groups need nothing. `restrict` becomes `NoAlias` on the parameters of
+/// Images and `printf` need nothing. `restrict` becomes `NoAlias` on the parameters of
 /// a function that the entry calls. A required group size becomes `LocalSize`, or `LocalSizeHint` if
 /// groups may be partial. Relaxed math becomes `FPFastMathMode`, and lifts `ContractionOff`.
 pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;
@@ -72,13 +74,14 @@ pub const GANTRY_IMAGE_SPIRV: GantryImageKind = 64;
 /// A sub-group is a run of work-items by their local linear ids. If `GantryTargetExtension` gives it
 /// more than one, the plugin also supplies these. Each value is a `uint`, and `lanes` is a bit mask
 /// of the work-items that make the call together:
-/// - `__gantry_lane_count()`, which is that size, and `__gantry_active_lanes()`;
+/// - `__gantry_active_lanes()`: the lanes that make this call together;
 /// - `__gantry_ballot(lanes, predicate)`: the lanes whose predicate is not zero;
 /// - `__gantry_shuffle(lanes, value, source)`: the value of the lane `source`;
 /// - `__gantry_sync_lanes(lanes)`: a barrier and a memory fence, with no result.
 pub const GANTRY_IMAGE_BITCODE: GantryImageKind = 128;
 /// What Intel's compiler makes of the SPIR-V image, with stateless addressing. The architecture is
-/// a device of `ocloc`, such as `skl`, and the feature `ocloc=PATH` names that library.
+/// a device of `ocloc`, such as `skl`. The feature `ocloc=PATH` names that library, and `igc=PATH` the
+/// compiler that it opens. A sub-group is a thread, with 16 lanes unless a kernel requires 8 or 32.
 pub const GANTRY_IMAGE_ZEBIN: GantryImageKind = 256;
 /// One of clang's OpenMP images, unchanged and always foreign, that `GantryNativeImageExtension`
 /// has asked for.

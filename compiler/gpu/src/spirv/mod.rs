@@ -2,14 +2,16 @@
 //!
 //! LLVM 22's own SPIR-V back end crashes on parts of the built-in library, and writes invalid
 //! modules for others. So every call is inlined, and [`write`] writes what is left as the plainest
-//! SPIR-V 1.0. Optimising it is left to the device's compiler.
+//! SPIR-V 1.0, or 1.3 for sub-groups. Optimising it is left to the device's compiler.
 
 mod expand;
 mod stops;
+mod sub_groups;
 mod wide;
 mod write;
 
 use gantry_abi::GantryGrid;
+use gantry_builtins::SUB_GROUP_BARRIER;
 use gantry_compiler::{ArgumentKind, KernelInfo, Properties};
 use gantry_llvm::calling_convention::{C, SPIR_KERNEL};
 use gantry_llvm::{AttributePlace, Builder, Function, Metadata, Module, Result, Value};
@@ -55,9 +57,14 @@ pub fn compile(
     module.run_passes("always-inline,globaldce", None)?;
     pass_dynamic_local(module);
     work_item::lower(module, kernels, &Spirv);
-    for info in kernels.iter().filter(|it| it.may_stop && it.uses_barriers) {
+    let mut sub_group_sizes = Vec::new();
+    for info in kernels {
         let entry = module.function(&entry::name(info));
-        stops::wait_for_group(module, entry.expect("it is defined above"));
+        let entry = entry.expect("it is defined above");
+        sub_group_sizes.push(sub_groups::lower(module, entry, info, properties));
+        if info.may_stop && info.uses_barriers {
+            stops::wait_for_group(module, entry);
+        }
     }
 
     // `instcombine` would make types that SPIR-V lacks, and the device's compiler has its own.
@@ -68,13 +75,14 @@ pub fn compile(
         module.run_passes("function(loop(loop-rotate),loop-unroll<O2>)", None)?;
         module.run_passes(tidy, None)?;
     }
+    sub_groups::erase_unused_masks(module);
     division::remove_guards(module)?;
     expand::intrinsics(module)?;
     module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
     wide::split(module)?;
     crate::loops::make_natural(module)?;
     module.verify()?;
-    write::module(module, kernels, properties)
+    write::module(module, kernels, &sub_group_sizes, properties)
 }
 
 /// The entry finds the grid and the argument block behind its first parameter.
@@ -103,7 +111,7 @@ fn define_entry(module: &Module<'_>, info: &KernelInfo) -> Result<()> {
 
 /// A kernel that waits may see others' writes through such a pointer, so it promises nothing.
 fn mark_restricted_pointers<'c>(module: &Module<'c>, unpacker: Function<'c>, info: &KernelInfo) {
-    if info.may_wait || info.uses_barriers {
+    if info.may_wait || info.uses_barriers || module.function(SUB_GROUP_BARRIER).is_some() {
         return;
     }
     let (context, kernel) = (module.context(), module.function(&info.name));

@@ -4,17 +4,13 @@ use gantry_builtins::LibraryVariant;
 use gantry_compiler::{Executable, Target};
 use gantry_llvm::{Module, Result};
 
-use super::{Backend, How};
+use super::{Backend, How, library_with_lanes_left_open};
 
 pub struct Bitcode;
 
 impl Backend for Bitcode {
     fn library(&self, target: &Target) -> LibraryVariant {
-        if target.properties.sub_group_size > 1 {
-            LibraryVariant::PluginLanes
-        } else {
-            LibraryVariant::Portable
-        }
+        library_with_lanes_left_open(target)
     }
 
     fn compile(&self, module: Module<'_>, _: How<'_>, executable: &mut Executable) -> Result<()> {

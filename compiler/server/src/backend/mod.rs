@@ -96,7 +96,7 @@ pub fn prepare<'c>(module: Module<'c>, target: &Target) -> Result<(Module<'c>, E
     let backend = of(target)?;
     let needs = gantry_portable::Backend {
         library: backend.library(target),
-        sub_group_size: target.properties.sub_group_size,
+        properties: target.properties,
         intrinsic_prefix: backend.intrinsic_prefix(),
     };
     gantry_portable::prepare(module, &needs)
@@ -152,6 +152,15 @@ pub fn generate(
         time: start.elapsed(),
         ..code
     })
+}
+
+/// For a back end that supplies what sub-groups are built on, or leaves that to its plugin.
+fn library_with_lanes_left_open(target: &Target) -> LibraryVariant {
+    if target.properties.sub_group_size > 1 {
+        LibraryVariant::PluginLanes
+    } else {
+        LibraryVariant::Portable
+    }
 }
 
 fn add_device_option(executable: &mut Executable, option: &str) {

@@ -185,13 +185,7 @@ fn wide_sub_groups_in_bitcode_are_left_to_the_plugin() {
         &["-o", "-"],
         &executable(source, "", &target).image,
     );
-    for name in [
-        "lane_count",
-        "active_lanes",
-        "ballot",
-        "shuffle",
-        "sync_lanes",
-    ] {
+    for name in ["active_lanes", "ballot", "shuffle", "sync_lanes"] {
         let name = format!("@__gantry_{name}(");
         assert!(
             text.lines()

@@ -12,6 +12,7 @@ pub struct Target {
     pub flags: u64,
     pub sub_group_size: u32,
     pub max_argument_bytes: u32,
+    pub sub_group_sizes: u64,
 }
 
 impl<D> Extension<D> {
@@ -21,6 +22,7 @@ impl<D> Extension<D> {
             flags: target.flags,
             sub_group_size: target.sub_group_size,
             max_argument_bytes: target.max_argument_bytes,
+            sub_group_sizes: target.sub_group_sizes,
             ..GantryTargetExtension::empty()
         })
     }

@@ -79,6 +79,12 @@ impl Extensions {
                 "its sub_group_size is {size}, which is no power of two up to 32"
             ));
         }
+        let sizes = extensions.target.sub_group_sizes;
+        if sizes != 0 && (sizes >= 64 || sizes & u64::from(size) == 0) {
+            return Err(format!(
+                "its sub_group_sizes are {sizes:#b}, which go past 32 or lack its sub_group_size"
+            ));
+        }
         Ok(extensions)
     }
 }

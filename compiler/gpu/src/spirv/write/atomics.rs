@@ -44,7 +44,7 @@ fn semantics(ordering: AtomicOrdering) -> MemorySemantics {
 }
 
 impl<'c> Writer<'_, 'c> {
-    fn word(&mut self, value: u32) -> Id {
+    pub fn word(&mut self, value: u32) -> Id {
         self.binary.number(Scalar::WORD, value.into())
     }
 
@@ -63,7 +63,15 @@ impl<'c> Writer<'_, 'c> {
             Some(0 | LOCAL_FENCE) => MemorySemantics::WORKGROUP_MEMORY,
             _ => ALL_MEMORY,
         };
-        let group = self.word(Scope::Workgroup as u32);
+        self.control_barrier(Scope::Workgroup, memory);
+    }
+
+    pub fn sub_group_barrier(&mut self) {
+        self.control_barrier(Scope::Subgroup, ALL_MEMORY);
+    }
+
+    fn control_barrier(&mut self, scope: Scope, memory: MemorySemantics) {
+        let group = self.word(scope as u32);
         let semantics = self.word((MemorySemantics::ACQUIRE_RELEASE | memory).bits());
         self.put(Op::ControlBarrier, &[group, group, semantics]);
     }

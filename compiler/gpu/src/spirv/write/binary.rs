@@ -13,15 +13,10 @@ use super::part::Scalar;
 pub type Id = u32;
 
 const VERSION_1_0: u32 = 0x0001_0000;
+const VERSION_1_3: u32 = 0x0001_0300;
 const OPENCL_C_2_0: u32 = 200_000;
 /// The id of the `OpenCL.std` instructions.
 pub const OPENCL_STD: Id = 1;
-
-const BUILT_INS: [BuiltIn; 3] = [
-    BuiltIn::LocalInvocationId,
-    BuiltIn::WorkgroupSize,
-    BuiltIn::WorkgroupId,
-];
 
 pub fn put(words: &mut Vec<u32>, op: Op, operands: &[u32]) {
     words.push((operands.len() as u32 + 1) << 16 | op as u32);
@@ -66,21 +61,11 @@ impl Binary {
             Capability::Linkage,
             Capability::Kernel,
         ];
-        let mut binary = Self {
+        Self {
             last_id: OPENCL_STD,
             capabilities: always.into(),
             ..Self::default()
-        };
-        let triple = binary.vector_type(Scalar::LONG, 3);
-        let ty = binary.declare_type(Op::TypePointer, &[StorageClass::Input as u32, triple]);
-        for built_in in BUILT_INS {
-            let id = binary.variable(ty, StorageClass::Input, None);
-            binary.name(id, &format!("__spirv_BuiltIn{built_in:?}"));
-            binary.decorate(id, Decoration::BuiltIn, &[built_in as u32]);
-            binary.decorate(id, Decoration::Constant, &[]);
-            binary.built_ins.push((built_in, id));
         }
-        binary
     }
 
     pub fn new_id(&mut self) -> Id {
@@ -105,9 +90,18 @@ impl Binary {
         put(&mut self.decorations, Op::Decorate, &operands);
     }
 
-    pub fn built_in(&self, wanted: BuiltIn) -> Id {
-        let found = self.built_ins.iter().find(|(known, _)| *known == wanted);
-        found.expect("every built-in variable is declared").1
+    /// A built-in variable, which holds a `ty`.
+    pub fn built_in(&mut self, wanted: BuiltIn, ty: Id) -> Id {
+        if let Some(&(_, id)) = self.built_ins.iter().find(|(known, _)| *known == wanted) {
+            return id;
+        }
+        let pointer = self.declare_type(Op::TypePointer, &[StorageClass::Input as u32, ty]);
+        let id = self.variable(pointer, StorageClass::Input, None);
+        self.name(id, &format!("__spirv_BuiltIn{wanted:?}"));
+        self.decorate(id, Decoration::BuiltIn, &[wanted as u32]);
+        self.decorate(id, Decoration::Constant, &[]);
+        self.built_ins.push((wanted, id));
+        id
     }
 
     pub fn entry_point(&mut self, function: Id, name: &str) {
@@ -221,7 +215,13 @@ impl Binary {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        let mut words = vec![MAGIC_NUMBER, VERSION_1_0, 0, self.last_id + 1, 0];
+        let has_sub_groups = self.capabilities.contains(&Capability::SubgroupDispatch);
+        let version = if has_sub_groups {
+            VERSION_1_3
+        } else {
+            VERSION_1_0
+        };
+        let mut words = vec![MAGIC_NUMBER, version, 0, self.last_id + 1, 0];
         for capability in self.capabilities {
             put(&mut words, Op::Capability, &[capability as u32]);
         }

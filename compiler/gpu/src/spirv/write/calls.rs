@@ -1,5 +1,6 @@
 //! The calls that remain after inlining: intrinsics, and what the hardware supplies.
 
+use gantry_builtins::SUB_GROUP_BARRIER;
 use gantry_llvm::sys::LLVMFastMathApproxFunc;
 use gantry_llvm::{Result, Value};
 use rspirv::grammar::OPENCL_STD_100_INSTRUCTION_TABLE;
@@ -8,6 +9,7 @@ use rspirv::spirv::{BuiltIn, Decoration, Op};
 use super::binary::OPENCL_STD;
 use super::part::{Part, Scalar};
 use super::{Writer, unsupported};
+use crate::spirv::sub_groups::{ACTIVE_LANES, BALLOT, LANE_ID, SHUFFLE, SUB_GROUP_ID};
 use crate::spirv::{BARRIER, GROUP_ID, LOCAL_ID, LOCAL_SIZE};
 
 /// Intrinsics that only inform the optimiser.
@@ -62,8 +64,17 @@ impl<'c> Writer<'_, 'c> {
             LOCAL_ID => self.built_in(BuiltIn::LocalInvocationId, argument),
             LOCAL_SIZE => self.built_in(BuiltIn::WorkgroupSize, argument),
             GROUP_ID => self.built_in(BuiltIn::WorkgroupId, argument),
+            SUB_GROUP_ID => self.sub_group_variable(BuiltIn::SubgroupId),
+            LANE_ID => self.sub_group_variable(BuiltIn::SubgroupLocalInvocationId),
+            ACTIVE_LANES => self.active_lanes(),
+            BALLOT => self.ballot(argument, call.operand(1))?,
+            SHUFFLE => self.read_lane(call.operand(1), call.operand(2))?,
             BARRIER => {
                 self.barrier(argument);
+                return Ok(Vec::new());
+            }
+            SUB_GROUP_BARRIER => {
+                self.sub_group_barrier();
                 return Ok(Vec::new());
             }
             _ => return Err(unsupported(call)),
@@ -73,7 +84,8 @@ impl<'c> Writer<'_, 'c> {
 
     fn built_in(&mut self, built_in: BuiltIn, axis: Value<'c>) -> Part {
         let ty = self.binary.vector_type(Scalar::LONG, 3);
-        let triple = self.emit_typed(Op::Load, ty, &[self.binary.built_in(built_in)]);
+        let variable = self.binary.built_in(built_in, ty);
+        let triple = self.emit_typed(Op::Load, ty, &[variable]);
         let axis = axis.as_unsigned().unwrap_or_default() as u32;
         self.emit(Op::CompositeExtract, Scalar::LONG, &[triple, axis])
     }

@@ -4,7 +4,7 @@ use gantry_compiler::{KernelInfo, Properties};
 use gantry_llvm::Opcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
 use gantry_llvm::sys::LLVMFastMathAllowContract;
 use gantry_llvm::{Function, Result, Value};
-use rspirv::spirv::{ExecutionMode, FunctionControl, Op};
+use rspirv::spirv::{Capability, ExecutionMode, FunctionControl, Op};
 
 use super::binary::{Id, put};
 use super::{Body, Writer};
@@ -15,6 +15,7 @@ impl<'c> Writer<'_, 'c> {
         &mut self,
         entry: Function<'c>,
         info: &KernelInfo,
+        sub_group_size: Option<u32>,
         properties: &Properties,
     ) -> Result<()> {
         let instructions = entry.instructions();
@@ -25,6 +26,10 @@ impl<'c> Writer<'_, 'c> {
             id = self.caller(entry, id, &restricted)?;
         }
         self.binary.entry_point(id, &entry.name());
+        if let Some(size) = sub_group_size {
+            self.binary.require(Capability::SubgroupDispatch);
+            (self.binary).execution_mode(id, ExecutionMode::SubgroupSize, &[size]);
+        }
 
         // Otherwise, what may be fused is already a `mad`.
         if !instructions.into_iter().all(may_be_contracted) {
@@ -55,10 +60,8 @@ impl<'c> Writer<'_, 'c> {
         self.body = Body::default();
         let (id, mut words) = self.start_function(&entry.parameters(), FunctionControl::NONE)?;
         self.put_label();
-        let mut operands = vec![body];
-        for parameter in entry.parameters() {
-            operands.push(self.part(parameter)?.id);
-        }
+        self.body.code.append(&mut self.body.prologue);
+        let mut operands = [&[body], &self.body.parameters[..]].concat();
         let grid = self.part(entry.parameters()[0])?;
         for &load in restricted {
             let offset = offset_from_grid(load).expect("only such loads are listed");

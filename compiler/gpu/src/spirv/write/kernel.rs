@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use gantry_abi::GANTRY_MEMORY_ALIGNMENT;
 use gantry_llvm::Opcode::*;
 use gantry_llvm::{Block, Function, Result, Value};
+use gantry_portable::space;
 use rspirv::spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op};
 
 use super::binary::{Id, put};
@@ -61,9 +63,16 @@ impl<'c> Writer<'_, 'c> {
         let void = self.binary.declare_type(Op::TypeVoid, &[]);
         let mut types = vec![void];
         for &parameter in parameters {
-            let part = self.emit(Op::FunctionParameter, Scalar::of(parameter.ty())?, &[]);
-            types.push(self.binary.scalar_type(part.scalar));
-            self.body.values.insert(parameter, vec![part]);
+            let scalar = Scalar::of(parameter.ty())?;
+            let (ty, id) = if scalar == Scalar::Pointer(space::LOCAL) {
+                self.dynamic_local_parameter()
+            } else {
+                self.parameter(scalar)
+            };
+            types.push(ty);
+            self.body
+                .values
+                .insert(parameter, vec![Part { id, scalar }]);
         }
         let signature = self.binary.declare_type(Op::TypeFunction, &types);
         let (id, mut words) = (self.binary.new_id(), Vec::new());
@@ -74,6 +83,31 @@ impl<'c> Writer<'_, 'c> {
         );
         words.append(&mut self.body.code);
         Ok((id, words))
+    }
+
+    /// Returns the parameter's type and its value.
+    fn parameter(&mut self, scalar: Scalar) -> (Id, Id) {
+        let ty = self.binary.scalar_type(scalar);
+        let id = self.emit_typed(Op::FunctionParameter, ty, &[]);
+        self.body.parameters.push(id);
+        (ty, id)
+    }
+
+    /// A driver aligns this memory for the type that the parameter points to, or as it is decorated.
+    fn dynamic_local_parameter(&mut self) -> (Id, Id) {
+        let widest = self.binary.vector_type(Scalar::LONG, 16);
+        let ty = self.binary.pointer_type(space::LOCAL, widest);
+        let declared = self.emit_typed(Op::FunctionParameter, ty, &[]);
+        (self.binary).decorate(
+            declared,
+            Decoration::Alignment,
+            &[GANTRY_MEMORY_ALIGNMENT as u32],
+        );
+        self.body.parameters.push(declared);
+        let bytes = self.binary.scalar_type(Scalar::Pointer(space::LOCAL));
+        let id = self.binary.new_id();
+        put(&mut self.body.prologue, Op::Bitcast, &[bytes, id, declared]);
+        (ty, id)
     }
 
     fn block(

@@ -11,6 +11,7 @@ mod entry;
 mod kernel;
 mod memory;
 mod part;
+mod sub_groups;
 mod variables;
 
 use std::collections::HashMap;
@@ -22,9 +23,11 @@ use super::Compiled;
 use binary::{Binary, Id};
 use part::Part;
 
+/// `sub_group_sizes` has the size that each kernel must be compiled for, if any.
 pub fn module(
     module: &Module<'_>,
     kernels: &[KernelInfo],
+    sub_group_sizes: &[Option<u32>],
     properties: &Properties,
 ) -> Result<Compiled> {
     let mut writer = Writer {
@@ -35,9 +38,10 @@ pub fn module(
         needs_exact_division: false,
         body: Body::default(),
     };
-    for info in kernels {
+    for (info, &sub_group_size) in kernels.iter().zip(sub_group_sizes) {
         let entry = module.function(&crate::entry::name(info));
-        writer.entry(entry.expect("every kernel has an entry"), info, properties)?;
+        let entry = entry.expect("every kernel has an entry");
+        writer.entry(entry, info, sub_group_size, properties)?;
     }
     Ok(Compiled {
         bytes: writer.binary.finish(),
@@ -59,6 +63,8 @@ struct Writer<'a, 'c> {
 #[derive(Default)]
 struct Body<'c> {
     values: HashMap<Value<'c>, Vec<Part>>,
+    /// As they are declared, before any cast.
+    parameters: Vec<Id>,
     labels: HashMap<Block<'c>, Id>,
     /// For an integer that was made from a comparison, that comparison.
     conditions: HashMap<Id, Id>,
