@@ -4,9 +4,20 @@
 static cl_device_id cpu;
 static cl_command_queue cpu_queue;
 
+/* A GPU plugin that is named stays chosen, since another may be able to drive the same GPU. */
+static inline void add_cpu_to_devices(void) {
+    char both[64], *named = getenv("GANTRY_DEVICES");
+    if (named && !strpbrk(named, ":,") && strcmp(named, "cpu")) {
+        snprintf(both, sizeof both, "%s,cpu", named);
+        setenv("GANTRY_DEVICES", both, 1);
+    } else if (!named || !strstr(named, ",cpu")) {
+        unsetenv("GANTRY_DEVICES");
+    }
+}
+
 static inline void open_gpu_and_cpu(void) {
     cl_platform_id platform;
-    unsetenv("GANTRY_DEVICES");
+    add_cpu_to_devices();
     CL(clGetPlatformIDs(1, &platform, NULL));
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &device, NULL) == CL_DEVICE_NOT_FOUND) {
         puts("this machine has no GPU");

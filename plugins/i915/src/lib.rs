@@ -18,12 +18,11 @@ mod product;
 mod queue;
 mod slices;
 mod topology;
-mod transfer;
 mod uapi;
 mod zebin;
 
-use gantry_sdk::abi::GANTRY_TARGET_LACKS_COHERENCE;
-use gantry_sdk::extension::{Extension, Target};
+use gantry_sdk::abi::{GANTRY_TARGET_IS_FALLBACK, GANTRY_TARGET_LACKS_COHERENCE};
+use gantry_sdk::extension::{Extension, Identity, Target};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Error, Plugin, Result};
 
@@ -70,7 +69,11 @@ impl Plugin for I915Plugin {
         let mut target = Target::default();
         // Intel's own driver offers no fine-grained sharing on Linux either.
         target.flags = GANTRY_TARGET_LACKS_COHERENCE;
-        let mut extensions = vec![Extension::target(target)];
+        // Where Level Zero serves the GPU too, Intel's own driver is the safer choice.
+        target.flags |= GANTRY_TARGET_IS_FALLBACK;
+        let mut identity = Identity::default();
+        identity.pci_address = Some(gpu.pci_address);
+        let mut extensions = vec![Extension::target(target), Extension::identity(identity)];
         if gpu.addressing == Addressing::Pinned {
             extensions.push(Extension::memory());
         }

@@ -1,37 +1,20 @@
 //! A queue: its operations, each of which has completed once a certain batch has succeeded.
 
-use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use gantry_sdk::abi::GantryCopy;
 use gantry_sdk::submission::{DriverQueue, Issued, Operation, Readiness};
-use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
+use gantry_sdk::timeline::Timeline;
+use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock, native};
 
 use crate::device::I915Device;
 use crate::dispatch::Dispatch;
 use crate::image::Kernel;
-use crate::transfer;
-
-#[derive(Default)]
-struct Operations {
-    completed: u64,
-    /// For each later one, the serial number of its batch. They never decrease.
-    serials: VecDeque<u64>,
-}
-
-impl Operations {
-    /// The batch that must succeed for `count` operations to have completed, or zero.
-    fn serial_for(&self, count: u64) -> u64 {
-        let pending = count.saturating_sub(self.completed) as usize;
-        let last = pending.min(self.serials.len()).checked_sub(1);
-        last.map_or(0, |last| self.serials[last])
-    }
-}
 
 pub(crate) struct I915Queue {
     device: &'static I915Device,
-    operations: Mutex<Operations>,
+    operations: Mutex<Timeline>,
     /// A launch of which some slices have been submitted, but not all.
     unfinished: Mutex<Option<Dispatch>>,
 }
@@ -46,23 +29,13 @@ impl I915Queue {
     }
 
     fn add(&self, serial: u64) {
-        let mut operations = lock(&self.operations);
-        let serial = serial.max(operations.serial_for(u64::MAX));
-        operations.serials.push_back(serial);
+        lock(&self.operations).add(serial);
     }
 
     fn complete(&self, count: u64, timeout: Duration) -> Result<u64> {
         let serial = lock(&self.operations).serial_for(count);
         let succeeded = self.device.engine.wait(serial, timeout)?;
-        let mut operations = lock(&self.operations);
-        while operations
-            .serials
-            .pop_front_if(|serial| *serial <= succeeded)
-            .is_some()
-        {
-            operations.completed += 1;
-        }
-        Ok(operations.completed)
+        Ok(lock(&self.operations).advance(succeeded))
     }
 
     fn submit_slice(
@@ -143,12 +116,12 @@ impl Queue for I915Queue {
 
     unsafe fn copy(&self, copy: &GantryCopy) -> Result<()> {
         // SAFETY: the host's promise, and an allocation's address is that of its mapping.
-        self.add_on_host(|| unsafe { transfer::copy(copy) })
+        self.add_on_host(|| unsafe { native::copy_rows(copy, 0..copy.total_bytes()) })
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
         // SAFETY: as for `copy`.
-        self.add_on_host(|| unsafe { transfer::fill(fill) })
+        self.add_on_host(|| unsafe { native::fill(fill) })
     }
 
     fn wait_for(&self, other: &Self, target: u64) -> Result<()> {

@@ -20,6 +20,7 @@ pub mod pieces;
 pub mod release;
 pub mod staging;
 pub mod submission;
+pub mod timeline;
 mod traits;
 mod types;
 

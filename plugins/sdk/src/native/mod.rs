@@ -12,8 +12,8 @@ pub use code::{Code, Function};
 pub use gantry_os::processor::{ARCHITECTURE, call_with_words};
 pub use groups::{GroupLaunch, kernel_info};
 
-use crate::Launch;
 use crate::abi::{GantryCopy, GantryCopySide, GantryImageKind};
+use crate::{Fill, Launch};
 
 /// The kind of image that Gantry's compiler makes for the host's processor.
 pub const OBJECT: GantryImageKind = if cfg!(target_arch = "aarch64") {
@@ -52,5 +52,23 @@ pub unsafe fn copy_rows(copy: &GantryCopy, bytes: Range<u64>) {
         // SAFETY: the stretch lies inside one row of each side, or in rows that adjoin on both.
         unsafe { std::ptr::copy(at(copy.source), at(copy.destination), length as usize) };
         (left, column, row) = (left - length, 0, row + 1);
+    }
+}
+
+/// Performs a fill.
+///
+/// # Safety
+///
+/// The range is valid host memory, and nothing else uses it.
+pub unsafe fn fill(fill: &Fill<'_>) {
+    /// A multiple of every pattern's size.
+    const BLOCK_BYTES: usize = 4096;
+    // Never copied from the range itself, which may be uncached.
+    let block = fill.pattern.repeat(BLOCK_BYTES / fill.pattern.len());
+    // SAFETY: the caller's promise.
+    let range =
+        unsafe { std::slice::from_raw_parts_mut(fill.address as *mut u8, fill.size as usize) };
+    for piece in range.chunks_mut(block.len()) {
+        piece.copy_from_slice(&block[..piece.len()]);
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use gantry_abi::GANTRY_TARGET_IS_FALLBACK;
 use gantry_os::fork::HoldOff;
 use gantry_os::{above_standard_streams, with_default_float_mode};
 
@@ -111,18 +112,44 @@ fn take_inventory() -> Inventory {
             match found {
                 Ok(device) if inventory.devices.contains(&device) => {}
                 Ok(device) => inventory.devices.push(device),
-                Err(reason) => {
-                    let plugin = choice.plugin.clone();
-                    log::write(Level::Info, format_args!("{plugin}: {reason}"));
-                    inventory.unavailable.push(Unavailable { plugin, reason });
-                }
+                Err(reason) => inventory.add_unavailable(&choice.plugin, reason),
             }
         }
     }
     if !keep_order {
+        inventory.drop_spare_fallbacks();
         inventory.devices.sort_by_key(|device| device.info().kind);
     }
     inventory
+}
+
+impl Inventory {
+    fn add_unavailable(&mut self, plugin: &str, reason: String) {
+        log::write(Level::Info, format_args!("{plugin}: {reason}"));
+        let plugin = plugin.to_owned();
+        self.unavailable.push(Unavailable { plugin, reason });
+    }
+
+    /// Two plugins may be able to drive one GPU, which programs should see only once.
+    fn drop_spare_fallbacks(&mut self) {
+        let address = |device: Device| device.extensions().identity.pci_address;
+        let mut fallbacks = self.devices.clone();
+        fallbacks.retain(|it| it.extensions().target.flags & GANTRY_TARGET_IS_FALLBACK != 0);
+        for device in fallbacks {
+            let is_twin = |other: &Device| {
+                other.plugin() != device.plugin()
+                    && address(device).is_some()
+                    && address(*other) == address(device)
+            };
+            if let Some(twin) = self.devices.iter().copied().find(is_twin) {
+                let name = &device.info().name;
+                let reason =
+                    format!("{name} is listed as {twin}; GANTRY_DEVICES={device} selects it here");
+                self.add_unavailable(device.plugin(), reason);
+                self.devices.retain(|other| *other != device);
+            }
+        }
+    }
 }
 
 /// The devices that one item of the list stands for, with a reason in place of each missing one.
