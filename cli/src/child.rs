@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -15,6 +17,27 @@ pub struct Outcome {
     pub failure: Option<String>,
     pub output: String,
     pub messages: String,
+}
+
+impl Outcome {
+    /// What the child has passed to [`answer`].
+    pub fn answer<T: DeserializeOwned>(self) -> anyhow::Result<T> {
+        if let Some(failure) = self.failure {
+            bail!(failure);
+        }
+        // A driver may have printed too.
+        let mut lines = self.output.lines();
+        let answer = lines.find_map(|line| serde_json::from_str::<Result<T, String>>(line).ok());
+        let answer = answer.context("a driver ended the process")?;
+        answer.map_err(anyhow::Error::msg)
+    }
+}
+
+/// Gives the parent a result.
+pub fn answer<T: Serialize>(result: anyhow::Result<T>) -> anyhow::Result<ExitCode> {
+    let result = result.map_err(|error| format!("{error:#}"));
+    println!("\n{}", serde_json::to_string(&result)?);
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn gantry(arguments: &[&str]) -> anyhow::Result<Command> {

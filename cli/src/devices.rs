@@ -10,14 +10,14 @@ use gantry_core::abi::GANTRY_TARGET_HAS_TIME_LIMIT;
 use gantry_core::{Device, DeviceKind};
 use serde::{Deserialize, Serialize};
 
-use crate::{child, text};
+use crate::{child, hardware, text};
 
 /// Drivers of large machines take seconds to start.
 pub const START_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Print JSON: {"devices": [...], "unavailable": [...]}
+    /// Print JSON: {"devices": [...], "unavailable": [...], "libraries": [...]}
     #[arg(long)]
     json: bool,
     /// Do not check that each device starts, which can take a second for a GPU
@@ -30,9 +30,11 @@ pub struct Options {
 pub struct Listing {
     pub devices: Vec<Found>,
     pub unavailable: Vec<Missing>,
+    /// The vendors' libraries that the bundled plugins have found.
+    pub libraries: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Found {
     pub plugin: String,
     pub index: u32,
@@ -40,6 +42,8 @@ pub struct Found {
     /// `cpu`, `gpu` or `accelerator`.
     pub kind: String,
     pub vendor: String,
+    pub vendor_id: u32,
+    pub pci_address: Option<String>,
     pub architecture: String,
     /// The plugin's comma-separated refinements of the architecture.
     pub features: String,
@@ -88,6 +92,8 @@ impl Listing {
                 Err(error) => listing.add_missing(device.plugin(), &error.to_string()),
             }
         }
+        let libraries = hardware::vendors_libraries(&listing.devices).into_iter();
+        listing.libraries = libraries.map(|it| it.display().to_string()).collect();
         Ok(listing)
     }
 
@@ -141,6 +147,8 @@ impl Found {
             name: info.name.clone(),
             kind: kind.to_owned(),
             vendor: info.vendor.clone(),
+            vendor_id: info.vendor_id,
+            pci_address: (device.extensions().identity.pci_address).map(text::pci_address),
             architecture: info.architecture.clone(),
             features: info.features.clone(),
             driver_version: info.driver_version.clone(),

@@ -7,6 +7,8 @@ mod compile;
 mod devices;
 mod doctor;
 mod flags;
+mod hardware;
+mod icd;
 mod manual;
 mod run;
 mod text;

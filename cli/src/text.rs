@@ -1,5 +1,7 @@
 //! Numbers and names as a person reads them.
 
+use gantry_core::abi::GantryPciAddress;
+
 /// A size with a binary unit.
 pub fn bytes(count: u64) -> String {
     scaled(count as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
@@ -8,6 +10,23 @@ pub fn bytes(count: u64) -> String {
 /// A duration with the unit that suits it.
 pub fn nanoseconds(count: u64) -> String {
     scaled(count as f64, 1000.0, &["ns", "us", "ms", "s"])
+}
+
+/// So many of `unit` in a second, with a decimal prefix.
+pub fn rate(count: f64, unit: &str) -> String {
+    let count = scaled(count, 1000.0, &["", "k", "M", "G", "T"]);
+    format!("{count}{unit}/s")
+}
+
+/// As Linux writes it.
+pub fn pci_address(address: GantryPciAddress) -> String {
+    let GantryPciAddress {
+        domain,
+        bus,
+        device,
+        function,
+    } = address;
+    format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
 }
 
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {

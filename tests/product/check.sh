@@ -6,8 +6,12 @@ source tests/product/support.sh
 # The cpu device has every hook and capability, but no extension.
 ends 0 gantry check --device cpu
 says "cpu:0: [0-9]+ passed, 0 failed, 9 skipped"
-ends 1 gantry check --device nonesuch
+# A report is written for a missing device too, and keeps the home folder's name to itself.
+HOME=$scratch/ann XDG_CACHE_HOME='' ends 1 gantry check --device nonesuch --report "$scratch/report"
 says "no such plugin"
+ends 0 cat "$scratch/report"
+says "ok +cpu:0 " " ~/.cache/gantry/kernels" "nonesuch is unavailable"
+ends 1 grep /ann "$scratch/report"
 # A report that nobody reads is cut short, and so is no pass.
 exec {unread}> >(:)
 wait $!
@@ -44,3 +48,7 @@ LIMIT=1 catches wait:1:block order "did not finish within 1s"
 catches run:3:ignore order "word 0 of 256 is"
 catches copy:4:ignore copies "byte 0 of 10 is"
 catches fill:2:ignore fills "pattern of 2 bytes"
+
+# The benchmark checks its results.
+GANTRY_FAULT=run:%1:ignore ends 1 gantry check --device fault:0 --only description --report "$scratch/report"
+says "1 passed" "FAILED: memory bandwidth: word 0 of 1024"

@@ -1,5 +1,6 @@
 //! `gantry check`: one suite for any plugin. Each test runs in its own process, under a time limit.
 
+mod benchmark;
 mod extensions;
 mod interop;
 mod kernels;
@@ -7,11 +8,13 @@ mod memory;
 mod memory_extension;
 mod openmp;
 mod queues;
+mod report;
 mod rig;
 mod suite;
 mod textures;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -19,7 +22,8 @@ use anyhow::{Context, ensure};
 
 use crate::child::{self, Outcome};
 use crate::devices::{self, Found, Listing};
-use crate::text;
+use crate::{doctor, text};
+use report::Tee;
 use rig::Skipped;
 use suite::{TESTS, Test};
 
@@ -42,9 +46,15 @@ pub struct Options {
     /// How long one test may take
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     time_limit: u64,
+    /// Also run a short benchmark and gantry doctor, and write everything to a file that you can send
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "gantry-report.txt")]
+    report: Option<PathBuf>,
     /// Run this one test in this very process, as under a debugger
-    #[arg(long, value_name = "TEST", conflicts_with_all = ["device", "only"])]
+    #[arg(long, value_name = "TEST", conflicts_with_all = ["device", "only", "report"])]
     in_process: Option<String>,
+    /// Measure one OpenCL driver for the benchmark
+    #[arg(long, hide = true)]
+    measure: Option<String>,
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -64,6 +74,8 @@ struct Tally {
 pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     if let Some(name) = &options.in_process {
         return run_here(name);
+    } else if let Some(request) = &options.measure {
+        return benchmark::serve(request);
     }
     let is_chosen = |test: &&Test| test.name.contains(&options.only);
     let tests: Vec<&Test> = TESTS.iter().filter(is_chosen).collect();
@@ -72,29 +84,52 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
         "no test's name contains '{}'",
         options.only
     );
-    let devices = Listing::require(options.device.as_deref())?;
-
     let mut out = std::io::stdout().lock();
-    let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let Some(path) = &options.report else {
+        let has_passed = check_devices(&mut out, options, &tests)?;
+        writeln!(
+            out,
+            "\n'gantry check --report' adds a benchmark, and writes a file that you can send."
+        )?;
+        return Ok(ExitCode::from(u8::from(!has_passed)));
+    };
+
+    // The installation comes first, since it explains a device that is missing.
+    let mut file = report::create(path)?;
+    doctor::examine(&mut file, Duration::from_secs(options.time_limit))?;
+    writeln!(file)?;
+    let outcome = check_devices(&mut Tee(&mut file, &mut out), options, &tests);
+    if let Err(error) = &outcome {
+        writeln!(file, "{}", text::printable(&format!("{error:#}")))?;
+    }
+    writeln!(out, "\nThe report is in {}.", path.display())?;
+    Ok(ExitCode::from(u8::from(!outcome?)))
+}
+
+/// Returns whether all have passed.
+fn check_devices(out: &mut impl Write, options: &Options, tests: &[&Test]) -> anyhow::Result<bool> {
     let version = env!("CARGO_PKG_VERSION");
-    writeln!(out, "Gantry {version} on Linux {}", kernel.trim())?;
-    let mut failures = 0;
-    for device in &devices {
+    writeln!(out, "Gantry {version} on {}", report::system())?;
+    let limit = Duration::from_secs(options.time_limit);
+    let mut has_passed = true;
+    for device in &Listing::require(options.device.as_deref())? {
         writeln!(out, "\n{device}, driver '{}'", device.driver_version)?;
-        let limit = Duration::from_secs(options.time_limit);
         let Tally {
             passed,
             skipped,
             failed,
-        } = check_device(&mut out, device, &tests, limit)?;
+        } = check_device(out, device, tests, limit)?;
         let id = device.id();
         writeln!(
             out,
             "{id}: {passed} passed, {failed} failed, {skipped} skipped"
         )?;
-        failures += failed;
+        has_passed &= failed == 0;
+        if options.report.is_some() {
+            has_passed &= benchmark::run(out, device, limit)?;
+        }
     }
-    Ok(ExitCode::from(u8::from(failures > 0)))
+    Ok(has_passed)
 }
 
 fn check_device(

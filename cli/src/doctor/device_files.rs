@@ -9,13 +9,18 @@ use rustix::fs::{Access, access};
 use super::Finding;
 
 /// Each folder, and how the names in it begin.
-const PLACES: [(&str, &str); 3] = [("/dev", "nvidia"), ("/dev", "kfd"), ("/dev/dri", "renderD")];
+const PLACES: [(&str, &str); 4] = [
+    ("/dev", "nvidia"),
+    ("/dev", "kfd"),
+    ("/dev", "dxg"),
+    ("/dev/dri", "renderD"),
+];
 
 pub(super) fn examine() -> Vec<Finding> {
     let mut files: Vec<PathBuf> = PLACES.into_iter().flat_map(device_files).collect();
     if files.is_empty() {
         return vec![Finding::note(
-            "there is no /dev/nvidia*, /dev/kfd or /dev/dri/renderD*",
+            "there is no /dev/nvidia*, /dev/kfd, /dev/dxg or /dev/dri/renderD*",
             "No GPU driver is loaded, or this container was not given the GPU.",
         )];
     }

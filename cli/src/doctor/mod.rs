@@ -2,10 +2,9 @@
 
 mod compiler;
 mod device_files;
-mod icd;
 mod loader;
+mod opencl;
 mod plugins;
-mod probe;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -71,16 +70,23 @@ impl Finding {
 
 pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     if let Some(library) = &options.probe {
-        return probe::main(library);
+        return opencl::probe(library);
     }
     let limit = Duration::from_secs(options.time_limit);
-    let sections: [(&str, &dyn Fn() -> Vec<Finding>); 4] = [
-        ("Plugins", &|| plugins::examine(limit)),
+    let problems = examine(&mut std::io::stdout().lock(), limit)?;
+    Ok(ExitCode::from(u8::from(problems > 0)))
+}
+
+/// Prints every finding, and returns the number of problems.
+pub fn examine(out: &mut impl Write, limit: Duration) -> std::io::Result<usize> {
+    let survey = plugins::Survey::take(limit);
+    let sections: [(&str, &dyn Fn() -> Vec<Finding>); 5] = [
+        ("Plugins", &|| survey.plugins()),
+        ("GPUs on the PCI bus", &|| survey.gpus()),
         ("Device files", &device_files::examine),
         ("Compiler and cache", &compiler::examine),
-        ("OpenCL drivers", &|| icd::examine(limit)),
+        ("OpenCL drivers", &|| opencl::examine(limit)),
     ];
-    let mut out = std::io::stdout().lock();
     let root = gantry_core::installation_root().unwrap_or_else(|| "an unknown place".into());
     let version = env!("CARGO_PKG_VERSION");
     writeln!(out, "Gantry {version} in {}", root.display())?;
@@ -89,10 +95,10 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     for (title, examine) in sections {
         writeln!(out, "\n{title}")?;
         for finding in examine() {
-            finding.print(&mut out)?;
+            finding.print(out)?;
             problems += usize::from(finding.is_problem);
         }
     }
     writeln!(out, "\nProblems found: {problems}")?;
-    Ok(ExitCode::from(u8::from(problems > 0)))
+    Ok(problems)
 }

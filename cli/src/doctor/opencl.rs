@@ -1,28 +1,34 @@
 //! The OpenCL drivers that a program sees when it is not started by `gantry run`.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use super::probe::Driver;
-use crate::child;
+use crate::{child, icd};
 
-const DEFAULT_FOLDER: &str = "/etc/OpenCL/vendors";
+/// What a child process has learnt of an [`icd::Driver`].
+#[derive(Serialize, Deserialize)]
+struct Driver {
+    library: PathBuf,
+    platforms: Vec<String>,
+    error: Option<i32>,
+}
 
 pub(super) fn examine(limit: Duration) -> Vec<Finding> {
     let root = gantry_core::installation_root().unwrap_or_default();
     let own = root.join("lib/libgantry.so.1");
     let own = own.canonicalize().unwrap_or(own);
-    let folder = vendors_folder();
+    let folder = icd::vendors_folder();
 
     let mut findings = Vec::new();
     if let Err(error) = crate::run::usable_root() {
         findings.push(Finding::problem(error, "Move it to another folder."));
     }
     let mut seen: Vec<(PathBuf, Driver)> = Vec::new();
-    for file in icd_files(&folder) {
+    for file in icd::files(&folder) {
         match open(&file, limit) {
             Ok(driver) => {
                 findings.push(judge(&file, &driver, &own, &seen));
@@ -47,43 +53,24 @@ pub(super) fn examine(limit: Duration) -> Vec<Finding> {
     findings
 }
 
-/// The folder that the loader reads.
-fn vendors_folder() -> PathBuf {
-    let chosen = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"].map(std::env::var_os);
-    let mut folders = chosen.into_iter().flatten().map(PathBuf::from);
-    let folder = folders.find(|folder| folder.is_dir());
-    folder.unwrap_or_else(|| DEFAULT_FOLDER.into())
-}
-
-fn icd_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|end| end == "icd"));
-    files.sort();
-    files
-}
-
 fn open(file: &Path, limit: Duration) -> anyhow::Result<Driver> {
-    ensure!(file.is_file(), "it is no regular file");
-    let text = std::fs::read_to_string(file)?;
-    let library = text.lines().next().unwrap_or_default();
-    ensure!(!library.is_empty(), "it names no library");
-
+    let library = icd::library_in(file)?;
     let mut command = child::gantry(&["doctor", &format!("--probe={library}")])?;
-    let outcome = child::run(&mut command, limit)?;
-    if let Some(failure) = outcome.failure {
-        bail!("{library}: {failure}");
-    }
-    // The driver may have printed too.
-    let mut lines = outcome.output.lines();
-    let answer = lines.find_map(|line| serde_json::from_str::<Result<Driver, String>>(line).ok());
-    let answer = answer.with_context(|| format!("{library} ended the process"))?;
-    answer.map_err(anyhow::Error::msg)
+    child::run(&mut command, limit)?.answer()
+}
+
+/// The child's side of [`open`].
+pub(super) fn probe(library: &str) -> anyhow::Result<ExitCode> {
+    child::answer(icd::Driver::open(library).map(|driver| Driver {
+        platforms: driver.platforms.iter().filter_map(|it| it.name()).collect(),
+        library: driver.library,
+        error: driver.error,
+    }))
 }
 
 fn judge(file: &Path, driver: &Driver, own: &Path, seen: &[(PathBuf, Driver)]) -> Finding {
     let (file, library) = (file.display(), driver.library.display());
-    if driver.library != own && driver.platforms.iter().any(|name| name == "Gantry") {
+    if driver.library != own && driver.platforms.iter().any(|name| name == icd::GANTRY) {
         return Finding::problem(
             format_args!("{file} points at another copy of Gantry, {library}"),
             "Programs may get that copy instead of this one. Remove the file, or that copy.",
