@@ -104,4 +104,5 @@ test-checked: checked sim $(OPENCL_PROGRAMS) $(OMP_CPU_PROGRAMS)
 	OMP_TARGET_OFFLOAD=mandatory $(RUN_ON_CPU) $(CHECKED_GANTRY) $(OPENCL_PROGRAMS) $(OMP_CPU_PROGRAMS)
 	tests/with-sim gfx90a $(CHECKED_GANTRY) check --device hsa
 	tests/with-sim skl $(CHECKED_GANTRY) check --device i915
+	tests/with-sim tgllp $(CHECKED_GANTRY) check --device levelzero
 	tests/with-sim sm_90 $(CHECKED_GANTRY) check --device cuda

@@ -8,6 +8,8 @@ prefix=$scratch/prefix
 ends 0 scripts/install target/release "$prefix"
 export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig OMP_TARGET_OFFLOAD=mandatory
 
+ends 0 gantry devices
+says "^cpu:0 " "^cuda" "^hsa" "^i915" "^levelzero"
 ends 0 zcat "$prefix/share/man/man1/gantry.1.gz"
 says "^.SH DOCTOR" 'per.-rank' "GANTRY_PLUGIN_PATH"
 ends 0 bash -c "source $prefix/share/bash-completion/completions/gantry && complete -p gantry"

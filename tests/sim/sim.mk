@@ -36,6 +36,7 @@ test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)
 	tests/sim/nvidia/run slow
 
 include tests/sim/amd/amd.mk
+include tests/sim/levelzero/levelzero.mk
 
 $(AMD_TOPOLOGIES): target/sim/%: tests/sim/amd/topology
 	$< $* $@ && touch $@

@@ -1,6 +1,6 @@
 /* Work that takes longer than the driver allows one batch, counted from its submission.
  * GANTRY_SIM_REQUEST_MS must shorten that limit.
- * Usage: long_work launches | grid
+ * Usage: long_work launches | few | grid
  *        long_work endless | refused CAUSE, which the loss of the device must name */
 #include "../../../opencl/support.h"
 
@@ -75,6 +75,13 @@ static cl_uint rounds_for(double seconds)
 }
 
 /* The limit is for the device, however many queues feed it. */
+static void few_launches(double seconds)
+{
+    enum { FEW = 6 };
+    cl_uint rounds = rounds_for(seconds / FEW);
+    finish(queue, start(queue, FEW, local, rounds), FEW, rounds);
+}
+
 static void many_launches(double seconds)
 {
     cl_uint rounds = rounds_for(seconds / LAUNCHES);
@@ -117,6 +124,8 @@ int main(int count, char **words)
     double twice_the_limit = 2e-3 * atoi(limit_ms);
     if (!strcmp(words[1], "launches"))
         many_launches(twice_the_limit);
+    else if (!strcmp(words[1], "few"))
+        few_launches(twice_the_limit);
     else if (!strcmp(words[1], "grid"))
         large_grid(twice_the_limit);
     else if (!strcmp(words[1], "endless"))

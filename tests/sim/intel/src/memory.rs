@@ -122,6 +122,8 @@ impl AddressSpace {
     /// Nothing, if any of them overlap.
     pub fn new(mut objects: Vec<(u64, Arc<Object>)>) -> Option<Self> {
         objects.sort_by_key(|(start, _)| *start);
+        // Linux takes an object that is listed twice, and Intel's Level Zero driver relies on that.
+        objects.dedup_by(|one, other| one.0 == other.0 && Arc::ptr_eq(&one.1, &other.1));
         let are_apart =
             objects.is_sorted_by(|(start, object), (next, _)| start + object.size <= *next);
         are_apart.then_some(Self { objects })

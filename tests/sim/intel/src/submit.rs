@@ -234,10 +234,6 @@ impl Client {
             _ => (index, entry.address),
         };
         let addresses: HashMap<u32, u64> = (0..).zip(entries).map(name).collect();
-        let is_any_listed_twice = addresses.len() < entries.len();
-        if is_any_listed_twice {
-            return Err(EINVAL);
-        }
         let mut patches = Vec::new();
         for holder in entries {
             for index in 0..holder.fields.get::<u32>(4) as usize {

@@ -113,14 +113,15 @@ impl<'a> Walker<'a> {
             start.is_multiple_of(64) && length.is_multiple_of(REGISTER_BYTES),
             "its payload is not aligned to 64 bytes, or ends inside a register",
         );
-        require(
-            self.shared_bytes() + self.threads() as usize * self.own_bytes() <= length,
-            "its payload is too short",
-        );
-        self.space.bytes(
-            self.engine.in_heap(Heap::Indirect, start.into(), length),
-            length,
-        )
+        let needed = self.shared_bytes() + self.threads() as usize * self.own_bytes();
+        // A thread gets at least one register. For a kernel without local ids, Intel's current driver
+        // leaves that out of the payload.
+        let has_no_ids = self.own_bytes() == REGISTER_BYTES && self.shared_bytes() <= length;
+        require(needed <= length || has_no_ids, "its payload is too short");
+        let address = self.engine.in_heap(Heap::Indirect, start.into(), length);
+        let mut payload = self.space.bytes(address, length);
+        payload.resize(needed.max(length), 0xCD);
+        payload
     }
 
     pub fn run(&self, watchdog: Watchdog) -> Result<(), Ending> {

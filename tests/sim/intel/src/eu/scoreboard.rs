@@ -120,6 +120,7 @@ struct Holder {
     token: usize,
     unit: Unit,
     access: Access,
+    sources: [Footprint; 2],
 }
 
 #[derive(Default)]
@@ -156,8 +157,13 @@ impl Scoreboard {
         {
             refuse("use a register before a token's result is in it");
         }
-        let is_overwritten =
-            |holder: &Holder| access.writes & holder.access.reads != 0 && holder.unit != unit;
+        let is_overwritten = |holder: &Holder| {
+            // A math instruction reads only its operands' bytes of a register.
+            let is_beside = holder.unit == Unit::Math
+                && message.is_none()
+                && !holder.sources.iter().any(|source| source.overlaps(&result));
+            access.writes & holder.access.reads != 0 && holder.unit != unit && !is_beside
+        };
         if access.writes & self.outstanding.reads != 0 && self.holders.iter().any(is_overwritten) {
             refuse("overwrite a register that a token's instruction has yet to read");
         }
@@ -175,6 +181,7 @@ impl Scoreboard {
                     token,
                     unit,
                     access,
+                    sources: [0, 1].map(|at| sources.get(at).copied().unwrap_or_default()),
                 });
                 self.sum_tokens();
             } else if !instruction.ends_thread {
