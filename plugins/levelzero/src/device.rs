@@ -17,7 +17,7 @@ use crate::image::{Kernel, Module};
 use crate::probe::Gpu;
 use crate::queue::LevelZeroQueue;
 use crate::transfer::Transfers;
-use crate::{launch, pinned};
+use crate::{launch, pinned, teardown};
 
 pub(crate) struct LevelZeroDevice {
     pub(crate) context: Context,
@@ -67,7 +67,7 @@ impl LevelZeroDevice {
         release: impl FnOnce() -> Result<()> + Send + 'static,
     ) {
         self.releases.defer(bytes, || {
-            if let Err(error) = release() {
+            if let Err(error) = teardown::skip_if_begun(release) {
                 host::log(
                     GANTRY_LOG_WARNING,
                     format_args!("levelzero: a release failed: {error}"),

@@ -131,7 +131,7 @@ impl Engine {
         if !state.has_room(lap) {
             self.update(&mut state)?;
         }
-        Ok(state.has_room(lap) && !teardown::holds_back())
+        Ok(state.has_room(lap))
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -253,7 +253,7 @@ impl Engine {
     fn update(&self, state: &mut State) -> Result<()> {
         state.check()?;
         let outcome =
-            teardown::poll(|| self.retire(state).and_then(|()| self.look_for_hang(state)));
+            teardown::skip_if_begun(|| self.retire(state).and_then(|()| self.look_for_hang(state)));
         outcome.map_err(|error| state.failure.insert(Error::hung(error)).clone())
     }
 

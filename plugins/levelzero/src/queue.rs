@@ -9,7 +9,7 @@ use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
 
 use crate::device::LevelZeroDevice;
 use crate::image::Kernel;
-use crate::launch;
+use crate::{launch, teardown};
 
 pub(crate) struct LevelZeroQueue {
     device: &'static LevelZeroDevice,
@@ -26,6 +26,7 @@ impl LevelZeroQueue {
 impl DriverQueue for LevelZeroQueue {
     fn readiness(&self, operation: &Operation<'_, Self>) -> Result<Readiness> {
         Ok(match operation {
+            _ if teardown::holds_back() => Readiness::NotYet,
             Operation::Copy(_) | Operation::Fill(_) => Readiness::Synchronous,
             Operation::Run(kernel, launch) if !self.device.admits(kernel, launch)? => {
                 Readiness::NotYet

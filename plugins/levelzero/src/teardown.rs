@@ -25,6 +25,20 @@ const REST_OF_EXIT: Duration = Duration::from_secs(3);
 struct Owner {
     process: u32,
     is_safe_after_fork: bool,
+    has_validation_layer: bool,
+    /// Set once the driver has been left.
+    is_driver_idle: OnceLock<bool>,
+}
+
+impl Owner {
+    /// In the process that has started the driver, the first call leaves it.
+    fn is_destructor_harmless(&self) -> bool {
+        if self.process != std::process::id() {
+            return self.is_safe_after_fork;
+        }
+        let leave = || std::panic::catch_unwind(leave_driver).unwrap_or(false);
+        *self.is_driver_idle.get_or_init(leave)
+    }
 }
 
 static OWNER: OnceLock<Owner> = OnceLock::new();
@@ -52,12 +66,18 @@ unsafe extern "C" {
 pub(crate) fn prepare(is_safe_after_fork: bool) {
     extern "C" fn note_status(status: c_int, _argument: *mut c_void) {
         EXIT_STATUS.store(status, Ordering::Relaxed);
+        // The validation layer is destroyed earlier than the driver, by the next exit handlers.
+        if let Some(owner) = OWNER.get().filter(|owner| owner.has_validation_layer) {
+            owner.is_destructor_harmless();
+        }
     }
     // SAFETY: the plugin is never unloaded, so the handler stays valid.
     if unsafe { on_exit(note_status, std::ptr::null_mut()) } == 0 {
         OWNER.get_or_init(|| Owner {
             process: std::process::id(),
             is_safe_after_fork,
+            has_validation_layer: std::env::var("ZE_ENABLE_VALIDATION_LAYER").as_deref() == Ok("1"),
+            is_driver_idle: OnceLock::new(),
         });
     }
 }
@@ -67,15 +87,10 @@ pub(crate) fn watch(engine: &Arc<Engine>) {
 }
 
 extern "C" fn begin() {
-    let Some(owner) = OWNER.get() else {
-        return;
-    };
-    let is_harmless = if owner.process == std::process::id() {
-        std::panic::catch_unwind(leave_driver).unwrap_or(false)
-    } else {
-        owner.is_safe_after_fork
-    };
-    if !is_harmless {
+    if OWNER
+        .get()
+        .is_some_and(|owner| !owner.is_destructor_harmless())
+    {
         // SAFETY: the C library lets a destructor call `exit` again. It then runs the remaining exit
         // handlers, among them Gantry's shutdown, but no further destructor.
         unsafe { libc::exit(EXIT_STATUS.load(Ordering::Relaxed)) }
@@ -130,7 +145,8 @@ pub(crate) fn unless_begun<T>(work: impl FnOnce() -> T) -> Result<T> {
     })
 }
 
-/// The same for work that only looks for progress. It finds none, so that a `wait` hook returns.
-pub(crate) fn poll(work: impl FnOnce() -> Result<()>) -> Result<()> {
+/// The same for work that can be left undone, such as a release or a look for progress. Its thread
+/// goes on, so that it does not hold up Gantry's shutdown.
+pub(crate) fn skip_if_begun(work: impl FnOnce() -> Result<()>) -> Result<()> {
     try_run(work).unwrap_or_else(|| if holds_back() { Ok(()) } else { Err(gone()) })
 }

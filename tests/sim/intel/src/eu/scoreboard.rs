@@ -120,6 +120,7 @@ struct Holder {
     token: usize,
     unit: Unit,
     access: Access,
+    result: Footprint,
     sources: [Footprint; 2],
 }
 
@@ -150,7 +151,12 @@ impl Scoreboard {
         // The math unit also writes its results in order.
         let is_unwritten = |holder: &Holder| {
             let is_ordered = unit == Unit::Math && holder.unit == unit;
-            (access.reads | if is_ordered { 0 } else { access.writes }) & holder.access.writes != 0
+            if holder.unit == Unit::Math && message.is_none() {
+                // It writes only its result's bytes of a register.
+                let mut used = sources.iter().chain((!is_ordered).then_some(&result));
+                return used.any(|operand| operand.overlaps(&holder.result));
+            }
+            (access.reads | access.writes) & holder.access.writes != 0
         };
         if (access.reads | access.writes) & self.outstanding.writes != 0
             && self.holders.iter().any(is_unwritten)
@@ -181,6 +187,7 @@ impl Scoreboard {
                     token,
                     unit,
                     access,
+                    result,
                     sources: [0, 1].map(|at| sources.get(at).copied().unwrap_or_default()),
                 });
                 self.sum_tokens();
