@@ -21,6 +21,9 @@ kernel void k(global uint *data) {
     double widened = as_float(x << 31);
     hash += x % 7 == 3 ? as_ulong(widened * widened + widened) : as_ulong(fabs(widened));
 #endif
+    // A round trip through `half` rounds, whatever the compiler knows of the sign.
+    float fine = (int)x % 100000 * 0.03125f;
+    hash += as_uint((float)(half)fine) + 3 * as_uint((float)(half)fabs(fine));
     half2 pair = (half2)(x % 7, x % 13) * (half2)(0.5f, 3) + (half)1;
     float2 wide = convert_float2(pair.yx) * (float2)(x % 5, 2) - 1;
     data[get_global_id(0)] = hash ^ hash >> 32 ^ as_uint(pair) ^ as_uint(wide.x + wide.y);

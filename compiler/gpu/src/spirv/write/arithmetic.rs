@@ -175,6 +175,7 @@ impl<'c> Writer<'_, 'c> {
                 return Some(self.resize(address, to, false));
             }
             LLVMIntToPtr => (Op::ConvertUToPtr, self.resize(part, Scalar::LONG, false)),
+            LLVMFPTrunc if to == Scalar::Float(16) => return Some(self.round_to_half(part)),
             LLVMFPTrunc | LLVMFPExt => (Op::FConvert, part),
             LLVMFPToUI => (Op::ConvertFToU, part),
             LLVMFPToSI => (Op::ConvertFToS, part),
@@ -193,5 +194,21 @@ impl<'c> Writer<'_, 'c> {
         };
         let result = self.emit(op, to, &[source.id]);
         Some(self.trim(result))
+    }
+
+    /// Intel's compiler drops a conversion to `half` that a conversion back follows, and with it the
+    /// rounding. Copying the sign across as an integer changes no value, and keeps the two apart.
+    fn round_to_half(&mut self, wide: Part) -> Part {
+        const SIGN: u64 = 0x8000;
+        let (half, short, width) = (Scalar::Float(16), Scalar::Int(16), wide.scalar.bits());
+        let rounded = self.emit(Op::FConvert, half, &[wide.id]);
+        let rounded = self.reinterpret(rounded, short);
+        let magnitude = self.apply(Op::BitwiseAnd, rounded, SIGN - 1);
+        let bits = self.reinterpret(wide, Scalar::Int(width));
+        let top = self.apply(Op::ShiftRightLogical, bits, u64::from(width - 16));
+        let top = self.resize(top, short, false);
+        let sign = self.apply(Op::BitwiseAnd, top, SIGN);
+        let signed = self.combine(Op::BitwiseOr, magnitude, sign);
+        self.reinterpret(signed, half)
     }
 }
