@@ -40,15 +40,19 @@ contains
     !$omp target exit data map(from: values) nowait depend(inout: order)
   end subroutine
 
-  subroutine add(section, assumed, allocated, present, given)
+  subroutine add(section, assumed, allocated, present, given, absent)
     integer :: section(8), assumed(:), present(8), given(2), terms(2)
     integer, allocatable :: allocated(:)
+    integer, optional :: absent(:)
+    logical :: is_given
+    is_given = given(1) < 0
     terms = given
     !$omp target map(section(2:4), assumed, allocated, present) firstprivate(terms) nowait depend(inout: order)
     section(2:4) = section(2:4) + terms(1)
     assumed = assumed + terms(2)
     allocated(:) = allocated + 1
     present = present + 2
+    if (is_given) absent = 0
     !$omp end target
   end subroutine
 

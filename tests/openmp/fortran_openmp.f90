@@ -5,6 +5,8 @@ program fortran_openmp
   integer, allocatable :: values(:)
   integer :: i, total
   integer :: columns(100, 8), column
+  integer :: narrow(10, 8)
+  integer, parameter :: terms(3) = [1, 2, 3]
   logical :: is_host
 
   allocate(values(1000), source=0)
@@ -28,8 +30,30 @@ program fortran_openmp
   !$omp taskwait
   if (any(sum(columns, 1) /= [(100 * i, i = 1, 8)])) error stop "nowait regions mixed up their sections"
 
+  narrow = 0
+  !$omp parallel num_threads(1)
+  do column = 1, 8
+    call add_to_column(columns, 100, column, terms)
+    call add_to_column(narrow, 10, column, terms)
+  end do
+  !$omp end parallel
+  if (sum(columns) /= 5200 .or. any(narrow /= 2)) error stop "nowait regions mixed up their bounds"
+
   !$omp target map(from: is_host)
   is_host = omp_is_initial_device()
   !$omp end target
   if (is_host) error stop "the region says that it is on the host"
+
+contains
+
+  ! gfortran copies `constants` back too.
+  subroutine add_to_column(table, rows, place, constants)
+    integer, intent(in) :: rows, place, constants(3)
+    integer :: table(rows, 8), row
+    !$omp target map(table(:, place:place)) nowait
+    do row = 1, rows
+      table(row, place) = table(row, place) + constants(2)
+    end do
+    !$omp end target
+  end subroutine
 end program

@@ -189,7 +189,7 @@ impl AsyncQueue {
         to: u64,
         size: u64,
     ) -> Result<()> {
-        if size == 0 {
+        if size == 0 || self.target.is_needless_copy(direction, from, to) {
             return Ok(());
         }
         if self.target.names_host_code_variable(from, to) {

@@ -22,6 +22,8 @@ pub(crate) struct Attachment {
     pub(crate) holds_data: extern "C" fn() -> bool,
     /// Whether the program has tasks with a `detach` clause.
     pub(crate) may_detach_tasks: extern "C" fn() -> bool,
+    /// As `pthread_atfork` takes them.
+    pub(crate) fork_handlers: [extern "C" fn(); 3],
     /// Takes the region of this thread's next construct, or 0, and its map as `map_list` reads it.
     pub(crate) announce: Option<unsafe extern "C" fn(usize, &[usize; 4])>,
 }

@@ -5,8 +5,8 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_int};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
 use gantry_core::log::{self, Level};
@@ -39,7 +39,6 @@ thread_local! {
 /// For `init_device`. libgomp has the lock then, and the record in one of the `saved_registers`.
 /// The record starts with the plugin's `name`, and has `first_openacc_hook` after the lock.
 pub(crate) fn watch(saved_registers: &[usize], name: &CStr, first_openacc_hook: usize) {
-    static REGISTER: Once = Once::new();
     let found = (saved_registers.iter()).find_map(|it| locks_in(*it, name, first_openacc_hook));
     let Some(locks) = found else {
         let message = "this libgomp's lock was not found, so a fork must not meet a construct";
@@ -53,11 +52,6 @@ pub(crate) fn watch(saved_registers: &[usize], name: &CStr, first_openacc_hook: 
     {
         devices.push(locks);
     }
-    // SAFETY: the library is never unloaded. These come after `HoldOff`'s handlers, so a fork takes
-    // the locks first, while their holders can still finish a hook.
-    REGISTER.call_once(|| unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
-    });
 }
 
 fn locks_in(record: usize, name: &CStr, first_openacc_hook: usize) -> Option<DeviceLocks> {
@@ -86,7 +80,8 @@ fn try_take(mutex: &AtomicI32, deadline: Instant) -> bool {
     true
 }
 
-extern "C" fn before_fork() {
+/// The locks come first, while their holders can still finish a hook.
+pub(crate) extern "C" fn before_fork() {
     let devices = {
         let _no_fork = HoldOff::begin();
         lock(&DEVICES).clone()
@@ -95,13 +90,15 @@ extern "C" fn before_fork() {
     let take = |locks: DeviceLocks| (locks, try_take(locks.mappings, deadline));
     let held = devices.into_iter().map(take).collect();
     let _ = HELD.try_with(|it| it.replace(held));
+    fork::prepare();
 }
 
 fn take_held() -> Vec<(DeviceLocks, bool)> {
     HELD.try_with(RefCell::take).unwrap_or_default()
 }
 
-extern "C" fn in_parent() {
+pub(crate) extern "C" fn in_parent() {
+    fork::in_parent();
     for (locks, is_held) in take_held() {
         if is_held && locks.mappings.swap(FREE, Ordering::Release) == AWAITED {
             let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
@@ -111,7 +108,8 @@ extern "C" fn in_parent() {
     }
 }
 
-extern "C" fn in_child() {
+pub(crate) extern "C" fn in_child() {
+    fork::in_child();
     for (locks, is_held) in take_held() {
         if !is_held {
             fork::declare_torn();

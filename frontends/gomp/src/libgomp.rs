@@ -70,6 +70,7 @@ pub(crate) fn attach_preload(attachment: Attachment) {
     let attach = unsafe { Library::this().get::<extern "C" fn(Attachment)>(b"gantry_gomp_attach") };
     if let Ok(attach) = attach {
         attach(attachment);
+        gantry_os::fork::prepare_elsewhere();
     }
 }
 

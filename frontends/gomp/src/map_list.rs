@@ -13,6 +13,7 @@ pub(crate) mod kind {
     pub(crate) const TO_PSET: u8 = 0x05;
     pub(crate) const FIRSTPRIVATE: u8 = 0x0c;
     pub(crate) const INTEGER: u8 = 0x0d;
+    pub(crate) const EMPTY_SECTION: u8 = 0x0f;
     pub(crate) const STRUCTS: [u8; 2] = [0x1c, 0x1f];
     pub(crate) const ALWAYS_POINTER: u8 = 0x1d;
     pub(crate) const POINTER_TO_EMPTY_SECTION: u8 = 0x1e;
@@ -53,7 +54,10 @@ impl Item {
     }
 
     pub(crate) fn bytes(self) -> Range<usize> {
-        let size = if self.is_pointer() {
+        // An absent optional argument comes with any size.
+        let size = if self.address == 0 {
+            0
+        } else if self.is_pointer() {
             size_of::<usize>()
         } else {
             self.size

@@ -8,6 +8,7 @@ use gantry_core::log::{self, Level};
 use gantry_core::{Device, Result};
 
 use crate::attachment::Attachment;
+use crate::device_lock;
 use crate::failure::{refusal, reporting};
 use crate::gcn::Gcn;
 use crate::host_code::{self, HostCode};
@@ -121,6 +122,11 @@ fn fill_slots() -> Vec<Slot> {
         run_destructors,
         holds_data,
         may_detach_tasks,
+        fork_handlers: [
+            device_lock::before_fork,
+            device_lock::in_parent,
+            device_lock::in_child,
+        ],
         announce: watches_pointers.then_some(announce),
     });
     slots

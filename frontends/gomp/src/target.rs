@@ -148,12 +148,12 @@ impl Target {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.note_copy(direction, from, to, size) };
+        if self.is_needless_copy(direction, from, to) {
+            return Ok(());
+        }
         if self.names_host_code_variable(from, to) {
-            // Each side has its own value of a constant already.
-            if !gantry_os::is_constant_data(to as usize) {
-                // SAFETY: the caller's promise; the host can reach all memory of such a device.
-                unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) };
-            }
+            // SAFETY: the caller's promise; the host can reach all memory of such a device.
+            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) };
             return Ok(());
         }
         self.await_default_queue()?;
@@ -168,6 +168,17 @@ impl Target {
             self.readback.note_change();
         }
         Ok(())
+    }
+
+    /// A constant has its value already, and cannot be written. gfortran copies back any argument.
+    pub(crate) fn is_needless_copy(
+        &self,
+        direction: GantryCopyDirection,
+        from: u64,
+        to: u64,
+    ) -> bool {
+        (direction == GANTRY_COPY_TO_HOST || self.names_host_code_variable(from, to))
+            && gantry_os::is_constant_data(to as usize)
     }
 
     /// Whether a side of a copy is the device's copy of a variable of host code. That memory is

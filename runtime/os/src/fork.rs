@@ -19,12 +19,16 @@ static GENERATION: AtomicU32 = AtomicU32::new(0);
 /// The threads that hold forks off, and those that are about to fork.
 static HOLDERS: AtomicUsize = AtomicUsize::new(0);
 static FORKERS: AtomicUsize = AtomicUsize::new(0);
+/// The holders that have given up waiting for a fork.
+static INTRUDERS: AtomicUsize = AtomicUsize::new(0);
 static IS_TORN: AtomicBool = AtomicBool::new(false);
+static IS_PREPARED_ELSEWHERE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_HOLDER: Cell<bool> = const { Cell::new(false) };
     /// The program's own fork handlers may call Gantry, and must not wait for their fork.
     static IS_FORKER: Cell<bool> = const { Cell::new(false) };
+    static IS_INTRUDER: Cell<bool> = const { Cell::new(false) };
     static HAS_LOST_PATIENCE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -56,8 +60,15 @@ pub fn declare_torn() {
     IS_TORN.store(true, Ordering::Relaxed);
 }
 
+/// Promises to call [`prepare`], [`in_parent`] and [`in_child`] from handlers that were registered
+/// before the program's own. Those may wait for a thread that is about to hold forks off.
+pub fn prepare_elsewhere() {
+    IS_PREPARED_ELSEWHERE.store(true, Ordering::Relaxed);
+}
+
+/// Registers the fork handlers. The earlier this is called, the later they hold other threads up.
 #[inline]
-fn watch() {
+pub fn watch() {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHING.load(Ordering::Acquire) {
         // SAFETY: the handlers take no lock, and registering them twice does no harm.
@@ -67,8 +78,18 @@ fn watch() {
 }
 
 extern "C" fn before_fork() {
+    if !IS_PREPARED_ELSEWHERE.load(Ordering::Relaxed) {
+        prepare();
+    }
+}
+
+/// Waits for the holders, and keeps new ones out. Of repeated calls for one fork the first counts,
+/// as for the next two functions.
+pub fn prepare() {
+    if IS_FORKER.replace(true) {
+        return;
+    }
     FORKERS.fetch_add(1, Ordering::SeqCst);
-    IS_FORKER.set(true);
     let start = Instant::now();
     HAS_LOST_PATIENCE.set(false);
     while HOLDERS.load(Ordering::SeqCst) > IS_HOLDER.get().into() {
@@ -79,17 +100,22 @@ extern "C" fn before_fork() {
     }
 }
 
-extern "C" fn in_parent() {
-    FORKERS.fetch_sub(1, Ordering::SeqCst);
-    IS_FORKER.set(false);
+pub extern "C" fn in_parent() {
+    if IS_FORKER.replace(false) {
+        FORKERS.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
-extern "C" fn in_child() {
+pub extern "C" fn in_child() {
+    if !IS_FORKER.replace(false) {
+        return;
+    }
     GENERATION.fetch_add(1, Ordering::Relaxed);
-    IS_TORN.fetch_or(HAS_LOST_PATIENCE.get(), Ordering::Relaxed);
+    let own = usize::from(IS_INTRUDER.get());
+    let has_intruder = INTRUDERS.swap(own, Ordering::Relaxed) > own;
+    IS_TORN.fetch_or(HAS_LOST_PATIENCE.get() || has_intruder, Ordering::Relaxed);
     HOLDERS.store(IS_HOLDER.get().into(), Ordering::Relaxed);
     FORKERS.store(0, Ordering::Relaxed);
-    IS_FORKER.set(false);
 }
 
 /// Returns whether this thread was a holder before.
@@ -97,15 +123,32 @@ fn set_holder(is_holder: bool) -> bool {
     let was_holder = IS_HOLDER.replace(is_holder);
     if was_holder && !is_holder {
         HOLDERS.fetch_sub(1, Ordering::SeqCst);
+        if IS_INTRUDER.replace(false) {
+            INTRUDERS.fetch_sub(1, Ordering::SeqCst);
+        }
     } else if is_holder && !was_holder {
         HOLDERS.fetch_add(1, Ordering::SeqCst);
-        while FORKERS.load(Ordering::SeqCst) > 0 && !IS_FORKER.get() {
-            HOLDERS.fetch_sub(1, Ordering::SeqCst);
-            std::thread::sleep(STEP);
-            HOLDERS.fetch_add(1, Ordering::SeqCst);
+        if FORKERS.load(Ordering::SeqCst) > 0 && !IS_FORKER.get() {
+            await_forks();
         }
     }
     was_holder
+}
+
+/// A fork that takes too long may be in a handler of the program's, which waits for this thread.
+#[cold]
+fn await_forks() {
+    let deadline = Instant::now() + 2 * PATIENCE;
+    while FORKERS.load(Ordering::SeqCst) > 0 {
+        if Instant::now() > deadline {
+            IS_INTRUDER.set(true);
+            INTRUDERS.fetch_add(1, Ordering::SeqCst);
+            return;
+        }
+        HOLDERS.fetch_sub(1, Ordering::SeqCst);
+        std::thread::sleep(STEP);
+        HOLDERS.fetch_add(1, Ordering::SeqCst);
+    }
 }
 
 /// Decides whether other threads' forks wait for this one, until it is dropped.

@@ -53,12 +53,14 @@ has own "${clang[@]}" -DLINK "$here/by_name.c"
 has own "${clang[@]}" -DPOINTER "$here/variables.c"
 
 for level in -O0 -O2; do
-  for way in ON_REGION ONE_CONSTANT IN_MEMBER PART_OF_STRUCT ON_PARALLEL_REGION IN_LOOP THROUGH_POINTER UNROLLED IN_LIBRARY STEPPING IN_CALLEE; do
+  for way in ON_REGION ONE_CONSTANT IN_MEMBER PART_OF_STRUCT POINTED_STRUCT ON_PARALLEL_REGION IN_LOOP HALO \
+    THROUGH_POINTER UNROLLED IN_LIBRARY STEPPING IN_CALLEE; do
     has shared "${gcc[@]}" $level -D$way "$here/rows.c"
     "${gcc[@]}" $level -D$way -DASSOCIATES "$here/rows.c" -o program
     is_refused "was not attached"
   done
   has own "${gcc[@]}" $level -DIN_LOOP -DBY_HAND -DASSOCIATES "$here/rows.c"
+  has own "${gcc[@]}" $level -DBESIDE_ALIAS -DASSOCIATES "$here/rows.c"
   has own "${gcc[@]}" $level -DATTACHED "$here/rows.c"
 done
 

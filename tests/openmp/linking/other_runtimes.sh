@@ -78,6 +78,9 @@ says "plain/libgomp.so.1, not through Gantry" ./no_plugins
 is_taken_over ./finds_stock
 is_taken_over env -u LD_LIBRARY_PATH ./finds_stock
 
+gcc-12 -O1 -fopenmp -foffload=disable "$here/foreign_tasks.c" -o foreign_tasks /usr/lib/llvm-22/lib/libomp.so
+gantry run -- ./foreign_tasks
+
 "${gcc[@]}" -o sanitized -fsanitize=address
 is_taken_over ./sanitized
 

@@ -50,6 +50,24 @@ int main(int count, char **unused) {
     for (int j = 0; j < row.length; j++)
         row.values[j] += j;
     last = 1;
+#elif defined POINTED_STRUCT
+    struct Row row = {rows[1], n}, *pointer = &row;
+#pragma omp target map(pointer->values[0 : n])
+    for (int j = 0; j < n; j++)
+        pointer->values[j] += j;
+    last = 1;
+#elif defined BESIDE_ALIAS
+    struct { double *values, *for_the_host; } row = {rows[1], rows[1]};
+#pragma omp target map(row, row.values[0 : n])
+    for (int j = 0; j < n; j++)
+        row.values[j] += j;
+    last = 1;
+#elif defined HALO
+#pragma omp target data map(rows[1][2 : 6])
+#pragma omp target data map(table[2][2 : 6])
+#pragma omp target
+    for (int i = first; i <= last; i++)
+        rows[i][5] = 5;
 #elif defined ONE_CONSTANT
 #pragma omp target data map(rows[1][2 : 6])
 #pragma omp target

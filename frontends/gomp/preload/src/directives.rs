@@ -58,15 +58,16 @@ extern "C" fn do_nothing() {}
 
 extern "C" fn target_region(call: &mut Call) -> usize {
     let [device, function, map @ ..] = call.arguments;
+    let route = Route::of(c"GOMP_target_ext", call);
     let construct = Construct {
-        next: Route::of(c"GOMP_target_ext", call).next,
+        next: route.next,
         caller: call.return_address,
         device,
         region: Some((function, call.ninth_argument as *const usize)),
         map,
         dependences: call.eighth_argument,
     };
-    pass_on(&construct, &mut call.seventh_argument)
+    pass_on(route, &construct, &mut call.seventh_argument)
 }
 
 extern "C" fn target_update(call: &mut Call) -> usize {
@@ -80,18 +81,23 @@ extern "C" fn target_enter_or_exit(call: &mut Call) -> usize {
 fn move_data(name: &'static CStr, call: &mut Call) -> usize {
     const FLAGS: usize = 5;
     let [device, map @ .., _] = call.arguments;
+    let route = Route::of(name, call);
     let construct = Construct {
-        next: Route::of(name, call).next,
+        next: route.next,
         caller: call.return_address,
         device,
         region: None,
         map,
         dependences: call.seventh_argument,
     };
-    pass_on(&construct, &mut call.arguments[FLAGS])
+    pass_on(route, &construct, &mut call.arguments[FLAGS])
 }
 
-fn pass_on(construct: &Construct, flags: &mut usize) -> usize {
+fn pass_on(route: Route, construct: &Construct, flags: &mut usize) -> usize {
+    // Nothing would wait for it.
+    if !route.has_tasks {
+        *flags &= !nowait::NOWAIT;
+    }
     announce(
         construct.region.map_or(0, |(function, _)| function),
         construct.map,

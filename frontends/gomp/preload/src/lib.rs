@@ -7,6 +7,7 @@
 mod device_types;
 mod directives;
 mod exit;
+mod fork;
 mod hidden_helpers;
 mod lookup;
 #[path = "../../src/map_list.rs"]

@@ -12,7 +12,7 @@ use crate::ATTACHMENT;
 use crate::map_list::{self, Item, kind};
 use crate::route::required_definition;
 
-const NOWAIT: usize = 1;
+pub(crate) const NOWAIT: usize = 1;
 /// `GOMP_TASK_FLAG_DEPEND`.
 const TASK_HAS_DEPENDENCES: u32 = 1 << 3;
 /// `GOMP_TARGET_ARG_SUBSEQUENT_PARAM`.
@@ -46,8 +46,10 @@ pub(crate) unsafe fn keep_temporaries_alive(construct: &Construct, flags: &mut u
     let stack = frame..frame.saturating_add(FRAME_BYTES);
     // SAFETY: the caller's promise.
     let items: Vec<Item> = unsafe { map_list::items(construct.map) }.collect();
-    let is_temporary =
-        |it: &Item| (it.is_pointer() || it.kind() == kind::TO_PSET) && stack.contains(&it.address);
+    let is_temporary = |it: &Item| {
+        (it.is_pointer() || it.kind() == kind::TO_PSET || is_bound(it))
+            && stack.contains(&it.address)
+    };
     if !items.iter().any(is_temporary) {
         return true;
     }
@@ -59,6 +61,11 @@ pub(crate) unsafe fn keep_temporaries_alive(construct: &Construct, flags: &mut u
     // SAFETY: the caller's promise.
     unsafe { Deferred::new(construct, items, &stack, *flags).start(construct) };
     false
+}
+
+/// An array's bound, stride or offset.
+fn is_bound(item: &Item) -> bool {
+    item.kind() == kind::IMPLICIT_TO && item.size == size_of::<usize>()
 }
 
 /// A construct that no longer needs its caller's frame.
@@ -190,9 +197,7 @@ fn temporaries(items: &[Item], stack: &Range<usize>) -> Vec<Item> {
             }
             kind::POINTER => !items.iter().any(has_it),
             kind::TO_PSET => items.get(index).is_some_and(is_own_pointer),
-            // An array's bounds and strides.
-            kind::IMPLICIT_TO => item.size == size_of::<usize>(),
-            _ => false,
+            _ => is_bound(&item),
         };
         if item.kind() == kind::FIRSTPRIVATE || (is_temporary && stack.contains(&item.address)) {
             found.push(item);

@@ -16,6 +16,8 @@ pub(crate) struct Route {
     pub(crate) next: usize,
     /// Whether Gantry is that libgomp's plugin.
     pub(crate) is_attached: bool,
+    /// Whether the caller's `taskwait` leads to that libgomp too, and not to LLVM's runtime.
+    pub(crate) has_tasks: bool,
     pub(crate) host_number: c_int,
     openacc_device_type: Option<Query>,
 }
@@ -66,6 +68,9 @@ impl Route {
         Self {
             next: own.unwrap_or(next),
             is_attached,
+            has_tasks: lookup::hidden_definition(c"GOMP_taskwait", caller)
+                .and_then(lookup::path_of)
+                == lookup::path_of(own_function),
             host_number,
             openacc_device_type: query(c"acc_get_device_type"),
         }

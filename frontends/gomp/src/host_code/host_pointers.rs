@@ -2,14 +2,16 @@
 //!
 //! Before GCC 14, gcc attaches no row of an array of pointers. The device then shares memory, unless
 //! the program associates memory, which libgomp refuses there. For such a program, this notes the
-//! host's addresses in what is copied to the device. While one of them leads to mapped data, no region
-//! runs that follows pointers.
+//! arrays of host addresses in what is copied to the device. While one of those leads to mapped data,
+//! no region runs that indexes such an array. A constant index looks like a struct's member, so
+//! members count too until the program attaches one.
 
 use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gantry_core::Result;
 use gantry_os::fork::HoldOff;
@@ -17,15 +19,15 @@ use gantry_os::fork::HoldOff;
 use super::misdescribed;
 use super::pointer_arrays::Follower;
 use crate::failure::refusal;
-use crate::map_list::Item;
+use crate::map_list::{Item, kind};
 use crate::target::Target;
 use crate::{libgomp, lock};
 
 const WORD_BYTES: u64 = 8;
 /// libgomp gathers items up to this size in a buffer, whose gaps may hold old pointers.
 const GATHERED_BYTES: usize = 32 << 10;
-/// Few numbers of other kinds lie here.
-const POSSIBLE_ADDRESSES: Range<u64> = 1 << 22..1 << 47;
+/// A section such as `rows[i][1:n]` starts at one of these distances from its pointer, or covers one.
+const HALO_BYTES: [u64; 6] = [0, 8, 16, 32, 64, 128];
 
 /// By their regions.
 static FOLLOWERS: Mutex<BTreeMap<u64, Follower>> = Mutex::new(BTreeMap::new());
@@ -48,29 +50,16 @@ fn is_mapped(target: &Target, address: u64) -> bool {
     (libgomp::get().is_present)(address, target.number as c_int) != 0
 }
 
-/// The size of the block from glibc's `malloc` that starts here. Unlike `malloc_usable_size`, this
-/// takes any address.
-fn heap_block_bytes(address: u64) -> Option<u64> {
-    const ALIGNMENT: u64 = 16;
-    const PREVIOUS_IN_USE: u64 = 1;
-    const MAPPED_ALONE: u64 = 2;
-    let header_of = |block: u64| {
-        let mut header = 0u64;
-        gantry_os::read_memory(
-            (block - WORD_BYTES) as usize,
-            bytemuck::bytes_of_mut(&mut header),
-        );
-        Some(header)
-            .filter(|it| (2 * ALIGNMENT..POSSIBLE_ADDRESSES.end).contains(it) && it & 8 == 0)
-    };
-    let header = header_of(address).filter(|_| address.is_multiple_of(ALIGNMENT))?;
-    let size = header & !(ALIGNMENT - 1);
-    let is_whole = if header & MAPPED_ALONE == 0 {
-        header_of(address + size)? & PREVIOUS_IN_USE != 0
-    } else {
-        (address - ALIGNMENT).is_multiple_of(4096) && size.is_multiple_of(4096)
-    };
-    is_whole.then_some(size - ALIGNMENT)
+/// Few numbers of other kinds lie where Linux puts data: below the heap's end in a program with fixed
+/// addresses, and else at the top.
+fn possible_addresses() -> [Range<u64>; 2] {
+    const HIGH: Range<u64> = 1 << 46..1 << 47;
+    // SAFETY: this only asks.
+    let heap_end = unsafe { libc::sbrk(0) } as u64;
+    [
+        HIGH,
+        1 << 22..if heap_end < HIGH.start { heap_end } else { 0 },
+    ]
 }
 
 fn gathered_words() -> BTreeSet<u64> {
@@ -90,16 +79,25 @@ fn gathered_words() -> BTreeSet<u64> {
 #[derive(Clone, Copy)]
 struct Pointer {
     value: u64,
+    /// The distance to the next row, where this one has ended.
+    row_bytes: u64,
     /// Where it was copied from, unless it is known to be the program's data.
     doubted_source: Option<u64>,
+}
+
+impl Pointer {
+    fn leads_to_mapped_data(self, target: &Target) -> bool {
+        let mut distances = HALO_BYTES.into_iter().filter(|it| *it < self.row_bytes);
+        distances.any(|it| is_mapped(target, self.value + it))
+            && self.doubted_source.is_none_or(|it| is_mapped(target, it))
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct HostPointers {
     /// By their place in the device's memory.
     uploaded: Mutex<BTreeMap<u64, Pointer>>,
-    /// Where the items of constructs start on the host. Some are no longer mapped.
-    sections: Mutex<BTreeSet<u64>>,
+    has_attached: AtomicBool,
     /// The regions whose own clauses gcc has got wrong, and the kind of clause.
     misdescribed: Mutex<BTreeMap<u64, &'static str>>,
 }
@@ -109,42 +107,26 @@ impl HostPointers {
     pub(crate) fn expect(&self, target: &Target, region: u64, items: &[Item]) {
         let small = (items.iter()).filter(|it| it.is_copied_in() && it.size <= GATHERED_BYTES);
         let _ = GATHERED.try_with(|it| it.replace(small.map(|it| [it.address, it.size]).collect()));
-        self.note_sections(target, items);
+        // gcc also asks to attach pointers that are not mapped.
+        let is_on_device = |address: usize| {
+            (items.iter()).any(|it| it.is_data() && it.bytes().contains(&address))
+                || is_mapped(target, address as u64)
+        };
+        if (items.iter()).any(|it| it.kind() == kind::ATTACH && is_on_device(it.address)) {
+            self.has_attached.store(true, Ordering::Relaxed);
+        }
         let Some(follower) = follower(region) else {
             return;
         };
         let clause = if follower.has_bias && misdescribed::has_row_as_section(items) {
             "map(rows[i][0:n])"
-        } else if misdescribed::lacks_member(items, |it| is_mapped(target, it as u64)) {
-            "map(s.length, s.values[0:n])"
+        } else if misdescribed::lacks_member(items, is_on_device) {
+            "map(s->values[0:n])"
         } else {
             return;
         };
         let _no_fork = HoldOff::begin();
         lock(&self.misdescribed).insert(region, clause);
-    }
-
-    fn note_sections(&self, target: &Target, items: &[Item]) {
-        let _no_fork = HoldOff::begin();
-        let mut sections = lock(&self.sections);
-        if !target.holds_data() {
-            sections.clear();
-        }
-        sections.extend(
-            items
-                .iter()
-                .filter(|it| it.is_data())
-                .map(|it| it.address as u64),
-        );
-    }
-
-    /// A section such as `rows[i][1:n]` starts after the place that the pointer names.
-    fn leads_to_mapped_data(&self, target: &Target, pointer: u64) -> bool {
-        let no_fork = HoldOff::begin();
-        let block = pointer..pointer + heap_block_bytes(pointer).unwrap_or(0);
-        let later: Vec<u64> = lock(&self.sections).range(block).copied().collect();
-        drop(no_fork);
-        is_mapped(target, pointer) || later.into_iter().any(|it| is_mapped(target, it))
     }
 
     pub(crate) fn forget(&self, places: Range<u64>) {
@@ -159,29 +141,43 @@ impl HostPointers {
     /// `size` bytes can be read at `from`.
     pub(crate) unsafe fn note_upload(&self, target: &Target, from: u64, to: u64, size: u64) {
         self.forget(to..to + size);
-        let mappings = LazyCell::new(gantry_os::mappings);
-        let gathered = LazyCell::new(gathered_words);
-        let is_address = |value: usize| {
-            let candidate = mappings.get(mappings.partition_point(|(it, _)| it.end <= value));
-            candidate.is_some_and(|(it, _)| it.contains(&value))
-        };
-        let mut found = Vec::new();
+        let (addresses, gathered) = (possible_addresses(), LazyCell::new(gathered_words));
         let places = to.next_multiple_of(WORD_BYTES)..(to + size).saturating_sub(WORD_BYTES - 1);
-        for place in places.step_by(WORD_BYTES as usize) {
-            let source = from + (place - to);
+        let source_of = |place: u64| from + (place - to);
+        let address_at = |place: u64| {
             // SAFETY: the caller's promise.
-            let value = unsafe { (source as *const u64).read_unaligned() };
-            if POSSIBLE_ADDRESSES.contains(&value)
-                && is_address(value as usize)
-                && !target.has_allocated(value)
-            {
-                let doubted_source = (!gathered.contains(&value)).then_some(source);
-                let pointer = Pointer {
-                    value,
-                    doubted_source,
-                };
-                found.push((place, pointer));
+            let read = || unsafe { (source_of(place) as *const u64).read_unaligned() };
+            let word = places.contains(&place).then(read);
+            word.filter(|word| addresses.iter().any(|it| it.contains(word)))
+        };
+        // That is all that `acc_attach` shows.
+        let uses_openacc = || !(libgomp::get().openacc_thread)().is_null();
+        if size == WORD_BYTES
+            && uses_openacc()
+            && address_at(to).is_some_and(|it| target.has_allocated(it))
+        {
+            self.has_attached.store(true, Ordering::Relaxed);
+        }
+        let mut found = Vec::new();
+        for place in places.clone().step_by(WORD_BYTES as usize) {
+            let Some(value) = address_at(place) else {
+                continue;
+            };
+            let (previous, next) = (
+                address_at(place - WORD_BYTES),
+                address_at(place + WORD_BYTES),
+            );
+            if previous.or(next).is_none() || target.has_allocated(value) {
+                continue;
             }
+            let pointer = Pointer {
+                value,
+                row_bytes: next
+                    .filter(|it| *it > value)
+                    .map_or(u64::MAX, |it| it - value),
+                doubted_source: (!gathered.contains(&value)).then(|| source_of(place)),
+            };
+            found.push((place, pointer));
         }
         let _no_fork = HoldOff::begin();
         lock(&self.uploaded).extend(found);
@@ -194,9 +190,9 @@ impl HostPointers {
         region: u64,
         settle: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        if follower(region).is_none() {
+        let Some(follower) = follower(region) else {
             return Ok(());
-        }
+        };
         let no_fork = HoldOff::begin();
         if let Some(clause) = lock(&self.misdescribed).get(&region) {
             return Err(refusal(format_args!(
@@ -204,11 +200,13 @@ impl HostPointers {
                  map its data through a variable of its own, or build with GCC 14 or later"
             )));
         }
+        if !follower.indexes_rows && self.has_attached.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let pointers = lock(&self.uploaded).clone();
         drop(no_fork);
         for (place, pointer) in pointers {
-            let is_data = (pointer.doubted_source).is_none_or(|it| is_mapped(target, it));
-            if !(is_data && self.leads_to_mapped_data(target, pointer.value)) {
+            if !pointer.leads_to_mapped_data(target) {
                 continue;
             }
             settle()?;
@@ -223,6 +221,7 @@ impl HostPointers {
                     pointer.value
                 )));
             }
+            self.forget(place..place + WORD_BYTES);
         }
         Ok(())
     }

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use crate::map_list::{Item, kind};
 
 const WORD_BYTES: usize = size_of::<usize>();
+/// How far into a struct a member is looked for.
+const SEARCHED_BYTES: usize = 4096;
 /// How far into an array of pointers a row is looked for.
 const SEARCHED_ROWS: usize = 1 << 16;
 
@@ -39,13 +41,17 @@ fn is_address(value: usize) -> bool {
     value >= 1 << 22 && gantry_os::read_memory(value, &mut [0]) == 1
 }
 
-/// For `map(s.length, s.values[0:n])`, gcc maps `s.length` alone, and leaves out `s.values`.
-pub(super) fn lacks_member(items: &[Item], is_present: impl Fn(usize) -> bool) -> bool {
+/// For `map(s->values[0:n])` or `map(s.length, s.values[0:n])`, gcc gives the region `s`, but maps no
+/// pointer `values` in it.
+pub(super) fn lacks_member(items: &[Item], is_on_device: impl Fn(usize) -> bool) -> bool {
+    let is_struct = |it: &&Item| {
+        kind::STRUCTS.contains(&it.kind())
+            || (it.kind() == kind::EMPTY_SECTION && !is_on_device(it.address))
+    };
     let mut pointers = items.iter().filter(|it| it.kind() == kind::ATTACH);
     pointers.any(|pointer| {
-        let may_own =
-            |it: &Item| kind::STRUCTS.contains(&it.kind()) && it.address <= pointer.address;
-        let maps = |it: &Item| it.is_data() && it.bytes().contains(&pointer.address);
-        items.iter().any(may_own) && !items.iter().any(maps) && !is_present(pointer.address)
+        let mut structs = items.iter().filter(is_struct);
+        structs.any(|it| pointer.address.wrapping_sub(it.address) < SEARCHED_BYTES)
+            && !is_on_device(pointer.address)
     })
 }

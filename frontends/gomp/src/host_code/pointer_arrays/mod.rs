@@ -26,6 +26,8 @@ use state::{ARGUMENT_REGISTERS, Constant, State, Traits, Value};
 pub(super) struct Follower {
     /// An address in memory.
     pub(super) region: u64,
+    /// Whether it takes one from an array by a variable index.
+    pub(super) indexes_rows: bool,
     /// Whether it finds one by subtracting an argument, as for a section with a variable start.
     pub(super) has_bias: bool,
 }
@@ -45,9 +47,12 @@ impl Follower {
         while let Some(address) = analysis.pending.pop() {
             analysis.visit_block(address);
         }
-        let has_bias = analysis.addresses.contains(Traits::FROM_BIASED_DATA);
-        let follows = analysis.addresses.contains(Traits::FROM_DATA);
-        follows.then_some(Self { region, has_bias })
+        let follows = |kind| analysis.addresses.contains(kind);
+        follows(Traits::FROM_DATA).then(|| Self {
+            region,
+            indexes_rows: follows(Traits::FROM_ARRAY),
+            has_bias: follows(Traits::FROM_BIASED_DATA),
+        })
     }
 }
 

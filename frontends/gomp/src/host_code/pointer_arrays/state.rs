@@ -34,6 +34,8 @@ bitflags! {
         const BIASED = 1 << 4;
         /// It stems from a word that was loaded through such a value.
         const FROM_BIASED_DATA = 1 << 5;
+        /// It stems from a word that was loaded through an indexed value.
+        const FROM_ARRAY = 1 << 6;
     }
 }
 
@@ -176,7 +178,7 @@ impl State {
         let address = self.address(instruction).traits;
         let is_word = instruction.memory_size().size() as i64 >= WORD_BYTES;
         if is_word && address.contains(Traits::MAPPED | Traits::INDEXED) {
-            let mut traits = Traits::FROM_DATA;
+            let mut traits = Traits::FROM_DATA | Traits::FROM_ARRAY;
             traits.set(Traits::FROM_BIASED_DATA, address.contains(Traits::BIASED));
             return traits.into();
         }
