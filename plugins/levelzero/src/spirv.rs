@@ -63,3 +63,53 @@ pub(crate) fn private_bytes(module: &[u8]) -> Option<HashMap<String, u64>> {
             .collect(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// The entry `k` has one array of `count` words, and calls a function that has another.
+    fn module(count: u32) -> Vec<u8> {
+        let private = StorageClass::Function as u32;
+        let instructions: [(Op, &[u32]); 10] = [
+            (Op::EntryPoint, &[6, 20, u32::from(b'k')]),
+            (Op::TypeInt, &[1, 32, 0]),
+            (Op::Constant, &[1, 2, count]),
+            (Op::TypeArray, &[3, 1, 2]),
+            (Op::TypePointer, &[4, private, 3]),
+            (Op::Function, &[5, 10, 0, 6]),
+            (Op::Variable, &[4, 11, private]),
+            (Op::Function, &[5, 20, 0, 6]),
+            (Op::Variable, &[4, 21, private]),
+            (Op::FunctionCall, &[5, 22, 10]),
+        ];
+        let mut words = vec![MAGIC_NUMBER, 0, 0, 23, 0];
+        for (op, operands) in instructions {
+            words.push((operands.len() as u32 + 1) << 16 | op as u32);
+            words.extend(operands);
+        }
+        words.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn an_entry_counts_its_own_variables_and_its_callees(count: u32) {
+            prop_assert_eq!(private_bytes(&module(count)).unwrap()["k"], 8 * u64::from(count));
+        }
+
+        #[test]
+        fn a_module_that_ends_inside_an_instruction_is_refused(count: u32, cut in 1..16_usize) {
+            let whole = module(count);
+            prop_assert!(private_bytes(&whole[..whole.len() - cut]).is_none());
+        }
+    }
+}

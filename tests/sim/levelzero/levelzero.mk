@@ -19,7 +19,8 @@ test-intel-current: sim $(LEVELZERO_PROGRAMS) $(ROOTS)/intel/.unpacked
 
 $(ROOTS)/intel/.unpacked: | test-packages
 	scripts/debian-root $(@D) sid "bash coreutils findutils grep sed dash clinfo libclfft2 libigc-tools \
-		libze1 libze-intel-gpu1 intel-opencl-icd intel-ocloc intel-ocloc-legacy libigc1"
+		libdrm-intel1 libze1 libze-intel-gpu1 libze-intel-gpu-legacy1-1 intel-opencl-icd \
+		intel-ocloc intel-ocloc-legacy libigc1"
 	touch $@
 
 $(DISCRETE_DRIVER): tests/sim/levelzero/discrete.c | test-packages
