@@ -6,6 +6,8 @@ program detached_task
   integer, allocatable :: grown(:), entered(:)
   integer(omp_event_handle_kind) :: event
 
+  ! Newer libgomps give threads no default device if they start before the first such call.
+  if (omp_get_num_devices() == 0) error stop "there is no device"
   fixed = 0
   shaped = 0
   allocate (grown(8), entered(8), source=0)

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use gantry_sdk::abi::{GANTRY_MEMORY_ALIGNMENT, GantryGrid};
+use gantry_sdk::slices::Block;
 use gantry_sdk::{Error, Launch, Result};
 
 use crate::batch::{Batch, Target};
@@ -10,7 +11,6 @@ use crate::commands::{Descriptor, Encoder, Pipeline, REGISTER_BYTES, STATE_ALIGN
 use crate::device::{I915Device, ThreadMemory};
 use crate::engine::Addressing;
 use crate::image::Kernel;
-use crate::slices::Block;
 use crate::zebin::{Input, KernelMetadata};
 
 struct Builder<'a> {

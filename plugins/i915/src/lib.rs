@@ -16,7 +16,6 @@ mod memory;
 mod probe;
 mod product;
 mod queue;
-mod slices;
 mod topology;
 mod uapi;
 mod zebin;

@@ -8,6 +8,7 @@ use gantry_sdk::abi::*;
 use gantry_sdk::extension::{Memory, Unpinned};
 use gantry_sdk::host::{self, WorkGate};
 use gantry_sdk::release::{DeferredRelease, IdleGate};
+use gantry_sdk::slices::Block;
 use gantry_sdk::submission::Submitter;
 use gantry_sdk::{Device, Error, Image, KernelInfo, Launch, Result};
 
@@ -51,12 +52,17 @@ impl LevelZeroDevice {
         Ok(has_room && self.releases.idle().admits(launch.may_wait))
     }
 
-    /// Returns the serial number of the launch's batch.
-    pub(crate) fn launch(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<u64> {
+    /// Returns the serial number of the slice's batch.
+    pub(crate) fn launch(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        slice: &[Block],
+    ) -> Result<u64> {
         let _no_release = self.releases.idle().enter();
         (self.engine).submit(launch.may_wait, |batch| {
             batch.lap = Some(kernel.pace.lap(launch.grid));
-            launch::record(self, batch, kernel, launch)
+            launch::record(self, batch, kernel, launch, slice)
         })
     }
 

@@ -3,8 +3,8 @@
 use std::ptr::null;
 
 use gantry_sdk::abi::{GANTRY_MEMORY_ALIGNMENT, GantryGrid};
-use gantry_sdk::pieces::{Span, pieces};
-use gantry_sdk::{Error, Launch, Result, lock};
+use gantry_sdk::slices::{Block, Slicer};
+use gantry_sdk::{Launch, Result, lock};
 
 use crate::api::Handle;
 use crate::device::LevelZeroDevice;
@@ -13,8 +13,6 @@ use crate::engine::Batch;
 use crate::image::Kernel;
 use crate::teardown;
 
-/// Each piece has its own copy of the arguments. A grid that needs more would never end.
-const MAX_PIECES: usize = 1024;
 /// The driver allocates in steps of this size anyway.
 const MIN_BATCH_MEMORY_BYTES: u64 = 64 << 10;
 
@@ -22,14 +20,13 @@ const MIN_BATCH_MEMORY_BYTES: u64 = 64 << 10;
 const LAUNCH_BLOCK: u32 = 0;
 const DYNAMIC_LOCAL: u32 = 1;
 
-/// The dispatches that cover the grid.
-pub(crate) fn plan(device: &LevelZeroDevice, launch: &Launch<'_>) -> Result<Vec<[Span; 3]>> {
-    let all = pieces(launch.grid, device.context.gpu.compute.max_group_count);
-    let pieces: Vec<_> = all.take(MAX_PIECES + 1).collect();
-    if pieces.len() > MAX_PIECES {
-        return Err(Error::failed("the grid has too many groups"));
-    }
-    Ok(pieces)
+pub(crate) fn slicer(device: &LevelZeroDevice, launch: &Launch<'_>) -> Result<Slicer> {
+    let gpu = device.context.gpu;
+    Slicer::new(
+        launch.grid,
+        gpu.compute.max_group_count,
+        gpu.wave_groups(launch),
+    )
 }
 
 pub(crate) fn record(
@@ -37,14 +34,16 @@ pub(crate) fn record(
     batch: &mut Batch,
     kernel: &Kernel,
     launch: &Launch<'_>,
+    pieces: &[Block],
 ) -> Result<()> {
-    let (loader, pieces) = (device.context.loader, plan(device, launch)?);
+    let loader = device.context.loader;
+    // Each piece has its own copy of the arguments.
     let block_bytes = size_of::<GantryGrid>() + launch.arguments.len();
     let stride = (block_bytes as u64).next_multiple_of(GANTRY_MEMORY_ALIGNMENT);
     let mut block = reserve(device, batch, stride * pieces.len() as u64)?;
 
     let kernel = lock(kernel.handle()?);
-    for piece in pieces {
+    for &piece in pieces {
         let [x, y, z] = piece.map(|span| span.group_size);
         let (groups, local_bytes) = (piece.map(|span| span.groups), launch.dynamic_local_bytes);
         // SAFETY: the block lies in the batch's memory, the list is open, and the lock keeps other
@@ -95,7 +94,7 @@ fn reserve(device: &LevelZeroDevice, batch: &mut Batch, bytes: u64) -> Result<u6
 /// # Safety
 ///
 /// `block` is aligned, and has room for the grid and the arguments.
-unsafe fn write_block(block: u64, launch: &Launch<'_>, piece: [Span; 3]) {
+unsafe fn write_block(block: u64, launch: &Launch<'_>, piece: Block) {
     let grid = GantryGrid {
         first_group: piece.map(|span| span.first_group),
         ..*launch.grid

@@ -201,6 +201,19 @@ impl Gpu {
         properties.slices * properties.subslices_per_slice * properties.units_per_subslice
     }
 
+    /// About how many of a launch's groups run at once.
+    pub(crate) fn wave_groups(&self, launch: &gantry_sdk::Launch<'_>) -> u64 {
+        const USUAL_LANES: u32 = 16;
+        let properties = &self.properties;
+        let items: u32 = launch.grid.local_size.iter().product();
+        let by_threads = properties.units_per_subslice * properties.threads_per_unit
+            / items.div_ceil(USUAL_LANES);
+        let by_memory =
+            u64::from(self.compute.local_memory_bytes) / (launch.dynamic_local_bytes as u64).max(1);
+        let subslices = properties.slices * properties.subslices_per_slice;
+        u64::from(subslices.max(1)) * by_memory.min(by_threads.into()).max(1)
+    }
+
     /// One work-item's share of the memory, with every thread at the widest SIMD.
     pub(crate) fn max_private_bytes(&self) -> u64 {
         let threads = self.execution_units() * self.properties.threads_per_unit;

@@ -1,9 +1,11 @@
 //! A queue. All queues' launches go to one engine, and copies are done when their hooks return.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use gantry_sdk::abi::GantryCopy;
-use gantry_sdk::submission::{DriverQueue, Operation, Readiness};
+use gantry_sdk::slices::Slicer;
+use gantry_sdk::submission::{DriverQueue, Issued, Operation, Readiness};
 use gantry_sdk::timeline::Timeline;
 use gantry_sdk::{Fill, Launch, Queue, Result, Wait, lock};
 
@@ -11,15 +13,51 @@ use crate::device::LevelZeroDevice;
 use crate::image::Kernel;
 use crate::{launch, teardown};
 
+/// The pause before a slice that was not admitted is tried again.
+const RETRY: Duration = Duration::from_micros(100);
+
 pub(crate) struct LevelZeroQueue {
     device: &'static LevelZeroDevice,
     timeline: Mutex<Timeline>,
+    /// A launch of which some slices have been submitted, but not all.
+    unfinished: Mutex<Option<Slicer>>,
 }
 
 impl LevelZeroQueue {
     pub(crate) fn new(device: &'static LevelZeroDevice) -> Self {
-        let timeline = Mutex::default();
-        Self { device, timeline }
+        Self {
+            device,
+            timeline: Mutex::default(),
+            unfinished: Mutex::default(),
+        }
+    }
+
+    fn submit_slice(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch<'_>,
+        timeout: Duration,
+    ) -> Result<Issued> {
+        let (device, mut unfinished) = (self.device, lock(&self.unfinished));
+        if let Some(slicer) = &mut *unfinished
+            && !slicer.is_ready(|it| device.engine.wait(it, timeout))?
+        {
+            return Ok(Issued::Nothing);
+        }
+        if !device.admits(kernel, launch)? {
+            std::thread::sleep(RETRY.min(timeout));
+            return Ok(Issued::Nothing);
+        }
+        let mut slicer = unfinished
+            .take()
+            .map_or_else(|| launch::slicer(device, launch), Ok)?;
+        let serial = slicer.submit(|slice| device.launch(kernel, launch, slice))?;
+        if slicer.is_empty() {
+            lock(&self.timeline).add(serial);
+            return Ok(Issued::Rest);
+        }
+        *unfinished = Some(slicer);
+        Ok(Issued::Part)
     }
 }
 
@@ -28,10 +66,8 @@ impl DriverQueue for LevelZeroQueue {
         Ok(match operation {
             _ if teardown::holds_back() => Readiness::NotYet,
             Operation::Copy(_) | Operation::Fill(_) => Readiness::Synchronous,
-            Operation::Run(kernel, launch) if !self.device.admits(kernel, launch)? => {
-                Readiness::NotYet
-            }
-            Operation::Run(..) | Operation::WaitFor(..) => Readiness::Ready,
+            Operation::Run(..) => Readiness::InParts,
+            Operation::WaitFor(..) => Readiness::Ready,
         })
     }
 
@@ -39,9 +75,20 @@ impl DriverQueue for LevelZeroQueue {
         match operation {
             Operation::Run(kernel, launch) => kernel
                 .handle()
-                .and(launch::plan(self.device, launch))
+                .and(launch::slicer(self.device, launch))
                 .map(drop),
             _ => Ok(()),
+        }
+    }
+
+    unsafe fn issue_part(
+        &self,
+        operation: &Operation<'_, Self>,
+        timeout: Duration,
+    ) -> Result<Issued> {
+        match operation {
+            Operation::Run(kernel, launch) => self.submit_slice(kernel, launch, timeout),
+            _ => unreachable!("only launches have parts"),
         }
     }
 }
@@ -53,8 +100,7 @@ impl Queue for LevelZeroQueue {
     const CAN_WAIT_FOR: bool = true;
 
     unsafe fn run(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
-        let serial = self.device.launch(kernel, launch)?;
-        lock(&self.timeline).add(serial);
+        while self.submit_slice(kernel, launch, Duration::MAX)? != Issued::Rest {}
         Ok(())
     }
 

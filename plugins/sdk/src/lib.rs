@@ -18,6 +18,7 @@ pub mod mirror;
 pub mod native;
 pub mod pieces;
 pub mod release;
+pub mod slices;
 pub mod staging;
 pub mod submission;
 pub mod timeline;

@@ -1,16 +1,21 @@
 //! Cuts a launch into slices, each of which is one batch.
 //!
-//! The driver cancels a batch that has not ended 20 s after its submission. So a launch starts with a
+//! Linux's i915 cancels a batch that has not ended 20 s after its submission. So a launch starts with a
 //! small slice, and the time that each slice took decides the size of the next. Nothing is carried
 //! over from an earlier launch, whose arguments or data may have been different.
 //!
 //! Sizes are in waves. A wave is as many groups as the GPU runs at once.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use gantry_sdk::pieces::Span;
+use gantry_abi::GantryGrid;
 
+use crate::pieces::{Span, pieces};
+use crate::{Error, Result};
+
+/// A grid that needs more would never end.
+const MAX_BLOCKS: usize = 1024;
 /// Two such batches may be queued, which leaves each group 1.25 s.
 const FIRST_WAVES: u64 = 8;
 const MAX_GROWTH: u64 = 16;
@@ -20,40 +25,72 @@ const MAX_WAVES: u64 = 1024;
 const SLICE_TIME: Duration = Duration::from_millis(200);
 
 /// Groups of one size, along each dimension.
-pub(crate) type Block = [Span; 3];
+pub type Block = [Span; 3];
 
 /// What is left of a grid.
-pub(crate) struct Slicer {
+pub struct Slicer {
     blocks: VecDeque<Block>,
     /// The first group of the first block that no slice has taken.
     next: [u32; 3],
     wave_groups: u64,
     /// Of the next slice.
     waves: u64,
+    /// The serial number of the last slice's batch and the time of its submission, until it has ended.
+    running: Option<(u64, Instant)>,
 }
 
 impl Slicer {
-    pub(crate) fn new(blocks: VecDeque<Block>, wave_groups: u64) -> Self {
-        Self {
+    /// No block has more than `most_groups` along a dimension.
+    pub fn new(grid: &GantryGrid, most_groups: [u32; 3], wave_groups: u64) -> Result<Self> {
+        let blocks: VecDeque<_> = pieces(grid, most_groups).take(MAX_BLOCKS + 1).collect();
+        if blocks.len() > MAX_BLOCKS {
+            return Err(Error::failed("the grid has too many groups"));
+        }
+        Ok(Self {
             blocks,
             next: [0; 3],
             wave_groups,
             waves: FIRST_WAVES,
-        }
+            running: None,
+        })
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether every group has been in a slice.
+    pub fn is_empty(&self) -> bool {
         self.blocks.is_empty()
     }
 
+    /// Whether the slice before has ended. `wait` takes its serial number, and returns that of the
+    /// last batch that has succeeded.
+    pub fn is_ready(&mut self, wait: impl FnOnce(u64) -> Result<u64>) -> Result<bool> {
+        if let Some((serial, submitted_at)) = self.running {
+            if wait(serial)? < serial {
+                return Ok(false);
+            }
+            // This includes any wait behind other work, as the driver's limit does.
+            self.adapt(submitted_at.elapsed());
+            self.running = None;
+        }
+        Ok(true)
+    }
+
+    /// Gives the next slice to `submit`, which returns the serial number of its batch.
+    pub fn submit(&mut self, submit: impl FnOnce(&[Block]) -> Result<u64>) -> Result<u64> {
+        // The GPU may start, and this thread may be preempted, before the call returns.
+        let submitted_at = Instant::now();
+        let serial = submit(&self.next_slice())?;
+        self.running = Some((serial, submitted_at));
+        Ok(serial)
+    }
+
     /// Sizes the next slice by the time that the last one took.
-    pub(crate) fn adapt(&mut self, took: Duration) {
+    fn adapt(&mut self, took: Duration) {
         let in_time = self.waves as f64 * SLICE_TIME.div_duration_f64(took);
         self.waves = (in_time as u64).clamp(1, MAX_WAVES.min(self.waves * MAX_GROWTH));
     }
 
     /// The next groups, in the order in which one walker would start them.
-    pub(crate) fn next_slice(&mut self) -> Vec<Block> {
+    pub fn next_slice(&mut self) -> Vec<Block> {
         let (mut slice, mut room) = (Vec::new(), self.waves * self.wave_groups);
         while room > 0
             && let Some(&whole) = self.blocks.front()
@@ -95,8 +132,6 @@ fn group_count(block: &Block) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use gantry_sdk::abi::GantryGrid;
-    use gantry_sdk::pieces::pieces;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -104,13 +139,13 @@ mod tests {
 
     const LIMIT: Duration = Duration::from_secs(20);
 
-    fn blocks(global_size: [u64; 3], local_size: [u32; 3]) -> VecDeque<Block> {
+    fn slicer(global_size: [u64; 3], local_size: [u32; 3], wave_groups: u64) -> Slicer {
         let grid = GantryGrid {
             global_size,
             local_size,
             ..GantryGrid::default()
         };
-        pieces(&grid, [u32::MAX; 3]).collect()
+        Slicer::new(&grid, [u32::MAX; 3], wave_groups).unwrap()
     }
 
     /// The id and the size of each group, in the order of a walker.
@@ -126,7 +161,7 @@ mod tests {
 
     /// The time of each slice of a grid in which a wave is one group.
     fn slice_times(waves: u64, wave_time: impl Fn(u64) -> Duration) -> Vec<Duration> {
-        let (mut slicer, mut times) = (Slicer::new(blocks([waves, 1, 1], [1; 3]), 1), Vec::new());
+        let (mut slicer, mut times) = (slicer([waves, 1, 1], [1; 3], 1), Vec::new());
         while !slicer.is_empty() {
             let slice = slicer.next_slice();
             let ids = slice.iter().flat_map(groups).map(|[(id, _), ..]| id);
@@ -165,9 +200,9 @@ mod tests {
             wave_groups in 1..9_u64,
             times_ms in prop::collection::vec(0..900_u64, 1..8),
         ) {
-            let whole = blocks(global_size, local_size);
-            let expected: Vec<_> = whole.iter().flat_map(groups).collect();
-            let (mut slicer, mut started) = (Slicer::new(whole, wave_groups), Vec::new());
+            let mut slicer = slicer(global_size, local_size, wave_groups);
+            let expected: Vec<_> = slicer.blocks.iter().flat_map(groups).collect();
+            let mut started = Vec::new();
             for &took in times_ms.iter().cycle() {
                 let slice: Vec<_> = slicer.next_slice().iter().flat_map(groups).collect();
                 let room = (slicer.waves * wave_groups) as usize;
