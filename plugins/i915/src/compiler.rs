@@ -35,6 +35,11 @@ pub(crate) fn features(generation: Generation) -> Result<String, String> {
     let [ocloc, igc] = find(generation, named, &folders)?;
     let stamps = [stamp(&ocloc)?, stamp(&igc)?].join("-");
     let (ocloc, igc) = (ocloc.display(), igc.display());
+    if format!("{ocloc}{igc}").contains(',') {
+        return Err(format!(
+            "Intel's compiler cannot be used from a path with a comma: {ocloc}, {igc}"
+        ));
+    }
     Ok(format!("ocloc={ocloc},igc={igc},build={stamps}"))
 }
 

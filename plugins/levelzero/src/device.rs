@@ -47,8 +47,8 @@ impl LevelZeroDevice {
     }
 
     /// Whether a launch should be submitted now.
-    pub(crate) fn admits(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<bool> {
-        let has_room = self.engine.has_room(&kernel.pace.lap(launch.grid))?;
+    pub(crate) fn admits(&self, launch: &Launch<'_>) -> Result<bool> {
+        let has_room = self.engine.has_room()?;
         Ok(has_room && self.releases.idle().admits(launch.may_wait))
     }
 
@@ -61,7 +61,6 @@ impl LevelZeroDevice {
     ) -> Result<u64> {
         let _no_release = self.releases.idle().enter();
         (self.engine).submit(launch.may_wait, |batch| {
-            batch.lap = Some(kernel.pace.lap(launch.grid));
             launch::record(self, batch, kernel, launch, slice)
         })
     }

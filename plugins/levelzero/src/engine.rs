@@ -15,11 +15,10 @@ use gantry_sdk::{Error, Result, lock};
 use crate::api::*;
 use crate::context::Context;
 use crate::driver::{call, check, create, is_signalled, status};
-use crate::pace::Lap;
 use crate::teardown;
 
-/// Few, since a kernel that has been quick may turn slow; see [`crate::pace`].
-const MAX_RUNNING: usize = 8;
+/// Linux's i915 cancels a batch 20 s after its submission, however long it has waited behind others.
+const MAX_RUNNING: usize = 2;
 /// A waiting thread spins for this long. Then it sleeps, for an eighth of its wait so far.
 const SPIN: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
@@ -31,8 +30,6 @@ pub(crate) struct Batch {
     pub(crate) list: Handle,
     /// Host memory that belongs to the batch while it runs: its address and size.
     pub(crate) memory: Option<(u64, u64)>,
-    /// If it is a launch.
-    pub(crate) lap: Option<Lap>,
     /// Signalled once this batch or a later one has ended, even if a reset dropped this one.
     fence: Handle,
     /// Signalled by the batch's own last command.
@@ -59,9 +56,8 @@ impl State {
         (self.status_due, self.trial_due) = (STATUS_PERIOD, 2 * STATUS_PERIOD);
     }
 
-    fn has_room(&self, lap: &Lap) -> bool {
-        let mut laps = self.running.iter().flat_map(|batch| &batch.lap);
-        self.running.len() < MAX_RUNNING && !(lap.may_be_slow && laps.any(|it| it.may_be_slow))
+    fn has_room(&self) -> bool {
+        self.running.len() < MAX_RUNNING
     }
 
     fn check(&self) -> Result<()> {
@@ -126,12 +122,12 @@ impl Engine {
     }
 
     /// Whether a launch should be submitted now.
-    pub(crate) fn has_room(&self, lap: &Lap) -> Result<bool> {
+    pub(crate) fn has_room(&self) -> Result<bool> {
         let mut state = lock(&self.state);
-        if !state.has_room(lap) {
+        if !state.has_room() {
             self.update(&mut state)?;
         }
-        Ok(state.has_room(lap))
+        Ok(state.has_room())
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -208,7 +204,6 @@ impl Engine {
                 fence: create(|out| call!(loader.fence_create, self.queue, &fence, out))?,
                 event: create(|out| call!(loader.event_create, pool, &event, out))?,
                 memory: None,
-                lap: None,
                 may_wait: false,
             })
         }
@@ -225,7 +220,6 @@ impl Engine {
     }
 
     fn reset(&self, batch: &mut Batch) -> Result<()> {
-        batch.lap = None;
         let loader = self.context.loader;
         // SAFETY: the batch is not running, and is this thread's alone.
         unsafe {
@@ -259,8 +253,6 @@ impl Engine {
 
     fn retire(&self, state: &mut State) -> Result<()> {
         let loader = self.context.loader;
-        // Several batches may have ended since, and nothing tells which has taken the time.
-        let since = state.progressed;
         while let Some(batch) = state.running.front_mut()
             && is_signalled(&loader.fence_query, batch.fence)?
         {
@@ -268,9 +260,6 @@ impl Engine {
                 return Err(Error::hung(
                     "a batch has not run to its end: the GPU has hung, or was reset",
                 ));
-            }
-            if let Some(lap) = batch.lap.take() {
-                lap.finish(since.elapsed());
             }
             self.reset(batch)?;
             state.spare.extend(state.running.pop_front());

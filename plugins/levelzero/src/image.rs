@@ -11,7 +11,6 @@ use gantry_sdk::{Error, Image, KernelInfo, Result, host, lock};
 use crate::api::*;
 use crate::context::Context;
 use crate::driver::{self, call, create};
-use crate::pace::Pace;
 use crate::spirv;
 
 /// Buffers are then reached by 64-bit addresses, whatever their size.
@@ -31,7 +30,6 @@ pub(crate) struct Kernel {
     /// The driver keeps a launch's arguments in the kernel until they are appended to a list.
     /// An error says why the kernel cannot be launched.
     handle: Result<Mutex<Handle>>,
-    pub(crate) pace: Pace,
 }
 
 impl Kernel {
@@ -120,12 +118,12 @@ impl Module {
         let entry = format!("gantry_kernel_{name}");
         let &bytes = (self.private_bytes.get(&entry)).ok_or_else(|| Error::not_found(name))?;
         // The driver allocates it for all threads now, and older ones abort if they cannot.
-        let (limit, pace) = (self.context.gpu.max_private_bytes(), Pace::default());
+        let limit = self.context.gpu.max_private_bytes();
         if bytes > limit {
             let handle = Err(Error::out_of_memory(format!(
                 "each work-item needs {bytes} bytes of private memory, and the GPU has {limit}"
             )));
-            return Ok((Kernel { handle, pace }, KernelInfo::default()));
+            return Ok((Kernel { handle }, KernelInfo::default()));
         }
         let entry = CString::new(entry).map_err(Error::failed)?;
         let description = KernelDescription {
@@ -152,7 +150,7 @@ impl Module {
         info.max_group_size = properties.max_sub_group_count * lanes;
         info.group_multiple = lanes;
         let handle = Ok(Mutex::new(handle));
-        Ok((Kernel { handle, pace }, info))
+        Ok((Kernel { handle }, info))
     }
 
     /// This may wait for all launches so far, as freeing memory does.

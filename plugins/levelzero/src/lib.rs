@@ -10,7 +10,6 @@ mod driver;
 mod engine;
 mod image;
 mod launch;
-mod pace;
 mod pinned;
 mod probe;
 mod queue;

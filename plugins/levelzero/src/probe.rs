@@ -258,7 +258,6 @@ impl Gpu {
 
     pub(crate) fn target(&self) -> Target {
         let mut target = Target::default();
-        target.flags = GANTRY_TARGET_HAS_TIME_LIMIT;
         if !self.is_coherent {
             target.flags |= GANTRY_TARGET_LACKS_COHERENCE;
         }

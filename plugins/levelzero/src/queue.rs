@@ -44,7 +44,7 @@ impl LevelZeroQueue {
         {
             return Ok(Issued::Nothing);
         }
-        if !device.admits(kernel, launch)? {
+        if !device.admits(launch)? {
             std::thread::sleep(RETRY.min(timeout));
             return Ok(Issued::Nothing);
         }

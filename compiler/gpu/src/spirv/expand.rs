@@ -21,6 +21,8 @@ pub fn intrinsics(module: &Module<'_>) -> Result<()> {
                 "llvm.fshr" => funnel_shift(&builder, &arguments, false),
                 // Intel's compiler keeps the sign of a zero that was widened from a float.
                 "llvm.fabs" => without_sign(&builder, arguments[0]),
+                // IGC 1.0.12504 saturates the sum of a number with itself the wrong way.
+                "llvm.sadd.sat" if width(call) == 64 => saturated_sum(&builder, &arguments),
                 "llvm.bswap" => reverse(&builder, arguments[0], 8),
                 "llvm.bitreverse" => reverse(&builder, arguments[0], 1),
                 "llvm.is.fpclass" => is_in_classes(&builder, arguments[0], arguments[1]),
@@ -77,6 +79,20 @@ fn funnel_shift<'c>(builder: &Builder<'c>, arguments: &[Value<'c>], is_left: boo
             builder.shl(builder.shl(high, one), rest),
         )
     }
+}
+
+fn saturated_sum<'c>(builder: &Builder<'c>, terms: &[Value<'c>]) -> Value<'c> {
+    let (sum, ty) = (builder.add(terms[0], terms[1]), terms[0].ty());
+    let changed_signs = builder.and(builder.xor(terms[0], sum), builder.xor(terms[1], sum));
+    let limit = builder.xor(
+        builder.ashr(terms[0], ty.const_int(63)),
+        ty.const_int(i64::MAX),
+    );
+    builder.select(
+        builder.icmp(LLVMIntSLT, changed_signs, ty.zero()),
+        limit,
+        sum,
+    )
 }
 
 /// Reverses the order of the groups of `unit` bits.

@@ -79,6 +79,9 @@ static void few_launches(double seconds)
 {
     enum { FEW = 6 };
     cl_uint rounds = rounds_for(seconds / FEW);
+    /* Quick launches of the same kernel say nothing about the next. */
+    for (int turn = 0; turn < FEW; turn++)
+        run(local, 0);
     finish(queue, start(queue, FEW, local, rounds), FEW, rounds);
 }
 

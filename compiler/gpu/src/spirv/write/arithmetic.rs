@@ -114,7 +114,11 @@ impl<'c> Writer<'_, 'c> {
         let first = operands[0];
         if let Some((op, is_signed)) = binary_op(opcode) {
             let [left, right] = [first, operands[1]].map(|part| self.extended(part, is_signed));
-            let result = self.combine(op, left, right);
+            let result = if op == Op::SRem && scalar.bits() <= 32 {
+                self.signed_remainder(left, right)
+            } else {
+                self.combine(op, left, right)
+            };
             if matches!(scalar, Scalar::Float(_)) {
                 self.relax(result, value.fast_math_flags());
             }
@@ -142,6 +146,25 @@ impl<'c> Writer<'_, 'c> {
                 .convert(opcode, first, scalar)
                 .ok_or_else(|| unsupported(value))?,
         })
+    }
+
+    /// IGC 1.0.12504 may narrow `OpSRem` to bytes, and then take those as unsigned.
+    fn signed_remainder(&mut self, dividend: Part, divisor: Part) -> Part {
+        let last_bit = u64::from(dividend.scalar.held_bits() - 1);
+        let [sign, divisor_sign] =
+            [dividend, divisor].map(|it| self.apply(Op::ShiftRightArithmetic, it, last_bit));
+        let (left, right) = (
+            self.negate_if(sign, dividend),
+            self.negate_if(divisor_sign, divisor),
+        );
+        let magnitude = self.combine(Op::UMod, left, right);
+        self.negate_if(sign, magnitude)
+    }
+
+    /// `mask` has all bits set, or none.
+    fn negate_if(&mut self, mask: Part, value: Part) -> Part {
+        let flipped = self.combine(Op::BitwiseXor, value, mask);
+        self.combine(Op::ISub, flipped, mask)
     }
 
     /// SPIR-V's `Fast` is left out: it would also take their meaning from infinities and NaNs.

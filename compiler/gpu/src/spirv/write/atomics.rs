@@ -103,7 +103,11 @@ impl<'c> Writer<'_, 'c> {
         let mut last = None;
         for value in values.into_iter().rev() {
             let part = self.part(value)?;
-            operands.push(last.insert(self.integer_of(part)).id);
+            let mut part = self.integer_of(part);
+            if integer == Scalar::LONG {
+                part = self.hide_low_half(part, pointer);
+            }
+            operands.push(last.insert(part).id);
         }
 
         let op = match instruction.opcode() {
@@ -123,6 +127,14 @@ impl<'c> Writer<'_, 'c> {
             parts.push(self.compare(Op::IEqual, old, expected));
         }
         Ok(parts)
+    }
+
+    /// IGC 1.0.12504 makes an operand whose low half is 0 with a 64-bit shift, even for a GPU that has
+    /// none. It cannot know that the lowest bit of the address is 0 too.
+    fn hide_low_half(&mut self, operand: Part, pointer: Part) -> Part {
+        let address = self.integer_of(pointer);
+        let zero = self.apply(Op::BitwiseAnd, address, 1);
+        self.combine(Op::BitwiseOr, operand, zero)
     }
 }
 

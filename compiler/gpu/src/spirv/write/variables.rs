@@ -27,9 +27,8 @@ struct Contents {
 }
 
 impl<'c> Writer<'_, 'c> {
-    /// An array with the size of `count` values of a type.
-    fn storage_type(&mut self, ty: Type<'c>, count: u64) -> Id {
-        let bytes = self.layout.size_of(ty) * count;
+    /// An array of `bytes` that holds values of a type.
+    fn storage_type(&mut self, ty: Type<'c>, bytes: u64) -> Id {
         let unit = unit(ty, bytes);
         self.binary.array_type(unit, (bytes / unit.bytes()).max(1))
     }
@@ -37,7 +36,10 @@ impl<'c> Writer<'_, 'c> {
     pub fn private_variable(&mut self, alloca: Value<'c>) -> Result<Part> {
         let count = alloca.operand(0).as_unsigned();
         let count = count.ok_or_else(|| unsupported(alloca))?;
-        let ty = self.storage_type(alloca.allocated_type(), count);
+        // IGC 1.0.12504 lays the lanes' copies side by side, whatever their alignment.
+        let bytes = self.layout.size_of(alloca.allocated_type()) * count;
+        let bytes = bytes.next_multiple_of(alloca.alignment().into());
+        let ty = self.storage_type(alloca.allocated_type(), bytes);
         let (ty, id) = (self.binary.pointer_type(PRIVATE, ty), self.binary.new_id());
         put(
             &mut self.body.variables,
@@ -67,7 +69,10 @@ impl<'c> Writer<'_, 'c> {
             variable.value_type(),
         );
         let (ty, initialiser) = match variable.initialiser().filter(|_| space != LOCAL) {
-            None => (self.storage_type(value_type, 1), None),
+            None => (
+                self.storage_type(value_type, self.layout.size_of(value_type)),
+                None,
+            ),
             Some(constant) => {
                 let Typed { ty, id } = self.initialiser(constant)?;
                 (ty, Some(id))
@@ -89,7 +94,7 @@ impl<'c> Writer<'_, 'c> {
     fn initialiser(&mut self, constant: Value<'c>) -> Result<Typed> {
         let size = self.layout.size_of(constant.ty());
         if constant.is_zero() || constant.is_undefined() {
-            let ty = self.storage_type(constant.ty(), 1);
+            let ty = self.storage_type(constant.ty(), self.layout.size_of(constant.ty()));
             let id = self.binary.declare_constant(Op::ConstantNull, ty, &[]);
             return Ok(Typed { ty, id });
         }
