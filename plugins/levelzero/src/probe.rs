@@ -209,7 +209,7 @@ impl Gpu {
         let by_threads = properties.units_per_subslice * properties.threads_per_unit
             / items.div_ceil(USUAL_LANES);
         let by_memory =
-            u64::from(self.compute.local_memory_bytes) / (launch.dynamic_local_bytes as u64).max(1);
+            u64::from(self.compute.local_memory_bytes) / launch.dynamic_local_bytes.max(1);
         let subslices = properties.slices * properties.subslices_per_slice;
         u64::from(subslices.max(1)) * by_memory.min(by_threads.into()).max(1)
     }
