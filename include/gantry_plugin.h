@@ -23,6 +23,9 @@
 // `allocate` accepts `GANTRY_MEMORY_MIRRORED`.
 #define GANTRY_MEMORY_CAN_MIRROR 1
 
+// `allocate` accepts `GANTRY_MEMORY_MANAGED`.
+#define GANTRY_MEMORY_CAN_MANAGE 2
+
 // Kernels must also reach the range, at the host's address, as if it were `GANTRY_MEMORY_SHARED`.
 #define GANTRY_PIN_FOR_KERNELS 1
 
@@ -43,6 +46,10 @@
 // The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
 // time. OpenCL then offers only coarse-grained shared virtual memory.
 #define GANTRY_TARGET_LACKS_COHERENCE 16
+
+// No address of `GANTRY_MEMORY_DEVICE` is also one of the host's, or of another device. Without
+// this, OpenCL's device allocations lie in `GANTRY_MEMORY_SHARED`.
+#define GANTRY_TARGET_HAS_UNIQUE_ADDRESSES 32
 
 // Images and samplers.
 #define GANTRY_DECLINE_IMAGES 1
@@ -744,6 +751,10 @@ typedef struct GantryInteropExtension {
 // Device memory whose address is also that of separate host memory. Kernels and the device's side
 // of a copy use the first, and the host's side of a copy the second. Needs `GANTRY_MEMORY_CAN_MIRROR`.
 #define GANTRY_MEMORY_MIRRORED 2
+
+// As `GANTRY_MEMORY_SHARED`, but the driver moves each page to the side that touches it. Needs
+// `GANTRY_MEMORY_CAN_MANAGE`.
+#define GANTRY_MEMORY_MANAGED 3
 
 // `GantryMemoryExtension`.
 #define GANTRY_EXTENSION_MEMORY 1

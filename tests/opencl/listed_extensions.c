@@ -10,6 +10,8 @@ static const struct {
     const char *name, *use;
 } uses[] = {
     {"cl_amd_media_ops", "good = amd_bitalign((uint2)0, (uint2)8, (uint2)3).y;"},
+    {"cl_ext_buffer_device_address", NULL},
+    {"cl_intel_unified_shared_memory", NULL},
     {"cl_khr_3d_image_writes", "if (!out) write_imagef(volume, (int4)0, (float4)0); good = 1;"},
     {"cl_khr_byte_addressable_store", "((global char *)out)[0] = 1; good = *out & 1;"},
     {"cl_khr_create_command_queue", NULL},

@@ -168,6 +168,7 @@ functions! {
     enable_peer_access = "cuCtxEnablePeerAccess"(Handle, c_uint);
     memory_info = "cuMemGetInfo_v2"(*mut u64, *mut u64);
     allocate = "cuMemAlloc_v2"(*mut u64, u64);
+    allocate_managed = "cuMemAllocManaged"(*mut u64, u64, c_uint);
     free = "cuMemFree_v2"(u64);
     allocate_pinned = "cuMemHostAlloc"(*mut u64, u64, c_uint);
     free_pinned = "cuMemFreeHost"(u64);

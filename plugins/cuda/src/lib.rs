@@ -45,7 +45,7 @@ impl Plugin for CudaPlugin {
 
     fn extensions(&self, index: u32) -> Vec<Extension<CudaDevice>> {
         let mut extensions = vec![
-            Extension::memory_with_mirroring(),
+            Extension::memory_with(probe::memory_flags(&self.driver, index)),
             Extension::textures(),
             Extension::interop(),
         ];

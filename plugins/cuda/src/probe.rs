@@ -55,6 +55,7 @@ enum Attribute {
     Major = 75,
     Minor = 76,
     PageableMemoryAccess = 88,
+    ConcurrentManagedAccess = 89,
     StreamWrites64 = 122,
 }
 
@@ -98,6 +99,16 @@ pub(crate) fn has_stream_writes(driver: &Driver, index: u32) -> bool {
     answer.is_ok_and(|value| value != 0)
 }
 
+/// Without concurrent access, the host faults on any managed memory while any kernel runs.
+pub(crate) fn memory_flags(driver: &Driver, index: u32) -> u64 {
+    let answer = device_at(driver, index)
+        .and_then(|device| attribute(driver, device, Attribute::ConcurrentManagedAccess));
+    match answer {
+        Ok(1) => GANTRY_MEMORY_CAN_MIRROR | GANTRY_MEMORY_CAN_MANAGE,
+        _ => GANTRY_MEMORY_CAN_MIRROR,
+    }
+}
+
 /// How many threads the GPU holds at once.
 pub(crate) fn resident_threads(driver: &Driver, index: u32) -> Result<u64> {
     let device = device_at(driver, index)?;
@@ -108,6 +119,7 @@ pub(crate) fn resident_threads(driver: &Driver, index: u32) -> Result<u64> {
 pub(crate) fn target(driver: &Driver, index: u32) -> Result<Target> {
     let device = device_at(driver, index)?;
     let mut target = Target::default();
+    target.flags = GANTRY_TARGET_HAS_UNIQUE_ADDRESSES;
     target.sub_group_size = attribute(driver, device, Attribute::WarpSize)?;
     if attribute(driver, device, Attribute::KernelTimeLimit)? != 0 {
         target.flags |= GANTRY_TARGET_HAS_TIME_LIMIT;

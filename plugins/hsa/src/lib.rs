@@ -17,7 +17,8 @@ mod ring;
 mod signal;
 mod transfer;
 
-use gantry_sdk::extension::{Extension, Language};
+use gantry_sdk::abi::{GANTRY_MEMORY_CAN_MIRROR, GANTRY_TARGET_HAS_UNIQUE_ADDRESSES};
+use gantry_sdk::extension::{Extension, Language, Target};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Plugin, Result};
 
@@ -60,11 +61,17 @@ impl Plugin for HsaPlugin {
         language.extensions.push("cl_amd_media_ops".into());
         language.built_ins = include_str!("media_ops.cl").into();
         let memory = if (self.gpu(index)).is_ok_and(|gpu| gpu.virtual_memory.is_some()) {
-            Extension::memory_with_mirroring()
+            Extension::memory_with(GANTRY_MEMORY_CAN_MIRROR)
         } else {
             Extension::memory()
         };
-        vec![memory, Extension::language(language)]
+        let mut target = Target::default();
+        target.flags = GANTRY_TARGET_HAS_UNIQUE_ADDRESSES;
+        vec![
+            memory,
+            Extension::target(target),
+            Extension::language(language),
+        ]
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {

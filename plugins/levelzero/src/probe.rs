@@ -258,6 +258,7 @@ impl Gpu {
 
     pub(crate) fn target(&self) -> Target {
         let mut target = Target::default();
+        target.flags = GANTRY_TARGET_HAS_UNIQUE_ADDRESSES;
         if !self.is_coherent {
             target.flags |= GANTRY_TARGET_LACKS_COHERENCE;
         }

@@ -53,6 +53,9 @@ pub const GANTRY_MEMORY_SHARED: GantryMemoryKind = 1;
 /// Device memory whose address is also that of separate host memory. Kernels and the device's side
 /// of a copy use the first, and the host's side of a copy the second. Needs `GANTRY_MEMORY_CAN_MIRROR`.
 pub const GANTRY_MEMORY_MIRRORED: GantryMemoryKind = 2;
+/// As `GANTRY_MEMORY_SHARED`, but the driver moves each page to the side that touches it. Needs
+/// `GANTRY_MEMORY_CAN_MANAGE`.
+pub const GANTRY_MEMORY_MANAGED: GantryMemoryKind = 3;
 
 /// Every allocation is aligned to at least this many bytes.
 pub const GANTRY_MEMORY_ALIGNMENT: u64 = 128;

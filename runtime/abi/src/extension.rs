@@ -63,6 +63,8 @@ pub struct GantryMemoryExtension {
 
 /// `allocate` accepts `GANTRY_MEMORY_MIRRORED`.
 pub const GANTRY_MEMORY_CAN_MIRROR: u64 = 1;
+/// `allocate` accepts `GANTRY_MEMORY_MANAGED`.
+pub const GANTRY_MEMORY_CAN_MANAGE: u64 = 2;
 
 /// Kernels must also reach the range, at the host's address, as if it were `GANTRY_MEMORY_SHARED`.
 pub const GANTRY_PIN_FOR_KERNELS: u32 = 1;
@@ -99,6 +101,9 @@ pub const GANTRY_TARGET_IS_FALLBACK: u64 = 8;
 /// The host and a running kernel must not use one `GANTRY_MEMORY_SHARED` allocation at the same
 /// time. OpenCL then offers only coarse-grained shared virtual memory.
 pub const GANTRY_TARGET_LACKS_COHERENCE: u64 = 16;
+/// No address of `GANTRY_MEMORY_DEVICE` is also one of the host's, or of another device. Without
+/// this, OpenCL's device allocations lie in `GANTRY_MEMORY_SHARED`.
+pub const GANTRY_TARGET_HAS_UNIQUE_ADDRESSES: u64 = 32;
 
 /// What tells a device apart from others of its model, and its vendor's own queries.
 #[repr(C)]

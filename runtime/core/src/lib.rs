@@ -71,7 +71,8 @@ pub use memory::{
 pub use module::{Global, Image, Kernel, KernelLimits, Module};
 pub use platform::{Inventory, PluginFile, Unavailable, devices, on_shutdown, plugin_files};
 pub use queue::{
-    Command, Event, FailureListener, Interest, Order, Queue, QueueOptions, Status, Times, UserEvent,
+    Command, Event, FailureListener, Interest, Order, Queue, QueueOptions, Status, Times,
+    UserEvent, Users,
 };
 pub use support::error::{Error, ErrorKind, Result};
 pub use support::exit::{end_process, limit_exit, report_fatal};

@@ -20,6 +20,12 @@ pub fn target_of(device: Device) -> Option<Target> {
     language
         .option_prefixes
         .clone_from(&changes.option_prefixes);
+    if info.uses_host_memory() || info.can(GANTRY_CAN_SHARE_MEMORY) {
+        language.add(&["cl_intel_unified_shared_memory"]);
+    }
+    if info.can(GANTRY_CAN_KEEP_ADDRESSES) {
+        language.add(&["cl_ext_buffer_device_address"]);
+    }
     if extensions.identity.uuid.is_some() {
         language.add(&["cl_khr_device_uuid"]);
     }

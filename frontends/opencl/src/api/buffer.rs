@@ -4,7 +4,7 @@ use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use opencl_sys::*;
 
 use crate::boundary::{Handle, In, Object, Properties, Ref, UserPointer, entry_point};
-use crate::error::{Result, refuse, require};
+use crate::error::{Result, require};
 use crate::objects::{Context, Memory, MemoryFlags, Storage};
 
 #[entry_point(clCreateBuffer, errcode)]
@@ -31,22 +31,24 @@ fn create_with_properties(
     host_ptr: UserPointer,
 ) -> Result<Ref<Memory>> {
     let context = context.get()?;
-    let properties = empty_properties(&properties)?;
+    let properties = properties.to_vec();
+    let mut has_fixed_addresses = false;
+    for (name, value) in Properties::pairs(&properties, CL_INVALID_PROPERTY)? {
+        require!(
+            name == CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT && value <= CL_TRUE.into(),
+            CL_INVALID_PROPERTY,
+            "properties holds {name:#x} with the value {value:#x}, which is not supported"
+        );
+        context.require_extension("cl_ext_buffer_device_address")?;
+        has_fixed_addresses = value == CL_TRUE.into();
+    }
     let mut buffer = new_buffer(context, flags, size, host_ptr)?;
     buffer.properties = properties;
-    Ok(Object::new(buffer))
-}
-
-/// OpenCL 3.0 defines no property of memory objects.
-pub(super) fn empty_properties(properties: &Properties) -> Result<Vec<u64>> {
-    let properties = properties.to_vec();
-    if let [name, _, ..] = properties[..] {
-        refuse!(
-            CL_INVALID_PROPERTY,
-            "properties holds {name:#x}, which is not supported"
-        );
+    let buffer = Object::new(buffer);
+    if has_fixed_addresses {
+        buffer.fix_addresses()?;
     }
-    Ok(properties)
+    Ok(buffer)
 }
 
 fn new_buffer(

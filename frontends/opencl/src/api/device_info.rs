@@ -120,7 +120,10 @@ fn memory(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => info.value::<cl_uint>(0),
-        _ => images(device, name, info),
+        _ => match super::unified_memory::capabilities(device, name) {
+            Some(capabilities) => info.value(capabilities),
+            None => images(device, name, info),
+        },
     }
 }
 

@@ -2,7 +2,6 @@
 
 use opencl_sys::*;
 
-use super::buffer::empty_properties;
 use crate::boundary::{
     Answered, Handle, In, Info, Listing, Object, Properties, Ref, UserPointer, entry_point,
 };
@@ -285,4 +284,16 @@ fn get_info(image: Handle<Memory>, param_name: cl_uint, info: Info) -> Result<An
         CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => info.value::<cl_uint>(0),
         _ => info.unknown(param_name),
     }
+}
+
+/// OpenCL defines no property of images.
+fn empty_properties(properties: &Properties) -> Result<Vec<u64>> {
+    let properties = properties.to_vec();
+    if let [name, _, ..] = properties[..] {
+        refuse!(
+            CL_INVALID_PROPERTY,
+            "properties holds {name:#x}, which is not supported"
+        );
+    }
+    Ok(properties)
 }

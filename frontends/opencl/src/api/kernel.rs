@@ -82,6 +82,18 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
+    fn require_pointer(&self, code: cl_int) -> Result<()> {
+        require!(
+            matches!(
+                self.info.kind,
+                ArgumentKind::Global | ArgumentKind::Constant
+            ),
+            code,
+            "{self} is not a global or constant pointer"
+        );
+        Ok(())
+    }
+
     fn check_size(&self, value: &SizedBytes, size: usize) -> Result<()> {
         require!(
             value.size == size,
@@ -213,59 +225,36 @@ fn set_svm_argument(
     let context = &kernel.program.context;
     context.require_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)?;
     let slot = Slot::new(kernel, arg_index)?;
-    require!(
-        matches!(
-            slot.info.kind,
-            ArgumentKind::Global | ArgumentKind::Constant
-        ),
-        CL_INVALID_ARG_VALUE,
-        "{slot} is not a global or constant pointer"
-    );
-    // C lets a pointer stand just past the end of an array, as the bound of a loop does.
-    let byte_before = UserPointer::from_address(arg_value.address().saturating_sub(1));
-    let found = (context.find_shared(arg_value)).or_else(|| context.find_shared(byte_before));
-    let binding = match found {
-        Some(pointer) => Binding::Shared(pointer.allocation.downgrade()),
+    slot.require_pointer(CL_INVALID_ARG_VALUE)?;
+    let binding = match context.find_pointee(arg_value.address() as u64) {
+        Some(allocation) => Binding::Shared(allocation.downgrade()),
         None if arg_value.is_null() => Binding::Bytes,
         None => Binding::HostPointer,
     };
     slot.set(&arg_value.address().to_ne_bytes(), binding)
 }
 
-#[entry_point(clSetKernelExecInfo)]
-fn set_execution_info(
+#[entry_point(clSetKernelArgMemPointerINTEL)]
+fn set_unified_argument(
     kernel: Handle<Kernel>,
-    param_name: cl_uint,
-    param_value: SizedBytes,
+    arg_index: cl_uint,
+    arg_value: UserPointer,
+) -> Result<()> {
+    let slot = Slot::new(kernel.get()?, arg_index)?;
+    slot.require_pointer(CL_INVALID_ARG_VALUE)?;
+    let address = arg_value.address() as u64;
+    slot.set(&address.to_ne_bytes(), Binding::Pointer(address))
+}
+
+#[entry_point(clSetKernelArgDevicePointerEXT)]
+fn set_device_address_argument(
+    kernel: Handle<Kernel>,
+    arg_index: cl_uint,
+    arg_value: cl_ulong,
 ) -> Result<()> {
     let kernel = kernel.get()?;
-    let context = &kernel.program.context;
-    context.require_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)?;
-    let size = param_value.size;
-    match (param_name, param_value.get()) {
-        (CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes)
-            if size.is_multiple_of(8) && (size == 0 || bytes.is_some()) =>
-        {
-            let addresses = param_value.words().unwrap_or_default();
-            let pointers = addresses.into_iter().map(UserPointer::from_address);
-            let found = pointers.filter_map(|pointer| context.find_shared(pointer));
-            kernel.set_indirect(
-                found
-                    .map(|pointer| pointer.allocation.downgrade())
-                    .collect(),
-            );
-            Ok(())
-        }
-        (CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, Some([0, 0, 0, 0])) => Ok(()),
-        (CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, Some([_, _, _, _])) => {
-            context.require_svm(CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)
-        }
-        (CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, _) => {
-            refuse!(
-                CL_INVALID_VALUE,
-                "param_value is NULL, or param_value_size ({size}) does not suit param_name"
-            )
-        }
-        _ => refuse!(CL_INVALID_VALUE, "param_name {param_name:#x} is unknown"),
-    }
+    (kernel.program.context).require_extension("cl_ext_buffer_device_address")?;
+    let slot = Slot::new(kernel, arg_index)?;
+    slot.require_pointer(CL_INVALID_ARG_INDEX)?;
+    slot.set(&arg_value.to_ne_bytes(), Binding::DeviceAddress(arg_value))
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use gantry_core::{HostAccess as Access, Operation, Status};
+use gantry_core::{HostAccess as Access, MemoryKind, Operation, Status};
 use opencl_sys::*;
 
 use super::image_transfer::image_part;
@@ -112,6 +112,10 @@ fn map(
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION && rectangle.is_packed();
     let address = memory.host_address(rectangle.offset);
     let fetch = match memory.allocation() {
+        Some(allocation) if allocation.kind() == MemoryKind::Device => refuse!(
+            CL_MAP_FAILURE,
+            "the object lies in a device allocation, which the host cannot reach"
+        ),
         Some(allocation) => {
             let start = address.address() as u64;
             let flags = if discards {

@@ -56,6 +56,16 @@ fn get_info(memobj: Handle<Memory>, param_name: cl_uint, info: Info) -> Result<A
         }),
         CL_MEM_USES_SVM_POINTER => info.boolean(memory.allocation().is_some()),
         CL_MEM_PROPERTIES => info.array(&memory.properties),
+        CL_MEM_DEVICE_ADDRESS_EXT => {
+            require!(
+                memory.has_fixed_addresses(),
+                CL_INVALID_OPERATION,
+                "memobj was not created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+            );
+            let devices = memory.context.devices.iter();
+            let starts = devices.map(|device| Ok(memory.addresses_on(device.core)?.start));
+            info.array(&starts.collect::<Result<Vec<u64>>>()?)
+        }
         _ => info.unknown(param_name),
     }
 }

@@ -2,7 +2,7 @@
 
 use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use gantry_core::log::{self, Level};
-use gantry_core::{Operation, Place};
+use gantry_core::{Buffer, Command, Device, Event, Operation, Place, QueueOptions};
 use opencl_sys::*;
 
 use super::map::{access_of, check_map_flags};
@@ -12,7 +12,7 @@ use crate::boundary::{
     Array, Bytes, Handle, List, Object, SvmFreeNotify, UserPointer, entry_point,
 };
 use crate::error::{Result, refuse, require};
-use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue};
+use crate::objects::{Context, Enqueue, Events, MemoryFlags, Queue, Unified};
 use crate::rectangle::{Extent, ranges_overlap};
 
 #[entry_point(clSVMAlloc, pointer)]
@@ -52,7 +52,7 @@ fn free(context: Handle<Context>, svm_pointer: UserPointer) -> Result<()> {
     context.get()?.free_shared(svm_pointer)
 }
 
-fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
+pub(super) fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
     let queue = handle.get()?;
     require!(
         queue.device.svm_capabilities() != 0,
@@ -115,6 +115,26 @@ fn copy(
     events: Events,
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
+    copy_pointers(
+        CL_COMMAND_SVM_MEMCPY,
+        queue,
+        dst_ptr,
+        src_ptr,
+        size,
+        &events,
+    )?
+    .blocking(blocking_copy)
+    .submit(queue, &events)
+}
+
+pub(super) fn copy_pointers(
+    command_type: cl_command_type,
+    queue: &Queue,
+    dst_ptr: UserPointer,
+    src_ptr: UserPointer,
+    size: usize,
+    events: &Events,
+) -> Result<Enqueue> {
     let destination = locate(queue, "dst_ptr", dst_ptr, size)?;
     let source = locate(queue, "src_ptr", src_ptr, size)?;
     let range = |pointer: UserPointer| pointer.address()..pointer.address().saturating_add(size);
@@ -125,12 +145,45 @@ fn copy(
         src_ptr.0,
         dst_ptr.0
     );
-    Enqueue::new(
-        CL_COMMAND_SVM_MEMCPY,
-        [Extent::bytes(size).copy(source, destination)],
-    )
-    .blocking(blocking_copy)
-    .submit(queue, &events)
+    let sides = [src_ptr, dst_ptr].map(|pointer| queue.context.find_shared(pointer));
+    let own = queue.device.core;
+    let devices = (sides.each_ref()).map(|side| side.as_ref().map_or(own, |it| it.copier_for(own)));
+    let mut command = if devices == [own; 2] || size == 0 {
+        Command::of(Extent::bytes(size).copy(source, destination))
+    } else {
+        let turn = queue.core.enqueue(Command {
+            wait_for: events.wait_list(&queue.context)?,
+            ..Command::default()
+        })?;
+        Command {
+            wait_for: vec![copy_between(devices, source, destination, size, turn)?],
+            ..Command::default()
+        }
+    };
+    let allocations = sides.iter().flatten().map(|side| &side.allocation);
+    command.counted_in = allocations.filter_map(Unified::users_of).collect();
+    Ok(Enqueue::of(command_type, command))
+}
+
+/// Copies from a place on one device to a place on another, once `turn` has completed. The bytes pass
+/// through a buffer, which the core moves by the quickest way.
+fn copy_between(
+    [from, to]: [Device; 2],
+    source: Place,
+    destination: Place,
+    size: usize,
+    turn: Event,
+) -> Result<Event> {
+    // SAFETY: only the two copies touch it.
+    let middle = Place::buffer(&unsafe { Buffer::uninitialised(size as u64) }?, 0);
+    let copy_on = |device, source, destination, earlier| {
+        gantry_core::Queue::new(device, QueueOptions::default())?.enqueue(Command {
+            wait_for: vec![earlier],
+            ..Command::of(Extent::bytes(size).copy(source, destination))
+        })
+    };
+    let fetched = copy_on(from, source, middle.clone(), turn)?;
+    Ok(copy_on(to, middle, destination, fetched)?)
 }
 
 #[entry_point(clEnqueueSVMMemFill)]
@@ -142,14 +195,31 @@ fn fill(
     events: Events,
 ) -> Result<()> {
     let queue = svm_queue(&command_queue)?;
-    let destination = locate(queue, "svm_ptr", svm_ptr, size)?;
-    let pattern = checked_pattern(&pattern, ("svm_ptr", svm_ptr.address()), size)?;
-    let operation = Operation::Fill {
-        destination,
+    fill_pointer(
+        CL_COMMAND_SVM_MEMFILL,
+        queue,
+        ("svm_ptr", svm_ptr),
+        &pattern,
+        size,
+    )?
+    .submit(queue, &events)
+}
+
+pub(super) fn fill_pointer(
+    command_type: cl_command_type,
+    queue: &Queue,
+    (name, pointer): (&str, UserPointer),
+    pattern: &Bytes,
+    size: usize,
+) -> Result<Enqueue> {
+    let mut command = Command::of(Operation::Fill {
+        destination: locate(queue, name, pointer, size)?,
         size: size as u64,
-        pattern,
-    };
-    Enqueue::new(CL_COMMAND_SVM_MEMFILL, [operation]).submit(queue, &events)
+        pattern: checked_pattern(pattern, (name, pointer.address()), size)?,
+    });
+    let found = queue.context.find_shared(pointer);
+    (command.counted_in).extend(found.and_then(|it| Unified::users_of(&it.allocation)));
+    Ok(Enqueue::of(command_type, command))
 }
 
 #[entry_point(clEnqueueSVMMap)]

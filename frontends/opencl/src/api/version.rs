@@ -16,10 +16,19 @@ pub(super) fn named(text: &str, version: cl_version) -> cl_name_version {
     cl_name_version { version, name }
 }
 
-/// Every extension that Gantry has is at its first version.
+/// The extensions that are at another version than 1.0.0.
+const REVISIONS: &[(&str, cl_version)] = &[
+    ("cl_ext_buffer_device_address", version(1, 0) | 2),
+    ("cl_intel_unified_shared_memory", version(1, 2)),
+];
+
 pub(super) fn of_extensions(names: &[&str]) -> Vec<cl_name_version> {
+    let version_of = |name: &str| {
+        let revision = REVISIONS.iter().find(|(revised, _)| *revised == name);
+        revision.map_or(version(1, 0), |(_, version)| *version)
+    };
     names
         .iter()
-        .map(|name| named(name, version(1, 0)))
+        .map(|name| named(name, version_of(name)))
         .collect()
 }

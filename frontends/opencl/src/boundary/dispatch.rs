@@ -148,7 +148,7 @@ pub(super) static DISPATCH: cl_icd_dispatch = cl_icd_dispatch {
     clEnqueueSVMUnmap: serve(shared_memory::clEnqueueSVMUnmap),
     clCreateSamplerWithProperties: serve(sampler::clCreateSamplerWithProperties),
     clSetKernelArgSVMPointer: serve(kernel::clSetKernelArgSVMPointer),
-    clSetKernelExecInfo: serve(kernel::clSetKernelExecInfo),
+    clSetKernelExecInfo: serve(execution_info::clSetKernelExecInfo),
     clGetKernelSubGroupInfoKHR: serve(kernel_info::clGetKernelSubGroupInfo),
     clCloneKernel: serve(kernel::clCloneKernel),
     clCreateProgramWithIL: serve(program::clCreateProgramWithIL),
@@ -182,6 +182,18 @@ pub(crate) unsafe extern "C" fn extension_function(name: *const c_char) -> *mut 
         b"clGetKernelSuggestedLocalWorkSizeKHR" => {
             launch::clGetKernelSuggestedLocalWorkSizeKHR as _
         }
+        b"clHostMemAllocINTEL" => unified_memory::clHostMemAllocINTEL as _,
+        b"clDeviceMemAllocINTEL" => unified_memory::clDeviceMemAllocINTEL as _,
+        b"clSharedMemAllocINTEL" => unified_memory::clSharedMemAllocINTEL as _,
+        b"clMemFreeINTEL" => unified_memory::clMemFreeINTEL as _,
+        b"clMemBlockingFreeINTEL" => unified_memory::clMemBlockingFreeINTEL as _,
+        b"clGetMemAllocInfoINTEL" => unified_memory::clGetMemAllocInfoINTEL as _,
+        b"clEnqueueMemcpyINTEL" => unified_memory::clEnqueueMemcpyINTEL as _,
+        b"clEnqueueMemFillINTEL" => unified_memory::clEnqueueMemFillINTEL as _,
+        b"clEnqueueMigrateMemINTEL" => unified_memory::clEnqueueMigrateMemINTEL as _,
+        b"clEnqueueMemAdviseINTEL" => unified_memory::clEnqueueMemAdviseINTEL as _,
+        b"clSetKernelArgMemPointerINTEL" => kernel::clSetKernelArgMemPointerINTEL as _,
+        b"clSetKernelArgDevicePointerEXT" => kernel::clSetKernelArgDevicePointerEXT as _,
         _ => std::ptr::null_mut(),
     }
 }

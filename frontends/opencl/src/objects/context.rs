@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gantry_core::{LossListener, callbacks};
+use gantry_core::{LossListener, Users, callbacks};
 use opencl_sys::*;
 
-use super::{Destructors, Device};
+use super::device_address::AddressedBuffers;
+use super::{Destructors, Device, Ownership};
 use crate::boundary::{ContextNotify, Object, Ref, UserPointer};
 use crate::error::{Result, require};
 
@@ -20,7 +21,11 @@ pub(crate) struct Context {
     pub destructors: Destructors,
     pub devices: Vec<Ref<Device>>,
     pub properties: Vec<u64>,
+    /// Shared virtual memory, and unified shared memory.
     pub shared_memory: gantry_core::Heap,
+    /// For each [`Ownership`], the launches that may use any such allocation.
+    pub indirect_users: [Users; Ownership::COUNT],
+    pub addressed_buffers: AddressedBuffers,
     pub callback_scope: callbacks::Scope,
     listener: Option<Listener>,
     /// The core holds this only weakly.
@@ -47,6 +52,8 @@ impl Context {
             devices,
             properties,
             shared_memory: gantry_core::Heap::new(None),
+            indirect_users: Default::default(),
+            addressed_buffers: AddressedBuffers::default(),
             callback_scope: callbacks::Scope::separate(),
             listener,
             on_loss: OnceLock::new(),
@@ -101,6 +108,16 @@ impl Context {
             self.devices.iter().any(|device| device.has_images()),
             CL_INVALID_OPERATION,
             "no device in the context supports images"
+        );
+        Ok(())
+    }
+
+    /// Refuses unless some device has this extension.
+    pub fn require_extension(&self, name: &str) -> Result<()> {
+        require!(
+            self.devices.iter().any(|device| device.has(name)),
+            CL_INVALID_OPERATION,
+            "no device in the context has {name}"
         );
         Ok(())
     }

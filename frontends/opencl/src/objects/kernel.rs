@@ -10,7 +10,8 @@ use gantry_program::reserve_local;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::{Device, Memory, Program};
+use super::indirect::Pointees;
+use super::{Device, Indirect, Memory, Program};
 use crate::boundary::{Object, Ref};
 use crate::error::{Result, error, refuse, require};
 use crate::lock;
@@ -65,6 +66,10 @@ pub(crate) enum Binding {
     Shared(WeakAllocation),
     /// An address in no shared allocation, which only a device that uses host memory can follow.
     HostPointer,
+    /// Any address, which may lie in unified shared memory by the time of a launch.
+    Pointer(u64),
+    /// Any address, which may lie in a buffer on the device of a launch.
+    DeviceAddress(u64),
     Local(u64),
 }
 
@@ -72,8 +77,7 @@ pub(crate) enum Binding {
 struct Settings {
     block: Vec<u8>,
     bindings: Vec<Binding>,
-    /// Shared allocations that the kernel reaches through pointers in memory.
-    indirect: Vec<WeakAllocation>,
+    indirect: Indirect,
 }
 
 /// The objects that a launch keeps, so that their destructor callbacks wait for it.
@@ -121,7 +125,7 @@ impl Kernel {
         let settings = Settings {
             block: vec![0; info.argument_block_size as usize],
             bindings: vec![Binding::Unset; info.arguments.len()],
-            indirect: Vec::new(),
+            indirect: Indirect::default(),
         };
         Ok(Self::attach(program, variants, settings))
     }
@@ -186,8 +190,8 @@ impl Kernel {
         settings.bindings[index as usize] = binding;
     }
 
-    pub fn set_indirect(&self, allocations: Vec<WeakAllocation>) {
-        lock(&self.settings).indirect = allocations;
+    pub fn change_indirect(&self, change: impl FnOnce(&mut Indirect)) {
+        change(&mut lock(&self.settings).indirect);
     }
 
     /// The local memory of the arguments as they are now.
@@ -209,6 +213,8 @@ impl Kernel {
         let settings = lock(&self.settings);
         let mut arguments = Arguments::new(&settings.block);
         let mut local_bytes = 0;
+        let context = &self.program.context;
+        let mut pointees = Pointees::new(context, variant.device.core);
         // The images that could use a texture: their places in `owned` and in the block.
         let mut filtered = Vec::new();
         for (index, (argument, binding)) in
@@ -240,7 +246,16 @@ impl Kernel {
                     owned.push(memory);
                 }
                 Binding::Shared(memory) => {
-                    arguments.keep(memory.upgrade().ok_or_else(|| unusable("has been freed"))?);
+                    let memory = memory.upgrade().ok_or_else(|| unusable("has been freed"))?;
+                    pointees.add_allocation(memory, &mut arguments);
+                }
+                Binding::Pointer(address) => {
+                    if let Some(memory) = context.find_pointee(*address) {
+                        pointees.add_allocation(memory, &mut arguments);
+                    }
+                }
+                Binding::DeviceAddress(address) => {
+                    pointees.add_device_address(*address, &mut arguments, &mut owned);
                 }
                 Binding::HostPointer if !variant.device.uses_host_memory() => {
                     return Err(unusable(
@@ -255,9 +270,7 @@ impl Kernel {
                 Binding::Bytes | Binding::HostPointer => {}
             }
         }
-        for memory in settings.indirect.iter().filter_map(WeakAllocation::upgrade) {
-            arguments.keep(memory);
-        }
+        pointees.add_indirect(&settings.indirect, &mut arguments, &mut owned);
         drop(settings);
         for (index, offset) in filtered {
             if let Some(texture) = owned[index].texture_on(variant.device.core)? {
@@ -265,7 +278,9 @@ impl Kernel {
                 place.copy_from_slice(&texture.to_ne_bytes());
             }
         }
-        Ok((variant.kernel.command(grid, arguments, local_bytes)?, owned))
+        let mut command = variant.kernel.command(grid, arguments, local_bytes)?;
+        command.counted_in = pointees.users;
+        Ok((command, owned))
     }
 }
 

@@ -6,6 +6,7 @@ use gantry_compiler::image::ImageDescriptor;
 use gantry_core::{Allocation, Buffer, Device, Event, Operation, Place};
 use opencl_sys::*;
 
+use super::device_address::Listing;
 use super::{Context, Destructors, MemoryFlags, SharedPointer};
 use crate::boundary::{Object, Ref, UserPointer};
 use crate::error::{Result, error, require};
@@ -121,6 +122,7 @@ pub(crate) struct Mapping {
 
 pub(crate) struct Memory {
     pub textures: Textures,
+    pub listing: OnceLock<Listing>,
     pub destructors: Destructors,
     /// The object that a sub-buffer or an image was made from.
     pub parent: Option<Ref<Memory>>,
@@ -145,6 +147,7 @@ impl Memory {
     ) -> Self {
         Self {
             textures: Textures::default(),
+            listing: OnceLock::new(),
             destructors: Destructors::default(),
             parent: None,
             context: context.share(),

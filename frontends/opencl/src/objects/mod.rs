@@ -3,7 +3,9 @@
 mod context;
 mod destructors;
 mod device;
+mod device_address;
 mod event;
+mod indirect;
 mod kernel;
 mod memory;
 mod memory_flags;
@@ -11,11 +13,13 @@ mod program;
 mod queue;
 mod sampler;
 mod shared_memory;
+mod unified_memory;
 
 pub(crate) use context::{Context, Listener};
 pub(crate) use destructors::Destructors;
 pub(crate) use device::{Device, Platform};
 pub(crate) use event::{Event, Events};
+pub(crate) use indirect::Indirect;
 pub(crate) use kernel::{Binding, Kernel, Variant};
 pub(crate) use memory::{Image, MAX_ZEROED_BYTES, Mapping, Memory, Storage};
 pub(crate) use memory_flags::{HostAccess, MemoryFlags};
@@ -23,6 +27,7 @@ pub(crate) use program::{Build, Origin, Program};
 pub(crate) use queue::{Enqueue, Queue};
 pub(crate) use sampler::Sampler;
 pub(crate) use shared_memory::SharedPointer;
+pub(crate) use unified_memory::{Ownership, Unified};
 
 use opencl_sys::*;
 

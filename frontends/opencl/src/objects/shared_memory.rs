@@ -22,26 +22,40 @@ impl Context {
         alignment: u64,
         is_coarse: bool,
     ) -> Result<UserPointer> {
-        let mut devices = self.core_devices();
         // A device without shared virtual memory reaches a buffer over it through the host's side.
-        let may_mirror = is_coarse && devices.len() == 1;
+        let may_mirror = is_coarse && self.core_devices().len() == 1;
+        let devices = self.sharing_devices();
+        self.publish(Allocation::for_devices(
+            &devices,
+            size as u64,
+            alignment,
+            may_mirror,
+        )?)
+    }
+
+    /// The devices of the core that can share memory with the host.
+    pub(super) fn sharing_devices(&self) -> Vec<gantry_core::Device> {
+        let mut devices = self.core_devices();
         devices.retain(|core| {
             self.devices
                 .iter()
                 .any(|it| it.core == *core && it.svm_capabilities() != 0)
         });
-        let allocation = Allocation::for_devices(&devices, size as u64, alignment, may_mirror)?;
-        let pointer = UserPointer::from_address(allocation.address() as usize);
-        if size <= MAX_ZEROED_BYTES {
-            // SAFETY: the allocation has this size on the host, and on the device if it is mirrored.
-            unsafe {
-                pointer.0.write_bytes(0, size);
-                if allocation.kind() == MemoryKind::Mirrored {
-                    allocation
-                        .device()
-                        .write(allocation.address(), &vec![0; size])?;
-                }
-            }
+        devices
+    }
+
+    /// Zeroes a new allocation if it is small, and lets the application name it by its address.
+    pub(super) fn publish(&self, allocation: Allocation) -> Result<UserPointer> {
+        let (address, size) = (allocation.address(), allocation.size() as usize);
+        let pointer = UserPointer::from_address(address as usize);
+        let kind = allocation.kind();
+        if size <= MAX_ZEROED_BYTES && kind != MemoryKind::Device {
+            // SAFETY: the allocation has this size on the host.
+            unsafe { pointer.0.write_bytes(0, size) };
+        }
+        if size <= MAX_ZEROED_BYTES && matches!(kind, MemoryKind::Device | MemoryKind::Mirrored) {
+            // SAFETY: the allocation has this size on its device.
+            unsafe { allocation.device().write(address, &vec![0; size]) }?;
         }
         self.shared_memory.insert(allocation);
         Ok(pointer)
@@ -71,6 +85,13 @@ impl Context {
             address,
         })
     }
+
+    /// The allocation that a kernel's argument points into. C lets a pointer stand just past the end
+    /// of an array, as the bound of a loop does.
+    pub fn find_pointee(&self, address: u64) -> Option<Allocation> {
+        let find = |address| self.shared_memory.find(address);
+        find(address).or_else(|| find(address.checked_sub(1)?))
+    }
 }
 
 impl SharedPointer {
@@ -86,6 +107,14 @@ impl SharedPointer {
             "size is {size}, but {name} is {room} bytes from the end of its allocation"
         );
         Ok(())
+    }
+
+    /// The device that can copy this memory: `preferred`, unless the memory is another's alone.
+    pub fn copier_for(&self, preferred: gantry_core::Device) -> gantry_core::Device {
+        match self.allocation.kind() {
+            MemoryKind::Device => self.allocation.device(),
+            _ => preferred,
+        }
     }
 
     /// The memory from `offset` on.

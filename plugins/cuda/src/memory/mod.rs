@@ -24,6 +24,7 @@ pub(crate) fn allocate(context: Context, kind: GantryMemoryKind, size: u64) -> R
     let (address, memory) = match kind {
         GANTRY_MEMORY_SHARED => (context.allocate_pinned(size)?, HostMemory::Shared),
         GANTRY_MEMORY_MIRRORED => (mirror::allocate(context, size)?, HostMemory::Mirror),
+        GANTRY_MEMORY_MANAGED => return allocate_managed(context, size),
         _ => return allocate_on_device(context, size),
     };
     ranges::insert(address..address + size, memory);
@@ -37,6 +38,14 @@ fn allocate_on_device(context: Context, size: u64) -> Result<u64> {
     Ok(address)
 }
 
+fn allocate_managed(context: Context, size: u64) -> Result<u64> {
+    const ATTACH_GLOBAL: u32 = 1;
+    let mut address = 0;
+    // SAFETY: the output is a valid place.
+    context.call(|cuda| unsafe { (cuda.allocate_managed)(&mut address, size, ATTACH_GLOBAL) })?;
+    Ok(address)
+}
+
 /// # Safety
 ///
 /// The range came from [`allocate`] for this kind, and nothing uses it any more.
@@ -46,7 +55,7 @@ pub(crate) unsafe fn free(
     range: Range<u64>,
 ) -> Result<()> {
     let (context, address, size) = (device.context, range.start, range.end - range.start);
-    if kind != GANTRY_MEMORY_DEVICE {
+    if matches!(kind, GANTRY_MEMORY_SHARED | GANTRY_MEMORY_MIRRORED) {
         ranges::remove(address);
     }
     if kind == GANTRY_MEMORY_MIRRORED {

@@ -48,12 +48,9 @@ impl<D: Memory> Extension<D> {
         Self::memory_with(0)
     }
 
-    /// As [`Self::memory`], if [`Device::allocate`] also accepts [`GANTRY_MEMORY_MIRRORED`].
-    pub fn memory_with_mirroring() -> Self {
-        Self::memory_with(GANTRY_MEMORY_CAN_MIRROR)
-    }
-
-    fn memory_with(flags: u64) -> Self {
+    /// As [`Self::memory`], if [`Device::allocate`] accepts further kinds. `flags` holds
+    /// `GANTRY_MEMORY_CAN_*` bits.
+    pub fn memory_with(flags: u64) -> Self {
         let table = GantryMemoryExtension {
             flags,
             pin: Some(pin::<D>),

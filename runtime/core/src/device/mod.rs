@@ -229,6 +229,16 @@ impl Device {
         self.memory_extension().flags & GANTRY_MEMORY_CAN_MIRROR != 0
     }
 
+    /// Whether it has [managed](crate::MemoryKind::Managed) memory.
+    pub fn can_manage(self) -> bool {
+        self.memory_extension().flags & GANTRY_MEMORY_CAN_MANAGE != 0
+    }
+
+    /// Whether an address alone tells its memory from the host's, and from that of other devices.
+    pub fn has_unique_addresses(self) -> bool {
+        self.extensions().target.flags & GANTRY_TARGET_HAS_UNIQUE_ADDRESSES != 0
+    }
+
     /// Whether its kernels can use any of the host's addresses.
     pub fn reaches_host_memory(self) -> bool {
         self.info().uses_host_memory()

@@ -11,7 +11,7 @@ use super::covers;
 use crate::sync::{Mutex, MutexGuard};
 use crate::{Allocation, Buffer, Device, MemoryKind};
 
-/// The device whose own memory an address lies in, or `None` for an address that the host can use.
+/// The device on which an address has a meaning of its own, or `None` if it has one in the process.
 type Space = Option<Device>;
 
 enum Entry {
@@ -109,7 +109,7 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// An empty heap. It can hold the memory of `device`, and any that the host can reach.
+    /// An empty heap. It can hold the memory of `device`, and any whose address is unique.
     pub fn new(device: Option<Device>) -> Self {
         static HEAPS: AtomicU64 = AtomicU64::new(0);
         let id = HEAPS.fetch_add(1, Ordering::Relaxed);
@@ -148,7 +148,8 @@ impl Heap {
 }
 
 fn space_of(allocation: &Allocation) -> Space {
-    (allocation.kind() == MemoryKind::Device).then(|| allocation.device())
+    let device = allocation.device();
+    (allocation.kind() == MemoryKind::Device && !device.has_unique_addresses()).then_some(device)
 }
 
 impl Drop for Heap {

@@ -1,8 +1,9 @@
 //! Memory at a fixed address.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use gantry_abi::*;
 
@@ -23,6 +24,8 @@ pub enum MemoryKind {
     /// On the device, with separate host memory at the same address. Bytes move between the two when
     /// they are [mapped](Allocation::map) and unmapped.
     Mirrored,
+    /// At one address on the host and the device. The driver moves each page to the side that uses it.
+    Managed,
 }
 
 /// What the host does with a range that it maps.
@@ -54,6 +57,7 @@ struct Shared {
     guests: Vec<Device>,
     /// The ranges of a mirrored allocation that the host has mapped, oldest first.
     mappings: Mutex<Vec<(Range<u64>, HostAccess)>>,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 enum Backing {
@@ -80,16 +84,41 @@ impl Allocation {
         alignment: u64,
         is_mapped_for_access: bool,
     ) -> Result<Self> {
-        let padded = size.saturating_add(alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT));
-        let mut shared = match devices {
+        match devices {
             [device] if is_mapped_for_access && device.can_mirror() => {
-                Shared::new(*device, MemoryKind::Mirrored, padded)?
+                Self::aligned(*device, MemoryKind::Mirrored, size, alignment)
             }
-            _ => Shared::reached_by(devices, padded)?,
-        };
+            _ => Self::carve(size, alignment, |padded| {
+                Shared::reached_by(devices, padded)
+            }),
+        }
+    }
+
+    /// Allocates exactly `size` bytes at a multiple of `alignment`.
+    pub fn aligned(device: Device, kind: MemoryKind, size: u64, alignment: u64) -> Result<Self> {
+        Self::carve(size, alignment, |padded| Shared::new(device, kind, padded))
+    }
+
+    fn carve(
+        size: u64,
+        alignment: u64,
+        allocate: impl FnOnce(u64) -> Result<Shared>,
+    ) -> Result<Self> {
+        let padding = alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT);
+        let mut shared = allocate(size.saturating_add(padding))?;
         let start = shared.range.start.next_multiple_of(alignment);
         shared.range = start..start + size;
         Ok(Self(Arc::new(shared)))
+    }
+
+    /// Stores a front end's own facts about it, for as long as it lives. Only the first call counts.
+    pub fn attach(&self, facts: impl Any + Send + Sync) {
+        self.0.attachment.get_or_init(|| Box::new(facts));
+    }
+
+    /// What has been [attached](Self::attach), if it has this type.
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.get()?.downcast_ref()
     }
 
     /// The address of the first byte.
@@ -123,9 +152,10 @@ impl Allocation {
 
     /// Whether the kernels of `device` can use its address.
     pub(crate) fn is_reached_by(&self, device: Device) -> bool {
+        let is_on_host = matches!(self.0.kind, MemoryKind::Shared | MemoryKind::Managed);
         self.0.device == device
             || self.0.guests.contains(&device)
-            || (self.0.kind == MemoryKind::Shared && device.info().uses_host_memory())
+            || (is_on_host && device.info().uses_host_memory())
     }
 
     pub(crate) fn is_pinned_for(&self, device: Device) -> bool {
@@ -155,6 +185,7 @@ impl Shared {
             backing,
             guests: Vec::new(),
             mappings: Mutex::default(),
+            attachment: OnceLock::new(),
         }
     }
 
@@ -168,6 +199,7 @@ impl Shared {
         let lacks = match kind {
             MemoryKind::Shared if !device.info().can(GANTRY_CAN_SHARE_MEMORY) => Some("share"),
             MemoryKind::Mirrored if !device.can_mirror() => Some("mirror"),
+            MemoryKind::Managed if !device.can_manage() => Some("exchange"),
             _ => None,
         };
         if let Some(verb) = lacks {

@@ -89,6 +89,7 @@ fn raw(kind: MemoryKind) -> GantryMemoryKind {
         MemoryKind::Device => GANTRY_MEMORY_DEVICE,
         MemoryKind::Shared => GANTRY_MEMORY_SHARED,
         MemoryKind::Mirrored => GANTRY_MEMORY_MIRRORED,
+        MemoryKind::Managed => GANTRY_MEMORY_MANAGED,
     }
 }
 

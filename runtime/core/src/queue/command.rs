@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::{Event, Operation};
+use crate::{Event, Operation, Users};
 
 /// How a command relates to the others of an out-of-order queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Command {
     pub epilogue: Option<Box<dyn FnOnce() + Send>>,
     /// Dropped once the device has finished with the command, whatever its outcome.
     pub keep_alive: Option<Box<dyn Any + Send>>,
+    /// The sets that it joins once it has been accepted.
+    pub counted_in: Vec<Users>,
 }
 
 impl Command {

@@ -44,6 +44,19 @@ pub struct Times {
 #[derive(Clone)]
 pub struct Event(Arc<Shared>);
 
+#[derive(Clone)]
+pub(super) struct WeakEvent(std::sync::Weak<Shared>);
+
+impl WeakEvent {
+    pub(super) fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    pub(super) fn upgrade(&self) -> Option<Event> {
+        self.0.upgrade().map(Event)
+    }
+}
+
 struct Shared {
     completion: Completion<Listener>,
     origin: Origin,
@@ -114,6 +127,10 @@ impl Event {
     pub fn times(&self) -> Option<Times> {
         let is_complete = self.status() == Status::Complete;
         self.0.times.get().copied().filter(|_| is_complete)
+    }
+
+    pub(super) fn downgrade(&self) -> WeakEvent {
+        WeakEvent(Arc::downgrade(&self.0))
     }
 
     pub(super) fn check_usable(&self) -> Result<()> {

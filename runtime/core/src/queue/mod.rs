@@ -12,6 +12,7 @@ mod direct;
 mod event;
 mod migration;
 mod scheduler;
+mod users;
 mod watcher;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use crate::{
 pub use command::{Command, Interest, Order};
 pub use event::{Event, Status, Times, UserEvent};
 use scheduler::Scheduler;
+pub use users::Users;
 
 /// Told, on the callback thread, why a command failed. Those that fail with it are not reported,
 /// nor is the loss of the device: see [`Device::on_loss`].
@@ -77,7 +79,10 @@ impl Queue {
         for operation in &mut command.operations {
             operation.prepare(self.device())?;
         }
-        self.0.enqueue(command)
+        let counted_in = std::mem::take(&mut command.counted_in);
+        let event = self.0.enqueue(command)?;
+        counted_in.iter().for_each(|users| users.add(&event));
+        Ok(event)
     }
 
     /// Adds a function of the application's, which runs on a callback thread once `wait_for` and the

@@ -24,6 +24,7 @@ pub struct Arguments {
     bytes: SmallVec<[u8; 64]>,
     /// Where in the block each of `buffers` has its address.
     pointer_offsets: SmallVec<[u32; 4]>,
+    /// Those that have their address in the block come first.
     buffers: SmallVec<[Binding; 4]>,
     allocations: Vec<Allocation>,
 }
@@ -68,8 +69,19 @@ impl Arguments {
     /// Puts the device address of `region` at `offset` in the block, and brings it to the device.
     #[inline]
     pub fn bind(&mut self, offset: u32, region: Region, is_written: bool) {
+        let binding = Binding { region, is_written };
+        self.buffers.insert(self.pointer_offsets.len(), binding);
         self.pointer_offsets.push(offset);
+    }
+
+    /// Brings a region to the device, for a kernel that has its address by other means.
+    pub fn reach(&mut self, region: Region, is_written: bool) {
         self.buffers.push(Binding { region, is_written });
+    }
+
+    /// Whether [`Self::reach`] has added a region.
+    pub fn reaches_unbound_buffers(&self) -> bool {
+        self.buffers.len() > self.pointer_offsets.len()
     }
 
     /// Keeps an allocation that the kernel reaches, until the launch has ended.
@@ -146,6 +158,9 @@ impl Launch {
                 return Err(refuse(ErrorKind::InvalidArgument, rule));
             };
             slot.copy_from_slice(&used.region.address_on(device)?.to_ne_bytes());
+        }
+        for reached in &arguments.buffers[arguments.pointer_offsets.len()..] {
+            reached.region.address_on(device)?;
         }
         if let Some(buffer) = &self.context_buffer {
             buffer.address_on(device)?;

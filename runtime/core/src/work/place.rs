@@ -195,7 +195,7 @@ impl Place {
                     .map(Owner::Buffer)
                     .or_else(|| owner_of(None, address));
                 let is_host = match &owner {
-                    Some(Owner::Allocation(memory)) if memory.kind() == MemoryKind::Mirrored => {
+                    Some(Owner::Allocation(memory)) if memory.kind() != MemoryKind::Shared => {
                         is_on_host(memory, device, &range(address))?
                     }
                     _ => true,

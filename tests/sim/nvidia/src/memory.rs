@@ -24,6 +24,7 @@ static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMa
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Device(&'static Gpu),
+    Managed,
     Pinned,
     Registered,
 }
@@ -199,19 +200,14 @@ pub fn allocate_on(gpu: &'static Gpu, size: u64) -> Result<Arc<Allocation>> {
     )))
 }
 
-pub fn allocate_pinned(size: u64) -> Result<Arc<Allocation>> {
+/// For a `kind` that the host can read.
+pub fn allocate_shared(kind: Kind, size: u64) -> Result<Arc<Allocation>> {
     let mapping = Mapping::new(size, libc::PROT_READ | libc::PROT_WRITE)?;
     let (start, poisoned) = (mapping.start, size.min(POISONED_PINNED_BYTES));
     // SAFETY: the range is within the new mapping.
     unsafe { (start as *mut u8).write_bytes(POISON as u8, poisoned as usize) };
     let mappings = vec![mapping];
-    Ok(add_new(Allocation::new(
-        Kind::Pinned,
-        start,
-        size,
-        start,
-        mappings,
-    )))
+    Ok(add_new(Allocation::new(kind, start, size, start, mappings)))
 }
 
 fn add_new(allocation: Arc<Allocation>) -> Arc<Allocation> {

@@ -129,6 +129,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
     const MAJOR: c_int = 75;
     const MINOR: c_int = 76;
     const PAGEABLE_ACCESS: c_int = 88;
+    const CONCURRENT_MANAGED_ACCESS: c_int = 89;
     const REGISTERED_KEEPS_ADDRESS: c_int = 91;
     const REGISTERS_HOST_MEMORY: c_int = 99;
     const STREAM_WRITES: c_int = 122;
@@ -151,7 +152,7 @@ fn attribute(gpu: &Gpu, which: c_int) -> u32 {
         PAGEABLE_ACCESS => SETTINGS.reaches_host.into(),
         INTEGRATED | PCI_DEVICE | PCI_DOMAIN => 0,
         COPIES_OVERLAP | COPY_ENGINES => 1,
-        MAPS_HOST_MEMORY | UNIFIED_ADDRESSING => 1,
+        MAPS_HOST_MEMORY | UNIFIED_ADDRESSING | CONCURRENT_MANAGED_ACCESS => 1,
         REGISTERED_KEEPS_ADDRESS | REGISTERS_HOST_MEMORY => 1,
         _ => stop!("attribute {which} is not simulated"),
     }

@@ -50,9 +50,25 @@ extern "C" fn cuMemAlloc_v2(address: Out<u64>, size: u64) -> Status {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuMemAllocManaged(address: Out<u64>, size: u64, _flags: c_uint) -> Status {
+    in_context("cuMemAllocManaged", |_| {
+        require_bytes(size)?;
+        address.write(memory::allocate_shared(Kind::Managed, size)?.address);
+        counters::ALLOCATIONS.add(1);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: u64) -> Status {
     in_context("cuMemFree", |gpu| {
-        free(gpu, Kind::Device(gpu), address, &counters::FREES)
+        let is_managed = memory::find(address).is_some_and(|it| it.kind == Kind::Managed);
+        let kind = if is_managed {
+            Kind::Managed
+        } else {
+            Kind::Device(gpu)
+        };
+        free(gpu, kind, address, &counters::FREES)
     })
 }
 
@@ -60,7 +76,7 @@ extern "C" fn cuMemFree_v2(address: u64) -> Status {
 extern "C" fn cuMemHostAlloc(address: Out<u64>, size: u64, _flags: c_uint) -> Status {
     in_context("cuMemHostAlloc", |_| {
         require_bytes(size)?;
-        address.write(memory::allocate_pinned(size)?.address);
+        address.write(memory::allocate_shared(Kind::Pinned, size)?.address);
         counters::PINNED_ALLOCATIONS.add(1);
         Ok(())
     })
