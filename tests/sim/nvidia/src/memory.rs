@@ -223,7 +223,7 @@ fn add_new(allocation: Arc<Allocation>) -> Arc<Allocation> {
 pub fn register(address: u64, size: u64) -> Result {
     let allocation = Allocation::new(Kind::Registered, address, size, address, Vec::new());
     add(&allocation).map_err(|old| match old.kind {
-        Kind::Device(_) => stop!("{:#x} is device memory", old.address),
+        Kind::Device(_) | Kind::Managed => stop!("{:#x} is device memory", old.address),
         Kind::Pinned | Kind::Registered => Status::ALREADY_REGISTERED,
     })
 }
