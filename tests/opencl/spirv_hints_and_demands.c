@@ -12,7 +12,7 @@ enum {
     AliasScopeDeclINTEL = 5912, AliasScopeListDeclINTEL = 5913, FPGARegINTEL = 5949,
     ArithmeticFenceEXT = 6145, SubgroupBlockPrefetchINTEL = 6221,
 };
-enum { Initializer = 33, SubgroupSize = 35, SubgroupsPerWorkgroup = 36, DenormPreserve = 4459,
+enum { Finalizer = 34, SubgroupSize = 35, SubgroupsPerWorkgroup = 36, DenormPreserve = 4459,
        DenormFlushToZero = 4460, RoundingModeRTZ = 4463 };
 enum { SpecId = 1, FPRoundingMode = 39, FPMaxErrorINTEL = 6170 };
 enum { Aligned = 2, AliasScopeINTEL = 0x10000, NoAliasINTEL = 0x20000 };
@@ -102,7 +102,7 @@ static void floating_point_modes(void)
     EQUAL(run_for_int(kernel_of(module_of(WORDS(OP(ExecutionMode, K, DenormPreserve, 32)), add))), 2);
     expect_refusal(module_of(WORDS(OP(ExecutionMode, K, DenormFlushToZero, 32)), add), "DenormFlushToZero");
     expect_refusal(module_of(WORDS(OP(ExecutionMode, K, RoundingModeRTZ, 32)), add), "RoundingModeRTZ");
-    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, Initializer)), add), "Initializer");
+    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, Finalizer)), add), "Finalizer");
     expect_refusal(module_of(WORDS(OP(ExecutionMode, K, 9999)), add), "execution mode 9999");
     expect_refusal(module_of(WORDS(OP(Decorate, A, FPRoundingMode, 1)), add), "FPRoundingMode");
     expect_refusal(module_of(WORDS(OP(Decorate, A, FPMaxErrorINTEL, 0x3f000000)), add), "FPMaxError");

@@ -227,6 +227,10 @@ impl<'a, 'c> Site<'a, 'c> {
     }
 
     fn update(&self, operation: AtomicOperation, value: Value<'c>) -> Value<'c> {
+        if operation == LLVMAtomicRMWBinOpFSub {
+            // Devices have an instruction only for the sum.
+            return self.update(LLVMAtomicRMWBinOpFAdd, self.builder.fneg(value));
+        }
         let object = self.operands[0];
         self.scoped(
             self.builder

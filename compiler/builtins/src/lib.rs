@@ -29,6 +29,11 @@ pub const SUB_GROUP_BARRIER: &str = "__gantry_sync_lanes";
 pub const LANE_COUNT: &str = "__gantry_lane_count";
 /// The library defines this one, for each target that has textures.
 pub const FILTER: &str = "__gantry_filter";
+/// The library defines these: the dot products of the four bytes of two words. In the mixed one, the
+/// first word's bytes have signs.
+pub const SIGNED_DOT: &str = "__gantry_dot_signed";
+pub const UNSIGNED_DOT: &str = "__gantry_dot_unsigned";
+pub const MIXED_DOT: &str = "__gantry_dot_mixed";
 pub const PRINTF_BUFFER: &str = "__gantry_printf_buffer";
 
 /// The work-item functions whose results depend on how work-items are grouped.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use gantry_compiler::Standard;
+use gantry_compiler::{CXX_EXTENSION, Language, Standard};
 
 use crate::Input;
 use crate::files::{DEVICE_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER, WIDE_ATOMICS_HEADER};
@@ -35,7 +35,8 @@ const FIXED: &[&str] = &[
     "-Wno-nan-infinity-disabled",
     // The full rules for complex products and quotients call a C library.
     "-complex-range=improved",
-    "-D__OPENCL_VERSION__=300",
+    "-D__OPENCL_VERSION__=310",
+    "-DCL_VERSION_3_1=310",
     "-D__GANTRY__=1",
     // Programs take these to mean a consumer of SPIR, with other extensions than ours.
     "-U__SPIR__",
@@ -52,13 +53,27 @@ const ONCE_WARNINGS: &[&str] = &[
     "-Wno-error=return-mismatch",
 ];
 
-/// What is accepted beyond the standard, as by NVIDIA's compiler. Each takes names from the program.
-#[derive(Clone, Copy)]
+/// Clang 22 ends at OpenCL C 3.0. Version 3.1 adds only functions, which extensions declare.
+const OPENCL_C_3_1: [&str; 3] = [
+    "-cl-std=CL3.0",
+    "-U__OPENCL_C_VERSION__",
+    "-D__OPENCL_C_VERSION__=310",
+];
+
+/// How the features begin that belong to an extension which works in every version.
+const EXTENSION_FEATURES: [&str; 2] = ["__opencl_c_integer_dot_product", "__opencl_c_kernel_clock"];
+
+const BIT_OPERATIONS: &str = "cl_khr_extended_bit_ops";
+
+/// What is accepted beyond OpenCL C 3.0. Each takes names from the program.
+#[derive(Clone, Copy, PartialEq)]
 pub struct Dialect {
     /// `asm` and `typeof`.
     pub has_gnu_keywords: bool,
     /// `atomic_add` and its kin take 64-bit integers.
     pub has_wide_atomics: bool,
+    /// `bit_reverse` and the `bitfield_` functions.
+    pub has_bit_operations: bool,
 }
 
 pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
@@ -85,7 +100,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
         (options.warnings_are_errors, "-Werror"),
         // Clang defines this only for OpenCL C 3.0, and hides the functions without it.
         (
-            options.standard == Standard::Cl20 && has_sub_groups,
+            matches!(options.standard, Standard::Cl20 | Standard::Cxx10) && has_sub_groups,
             "-D__opencl_c_subgroups=1",
         ),
         // The sub-group extensions need the basic functions in earlier versions too.
@@ -106,12 +121,12 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     }
 
     let mut words: Vec<String> = words.into_iter().map(str::to_owned).collect();
-    words.push(format!("-cl-std={}", options.standard.name()));
-    let enabled: String = language.names().map(|name| format!(",+{name}")).collect();
-    words.push(format!("-cl-ext=-all{enabled}"));
+    match options.standard {
+        Standard::Cl31 => words.extend(OPENCL_C_3_1.map(str::to_owned)),
+        known => words.push(format!("-cl-std={}", known.name())),
+    }
+    words.extend(optional_parts(language, dialect));
     words.push(format!("-fmacro-prefix-map={PROGRAM_FOLDER}/="));
-    // Clang defines only the extensions that it knows, and some only from OpenCL C 2.0.
-    words.extend(language.extensions.iter().map(|name| format!("-D{name}=1")));
     words.extend(options.diagnostics.iter().cloned());
 
     let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
@@ -123,4 +138,22 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     }
     words.extend(["-x", "cl", SOURCE].map(OsString::from));
     words
+}
+
+/// The words that enable the device's extensions and features.
+fn optional_parts(language: &Language, dialect: Dialect) -> Vec<String> {
+    let is_offered = |name: &&str| {
+        *name != CXX_EXTENSION && (dialect.has_bit_operations || *name != BIT_OPERATIONS)
+    };
+    let offered = || language.names().filter(is_offered);
+    let enabled: String = offered().map(|name| format!(",+{name}")).collect();
+    // Clang defines only the extensions that it knows, and some only from OpenCL C 2.0.
+    let is_in_every_version = |name: &&str| {
+        !name.starts_with("__opencl_c_")
+            || (EXTENSION_FEATURES.iter()).any(|start| name.starts_with(start))
+    };
+    let macros = offered().filter(is_in_every_version);
+    std::iter::once(format!("-cl-ext=-all{enabled}"))
+        .chain(macros.map(|name| format!("-D{name}=1")))
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! OpenCL C to unoptimised `spir64` IR, by Clang.
+//! OpenCL C and C++ for OpenCL to unoptimised `spir64` IR, by Clang.
 
 mod arguments;
 mod encoding;
@@ -38,29 +38,37 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         log: Vec::new(),
         used_clock: false,
     };
-    let mut attempt = |has_gnu_keywords, has_wide_atomics| {
-        let dialect = Dialect {
-            has_gnu_keywords,
-            has_wide_atomics,
-        };
-        let module = shim::run(
-            context,
-            &arguments::command_line(input, dialect),
-            &mut session,
-        );
+    let mut attempt = |dialect| {
+        let arguments = arguments::command_line(input, dialect);
+        let module = shim::run(context, &arguments, &mut session);
         (module, std::mem::take(&mut session.log))
     };
-    let (mut module, mut log) = attempt(true, true);
+    let without_gnu = |dialect| Dialect {
+        has_gnu_keywords: false,
+        ..dialect
+    };
+    let full = Dialect {
+        has_gnu_keywords: true,
+        has_wide_atomics: true,
+        has_bit_operations: true,
+    };
+    let (mut module, mut log) = attempt(full);
     if module.is_none() {
         // The program may use `asm` or `typeof` as a name. If both fail, fewer errors are nearer.
-        let (plain_module, plain_log) = attempt(false, true);
+        let (plain_module, plain_log) = attempt(without_gnu(full));
         if plain_module.is_some() || plain_log.len() < log.len() {
             (module, log) = (plain_module, plain_log);
         }
     }
-    if module.is_none() && String::from_utf8_lossy(&log).contains(WIDE_ATOMICS_HEADER) {
-        // The program may define those functions itself.
-        let mut attempts = [true, false].into_iter().map(|gnu| attempt(gnu, false));
+    // The program may define the names of those functions itself.
+    let mentions = |text: &str| String::from_utf8_lossy(&log).contains(text);
+    let narrow = Dialect {
+        has_wide_atomics: !mentions(WIDE_ATOMICS_HEADER),
+        has_bit_operations: !mentions("'bit_reverse'") && !mentions("'bitfield_"),
+        ..full
+    };
+    if module.is_none() && narrow != full {
+        let mut attempts = [narrow, without_gnu(narrow)].into_iter().map(attempt);
         if let Some(success) = attempts.find(|(module, _)| module.is_some()) {
             (module, log) = success;
         }

@@ -15,13 +15,55 @@ const FOR_THE_HOST: &[&str] = &[
     "cl_khr_suggested_local_work_size",
 ];
 
+/// Extensions that only say what a SPIR-V module may hold.
+const FOR_SPIRV: &[&str] = &[
+    "cl_khr_expect_assume",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_queries",
+];
+
+/// C++ for OpenCL. It is the one extension that defines no macro.
+pub const CXX_EXTENSION: &str = "cl_ext_cxx_for_opencl";
+
+const FLOAT_ATOMICS: &[&str] = &[
+    "cl_ext_float_atomics",
+    "__opencl_c_ext_fp16_global_atomic_add",
+    "__opencl_c_ext_fp16_global_atomic_load_store",
+    "__opencl_c_ext_fp16_global_atomic_min_max",
+    "__opencl_c_ext_fp16_local_atomic_add",
+    "__opencl_c_ext_fp16_local_atomic_load_store",
+    "__opencl_c_ext_fp16_local_atomic_min_max",
+    "__opencl_c_ext_fp32_global_atomic_add",
+    "__opencl_c_ext_fp32_global_atomic_min_max",
+    "__opencl_c_ext_fp32_local_atomic_add",
+    "__opencl_c_ext_fp32_local_atomic_min_max",
+];
+
+const DOUBLE_ATOMICS: &[&str] = &[
+    "__opencl_c_ext_fp64_global_atomic_add",
+    "__opencl_c_ext_fp64_global_atomic_min_max",
+    "__opencl_c_ext_fp64_local_atomic_add",
+    "__opencl_c_ext_fp64_local_atomic_min_max",
+];
+
+/// A clock that the whole device shares also serves the smaller scopes.
+const KERNEL_CLOCK: &[&str] = &[
+    "cl_khr_kernel_clock",
+    "__opencl_c_kernel_clock_scope_device",
+    "__opencl_c_kernel_clock_scope_sub_group",
+    "__opencl_c_kernel_clock_scope_work_group",
+];
+
 /// What the built-in library provides on any device.
 const EVERYWHERE: &[&str] = &[
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
+    "cl_khr_extended_bit_ops",
     "cl_khr_fp16",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
+    "cl_khr_integer_dot_product",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
     "cl_khr_subgroup_ballot",
@@ -36,6 +78,8 @@ const EVERYWHERE: &[&str] = &[
     "__opencl_c_generic_address_space",
     "__opencl_c_images",
     "__opencl_c_int64",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
@@ -55,6 +99,12 @@ const DECLINABLE: &[(u64, &str)] = &[
         "work_group_collective",
     ),
     (GANTRY_DECLINE_GLOBAL_VARIABLES, "global_variables"),
+    // C++ for OpenCL 1.0 has both.
+    (
+        GANTRY_DECLINE_GENERIC_ADDRESS_SPACE | GANTRY_DECLINE_GLOBAL_VARIABLES,
+        CXX_EXTENSION,
+    ),
+    (GANTRY_DECLINE_SUB_GROUPS, "clock_scope_sub_group"),
 ];
 
 /// The optional parts of OpenCL C. A front end reports exactly these.
@@ -81,18 +131,26 @@ impl Language {
         };
         language.add(EVERYWHERE);
         language.add(FOR_THE_HOST);
+        language.add(FOR_SPIRV);
+        language.add(FLOAT_ATOMICS);
         if capabilities & GANTRY_CAN_FP64 != 0 {
             language.add(&["cl_khr_fp64", "__opencl_c_fp64"]);
         }
         if capabilities & GANTRY_CAN_INT64_ATOMICS != 0 {
             language.add(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
+            if capabilities & GANTRY_CAN_FP64 != 0 {
+                language.add(DOUBLE_ATOMICS);
+            }
         }
         if properties.has_independent_sub_groups {
             language.add(&["cl_khr_subgroups"]);
         }
         // Such a variable can keep a pointer from one launch to the next.
         if capabilities & GANTRY_CAN_KEEP_ADDRESSES != 0 {
-            language.add(&["__opencl_c_program_scope_global_variables"]);
+            language.add(&["__opencl_c_program_scope_global_variables", CXX_EXTENSION]);
+        }
+        if properties.has_clock {
+            language.add(KERNEL_CLOCK);
         }
         if properties.has_host_atomics {
             language.add(&["__opencl_c_atomic_scope_all_devices"]);

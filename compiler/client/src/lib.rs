@@ -12,6 +12,7 @@ mod assumptions;
 mod binary;
 pub mod cache;
 pub mod dependency;
+mod dot_product;
 mod error;
 mod generator;
 pub mod image;
@@ -28,13 +29,14 @@ mod target;
 
 pub use assumptions::{Assumptions, KnownInteger};
 pub use binary::{BinaryError, BinaryKind, ProgramBinary};
+pub use dot_product::DotInstructions;
 pub use error::{Error, ErrorKind};
 pub use generator::Generator;
 pub use kernel::{
     AccessQualifier, AddressQualifier, ArgumentInfo, ArgumentKind, Executable, Generated,
     Intermediate, KernelInfo, TypeQualifiers,
 };
-pub use language::Language;
+pub use language::{CXX_EXTENSION, Language};
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
 pub use specialisation::{Effort, Grouping, Lanes, Specialisation, Vectors};

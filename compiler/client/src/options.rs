@@ -20,8 +20,8 @@ pub enum Stage {
     Any,
 }
 
-/// A version of OpenCL C.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A version of OpenCL C, or of C++ for OpenCL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Standard {
     Cl10,
     Cl11,
@@ -29,6 +29,11 @@ pub enum Standard {
     Cl12,
     Cl20,
     Cl30,
+    Cl31,
+    /// Rests on OpenCL C 2.0.
+    Cxx10,
+    /// Rests on OpenCL C 3.0.
+    Cxx2021,
 }
 
 /// The liberties that the compiler may take with floating point.
@@ -78,7 +83,9 @@ pub enum OptionsError {
     MissingValue(String),
     #[error("'{0}' is no macro name")]
     BadMacro(String),
-    #[error("'{0}' is no version of OpenCL C; use CL1.0, CL1.1, CL1.2, CL2.0 or CL3.0")]
+    #[error(
+        "'{0}' is no version of OpenCL C; use CL1.0, CL1.1, CL1.2, CL2.0, CL3.0, CL3.1, CLC++1.0 or CLC++2021"
+    )]
     UnknownStandard(String),
     #[error("a quotation mark in the options is never closed")]
     UnclosedQuote,
@@ -229,7 +236,16 @@ impl MathOptions {
 }
 
 impl Standard {
-    const ALL: [Self; 5] = [Self::Cl10, Self::Cl11, Self::Cl12, Self::Cl20, Self::Cl30];
+    const ALL: [Self; 8] = [
+        Self::Cl10,
+        Self::Cl11,
+        Self::Cl12,
+        Self::Cl20,
+        Self::Cl30,
+        Self::Cl31,
+        Self::Cxx10,
+        Self::Cxx2021,
+    ];
 
     /// The name that `-cl-std` takes.
     pub fn name(self) -> &'static str {
@@ -239,10 +255,16 @@ impl Standard {
             Self::Cl12 => "CL1.2",
             Self::Cl20 => "CL2.0",
             Self::Cl30 => "CL3.0",
+            Self::Cl31 => "CL3.1",
+            Self::Cxx10 => "CLC++1.0",
+            Self::Cxx2021 => "CLC++2021",
         }
     }
 
     fn parse(name: &str) -> Result<Self, OptionsError> {
+        if name.eq_ignore_ascii_case("CLC++") {
+            return Ok(Self::Cxx10);
+        }
         Self::ALL
             .into_iter()
             .find(|standard| standard.name().eq_ignore_ascii_case(name))

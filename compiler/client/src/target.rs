@@ -56,6 +56,8 @@ pub struct Properties {
     pub has_independent_sub_groups: bool,
     /// Atomics are also atomic towards the host.
     pub has_host_atomics: bool,
+    /// Every device of this kind has a clock that all its work-items share.
+    pub has_clock: bool,
     /// Float division and `sqrt` can be correctly rounded.
     pub can_divide_exactly: bool,
     /// The largest argument block that a kernel may have.
@@ -77,6 +79,7 @@ impl Properties {
             other_sub_group_sizes: 0,
             has_independent_sub_groups: false,
             has_host_atomics: false,
+            has_clock: matches!(image, GANTRY_IMAGE_PTX | GANTRY_IMAGE_AMDGPU),
             can_divide_exactly: false,
             max_argument_bytes: u32::MAX,
             max_group_size: u32::MAX,

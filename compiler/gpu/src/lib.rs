@@ -2,7 +2,9 @@
 
 pub mod amdgpu;
 mod division;
+mod dot_product;
 mod entry;
+mod float_atomics;
 mod foreign_math;
 mod inlining;
 pub mod intel;

@@ -7,15 +7,11 @@ use crate::{Backend, describe, kernels, reach};
 
 /// Runs before the library is linked, whose own use of sub-groups a kernel cannot see.
 pub fn can_be_met(module: &Module<'_>, backend: &Backend) -> Result<()> {
-    for (list, kind) in [
-        ("llvm.global_ctors", "constructor"),
-        ("llvm.global_dtors", "destructor"),
-    ] {
-        if module.global(list).is_some() {
-            return Err(Error(format!(
-                "the program has a {kind} function, which this device would not run"
-            )));
-        }
+    // C++ registers the destructor of a program-scope object by a call.
+    if module.global("llvm.global_dtors").is_some() || module.function("__cxa_atexit").is_some() {
+        return Err(Error(
+            "the program has a destructor function, which this device would not run".into(),
+        ));
     }
     for kernel in kernels(module) {
         let has = |size| backend.properties.has_sub_group_size(size);

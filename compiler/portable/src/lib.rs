@@ -5,6 +5,7 @@
 
 mod arguments;
 mod check;
+mod constructors;
 pub mod definite;
 mod demands;
 mod describe;
@@ -57,6 +58,7 @@ pub fn require_exact_sqrt(module: &Module<'_>) {
 pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>, Executable)> {
     let global_variable_bytes = describe::global_variable_bytes(&module);
     resolve_aliases(&module);
+    constructors::hide(&module);
     demands::can_be_met(&module, backend)?;
     internalise(&module);
     forget_block_addresses(&module);
@@ -75,6 +77,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     sub_groups::settle_common_size(&module, &backend.properties);
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
+    constructors::evaluate(&module)?;
     generic::lower_questions(&module)?;
     restrict::forget_around_barriers(&module);
     check::runs_on(&module, backend)?;
@@ -138,9 +141,12 @@ fn internalise(module: &Module<'_>) {
     let symbols: Vec<Value<'_>> = helpers.map(|each| *each).chain(module.globals()).collect();
     for symbol in symbols {
         if symbol.linkage() == Linkage::LLVMAppendingLinkage {
-            // Lists such as `llvm.used` serve a system's linker.
-            symbol.erase();
+            // Other lists, such as `llvm.used`, serve a system's linker.
+            if symbol.name() != constructors::LIST {
+                symbol.erase();
+            }
         } else if !symbol.is_declaration() {
+            symbol.leave_comdat();
             symbol.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }

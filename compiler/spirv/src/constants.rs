@@ -43,10 +43,15 @@ impl Program<'_> {
             Op::ConstantFalse | Op::SpecConstantFalse => {
                 self.scalar(id, &ty, (given > Some(0)).into())?
             }
-            Op::Constant | Op::SpecConstant => {
-                self.scalar(id, &ty, given.unwrap_or(number(constant.operands)))?
+            Op::Constant if matches!(ty, Type::Int(65..)) => {
+                number(constant.operands, ty.bits()).to_string()
             }
-            Op::ConstantNull if matches!(ty, Type::Int(_)) => self.scalar(id, &ty, 0)?,
+            Op::Constant | Op::SpecConstant => self.scalar(
+                id,
+                &ty,
+                given.unwrap_or(number(constant.operands, 64) as u64),
+            )?,
+            Op::ConstantNull if matches!(ty, Type::Int(..=64)) => self.scalar(id, &ty, 0)?,
             Op::ConstantNull => "zeroinitializer".into(),
             Op::Undef => "undef".into(),
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(constant, &ty)?,
@@ -64,6 +69,9 @@ impl Program<'_> {
     }
 
     fn scalar(&mut self, id: Id, ty: &Type, bits: u64) -> Result<String> {
+        if ty.bits() > 64 {
+            refuse!("a specialisation constant has at most 64 bits");
+        }
         let bits = bits & (u64::MAX >> (64 - ty.bits()));
         Ok(match ty {
             Type::Int(_) => {
@@ -105,7 +113,9 @@ impl Program<'_> {
         let first = self.constant(inner.word(0)?)?;
         let cast = |name: &str| Ok(format!("{name} ({first} to {ty})"));
         match op {
-            Op::Bitcast => cast("bitcast"),
+            Op::Bitcast | Op::PtrCastToCrossWorkgroupALTERA | Op::CrossWorkgroupCastToPtrALTERA => {
+                cast("bitcast")
+            }
             Op::PtrCastToGeneric | Op::GenericCastToPtr => cast("addrspacecast"),
             Op::ConvertPtrToU => cast("ptrtoint"),
             Op::ConvertUToPtr => cast("inttoptr"),

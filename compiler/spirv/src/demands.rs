@@ -10,8 +10,7 @@ pub fn check_mode(number: u32) -> Result<()> {
     match ExecutionMode::from_u32(number) {
         None => refuse!("the execution mode {number} is unknown"),
         Some(
-            mode @ (Initializer
-            | Finalizer
+            mode @ (Finalizer
             | DenormFlushToZero
             | RoundingModeRTZ
             | RoundingModeRTPINTEL

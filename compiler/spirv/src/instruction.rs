@@ -117,13 +117,11 @@ pub fn string(words: &[u32]) -> String {
     String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<_>>()).into_owned()
 }
 
-/// A number of one or two words.
-pub fn number(words: &[u32]) -> u64 {
-    words
-        .iter()
-        .take(2)
-        .rev()
-        .fold(0, |high, &word| high << 32 | u64::from(word))
+/// The low `bits` bits of a number of up to four words.
+pub fn number(words: &[u32], bits: u32) -> u128 {
+    let from_the_top = words.iter().take(4).rev();
+    let whole = from_the_top.fold(0, |high, &word| high << 32 | u128::from(word));
+    whole & (u128::MAX >> (128 - bits))
 }
 
 /// `text` as a string of LLVM assembly.

@@ -97,12 +97,22 @@ pub fn translate(
         body::translate(&mut program, function)?;
         functions.insert(first.id, function);
     }
+    let mut constructors = Vec::new();
     for (id, name) in program.annotations.entry_points.clone() {
         let Some(function) = functions.get(&id) else {
             refuse!("entry point '{name}' has no function");
         };
         let definition = kernel::define(&program, &name, function)?;
         program.emit(definition);
+        if kernel::is_constructor(&program, &name, id) {
+            if !kernel::parameters(function).is_empty() {
+                refuse!("the initializer '{name}' has parameters");
+            }
+            constructors.push(program.symbol(id));
+        }
+    }
+    if !constructors.is_empty() {
+        program.emit(kernel::list_constructors(&constructors));
     }
     let imports: String = program.imports.into_values().collect();
     Ok(program.assembly + &imports)

@@ -12,6 +12,8 @@ use crate::program::Program;
 
 /// Keeps recursion over nested arrays within the stack.
 const MAX_ARRAY_DEPTH: usize = 256;
+/// The widest integer that every back end has.
+const MAX_INTEGER_BITS: u32 = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
@@ -50,11 +52,17 @@ pub const LONG: Type = Type::Int(64);
 pub fn address_space(class: u32) -> Result<u32> {
     Ok(match StorageClass::from_u32(class) {
         Some(StorageClass::Function | StorageClass::Input) => 0,
-        Some(StorageClass::CrossWorkgroup) => 1,
+        // The last two are hints about where shared memory lies.
+        Some(
+            StorageClass::CrossWorkgroup
+            | StorageClass::DeviceOnlyALTERA
+            | StorageClass::HostOnlyALTERA,
+        ) => 1,
         Some(StorageClass::UniformConstant) => 2,
         Some(StorageClass::Workgroup) => 3,
         Some(StorageClass::Generic) => 4,
-        _ => refuse!("storage class {class} is not for kernels"),
+        Some(other) => refuse!("the device does not support the storage class {other:?}"),
+        None => refuse!("the storage class {class} is unknown"),
     })
 }
 
@@ -65,9 +73,12 @@ impl Program<'_> {
         let ty = match instruction.op {
             Op::TypeVoid => Type::Void,
             Op::TypeBool => BOOL,
-            Op::TypeInt if matches!(word(0)?, 8 | 16 | 32 | 64) => Type::Int(word(0)?),
+            Op::TypeInt if matches!(word(0)?, 1..=MAX_INTEGER_BITS) => Type::Int(word(0)?),
             Op::TypeFloat if matches!(instruction.operands, [16 | 32 | 64]) => {
                 Type::Float(word(0)?)
+            }
+            Op::TypeFloat if instruction.operands.len() > 1 => {
+                refuse!("the device has no floating-point encoding but IEEE 754's")
             }
             Op::TypeInt | Op::TypeFloat => refuse!("no such type has {} bits", word(0)?),
             Op::TypeVector => match (self.ty(word(0)?)?, word(1)?) {
@@ -225,6 +236,11 @@ impl Type {
             Self::Int(bits) | Self::Float(bits) => *bits,
             _ => 64,
         }
+    }
+
+    /// Whether it is an integer, or a vector of them, that OpenCL C has no type for.
+    pub fn has_odd_width(&self) -> bool {
+        matches!(self.scalar(), Self::Int(bits) if ![8, 16, 32, 64].contains(bits))
     }
 
     pub fn is_pointer(&self) -> bool {

@@ -3,6 +3,7 @@
 //! Each operation is a job of many pieces: work-groups, or stretches of a copy. A queue runs one
 //! job at a time, on the threads of a work-stealing pool and on any thread that waits for it.
 
+mod clock;
 mod cost;
 mod device;
 mod idle;
@@ -16,6 +17,7 @@ mod ready;
 mod transfer;
 mod work;
 
+use gantry_sdk::extension::{Extension, Language};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::os::ReserveAllocator;
 use gantry_sdk::os::sync;
@@ -45,6 +47,14 @@ impl Plugin for CpuPlugin {
 
     fn describe(&self, _index: u32) -> Result<DeviceInfo> {
         Ok(self.info.clone())
+    }
+
+    fn extensions(&self, _index: u32) -> Vec<Extension<CpuDevice>> {
+        let mut language = Language::default();
+        if clock::is_shared_by_all_cores() {
+            language.extensions.extend(clock::NAMES.map(Into::into));
+        }
+        vec![Extension::language(language)]
     }
 
     fn start_device(&'static self, _index: u32, _loss: LossReporter) -> Result<CpuDevice> {

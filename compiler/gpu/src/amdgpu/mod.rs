@@ -7,15 +7,15 @@ mod link;
 mod memory;
 mod processor;
 
-use gantry_builtins::{DEVICE_SCOPE, GROUP_SCOPE};
-use gantry_compiler::{KernelInfo, Target};
+use gantry_builtins::{DEVICE_SCOPE, GROUP_SCOPE, MIXED_DOT, SIGNED_DOT, UNSIGNED_DOT};
+use gantry_compiler::{DotInstructions, KernelInfo, Target};
 use gantry_llvm::AtomicOrdering::{LLVMAtomicOrderingAcquire, LLVMAtomicOrderingRelease};
 use gantry_llvm::calling_convention::{AMDGPU_KERNEL, PTX_KERNEL};
 use gantry_llvm::{Builder, Error, FileKind, Module, Opcode, Result, Value};
 use gantry_portable::space::LOCAL;
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{division, entry, inlining, read_only, spaces};
+use crate::{division, dot_product, entry, float_atomics, inlining, read_only, spaces};
 use entries::Entry;
 use processor::Processor;
 
@@ -25,6 +25,9 @@ const CONSTANT_SPACE: u32 = 4;
 /// Offsets in an AQL dispatch packet.
 const PACKET_GROUP_SIZE: i64 = 4;
 const PACKET_ARGUMENTS: i64 = 40;
+
+/// The processors whose atomic sum of floats flushes denormals.
+const WITH_FLUSHING_SUMS: [&str; 2] = ["gfx908", "gfx90a"];
 
 /// The code runs with XNACK and SRAM ECC on or off. Unless `optimise`, calls stay calls.
 pub fn compile(
@@ -41,6 +44,10 @@ pub fn compile(
     if optimise {
         division::add_guards(&module);
     }
+    if WITH_FLUSHING_SUMS.contains(&target.architecture.as_str()) {
+        float_atomics::keep_denormals(&module)?;
+    }
+    use_dot_instructions(&module, DotInstructions::of(target));
 
     // Only a kernel can own local variables.
     let is_local = |global: &Value<'_>| global.ty().address_space() == Some(LOCAL);
@@ -103,11 +110,27 @@ fn lower(
 
     if optimise {
         crate::optimise(module, &processor.machine)?;
+        dot_product::absorb_sums(module);
     }
     crate::loops::make_natural(module)?;
     strengthen_fences(module);
     memory::reserve_local_null(module, &kernels);
     module.verify()
+}
+
+fn use_dot_instructions(module: &Module<'_>, instructions: DotInstructions) {
+    let context = module.context();
+    let zero = context.int_type(32).zero();
+    let [no, yes] = [0, 1].map(|bit| context.int_type(1).const_int(bit));
+    if instructions >= DotInstructions::LikeSigns {
+        let arguments = |a, b| vec![a, b, zero, no];
+        dot_product::replace(module, SIGNED_DOT, "llvm.amdgcn.sdot4", arguments);
+        dot_product::replace(module, UNSIGNED_DOT, "llvm.amdgcn.udot4", arguments);
+    }
+    if instructions == DotInstructions::AnySigns {
+        let arguments = |a, b| vec![yes, a, no, b, zero, no];
+        dot_product::replace(module, MIXED_DOT, "llvm.amdgcn.sudot4", arguments);
+    }
 }
 
 /// Lowers a module that another compiler made for `amdgcn`, keeping its entry points.

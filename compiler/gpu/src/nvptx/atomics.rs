@@ -81,6 +81,9 @@ pub fn drop_unused_results(module: &Module<'_>) {
 /// The suffix of `red` for an update, and the constraint of its value.
 fn reduction(update: Value<'_>) -> Option<(String, char)> {
     let operation = match update.atomic_operation() {
+        LLVMAtomicRMWBinOpFAdd if update.ty().bits() == Some(32) => {
+            return Some(("add.f32".into(), 'f'));
+        }
         LLVMAtomicRMWBinOpAdd => "add.u",
         LLVMAtomicRMWBinOpAnd => "and.b",
         LLVMAtomicRMWBinOpOr => "or.b",

@@ -14,7 +14,10 @@ mod small_arrays;
 mod specialise;
 mod unlock;
 
-use gantry_compiler::{KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation, Target};
+use gantry_builtins::{MIXED_DOT, SIGNED_DOT, UNSIGNED_DOT};
+use gantry_compiler::{
+    DotInstructions, KernelInfo, SMALL_PTX_ARGUMENT_BYTES, Specialisation, Target,
+};
 use gantry_llvm::calling_convention::PTX_KERNEL;
 use gantry_llvm::{
     AttributePlace, Backend, Builder, Error, FileKind, Function, Module, OptimisationLevel, Result,
@@ -23,7 +26,9 @@ use gantry_llvm::{
 use gantry_portable::{definite, rounding, space};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{division, entry, foreign_math, inlining, read_only, spaces, unroll};
+use crate::{
+    division, dot_product, entry, float_atomics, foreign_math, inlining, read_only, spaces, unroll,
+};
 
 const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
@@ -38,9 +43,10 @@ const CONVENTION: entry::Convention = entry::Convention {
 
 /// The compute capabilities that code is generated for. PTX for one runs on all later GPUs.
 /// Beside each is the oldest PTX version that has both that GPU and the warp instructions.
-const CAPABILITIES: [(u32, u32); 7] = [
+const CAPABILITIES: [(u32, u32); 8] = [
     (50, 63),
     (60, 63),
+    (61, 63),
     (70, 63),
     (75, 63),
     (80, 70),
@@ -61,12 +67,13 @@ const MAX_PASSED_BYTES: u64 = 1024;
 
 /// Makes the form that [`emit`] takes, in which all rounding is decided.
 ///
-/// `architecture` is `sm_NN`; `kernels` describes the module's kernels.
+/// `kernels` describes the module's kernels.
 pub fn optimise<'c>(
     module: Module<'c>,
     kernels: &[KernelInfo],
-    architecture: &str,
+    target: &Target,
 ) -> Result<Module<'c>> {
+    let architecture = &target.architecture;
     if let Some(kernel) = kernels.iter().find(|kernel| !kernel.name.is_ascii()) {
         let name = &kernel.name;
         return Err(Error(format!(
@@ -80,6 +87,10 @@ pub fn optimise<'c>(
     spaces::keep_null_across_casts(&module);
     machine.adopt(&module);
     division::add_guards(&module);
+    float_atomics::keep_denormals(&module)?;
+    if DotInstructions::of(target) == DotInstructions::AnySigns {
+        use_dot_instructions(&module);
+    }
 
     // Only the entry can reach the grid, which is one of its parameters.
     inlining::plan(
@@ -106,6 +117,7 @@ pub fn optimise<'c>(
     align_local_arrays(&module);
     rounding::fuse_expressions(&module)?;
     crate::optimise(&module, &machine)?;
+    dot_product::absorb_sums(&module);
     for function in module.functions() {
         small_arrays::keep_in_registers(&module, &machine, function)?;
     }
@@ -154,6 +166,19 @@ pub fn emit(
     atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)
+}
+
+fn use_dot_instructions(module: &Module<'_>) {
+    for (product, signs) in [
+        (SIGNED_DOT, "s.s"),
+        (UNSIGNED_DOT, "u.u"),
+        (MIXED_DOT, "s.u"),
+    ] {
+        let intrinsic = format!("llvm.nvvm.idp4a.{signs}");
+        dot_product::replace(module, product, &intrinsic, |a, b| {
+            vec![a, b, a.ty().zero()]
+        });
+    }
 }
 
 /// The back end copies a struct into a call one word at a time, with no loop. That would take it

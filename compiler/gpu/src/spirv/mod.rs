@@ -5,6 +5,7 @@
 //! SPIR-V 1.0, or 1.3 for sub-groups. Optimising it is left to the device's compiler.
 
 mod expand;
+mod odd_widths;
 mod stops;
 mod sub_groups;
 mod wide;
@@ -18,7 +19,7 @@ use gantry_llvm::{AttributePlace, Builder, Function, Metadata, Module, Result, V
 use gantry_portable::space::{CONSTANT, LOCAL};
 
 use crate::work_item::{self, Hardware, Register};
-use crate::{division, entry, inlining, unroll};
+use crate::{division, entry, float_atomics, inlining, unroll};
 
 /// Functions that stand for SPIR-V's built-in variables and barrier until they are written.
 const LOCAL_ID: &str = "gantry.local_id";
@@ -50,6 +51,7 @@ pub fn compile(
 ) -> Result<Compiled> {
     module.strip_debug_info();
     division::add_guards(module);
+    float_atomics::use_integer_atomics(module)?;
     inlining::everything(module);
     for info in kernels {
         define_entry(module, info)?;
@@ -77,6 +79,7 @@ pub fn compile(
     }
     sub_groups::erase_unused_masks(module);
     division::remove_guards(module)?;
+    odd_widths::widen(module);
     expand::intrinsics(module)?;
     module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
     wide::split(module)?;

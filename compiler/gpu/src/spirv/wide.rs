@@ -1,6 +1,7 @@
 //! Does arithmetic on 128-bit integers, which SPIR-V lacks, on their halves.
 //!
-//! The writer holds such an integer as two parts, so it can move one and combine its bits.
+//! The writer holds an integer of 65 to 128 bits as two parts, so it can move one, change its width
+//! and combine its bits.
 
 use gantry_llvm::IntPredicate::{self, *};
 use gantry_llvm::{Builder, Error, Function, Module, Opcode::*, Result, Type, Value, ValueKind};
@@ -9,7 +10,7 @@ use gantry_llvm::{Builder, Error, Function, Module, Opcode::*, Result, Type, Val
 type Halves<'c> = [Value<'c>; 2];
 
 pub fn is_wide(ty: Type<'_>) -> bool {
-    ty.is_int() && ty.bits() == Some(128)
+    ty.is_int() && matches!(ty.bits(), Some(65..=128))
 }
 
 pub fn split(module: &Module<'_>) -> Result<()> {
@@ -22,7 +23,7 @@ pub fn split(module: &Module<'_>) -> Result<()> {
         splitter.builder.position_before(instruction);
         let result = splitter.operation(instruction).ok_or_else(|| {
             Error(format!(
-                "this device has no such operation on 128-bit integers: {instruction:?}"
+                "this device has no such operation on integers of more than 64 bits: {instruction:?}"
             ))
         })?;
         instruction.replace_all_uses_with(result);
@@ -57,6 +58,10 @@ fn needs_splitting(instruction: &Value<'_>) -> bool {
         LLVMOr,
         LLVMXor,
     ]);
+    let only_resizes = instruction.is_any(&[LLVMTrunc, LLVMZExt, LLVMSExt]);
+    if only_resizes && !instruction.ty().is_vector() {
+        return false;
+    }
     let mut values = instruction.operands().into_iter().chain([*instruction]);
     !only_moves_bits && values.any(|value| is_wide(value.ty().scalar()))
 }
@@ -71,7 +76,11 @@ impl<'c> Splitter<'_, 'c> {
     fn operation(&self, operation: Value<'c>) -> Option<Value<'c>> {
         let (builder, ty, first) = (&self.builder, operation.ty(), operation.operand(0));
         let operand = |index| halves(builder, operation.operand(index));
-        if ty.is_vector() || first.ty().is_vector() {
+        let is_odd = |ty: Type<'c>| is_wide(ty) && ty.bits() != Some(128);
+        if [ty, first.ty()]
+            .into_iter()
+            .any(|ty| ty.is_vector() || is_odd(ty))
+        {
             return None;
         }
         let result = match operation.opcode()? {
@@ -81,18 +90,8 @@ impl<'c> Splitter<'_, 'c> {
             LLVMShl => self.shift_left(operand(0), operand(1)[0]),
             LLVMLShr => self.shift_right(operand(0), operand(1)[0], false),
             LLVMAShr => self.shift_right(operand(0), operand(1)[0], true),
-            LLVMZExt if is_wide(ty) => {
-                [builder.int_cast(first, self.long, false), self.long.zero()]
-            }
             LLVMPtrToInt => [builder.pointer_cast(first, self.long), self.long.zero()],
-            LLVMSExt if is_wide(ty) => {
-                let low = builder.int_cast(first, self.long, true);
-                [low, self.sign(low)]
-            }
             LLVMCall => self.intrinsic(operation)?,
-            LLVMTrunc if is_wide(first.ty()) => {
-                return Some(builder.int_cast(operand(0)[0], ty, false));
-            }
             LLVMIntToPtr => return Some(builder.cast(LLVMIntToPtr, operand(0)[0], ty)),
             LLVMICmp => {
                 return Some(self.compare(operation.int_predicate(), operand(0), operand(1)));

@@ -23,8 +23,8 @@ impl Backend for Nvptx {
     }
 
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {
-        let (kernels, architecture) = (&executable.kernels, &how.target.architecture);
-        let module = nvptx::optimise(module, kernels, architecture)?;
+        let kernels = &executable.kernels;
+        let module = nvptx::optimise(module, kernels, how.target)?;
         executable.intermediate = how.intermediate(&module);
         executable.image = nvptx::emit(&module, kernels, how.target, None)?;
         Ok(())

@@ -63,7 +63,8 @@ fn recursion_and_assembly_are_refused() {
 
 #[test]
 fn a_constructor_that_would_not_run_is_refused() {
-    let source = "__attribute__((constructor)) void start(void) {} kernel void k() {}";
+    let source =
+        "__attribute__((constructor)) void start(void) { printf(\"up\"); } kernel void k() {}";
     assert_refused(source, "has a constructor function");
 }
 
@@ -152,7 +153,7 @@ fn only_the_targets_language_is_announced() {
     let mut target = x86();
     target.language = gantry_compiler::Language::supported(&target.properties, 0);
     let source = "#if defined cl_khr_fp64 || defined __opencl_c_pipes || defined __SPIR__\n#error\n#endif\n\
-                  #if !defined cl_khr_fp16 || __OPENCL_VERSION__ != 300\n#error\n#endif\nkernel void k() {}";
+                  #if !defined cl_khr_fp16 || __OPENCL_VERSION__ != 310\n#error\n#endif\nkernel void k() {}";
     for standard in ["-cl-std=CL1.2", "-cl-std=CL3.0"] {
         assert_eq!(executable(source, standard, &target).kernels.len(), 1);
         assert!(build(source, standard, &x86()).is_err());

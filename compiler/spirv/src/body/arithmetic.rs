@@ -1,5 +1,7 @@
 //! Arithmetic, logic and comparisons.
 
+use std::fmt::Display;
+
 use gantry_llvm::Result;
 use rspirv::spirv::{Decoration, Op};
 
@@ -71,10 +73,11 @@ pub fn zero(ty: &Type) -> Value {
     Value::new(ty.clone(), "zeroinitializer")
 }
 
-fn all_ones(ty: &Type) -> Value {
+/// An integer, or a vector that has it in every lane.
+pub fn splat(ty: &Type, number: impl Display) -> Value {
     match ty {
-        Type::Vector(element, _) => Value::new(ty.clone(), format!("splat ({element} -1)")),
-        _ => Value::new(ty.clone(), -1),
+        Type::Vector(element, _) => Value::new(ty.clone(), format!("splat ({element} {number})")),
+        _ => Value::new(ty.clone(), number),
     }
 }
 
@@ -161,17 +164,17 @@ impl<'m> Body<'_, 'm> {
         Ok(match op {
             Op::SNegate => self.binary("sub", &zero(ty), &x),
             Op::FNegate => self.emit(ty, format!("fneg {x}")),
-            Op::Not | Op::LogicalNot => self.binary("xor", &x, &all_ones(ty)),
+            Op::Not | Op::LogicalNot => self.binary("xor", &x, &splat(ty, -1)),
             Op::SignBitSet => {
                 let integers = x.ty.shaped(Type::Int(x.ty.bits()));
                 let bits = self.cast("bitcast", x, &integers);
                 self.binary("icmp slt", &bits, &zero(&integers))
             }
             Op::BitCount => {
-                let count = self.built_in("popcount", false, &x.ty.clone(), &[x])?;
+                let count = self.intrinsic("ctpop", &x.ty.clone(), &[x]);
                 self.resize(count, ty, false)
             }
-            Op::BitReverse => self.emit(ty, format!("call {ty} @llvm.bitreverse({x})")),
+            Op::BitReverse => self.intrinsic("bitreverse", ty, &[x]),
             Op::Any => self.fold_lanes("or", &x),
             _ => self.fold_lanes("and", &x),
         })
@@ -224,7 +227,7 @@ impl<'m> Body<'_, 'm> {
         )
     }
 
-    fn fold_lanes(&mut self, name: &str, vector: &Value) -> Value {
+    pub(super) fn fold_lanes(&mut self, name: &str, vector: &Value) -> Value {
         let mut lanes = self.lanes(vector);
         let first = lanes.remove(0);
         lanes
@@ -251,7 +254,7 @@ impl<'m> Body<'_, 'm> {
             }
             op => vec![
                 self.binary("mul", &x, &y),
-                self.built_in("mul_hi", op == Op::SMulExtended, &part, &[x, y])?,
+                self.high_product(x, y, op == Op::SMulExtended)?,
             ],
         };
         Ok(self.assemble(ty, parts))

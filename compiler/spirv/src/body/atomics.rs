@@ -22,6 +22,9 @@ fn update_name(op: Op) -> Option<&'static str> {
         Op::AtomicAnd => "and",
         Op::AtomicOr => "or",
         Op::AtomicXor => "xor",
+        Op::AtomicFAddEXT => "fadd",
+        Op::AtomicFMinEXT => "fmin",
+        Op::AtomicFMaxEXT => "fmax",
         _ => return None,
     })
 }

@@ -66,7 +66,7 @@ impl<'m> Body<'_, 'm> {
             self.edge_to(instruction.word(1)?)
         );
         for case in instruction.words_from(2).chunks_exact(literal_words + 1) {
-            let value = number(&case[..literal_words]) & (u64::MAX >> (64 - bits));
+            let value = number(&case[..literal_words], bits);
             code += &format!(
                 " {} {value}, {}",
                 selector.ty,

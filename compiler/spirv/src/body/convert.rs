@@ -33,7 +33,9 @@ impl<'m> Body<'_, 'm> {
             Op::SatConvertUToS => {
                 return self.convert_number(instruction, ty, false, true).map(Some);
             }
-            Op::Bitcast => return self.reinterpret(instruction, ty).map(Some),
+            Op::Bitcast | Op::PtrCastToCrossWorkgroupALTERA | Op::CrossWorkgroupCastToPtrALTERA => {
+                return self.reinterpret(instruction, ty).map(Some);
+            }
             Op::GenericCastToPtrExplicit => {
                 let pointer = self.operand(instruction, 0)?;
                 return self.cast_if_in_space(pointer, ty).map(Some);
@@ -93,6 +95,10 @@ impl<'m> Body<'_, 'm> {
         let is_integer = |ty: &Type| matches!(ty.scalar(), Type::Int(_));
         if is_integer(&value.ty) && is_integer(to) && !saturates {
             return Ok(self.resize(value, to, from_signed));
+        }
+        if value.ty.has_odd_width() || to.has_odd_width() {
+            let signs = [from_signed, to_signed];
+            return self.convert_odd_width(value, to, signs, rounding);
         }
         let saturation = if saturates && is_integer(to) {
             "_sat"

@@ -59,6 +59,9 @@ impl<'m> Body<'_, 'm> {
             },
         };
         let arguments = self.operands(call, 0)?;
+        if ty.has_odd_width() {
+            return Ok(self.odd_width_function(name, signed, ty, &arguments));
+        }
         let mut parameters = self.parameters(&arguments, signed)?;
         if let ("upsample", [_, low]) = (name, &arguments[..]) {
             parameters[1] = self.program.parameter(&low.ty, false)?;

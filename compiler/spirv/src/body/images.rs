@@ -1,7 +1,7 @@
 //! Reading, writing and querying images.
 
 use gantry_llvm::Result;
-use rspirv::spirv::{Dim, Op};
+use rspirv::spirv::{Dim, ImageOperands, Op};
 
 use super::arithmetic::zero;
 use super::{Body, Outcome, nothing};
@@ -22,8 +22,29 @@ fn suffix(pixel: &Type) -> &'static str {
     }
 }
 
+/// The optional operands of a read or a write that change what it does.
+fn demanding_operands(instruction: &Instruction<'_>) -> Option<ImageOperands> {
+    let position = match instruction.op {
+        Op::ImageSampleExplicitLod | Op::ImageRead | Op::ImageFetch => 2,
+        Op::ImageWrite => 3,
+        _ => return None,
+    };
+    // An image has one level of detail, and its format says whether its pixels have signs.
+    let harmless = ImageOperands::LOD
+        | ImageOperands::GRAD
+        | ImageOperands::MIN_LOD
+        | ImageOperands::SIGN_EXTEND
+        | ImageOperands::ZERO_EXTEND
+        | ImageOperands::NONTEMPORAL;
+    let given = ImageOperands::from_bits_retain(instruction.word(position).ok()?);
+    Some(given - harmless).filter(|rest| !rest.is_empty())
+}
+
 impl<'m> Body<'_, 'm> {
     pub(super) fn image(&mut self, instruction: &Instruction<'m>, ty: &Type) -> Outcome {
+        if let Some(operands) = demanding_operands(instruction) {
+            return Ok(Some(self.unsupported(&format!("{operands:?}"), ty)));
+        }
         let read = format!("read_image{}", suffix(ty));
         Ok(Some(match instruction.op {
             Op::SampledImage => {

@@ -8,7 +8,9 @@ mod convert;
 mod extended;
 mod groups;
 mod images;
+mod integers;
 mod memory;
+mod odd_widths;
 mod work_item;
 
 use std::collections::{HashMap, HashSet};
@@ -111,12 +113,14 @@ impl<'m> Body<'_, 'm> {
             Self::control,
             Self::memory,
             Self::arithmetic,
+            Self::integers,
             Self::convert,
             Self::composite,
             Self::extended,
             Self::atomic,
             Self::group,
             Self::image,
+            Self::clock,
         ];
         let ty = match instruction.ty {
             0 => Type::Void,
@@ -204,6 +208,14 @@ impl<'m> Body<'_, 'm> {
         self.emit(
             result,
             format!("call spir_func {result} {symbol}({})", list(arguments)),
+        )
+    }
+
+    /// The parser declares an intrinsic for the types that it is called with.
+    fn intrinsic(&mut self, name: &str, result: &Type, arguments: &[Value]) -> Value {
+        self.emit(
+            result,
+            format!("call {result} @llvm.{name}({})", list(arguments)),
         )
     }
 

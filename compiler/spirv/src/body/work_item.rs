@@ -1,10 +1,11 @@
-//! Built-in variables, which become calls of the work-item functions.
+//! Built-in variables and clocks, which become calls of the work-item functions.
 
 use gantry_builtins::signature::{Parameter, Scalar, Signature};
 use gantry_llvm::Result;
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::{BuiltIn, Op, Scope};
 
-use super::Body;
+use super::{Body, Outcome};
+use crate::instruction::Instruction;
 use crate::program::Value;
 use crate::types::{INT, LONG, Type};
 
@@ -44,7 +45,21 @@ fn function(built_in: BuiltIn) -> Result<(&'static str, Form)> {
     })
 }
 
-impl Body<'_, '_> {
+impl<'m> Body<'_, 'm> {
+    pub(super) fn clock(&mut self, instruction: &Instruction<'m>, ty: &Type) -> Outcome {
+        if instruction.op != Op::ReadClockKHR {
+            return Ok(None);
+        }
+        let name = match self.scope(instruction.word(0)?) {
+            Some(Scope::Device) => "clock_read_device",
+            Some(Scope::Workgroup) => "clock_read_work_group",
+            Some(Scope::Subgroup) => "clock_read_sub_group",
+            _ => refuse!("its scope is no device, work-group or sub-group"),
+        };
+        let ticks = self.built_in(name, false, &LONG, &[])?;
+        Ok(Some(self.cast("bitcast", ticks, ty)))
+    }
+
     /// A private copy of the variable, so that any use of its address works. Passes remove it.
     pub(super) fn built_in_variable(&mut self, built_in: BuiltIn, pointer: Type) -> Result<Value> {
         let ty = self.program.pointee(&pointer)?;

@@ -6,6 +6,7 @@ use gantry_core::abi::{GANTRY_CAN_DEDICATE_LOCAL_MEMORY, GANTRY_MEMORY_ALIGNMENT
 use opencl_sys::*;
 
 use super::version::{self, named, version};
+use super::{language_info, spirv_info};
 use crate::boundary::{Answered, Handle, Info, Object, entry_point};
 use crate::error::Result;
 use crate::image::Limits;
@@ -217,14 +218,14 @@ fn language(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Gantry"),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value::<cl_version>(version(1, 2)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            let versions = [(1, 0), (1, 1), (1, 2), (3, 0)];
+            let versions = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)];
             info.array(&versions.map(|(major, minor)| named("OpenCL C", version(major, minor))))
         }
         CL_DEVICE_OPENCL_C_FEATURES => {
             let features = language
                 .features
                 .iter()
-                .map(|name| named(name, version::OPENCL));
+                .map(|name| named(name, version(3, 0)));
             info.array(&features.collect::<Vec<_>>())
         }
         CL_DEVICE_IL_VERSION => {
@@ -250,6 +251,8 @@ fn language(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
             let has_variables = device.has("__opencl_c_program_scope_global_variables");
             info.value::<usize>(if has_variables { 16 << 20 } else { 0 })
         }
+        _ if language_info::answers(device, name) => language_info::get(device, name, info),
+        _ if spirv_info::answers(device, name) => spirv_info::get(device, name, info),
         _ => absent(device, name, info),
     }
 }

@@ -20,6 +20,7 @@ pub(super) fn named(text: &str, version: cl_version) -> cl_name_version {
 const REVISIONS: &[(&str, cl_version)] = &[
     ("cl_ext_buffer_device_address", version(1, 0) | 2),
     ("cl_intel_unified_shared_memory", version(1, 2)),
+    ("cl_khr_integer_dot_product", version(2, 0)),
 ];
 
 pub(super) fn of_extensions(names: &[&str]) -> Vec<cl_name_version> {

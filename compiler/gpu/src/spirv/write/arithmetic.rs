@@ -8,6 +8,7 @@ use rspirv::spirv::{Decoration, FPFastMathMode, Op};
 
 use super::part::{Part, Scalar};
 use super::{Writer, unsupported};
+use crate::spirv::wide::is_wide;
 
 /// The instruction for an opcode of two operands, and whether it reads their signs.
 fn binary_op(opcode: Opcode) -> Option<(Op, bool)> {
@@ -73,10 +74,17 @@ fn float_comparison(predicate: FloatPredicate) -> Option<Op> {
 
 impl<'c> Writer<'_, 'c> {
     pub fn arithmetic(&mut self, value: Value<'c>) -> Result<Vec<Part>> {
-        let scalars = self.scalars(value.ty())?;
+        let scalars = self.scalars(value.ty())?.into_iter();
+        let scalars: Vec<Scalar> = scalars.map(|(_, scalar)| scalar).collect();
         if value.opcode() == Some(LLVMBitCast) {
             let parts = self.parts(value.operand(0))?;
-            return Ok(self.regroup(&parts, scalars[0].1, scalars.len()));
+            return Ok(self.regroup(&parts, &scalars));
+        }
+        if matches!(value.opcode(), Some(LLVMTrunc | LLVMZExt | LLVMSExt))
+            && (is_wide(value.ty()) || is_wide(value.operand(0).ty()))
+        {
+            let parts = self.parts(value.operand(0))?;
+            return Ok(self.resize_wide(&parts, &scalars, value.opcode() == Some(LLVMSExt)));
         }
         if value.is(LLVMFDiv) {
             self.note_accuracy(value);

@@ -154,7 +154,7 @@ impl<'c> Writer<'_, 'c> {
         if scalar.has_odd_width() {
             let byte = |offset| self.load_scalar(access.at(offset), Scalar::BYTE);
             let bytes: Vec<Part> = (0..scalar.bytes()).map(byte).collect();
-            return self.regroup(&bytes, scalar, 1)[0];
+            return self.regroup(&bytes, &[scalar])[0];
         }
         let stored = in_memory(scalar);
         let ty = self.binary.scalar_type(stored);
@@ -184,7 +184,7 @@ impl<'c> Writer<'_, 'c> {
 
     fn store_scalar(&mut self, access: Access, part: Part) {
         if part.scalar.has_odd_width() {
-            let bytes = self.regroup(&[part], Scalar::BYTE, part.scalar.bytes() as usize);
+            let bytes = self.regroup(&[part], &vec![Scalar::BYTE; part.scalar.bytes() as usize]);
             for (offset, byte) in (0..).zip(bytes) {
                 self.store_scalar(access.at(offset), byte);
             }

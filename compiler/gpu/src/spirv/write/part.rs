@@ -67,12 +67,12 @@ pub struct Part {
 }
 
 impl<'c> Writer<'_, 'c> {
-    /// The fields or elements of an aggregate or a vector, or the halves of a 128-bit integer,
-    /// each with its offset.
+    /// The fields or elements of an aggregate or a vector, or the low 64 bits and the rest of a
+    /// wider integer, each with its offset.
     pub fn members(&self, ty: Type<'c>) -> Option<Vec<(u64, Type<'c>)>> {
         if wide::is_wide(ty) {
-            let long = self.module.context().int_type(64);
-            return Some(vec![(0, long), (8, long)]);
+            let [low, high] = [64, ty.bits()? - 64].map(|it| self.module.context().int_type(it));
+            return Some(vec![(0, low), (8, high)]);
         }
         if ty.is_struct() {
             let place = |(index, field)| (self.layout.field_offset(ty, index), field);
@@ -147,7 +147,9 @@ impl<'c> Writer<'_, 'c> {
     /// One of the [`Self::members`] of a constant.
     pub fn constant_member(&self, constant: Value<'c>, index: usize) -> Result<Value<'c>> {
         if wide::is_wide(constant.ty()) {
-            return Ok(wide::halves(&Builder::new(self.module.context()), constant)[index]);
+            let builder = Builder::new(self.module.context());
+            let (_, ty) = self.members(constant.ty()).unwrap_or_default()[index];
+            return Ok(builder.int_cast(wide::halves(&builder, constant)[index], ty, false));
         }
         constant
             .const_element(index)
@@ -276,14 +278,34 @@ impl<'c> Writer<'_, 'c> {
         self.reinterpret(part, Scalar::Int(part.scalar.bits()))
     }
 
-    /// The same row of bits, cut into `count` of another scalar.
-    pub fn regroup(&mut self, parts: &[Part], scalar: Scalar, count: usize) -> Vec<Part> {
+    /// Changes the width of an integer that has, or gets, two parts.
+    pub fn resize_wide(
+        &mut self,
+        parts: &[Part],
+        scalars: &[Scalar],
+        is_signed: bool,
+    ) -> Vec<Part> {
+        let low = self.resize(parts[0], scalars[0], is_signed);
+        let Some(&scalar) = scalars.get(1) else {
+            return vec![low];
+        };
+        let high = match parts.get(1) {
+            Some(&high) => high,
+            None if is_signed => self.apply(Op::ShiftRightArithmetic, low, 63),
+            None => self.zero(scalar),
+        };
+        vec![low, self.resize(high, scalar, is_signed)]
+    }
+
+    /// The same row of bits, cut into other scalars.
+    pub fn regroup(&mut self, parts: &[Part], scalars: &[Scalar]) -> Vec<Part> {
         let sources: Vec<Part> = parts.iter().map(|&part| self.integer_of(part)).collect();
-        let (from, to) = (parts[0].scalar.bits() as usize, scalar.bits() as usize);
-        let gather = |index: usize| {
-            let (start, integer) = (index * to, Scalar::Int(to as u32));
+        // In either row, only the last can have another width than the first.
+        let (from, to) = (parts[0].scalar.bits() as usize, scalars[0].bits() as usize);
+        let gather = |(index, &scalar): (usize, &Scalar)| {
+            let (start, integer) = (index * to, Scalar::Int(scalar.bits()));
             let mut result = self.zero(integer);
-            let overlapping = start / from..(start + to).div_ceil(from);
+            let overlapping = start / from..(start + scalar.bits() as usize).div_ceil(from);
             for (at, &source) in overlapping.zip(&sources[start / from..]) {
                 let skipped = start.saturating_sub(at * from) as u64;
                 let piece = self.apply(Op::ShiftRightLogical, source, skipped);
@@ -299,6 +321,6 @@ impl<'c> Writer<'_, 'c> {
             let result = self.trim(result);
             self.reinterpret(result, scalar)
         };
-        (0..count).map(gather).collect()
+        scalars.iter().enumerate().map(gather).collect()
     }
 }

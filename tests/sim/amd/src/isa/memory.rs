@@ -245,9 +245,20 @@ fn atomic(
             }
             counters::COMPARE_AND_SWAPS.add(is_comparison.into());
             let [value, expected] = data.map(|operand| operand.raw(machine.wave, lane, format));
+            let flushes =
+                size == 4 && *PROCESSOR == "gfx90a" && matches!(address, Address::Global(_));
+            let flush = |real: f64| {
+                let is_denormal = flushes && (real as f32).is_subnormal();
+                if is_denormal {
+                    0.0_f64.copysign(real)
+                } else {
+                    real
+                }
+            };
             let update = |old: u64| {
                 if let Some(apply) = apply_to_floats {
-                    format.float_bits(apply(format.float(old), format.float(value)))
+                    let [old, value] = [old, value].map(|bits| flush(format.float(bits)));
+                    format.float_bits(flush(apply(old, value)))
                 } else {
                     apply(
                         format.integer(old),

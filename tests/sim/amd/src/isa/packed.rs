@@ -1,4 +1,4 @@
-//! The instructions that work on two values at once, or mix precisions.
+//! The instructions that work on several values at once, or mix precisions.
 
 use super::decode::Parts;
 use super::operand::{DOUBLE_WORD, Format, Operand, Place, WORD};
@@ -8,11 +8,34 @@ pub fn compile(parts: &Parts) -> Option<Action> {
     if let Some(name) = parts.name.strip_prefix("v_pk_") {
         return pair(name, parts);
     }
+    match parts.name {
+        "v_dot4_i32_i8" | "v_dot4c_i32_i8" => return dot_product(Format::Signed(8), parts),
+        "v_dot4_u32_u8" => return dot_product(Format::Unsigned(8), parts),
+        _ => {}
+    }
     match parts.name.split_once("_mix")? {
         ("v_fma", kind) => mixed("fma_f32", kind, parts),
         ("v_mad", kind) => mixed("mad_f32", kind, parts),
         _ => None,
     }
+}
+
+/// The form with two sources adds to its destination.
+fn dot_product(byte: Format, parts: &Parts) -> Option<Action> {
+    if parts.has("clamp") {
+        return None;
+    }
+    let result = parts.operands[0];
+    let addend = *parts.operands.get(3).unwrap_or(&result);
+    let sources = [parts.operands[1], parts.operands[2], addend];
+    simple(move |wave| {
+        for lane in wave.active_lanes() {
+            let [a, b, total] = sources.map(|source| source.raw(wave, lane, WORD));
+            let product = |at: u32| byte.integer(a >> (8 * at)) * byte.integer(b >> (8 * at));
+            let sum = (0..4).map(product).sum::<i128>() + i128::from(total);
+            result.write(wave, lane, WORD, sum as u64 & WORD.mask());
+        }
+    })
 }
 
 /// The low or the high value of an operand.

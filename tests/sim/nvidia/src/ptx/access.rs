@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::block::Block;
-use super::instruction::{Flag, Instruction, Opcode, Operand, Space};
+use super::instruction::{Class, Flag, Instruction, Opcode, Operand, Space};
 use super::kernel::first_shared_address;
 use super::thread::Thread;
 use super::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW};
@@ -195,13 +195,25 @@ impl Thread {
         let place = self.locate(block, instruction, &operands[0], size)?;
         let [b, c, ..] = self.inputs(block, &operands[1..]);
         let ty = instruction.ty;
+        let space = match instruction.space {
+            Space::Generic => space_of(self.read(block, &operands[0])),
+            named => named,
+        };
+        // The sum of floats in global memory flushes denormals, with no `.ftz`.
+        let flushes = ty.class == Class::Float && ty.bits == 32 && space == Space::Global;
+        let flush = |bits: u64| {
+            let is_denormal = flushes && f32::from_bits(bits as u32).is_subnormal();
+            if is_denormal { bits & 1 << 31 } else { bits }
+        };
         let mut change = |stored: u64| {
             let old = stored ^ place.mask;
             let new = match instruction.combine {
                 Some(Opcode::Exchange) => b,
                 Some(Opcode::CompareExchange) if ty.extend(old) == ty.extend(b) => c,
                 Some(Opcode::CompareExchange) => old,
-                Some(opcode) => self.compute(instruction, opcode, [old, b, 0, 0]),
+                Some(opcode) => {
+                    flush(self.compute(instruction, opcode, [flush(old), flush(b), 0, 0]))
+                }
                 None => instruction.unknown(),
             };
             new ^ place.mask

@@ -9,7 +9,7 @@ pub struct Instruction {
     /// The destination comes first.
     pub operands: Vec<Operand>,
     pub ty: Type,
-    /// The mnemonic's last type, which only `cvt` has apart from `ty`.
+    /// The mnemonic's last type, which only `cvt` and `dp4a` have apart from `ty`.
     pub source_ty: Type,
     pub space: Space,
     pub rounding: Option<Rounding>,
@@ -54,6 +54,7 @@ pub enum Special {
     BlockId(usize),
     GridSize(usize),
     Lane,
+    Clock,
 }
 
 impl Special {
@@ -65,6 +66,7 @@ impl Special {
             "%ntid" => axis.map(Self::BlockSize),
             "%ctaid" => axis.map(Self::BlockId),
             "%nctaid" => axis.map(Self::GridSize),
+            "%clock64" | "%globaltimer" => Some(Self::Clock),
             "%laneid" => Some(Self::Lane),
             _ => None,
         }
@@ -99,7 +101,7 @@ words! {
         And = "and", Or = "or", Xor = "xor", Not = "not",
         ShiftLeft = "shl", ShiftRight = "shr", FunnelShift = "shf",
         CountOnes = "popc", LeadingZeros = "clz", Reverse = "brev",
-        ExtractBits = "bfe", InsertBits = "bfi", Permute = "prmt",
+        ExtractBits = "bfe", InsertBits = "bfi", Permute = "prmt", DotProduct = "dp4a",
         // Floats.
         Reciprocal = "rcp", Root = "sqrt", InverseRoot = "rsqrt", CopySign = "copysign",
         Exp2 = "ex2", Log2 = "lg2", Sin = "sin", Cos = "cos",

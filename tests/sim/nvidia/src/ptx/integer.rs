@@ -44,6 +44,12 @@ pub fn compute(
             (b & !field) | (a << start & field)
         }
         Opcode::Permute => permute((b << 32 | a) as u64, inputs[2]).into(),
+        Opcode::DotProduct => {
+            let byte =
+                |ty: Type, word: u64, at: u32| Type { bits: 8, ..ty }.integer(word >> (8 * at));
+            let product = |at| byte(ty, inputs[0], at) * byte(instruction.source_ty, inputs[1], at);
+            (0..4).map(product).sum::<i128>() + ty.integer(inputs[2])
+        }
         _ => instruction.unknown(),
     };
     ty.extend(result as u64)

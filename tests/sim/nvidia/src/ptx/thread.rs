@@ -1,6 +1,8 @@
 //! One thread of a kernel: its registers, its calls, and the step from instruction to instruction.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{Ordering, fence};
+use std::time::Instant;
 
 use super::access::{Scratch, space_of};
 use super::block::Block;
@@ -100,16 +102,17 @@ impl Thread {
             Operand::Frame(offset) => LOCAL_WINDOW + (self.frame.local + offset) as u64,
             Operand::Variable(index) => block.addresses[index],
             Operand::Function(index) => CODE_WINDOW + index as u64,
-            Operand::Special(special) => self.special(block, special).into(),
+            Operand::Special(special) => self.special(block, special),
             Operand::Label(_) | Operand::List(_) | Operand::Sink => {
                 self.instruction(block).unknown()
             }
         }
     }
 
-    fn special(&self, block: &Block, special: Special) -> u32 {
+    fn special(&self, block: &Block, special: Special) -> u64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         let threads = block.grid.threads;
-        match special {
+        u64::from(match special {
             Special::ThreadId(axis) => {
                 self.index / threads[..axis].iter().product::<u32>() % threads[axis]
             }
@@ -117,7 +120,8 @@ impl Thread {
             Special::BlockId(axis) => block.id[axis],
             Special::GridSize(axis) => block.grid.blocks[axis],
             Special::Lane => self.lane(),
-        }
+            Special::Clock => return START.elapsed().as_nanos() as u64,
+        })
     }
 
     /// The values of `operands`, followed by zeros.
