@@ -9,6 +9,7 @@
 static const struct {
     const char *name, *use;
 } uses[] = {
+    {"cl_amd_device_attribute_query", NULL},
     {"cl_amd_media_ops", "good = amd_bitalign((uint2)0, (uint2)8, (uint2)3).y;"},
     {"cl_ext_buffer_device_address", NULL},
     {"cl_ext_cxx_for_opencl", NULL},
@@ -16,6 +17,7 @@ static const struct {
      "\n#if __OPENCL_C_VERSION__ >= 200\n"
      "global_int = 0; atomic_fetch_add((global atomic_float *)&global_int, 1.0f); good = as_float(global_int);"
      "\n#else\n good = 1; \n#endif\n"},
+    {"cl_intel_device_attribute_query", NULL},
     {"cl_intel_unified_shared_memory", NULL},
     {"cl_khr_3d_image_writes", "if (!out) write_imagef(volume, (int4)0, (float4)0); good = 1;"},
     {"cl_khr_byte_addressable_store", "((global char *)out)[0] = 1; good = *out & 1;"},

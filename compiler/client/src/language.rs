@@ -8,6 +8,7 @@ use crate::Properties;
 /// Extensions of the OpenCL API. They are listed here because each also defines a macro.
 const FOR_THE_HOST: &[&str] = &[
     "cl_khr_create_command_queue",
+    "cl_khr_device_uuid",
     "cl_khr_extended_versioning",
     "cl_khr_icd",
     "cl_khr_il_program",

@@ -146,8 +146,7 @@ pub(crate) fn identity(driver: &Driver, index: u32) -> Result<Identity> {
         function: 0,
     });
     for (parameter, which) in QUERIES {
-        let answer = attribute(which)?.to_ne_bytes();
-        identity.queries.push((parameter, answer.into()));
+        identity.add_numbers([(parameter, attribute(which)?)]);
     }
     Ok(identity)
 }

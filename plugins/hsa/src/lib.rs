@@ -5,6 +5,7 @@ mod context;
 mod device;
 mod driver;
 mod faults;
+mod identity;
 mod image;
 mod kernel_driver;
 mod launch;
@@ -67,11 +68,13 @@ impl Plugin for HsaPlugin {
         };
         let mut target = Target::default();
         target.flags = GANTRY_TARGET_HAS_UNIQUE_ADDRESSES;
-        vec![
-            memory,
-            Extension::target(target),
-            Extension::language(language),
-        ]
+        let mut extensions = vec![memory, Extension::target(target)];
+        if let Ok(identity) = (self.gpu(index)).and_then(|gpu| identity::of(gpu, self.driver)) {
+            language.extensions.push(identity::EXTENSION.into());
+            extensions.push(Extension::identity(identity));
+        }
+        extensions.push(Extension::language(language));
+        extensions
     }
 
     fn start_device(&'static self, index: u32, loss: LossReporter) -> Result<HsaDevice> {

@@ -9,6 +9,7 @@ mod device;
 mod dispatch;
 mod driver;
 mod engine;
+mod identity;
 mod image;
 mod launch;
 mod mapping;
@@ -21,7 +22,7 @@ mod uapi;
 mod zebin;
 
 use gantry_sdk::abi::{GANTRY_TARGET_IS_FALLBACK, GANTRY_TARGET_LACKS_COHERENCE};
-use gantry_sdk::extension::{Extension, Identity, Target};
+use gantry_sdk::extension::{Extension, Target};
 use gantry_sdk::host::LossReporter;
 use gantry_sdk::{DeviceInfo, Error, Plugin, Result};
 
@@ -70,9 +71,11 @@ impl Plugin for I915Plugin {
         target.flags = GANTRY_TARGET_LACKS_COHERENCE;
         // Where Level Zero serves the GPU too, Intel's own driver is the safer choice.
         target.flags |= GANTRY_TARGET_IS_FALLBACK;
-        let mut identity = Identity::default();
-        identity.pci_address = Some(gpu.pci_address);
-        let mut extensions = vec![Extension::target(target), Extension::identity(identity)];
+        let mut extensions = vec![
+            Extension::target(target),
+            Extension::identity(identity::of(gpu)),
+            Extension::language(identity::language()),
+        ];
         if gpu.addressing == Addressing::Pinned {
             extensions.push(Extension::memory());
         }

@@ -12,7 +12,7 @@ pub(crate) struct Topology {
     /// The execution units of each subslice that has any. It is never empty.
     subslices: Vec<u32>,
     /// Counting any that are disabled below the last one.
-    slices: u32,
+    pub(crate) slices: u32,
     design: Design,
 }
 
@@ -43,6 +43,15 @@ impl Topology {
 
     pub(crate) fn execution_units(&self) -> u32 {
         self.subslices.iter().sum()
+    }
+
+    pub(crate) fn subslices_per_slice(&self) -> u32 {
+        (self.subslices.len() as u32).div_ceil(self.slices)
+    }
+
+    /// In the largest.
+    pub(crate) fn units_per_subslice(&self) -> u32 {
+        self.subslices.iter().copied().fold(0, u32::max)
     }
 
     /// A group runs in one subslice, which may be the smallest.

@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod driver;
 mod engine;
+mod identity;
 mod image;
 mod launch;
 mod pinned;
@@ -58,7 +59,8 @@ impl Plugin for LevelZeroPlugin {
         };
         let mut extensions = vec![
             Extension::target(gpu.target()),
-            Extension::identity(gpu.identity()),
+            Extension::identity(identity::of(gpu)),
+            Extension::language(identity::language()),
         ];
         if !gpu.is_integrated() {
             extensions.push(Extension::memory());

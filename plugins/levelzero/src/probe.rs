@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use gantry_sdk::abi::*;
-use gantry_sdk::extension::{Identity, Target};
+use gantry_sdk::extension::Target;
 use gantry_sdk::{DeviceInfo, Error, Result};
 use libloading::Library;
 
@@ -38,11 +38,11 @@ pub(crate) struct Gpu {
     pub(crate) copy_group: Option<u32>,
     pub(crate) memory_bytes: u64,
     has_relaxed_limits: bool,
-    module_flags: u32,
+    pub(crate) module_flags: u32,
     /// The host and a running kernel may use host memory at once.
     is_coherent: bool,
     cache_bytes: u64,
-    pci_address: Option<[u32; 4]>,
+    pub(crate) pci_address: Option<[u32; 4]>,
 }
 
 pub(crate) fn find_gpus() -> Result<Vec<Result<Gpu>>> {
@@ -273,18 +273,5 @@ impl Gpu {
             (target.sub_group_size, target.sub_group_sizes) = (USUAL_SUB_GROUP_SIZE, all.into());
         }
         target
-    }
-
-    pub(crate) fn identity(&self) -> Identity {
-        let mut identity = Identity::default();
-        identity.uuid = self.properties.uuid;
-        identity.pci_address =
-            (self.pci_address).map(|[domain, bus, device, function]| GantryPciAddress {
-                domain,
-                bus,
-                device,
-                function,
-            });
-        identity
     }
 }

@@ -26,9 +26,6 @@ pub fn target_of(device: Device) -> Option<Target> {
     if info.can(GANTRY_CAN_KEEP_ADDRESSES) {
         language.add(&["cl_ext_buffer_device_address"]);
     }
-    if extensions.identity.uuid.is_some() {
-        language.add(&["cl_khr_device_uuid"]);
-    }
     if extensions.identity.pci_address.is_some() {
         language.add(&["cl_khr_pci_bus_info"]);
     }

@@ -299,29 +299,6 @@ fn absent(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
             info.value::<cl_bitfield>(0)
         }
-        _ => from_plugin(device, name, info),
-    }
-}
-
-/// `cl_khr_device_uuid`, `cl_khr_pci_bus_info`, and the vendor's own queries.
-fn from_plugin(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
-    let identity = &device.core.extensions().identity;
-    match (name, identity.uuid, identity.pci_address) {
-        (CL_DEVICE_UUID_KHR, Some(uuid), _) => info.array(&uuid),
-        (CL_DRIVER_UUID_KHR, Some(_), _) => {
-            let name = concat!("Gantry ", env!("CARGO_PKG_VERSION")).bytes();
-            info.array(&Vec::from_iter(name.chain([0; 16]).take(16)))
-        }
-        // Only Windows has a LUID.
-        (CL_DEVICE_LUID_VALID_KHR, Some(_), _) => info.boolean(false),
-        (CL_DEVICE_LUID_KHR, Some(_), _) => info.array(&[0_u8; 8]),
-        (CL_DEVICE_NODE_MASK_KHR, Some(_), _) => info.value::<cl_uint>(0),
-        (CL_DEVICE_PCI_BUS_INFO_KHR, _, Some(pci)) => {
-            info.array::<cl_uint>(&[pci.domain, pci.bus, pci.device, pci.function])
-        }
-        _ => match identity.queries.get(&name.into()) {
-            Some(answer) => info.array(answer),
-            None => info.unknown(name),
-        },
+        _ => super::device_identity::answer(device, name, info),
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod buffer;
 pub(crate) mod build;
 pub(crate) mod context;
 pub(crate) mod device;
+mod device_identity;
 pub(crate) mod device_info;
 pub(crate) mod event;
 pub(crate) mod execution_info;

@@ -15,6 +15,14 @@ pub struct Identity {
     pub queries: Vec<(u32, Vec<u8>)>,
 }
 
+impl Identity {
+    /// Adds queries whose answers are of the type `cl_uint`.
+    pub fn add_numbers(&mut self, numbers: impl IntoIterator<Item = (u32, u32)>) {
+        let as_bytes = |(parameter, number): (u32, u32)| (parameter, number.to_ne_bytes().into());
+        self.queries.extend(numbers.into_iter().map(as_bytes));
+    }
+}
+
 impl<D> Extension<D> {
     /// Says which device this is.
     pub fn identity(identity: Identity) -> Self {
