@@ -8,7 +8,7 @@ pub fn compile(parts: &Parts) -> Option<Action> {
     if let Some(name) = parts.name.strip_prefix("v_pk_") {
         return pair(name, parts);
     }
-    match parts.name {
+    match parts.name.as_str() {
         "v_dot4_i32_i8" | "v_dot4c_i32_i8" => return dot_product(Format::Signed(8), parts),
         "v_dot4_u32_u8" => return dot_product(Format::Unsigned(8), parts),
         _ => {}
