@@ -70,10 +70,20 @@ static void run_grids(const char *options, int partial_groups)
     EQUAL(INFO(cl_uint, clGetEventInfo, nothing, CL_EVENT_COMMAND_TYPE), CL_COMMAND_NDRANGE_KERNEL);
 }
 
+static void empty_local_argument(void)
+{
+    cl_kernel kernel = build_kernel("kernel void k(global int *out, local int *none, local int *some)"
+                                    "{ *some = 5; barrier(CLK_LOCAL_MEM_FENCE); *out = *some; }", NULL);
+    CL(clSetKernelArg(kernel, 1, 0, NULL));
+    CL(clSetKernelArg(kernel, 2, sizeof(cl_int), NULL));
+    EQUAL(run_for_int(kernel), 5);
+}
+
 int main(void)
 {
     watchdog();
     open_device();
+    empty_local_argument();
     run_grids(NULL, 0);
     run_grids("-cl-std=CL3.0",
               INFO(cl_bool, clGetDeviceInfo, device, CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT));

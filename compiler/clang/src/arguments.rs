@@ -35,7 +35,6 @@ const FIXED: &[&str] = &[
     "-Wno-nan-infinity-disabled",
     // The full rules for complex products and quotients call a C library.
     "-complex-range=improved",
-    "-D__OPENCL_VERSION__=310",
     "-DCL_VERSION_3_1=310",
     "-D__GANTRY__=1",
     // Programs take these to mean a consumer of SPIR, with other extensions than ours.
@@ -103,6 +102,9 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
             matches!(options.standard, Standard::Cl20 | Standard::Cxx10) && has_sub_groups,
             "-D__opencl_c_subgroups=1",
         ),
+        // OpenCL 3.1 requires sub-groups.
+        (has_sub_groups, "-D__OPENCL_VERSION__=310"),
+        (!has_sub_groups, "-D__OPENCL_VERSION__=300"),
         // The sub-group extensions need the basic functions in earlier versions too.
         (has_sub_groups, "-D__opencl_subgroup_builtins=1"),
         (!language.has("__opencl_c_images"), "-U__IMAGE_SUPPORT__"),

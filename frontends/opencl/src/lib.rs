@@ -1,4 +1,4 @@
-//! Gantry's OpenCL 3.0 front end: an installable client driver over the core.
+//! Gantry's OpenCL 3.1 front end: an installable client driver over the core.
 //!
 //! - `boundary` turns the application's pointers and handles into checked Rust values.
 //! - `api` has the entry points. They check arguments and translate them into the core's commands.

@@ -1,4 +1,4 @@
-//! Optional features that Gantry lacks, refused in the way that OpenCL 3.0 prescribes.
+//! Optional features that Gantry lacks, refused in the way that OpenCL prescribes.
 //!
 //! A call that returns a status may leave out trailing parameters, which C callers allow.
 

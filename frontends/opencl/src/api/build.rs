@@ -163,6 +163,9 @@ fn compile(
     let indices = indices_of(program, &device_list)?;
     // SAFETY: `num_input_headers` counts both arrays.
     let headers = unsafe { headers_of(&input_headers, &header_include_names) }?;
+    for header in input_headers.optional()? {
+        (program.context).require_same(&header.context, "a program in input_headers")?;
+    }
     require!(
         matches!(program.origin, Origin::Source(_) | Origin::Spirv { .. }),
         CL_INVALID_OPERATION,

@@ -31,8 +31,8 @@ fn identity(device: &Object<Device>, name: cl_uint, info: Info) -> Result<Answer
         CL_DEVICE_VENDOR_ID => info.value::<cl_uint>(hardware.vendor_id),
         CL_DRIVER_VERSION => info.text(env!("CARGO_PKG_VERSION")),
         CL_DEVICE_PROFILE => info.text("FULL_PROFILE"),
-        CL_DEVICE_VERSION => info.text(version::OPENCL_TEXT),
-        CL_DEVICE_NUMERIC_VERSION => info.value::<cl_version>(version::OPENCL),
+        CL_DEVICE_VERSION => info.text(version::text(version::of_device(device))),
+        CL_DEVICE_NUMERIC_VERSION => info.value(version::number(version::of_device(device))),
         // The required form, with a date that claims no official run.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => info.text("v0000-01-01-00"),
         CL_DEVICE_PLATFORM => info.handle(Platform::get().handle()),
@@ -219,7 +219,12 @@ fn language(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value::<cl_version>(version(1, 2)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)];
-            info.array(&versions.map(|(major, minor)| named("OpenCL C", version(major, minor))))
+            let offered = versions
+                .into_iter()
+                .filter(|it| *it <= version::of_device(device));
+            info.array(&Vec::from_iter(
+                offered.map(|it| named("OpenCL C", version::number(it))),
+            ))
         }
         CL_DEVICE_OPENCL_C_FEATURES => {
             let features = language

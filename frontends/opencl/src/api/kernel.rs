@@ -129,11 +129,6 @@ impl<'a> Slot<'a> {
             CL_INVALID_ARG_VALUE,
             "arg_value must be NULL, as {self} is local"
         );
-        require!(
-            value.size > 0,
-            CL_INVALID_ARG_SIZE,
-            "arg_size is 0, but {self} is local"
-        );
         self.set(&[], Binding::Local(value.size as u64))
     }
 
@@ -141,7 +136,7 @@ impl<'a> Slot<'a> {
         let memory = handle.get()?;
         require!(
             memory.context.is(&self.kernel.program.context),
-            CL_INVALID_MEM_OBJECT,
+            CL_INVALID_CONTEXT,
             "the memory object for {self} belongs to another context"
         );
         Ok(memory)
@@ -165,7 +160,7 @@ impl<'a> Slot<'a> {
         let handle = self.handle(value)?;
         require!(
             !value.is_null(),
-            CL_INVALID_ARG_VALUE,
+            CL_INVALID_MEM_OBJECT,
             "arg_value is NULL, but {self} takes an image"
         );
         let memory = self.memory(&handle)?;
@@ -194,7 +189,9 @@ impl<'a> Slot<'a> {
 
     fn set_sampler(&self, value: &SizedBytes) -> Result<()> {
         let handle = self.handle::<Sampler>(value)?;
-        self.set(&handle.get()?.bits.to_ne_bytes(), Binding::Bytes)
+        let sampler = handle.get()?;
+        (self.kernel.program.context).require_same(&sampler.context, "the sampler")?;
+        self.set(&sampler.bits.to_ne_bytes(), Binding::Bytes)
     }
 }
 

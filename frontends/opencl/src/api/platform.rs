@@ -28,8 +28,8 @@ fn get_info(platform: Handle<Platform>, param_name: cl_uint, info: Info) -> Resu
     check(&platform)?;
     match param_name {
         CL_PLATFORM_PROFILE => info.text("FULL_PROFILE"),
-        CL_PLATFORM_VERSION => info.text(version::OPENCL_TEXT),
-        CL_PLATFORM_NUMERIC_VERSION => info.value::<cl_version>(version::OPENCL),
+        CL_PLATFORM_VERSION => info.text(version::text(version::OPENCL)),
+        CL_PLATFORM_NUMERIC_VERSION => info.value(version::number(version::OPENCL)),
         CL_PLATFORM_NAME => info.text("Gantry"),
         CL_PLATFORM_VENDOR => info.text("The Gantry project"),
         CL_PLATFORM_EXTENSIONS => info.text(Device::API_EXTENSIONS.join(" ")),

@@ -2,8 +2,26 @@
 
 use opencl_sys::*;
 
-pub(super) const OPENCL: cl_version = version(3, 0);
-pub(super) const OPENCL_TEXT: &str = concat!("OpenCL 3.0 Gantry ", env!("CARGO_PKG_VERSION"));
+use crate::objects::Device;
+
+/// The platform's version, as (major, minor).
+pub(super) const OPENCL: (u32, u32) = (3, 1);
+
+/// OpenCL 3.1 requires sub-groups, which a plugin may decline.
+pub(super) fn of_device(device: &Device) -> (u32, u32) {
+    device.sub_group_size().map_or((3, 0), |_| OPENCL)
+}
+
+pub(super) fn text((major, minor): (u32, u32)) -> String {
+    format!(
+        "OpenCL {major}.{minor} Gantry {}",
+        env!("CARGO_PKG_VERSION")
+    )
+}
+
+pub(super) fn number((major, minor): (u32, u32)) -> cl_version {
+    version(major, minor)
+}
 
 pub(super) const fn version(major: u32, minor: u32) -> cl_version {
     (major << 22) | (minor << 12)
