@@ -89,7 +89,7 @@ $(TOOLS)/bin/ruff: | test-packages
 	python3 -m venv $(TOOLS)
 	$(TOOLS)/bin/pip install --quiet ruff mypy
 
-$(OPENCL_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packages
+$(OPENCL_PROGRAMS): $(TEST_BIN)/%: tests/%.c $(wildcard tests/opencl/*.h) | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)
 

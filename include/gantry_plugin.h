@@ -73,6 +73,9 @@
 // and runs on a grid of teams and threads. Without this bit a kernel runs once, and starts its own.
 #define GANTRY_NATIVE_HAS_GPU_RUNTIME 1
 
+// The host cuts a longer recording into several graphs.
+#define GANTRY_GRAPH_MAX_LAUNCHES 256
+
 // The image was not made by Gantry's compiler; see `GantryImageKind`.
 #define GANTRY_IMAGE_FLAG_FOREIGN 1
 
@@ -375,8 +378,8 @@ typedef uint32_t GantryExtensionId;
 //   unless the device is lost or the process exits first.
 //
 // A queue runs its *operations* in order. Each successful `run`, `copy`, `fill` or `queue_wait`
-// adds one, and they are numbered from 1. Those four hooks are never called at the same time for
-// one queue. An operation that fails after its hook has returned loses the device.
+// adds one, as does a graph's `run`, and they are numbered from 1. Those hooks are never called at the
+// same time for one queue. An operation that fails after its hook has returned loses the device.
 typedef struct GantryPlugin {
   // The size of this struct as its writer knows it.
   size_t struct_size;
@@ -664,6 +667,27 @@ typedef struct GantryInteropExtension {
   GantryStatus (*queue_destroy)(void *device, uint64_t queue);
 } GantryInteropExtension;
 
+// Runs a recorded list of launches as one operation, for a driver that is quicker that way. Without
+// it, the host gives them to `run` one by one. All functions are required.
+typedef struct GantryGraphExtension {
+  // The size of this struct as its writer knows it.
+  size_t struct_size;
+  // Makes a graph of 1 to `GANTRY_GRAPH_MAX_LAUNCHES` launches, which never changes. Copy what you
+  // need of them. `earlier` is null, or a live graph that this one supersedes and mostly equals:
+  // the two may share the driver's objects, but `earlier` may still be run.
+  // To decline, succeed with a null graph. After `GANTRY_BUSY`, the host asks again at the next run.
+  GantryStatus (*create)(void *device,
+                         const struct GantryLaunch *const *launches,
+                         size_t count,
+                         void *earlier,
+                         void **graph);
+  // Adds one operation to a queue, which runs the graph's launches in order. The graph may be
+  // unfinished in this queue or in others, and no queue may wait for another because of that.
+  GantryStatus (*run)(void *queue, void *graph);
+  // Destroys a graph that no unfinished operation runs. Its kernels are still loaded.
+  GantryStatus (*destroy)(void *device, void *graph);
+} GantryGraphExtension;
+
 // The hook did what was asked.
 #define GANTRY_OK 0
 
@@ -684,7 +708,8 @@ typedef struct GantryInteropExtension {
 // never frees what that work uses.
 #define GANTRY_DEVICE_HUNG 5
 
-// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, or `connect`.
+// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, `connect`,
+// or making a graph.
 #define GANTRY_BUSY 6
 
 #define GANTRY_DEVICE_CPU 1
@@ -776,6 +801,9 @@ typedef struct GantryInteropExtension {
 
 // `GantryInteropExtension`.
 #define GANTRY_EXTENSION_INTEROP 7
+
+// `GantryGraphExtension`.
+#define GANTRY_EXTENSION_GRAPH 8
 
 // An unsigned byte that stands for 0 to 1.
 #define GANTRY_CHANNEL_UNORM8 1

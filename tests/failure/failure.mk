@@ -18,6 +18,6 @@ test-failure: fault-plugin $(FAILURE_PROGRAMS) $(OPENCL_PROGRAMS)
 fault-plugin: test-crates
 	install -D -t $(FAULT_PLUGIN_PATH) $(BUILD)/libgantry_plugin_fault.so
 
-$(FAILURE_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packages
+$(FAILURE_PROGRAMS): $(TEST_BIN)/%: tests/%.c $(wildcard tests/opencl/*.h) | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)

@@ -32,6 +32,7 @@ gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) openmp-for-nvptx
 	install -D -t $(GPU_TOOLS)/lib $(addprefix $(SYSTEM_LIB)/,$(GPU_LIBRARIES))
 	$(CC) -O2 tests/bench/clbench.c -o $(GPU_TOOLS)/bin/clbench -lOpenCL -lm
 	$(CC) -O2 tests/bench/habits.c -o $(GPU_TOOLS)/bin/habits -lOpenCL -lm
+	$(CC) -O2 tests/bench/recorded.c -o $(GPU_TOOLS)/bin/recorded -lOpenCL -lm
 
 gpu-archive: gpu-files
 	tar -c --transform 's,^,gantry-gpu/,S' $(DIST) $(GPU_TOOLS) $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) \
@@ -39,6 +40,6 @@ gpu-archive: gpu-files
 	@ls -lh $(GPU_ARCHIVE)
 	@echo "On the GPU machine: tar -xf gantry-gpu.tar.xz && gantry-gpu/tests/gpu/run"
 
-$(GPU_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/gpu/gpu.h tests/opencl/support.h | test-packages
+$(GPU_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/gpu/gpu.h $(wildcard tests/opencl/*.h) | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS)

@@ -21,6 +21,8 @@ static const struct {
     {"cl_intel_unified_shared_memory", NULL},
     {"cl_khr_3d_image_writes", "if (!out) write_imagef(volume, (int4)0, (float4)0); good = 1;"},
     {"cl_khr_byte_addressable_store", "((global char *)out)[0] = 1; good = *out & 1;"},
+    {"cl_khr_command_buffer", NULL},
+    {"cl_khr_command_buffer_mutable_dispatch", NULL},
     {"cl_khr_create_command_queue", NULL},
     {"cl_khr_device_uuid", NULL},
     {"cl_khr_expect_assume", NULL},

@@ -17,7 +17,7 @@ failures=0
 # The OpenCL programs that run on every simulated GPU.
 common_programs=(
   barriers_in_control_flow build_options_quoted_path cache_sees_changed_include
-  callbacks_hold_up_no_stranger closed_streams_stay_closed exit_from_callback
+  callbacks_hold_up_no_stranger closed_streams_stay_closed command_buffer_model exit_from_callback
   exit_with_unsignalled_event exit_with_work_in_flight failed_event_fails_dependants
   failed_event_queue_survives float_mode_is_the_programs int_index_with_long_bias
   invalid_launch_refused link_calls_and_tables new_memory_is_zero padded_convolution

@@ -8,7 +8,7 @@ SIM_PROGRAMS := $(addprefix $(SIM_BIN)/,kernels_agree injected_fault enqueue_ret
 INTEL_PROGRAMS := $(patsubst tests/sim/intel/programs/%.c,$(TEST_BIN)/sim-intel/%,$(wildcard tests/sim/intel/programs/*.c))
 INTEL_PROGRAMS += $(TEST_BIN)/sim-intel/level_zero.spv
 FORWARD_PLUGIN := $(TEST_BIN)/sim-intel/forward/libgantry_plugin_forward.so
-NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client identity rig routes)
+NVIDIA_PROGRAMS := $(addprefix $(TEST_BIN)/sim-nvidia/,client graphs identity rig routes)
 AMD_OPENMP_PROGRAMS := $(addprefix $(OMP_BIN)/,maps-gcc-gcn objects-gcc-gcn openacc-gcc-gcn \
 	printing-gcc-gcn maps-clang19-amdgpu objects-clang19-v4-amdgpu destructors-clang19-amdgpu \
 	amdgpu_regions-clang19-amdgpu amdgpu_regions-clang19-jit-amdgpu math-clang19-jit-amdgpu \
@@ -57,7 +57,7 @@ $(FORWARD_PLUGIN): examples/plugin-opencl/forward.c include/gantry_plugin.h | te
 	@mkdir -p $(@D)
 	$(CC) -O1 -Wall -Werror -shared -fPIC -Iinclude $< -o $@ -ldl -lpthread
 
-$(TEST_BIN)/sim-nvidia/%: tests/sim/nvidia/programs/%.c tests/opencl/support.h | test-packages sim
+$(TEST_BIN)/sim-nvidia/%: tests/sim/nvidia/programs/%.c $(wildcard tests/opencl/*.h) | test-packages sim
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) $< -o $@ $(OPENCL_LIBS) -L$(BUILD) -lgantry_sim_nvidia
 

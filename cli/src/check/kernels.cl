@@ -110,3 +110,7 @@ kernel void advance(global uint *data, uint step) {
   size_t id = get_global_id(0);
   data[id] = 31 * data[id] + step;
 }
+
+#ifdef FOLD
+kernel void fold(global uint *out, uint term) { out[get_global_id(0)] = 3 * out[get_global_id(0)] + term; }
+#endif

@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod extensions;
+mod graphs;
 mod interop;
 mod kernels;
 mod memory;

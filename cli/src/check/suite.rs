@@ -2,7 +2,9 @@
 
 use gantry_core::Device;
 
-use super::{extensions, interop, kernels, memory, memory_extension, openmp, queues, textures};
+use super::{
+    extensions, graphs, interop, kernels, memory, memory_extension, openmp, queues, textures,
+};
 
 pub(super) struct Test {
     pub name: &'static str,
@@ -53,6 +55,7 @@ tests! {
     memory_extension::peer_copies: "a copy's source may lie on a connected device",
     interop::native_queues: "native queues are distinct, and idle when new",
     textures::filtering: "a texture filters linearly, and clamps to the edge",
+    graphs::versions: "a graph runs its own launches in order, beside another version and in two queues",
     queues::order: "a queue runs its operations in order",
     queues::polling: "work ends without a blocking wait, and is not counted before it has",
     queues::two_queues: "a queue waits for another's operations",

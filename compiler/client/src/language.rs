@@ -7,6 +7,8 @@ use crate::Properties;
 
 /// Extensions of the OpenCL API. They are listed here because each also defines a macro.
 const FOR_THE_HOST: &[&str] = &[
+    "cl_khr_command_buffer",
+    "cl_khr_command_buffer_mutable_dispatch",
     "cl_khr_create_command_queue",
     "cl_khr_device_uuid",
     "cl_khr_extended_versioning",

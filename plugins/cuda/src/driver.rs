@@ -12,6 +12,8 @@ use crate::memory::texture::{Resource, Sampling};
 
 /// CUDA 11.8, the first to read PTX 7.8.
 const OLDEST_VERSION: c_int = 11080;
+/// CUDA 12.3, the first whose graphs have edges of several kinds.
+const FIRST_WITH_EDGE_DATA: c_int = 12030;
 
 pub(crate) type Status = c_int;
 const SUCCESS: Status = 0;
@@ -41,7 +43,8 @@ pub(crate) const STREAM_IS_CAPTURING: Status = 900;
 const EXTERNAL_DEVICE: Status = 911;
 const UNKNOWN: Status = 999;
 
-/// A context, stream, event, module, function, library or linker. Any thread may use one.
+/// A context, stream, event, module, function, library, linker, graph or node. Any thread may
+/// use one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Handle(pub(crate) usize);
@@ -84,6 +87,30 @@ pub(crate) struct LaunchAttribute {
     pub(crate) id: c_uint,
     pub(crate) value: [u64; 8],
 }
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub(crate) struct KernelNode {
+    pub(crate) function: Handle,
+    pub(crate) blocks: [c_uint; 3],
+    pub(crate) threads: [c_uint; 3],
+    pub(crate) shared_bytes: c_uint,
+    pub(crate) parameters: *const *const c_void,
+    pub(crate) extra: *const c_void,
+}
+
+/// `CUgraphEdgeData`.
+#[repr(C)]
+pub(crate) struct EdgeData {
+    pub(crate) from_port: u8,
+    pub(crate) to_port: u8,
+    pub(crate) kind: u8,
+    pub(crate) reserved: [u8; 5],
+}
+
+/// After the graph come the edges' starts, their ends, their kinds and their number.
+type AddEdges =
+    unsafe extern "C" fn(Handle, *const Handle, *const Handle, *const EdgeData, usize) -> Status;
 
 /// The calls of CUDA 12 that describe a kernel without loading it on a GPU.
 pub(crate) struct Libraries {
@@ -128,6 +155,7 @@ macro_rules! functions {
             pub(crate) libraries: Option<Libraries>,
             /// From CUDA 12.5 on.
             pub(crate) context_record: Option<unsafe extern "C" fn(Handle, Handle) -> Status>,
+            pub(crate) graph_add_edges: Option<AddEdges>,
             $(pub(crate) $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -138,6 +166,10 @@ macro_rules! functions {
                     libraries: Libraries::bind(library).ok(),
                     // SAFETY: that is the type that NVIDIA documents for the symbol.
                     context_record: unsafe { symbol(library, "cuCtxRecordEvent") }.ok(),
+                    // SAFETY: that is the type that NVIDIA documents for the symbol.
+                    graph_add_edges: unsafe { symbol(library, "cuGraphAddDependencies_v2") }
+                        .ok()
+                        .filter(|_| version >= FIRST_WITH_EDGE_DATA),
                     // SAFETY: each type is the one that NVIDIA documents for the symbol.
                     $($field: unsafe { symbol(library, $symbol) }?,)*
                 })
@@ -205,6 +237,13 @@ functions! {
     module_global = "cuModuleGetGlobal_v2"(*mut u64, *mut u64, Handle, *const c_char);
     function_attribute = "cuFuncGetAttribute"(*mut c_int, c_int, Handle);
     launch = "cuLaunchKernelEx"(*const LaunchShape, Handle, *const *const c_void, *const c_void);
+    graph_create = "cuGraphCreate"(*mut Handle, c_uint);
+    graph_destroy = "cuGraphDestroy"(Handle);
+    graph_add_kernel = "cuGraphAddKernelNode"(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    graph_instantiate = "cuGraphInstantiateWithFlags"(*mut Handle, Handle, u64);
+    graph_update_kernel = "cuGraphExecKernelNodeSetParams"(Handle, Handle, *const KernelNode);
+    graph_launch = "cuGraphLaunch"(Handle, Handle);
+    graph_destroy_executable = "cuGraphExecDestroy"(Handle);
 }
 
 /// # Safety

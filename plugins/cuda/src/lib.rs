@@ -48,6 +48,7 @@ impl Plugin for CudaPlugin {
             Extension::memory_with(probe::memory_flags(&self.driver, index)),
             Extension::textures(),
             Extension::interop(),
+            Extension::graphs(),
         ];
         extensions.extend(probe::target(&self.driver, index).map(Extension::target));
         if let Ok(identity) = probe::identity(&self.driver, index) {

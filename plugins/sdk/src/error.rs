@@ -35,7 +35,8 @@ impl Error {
         Self::new(GANTRY_NOT_FOUND, format_args!("the image has no {name}"))
     }
 
-    /// As [`Self::failed`], but the call may succeed later. Only for an optional image, or `connect`.
+    /// As [`Self::failed`], but the call may succeed later. Only for an optional image, `connect`,
+    /// or making a graph.
     pub fn busy(cause: impl fmt::Display) -> Self {
         Self::new(GANTRY_BUSY, cause)
     }

@@ -115,7 +115,7 @@ pub(crate) fn guard(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
 }
 
 /// For a queue's hook. After a panic there, nobody knows which operations are running.
-fn guard_queue(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
+pub(crate) fn guard_queue(hook: impl FnOnce() -> Result<()>) -> GantryStatus {
     guard_with(Error::hung, hook)
 }
 
@@ -125,7 +125,7 @@ pub(crate) fn describe_panic(payload: &(dyn Any + Send)) -> String {
     format!("the plugin panicked: {}", text.unwrap_or("no message"))
 }
 
-fn into_handle<T>(value: T) -> *mut c_void {
+pub(crate) fn into_handle<T>(value: T) -> *mut c_void {
     Box::into_raw(Box::new(value)).cast()
 }
 
@@ -140,7 +140,7 @@ pub(crate) unsafe fn borrow<'a, T>(handle: *mut c_void) -> &'a T {
 /// # Safety
 ///
 /// `data` points at `count` values, or is null.
-unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
+pub(crate) unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
     // An empty slice keeps its address: that is all there is to the image of a host function.
     if data.is_null() {
         return &[];
@@ -370,6 +370,18 @@ unsafe extern "C" fn run<Q: Queue>(
 ) -> GantryStatus {
     // SAFETY: see the module's comment.
     guard_queue(|| unsafe {
+        let (kernel, launch) = read_launch(launch);
+        borrow::<Q>(queue).run(kernel, &launch)
+    })
+}
+
+/// # Safety
+///
+/// `launch` is as the ABI asks for all of `'a`, and its kernel is a `K`.
+#[inline]
+pub(crate) unsafe fn read_launch<'a, K>(launch: *const GantryLaunch) -> (&'a K, Launch<'a>) {
+    // SAFETY: the caller's promise.
+    unsafe {
         let raw = GantryLaunch::read_any_version(launch);
         let launch = Launch {
             grid: &*raw.grid,
@@ -381,8 +393,8 @@ unsafe extern "C" fn run<Q: Queue>(
             is_independent: raw.flags & GANTRY_LAUNCH_INDEPENDENT != 0,
             is_for_any_thread: raw.flags & GANTRY_LAUNCH_ON_ANY_THREAD != 0,
         };
-        borrow::<Q>(queue).run(borrow(raw.kernel), &launch)
-    })
+        (borrow(raw.kernel), launch)
+    }
 }
 
 unsafe extern "C" fn copy<Q: Queue>(queue: *mut c_void, copy: *const GantryCopy) -> GantryStatus {

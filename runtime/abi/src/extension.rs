@@ -2,7 +2,7 @@
 
 use core::ffi::{c_char, c_void};
 
-use crate::{GantryBytes, GantryStatus};
+use crate::{GantryBytes, GantryLaunch, GantryStatus};
 
 /// Names a table for `find_extension`. Every table starts with `struct_size` and may grow. The
 /// rules for hooks apply to its functions, and those of `GantryDeviceInfo` to its strings. An absent
@@ -22,6 +22,8 @@ pub const GANTRY_EXTENSION_NATIVE_IMAGE: GantryExtensionId = 5;
 pub const GANTRY_EXTENSION_TEXTURE: GantryExtensionId = 6;
 /// `GantryInteropExtension`.
 pub const GANTRY_EXTENSION_INTEROP: GantryExtensionId = 7;
+/// `GantryGraphExtension`.
+pub const GANTRY_EXTENSION_GRAPH: GantryExtensionId = 8;
 
 /// Faster ways to the memory of a device that has its own. Any function may be null.
 #[repr(C)]
@@ -269,3 +271,34 @@ pub struct GantryInteropExtension {
     pub queue_destroy:
         Option<unsafe extern "C" fn(device: *mut c_void, queue: u64) -> GantryStatus>,
 }
+
+/// Runs a recorded list of launches as one operation, for a driver that is quicker that way. Without
+/// it, the host gives them to `run` one by one. All functions are required.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct GantryGraphExtension {
+    /// The size of this struct as its writer knows it.
+    pub struct_size: usize,
+    /// Makes a graph of 1 to `GANTRY_GRAPH_MAX_LAUNCHES` launches, which never changes. Copy what you
+    /// need of them. `earlier` is null, or a live graph that this one supersedes and mostly equals:
+    /// the two may share the driver's objects, but `earlier` may still be run.
+    /// To decline, succeed with a null graph. After `GANTRY_BUSY`, the host asks again at the next run.
+    pub create: Option<
+        unsafe extern "C" fn(
+            device: *mut c_void,
+            launches: *const *const GantryLaunch,
+            count: usize,
+            earlier: *mut c_void,
+            graph: *mut *mut c_void,
+        ) -> GantryStatus,
+    >,
+    /// Adds one operation to a queue, which runs the graph's launches in order. The graph may be
+    /// unfinished in this queue or in others, and no queue may wait for another because of that.
+    pub run: Option<unsafe extern "C" fn(queue: *mut c_void, graph: *mut c_void) -> GantryStatus>,
+    /// Destroys a graph that no unfinished operation runs. Its kernels are still loaded.
+    pub destroy:
+        Option<unsafe extern "C" fn(device: *mut c_void, graph: *mut c_void) -> GantryStatus>,
+}
+
+/// The host cuts a longer recording into several graphs.
+pub const GANTRY_GRAPH_MAX_LAUNCHES: u32 = 256;

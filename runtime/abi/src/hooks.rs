@@ -22,8 +22,8 @@ use crate::{
 ///   unless the device is lost or the process exits first.
 ///
 /// A queue runs its *operations* in order. Each successful `run`, `copy`, `fill` or `queue_wait`
-/// adds one, and they are numbered from 1. Those four hooks are never called at the same time for
-/// one queue. An operation that fails after its hook has returned loses the device.
+/// adds one, as does a graph's `run`, and they are numbered from 1. Those hooks are never called at the
+/// same time for one queue. An operation that fails after its hook has returned loses the device.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "layout", derive(abi_stable::StableAbi))]

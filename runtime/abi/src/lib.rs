@@ -47,7 +47,8 @@ pub const GANTRY_DEVICE_LOST: GantryStatus = 4;
 /// As `GANTRY_DEVICE_LOST`, but its work may still be running. The host calls `device_abandon`, and
 /// never frees what that work uses.
 pub const GANTRY_DEVICE_HUNG: GantryStatus = 5;
-/// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, or `connect`.
+/// As `GANTRY_FAILED`, but the same call may succeed later. Only for an optional image, `connect`,
+/// or making a graph.
 pub const GANTRY_BUSY: GantryStatus = 6;
 
 /// A struct that starts with `struct_size` and may grow.
@@ -118,6 +119,7 @@ growable!(
     GantryMemoryExtension,
     GantryTextureExtension,
     GantryInteropExtension,
+    GantryGraphExtension,
     GantryTargetExtension,
     GantryIdentityExtension,
     GantryLanguageExtension,

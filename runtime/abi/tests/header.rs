@@ -34,6 +34,7 @@ fn generate() -> String {
         "GantryNativeImageExtension",
         "GantryTextureExtension",
         "GantryInteropExtension",
+        "GantryGraphExtension",
     ];
     config.export.include = unreached.map(String::from).into();
     let bindings = cbindgen::Builder::new()

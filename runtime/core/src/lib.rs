@@ -29,7 +29,7 @@
 //! | `platform` | finding plugins, the services that they call, and shutting down |
 //! | `memory` | allocations, buffers and the address map |
 //! | `module` | loaded code |
-//! | `work` | operations: launches, copies and fills |
+//! | `work` | operations: launches, graphs of them, copies and fills |
 //! | `queue` | commands, events and migration |
 //!
 //! # Choices
@@ -79,5 +79,6 @@ pub use support::exit::{end_process, limit_exit, report_fatal};
 pub use support::process::check_not_inherited;
 pub use support::{callbacks, exit_gate, log};
 pub use work::{
-    Arguments, Binding, Extent, Grid, Launch, MakeOperation, Operation, Place, TimeListener,
+    Arguments, Binding, Extent, Graph, GraphCache, Grid, Launch, MakeOperation, Operation, Place,
+    TimeListener,
 };

@@ -110,11 +110,23 @@ impl Kernel {
         arguments: Arguments,
         dynamic_local_bytes: u64,
     ) -> Result<Command> {
+        (self.choose(grid, arguments, dynamic_local_bytes)).map(|(command, _)| command)
+    }
+
+    /// As [`Self::command`]. Also says whether the launch is settled, and so may be repeated as it is.
+    #[inline(always)]
+    pub(crate) fn choose(
+        &self,
+        grid: Grid,
+        arguments: Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<(Command, bool)> {
         gantry_core::check_not_inherited(self.0.generation, "the kernel")?;
         let baseline = match self.0.baselines.for_launch(&grid, arguments.bytes())? {
             Lookup::Ready(baseline) => baseline,
             Lookup::Coming(code) => {
-                return self.command_after(code, grid, arguments, dynamic_local_bytes);
+                let command = self.command_after(code, grid, arguments, dynamic_local_bytes)?;
+                return Ok((command, false));
             }
         };
         let launch = |arguments| {
@@ -124,16 +136,27 @@ impl Kernel {
             launch
         };
         if let Some(printer) = &self.0.printer {
-            return printer.command(launch(arguments));
+            return Ok((printer.command(launch(arguments))?, false));
         }
         // A launch is large, so it is tuned where it will stay.
         let mut command = Command::of(Operation::Launch(launch(arguments)));
-        if let (Some(autotuner), [Operation::Launch(launch)]) =
-            (&self.0.autotuner, &mut command.operations[..])
-        {
-            autotuner.tune(launch, baseline)?;
-        }
-        Ok(command)
+        let is_settled = match (&self.0.autotuner, &mut command.operations[..]) {
+            (Some(autotuner), [Operation::Launch(launch)]) => autotuner.tune(launch, baseline)?,
+            _ => true,
+        };
+        Ok((command, is_settled))
+    }
+
+    /// Refuses a later launch that is beyond the limits, and otherwise has its code generated now.
+    pub(crate) fn expect_launch(
+        &self,
+        grid: &Grid,
+        arguments: &Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<()> {
+        gantry_core::check_not_inherited(self.0.generation, "the kernel")?;
+        (self.limits()).check(self.0.device, &self.info().name, grid, dynamic_local_bytes)?;
+        (self.0.baselines.for_launch(grid, arguments.bytes())).map(drop)
     }
 
     #[cold]

@@ -19,6 +19,7 @@
 //!
 //! A front end that lays out arguments itself uses [`Program::load`] and [`Kernel::command`]. Either
 //! way, `printf` is printed, and the autotuner replaces a hot kernel by a faster specialisation.
+//! A [`Recording`] holds launches and copies that run many times.
 
 #![warn(missing_docs)]
 
@@ -31,6 +32,7 @@ mod generator;
 mod kernel;
 mod printf;
 mod program;
+mod recording;
 mod target;
 
 pub use arguments::{Argument, Local, reserve_local};
@@ -42,6 +44,7 @@ pub use gantry_core::{
 pub use kernel::{Kernel, Shape};
 pub use printf::LEAST_PRINTF_BUFFER_BYTES;
 pub use program::Program;
+pub use recording::{Recording, Resources, Step};
 pub use target::{image_of, target_of};
 
 /// The first device in the order of `GANTRY_DEVICES`; by default, a GPU if there is one.

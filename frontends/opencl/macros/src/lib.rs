@@ -132,6 +132,7 @@ fn c_parameter_count(rust_type: &Type) -> usize {
     match name.as_deref() {
         Some("List" | "Handles" | "Bytes" | "SizedBytes") => 2,
         Some("Info" | "Listing" | "Events") => 3,
+        Some("Recorder" | "SyncPoints" | "QueuesAndBuffer" | "DispatchConfigs") => 3,
         _ => 1,
     }
 }

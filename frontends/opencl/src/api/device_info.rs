@@ -18,7 +18,11 @@ const MAX_POINTER_PARAMETERS: cl_uint = (MAX_PARAMETER_BYTES / 8) as cl_uint;
 
 #[entry_point(clGetDeviceInfo)]
 fn get_info(device: Handle<Device>, param_name: cl_uint, info: Info) -> Result<Answered> {
-    identity(device.get()?, param_name, info)
+    let device = device.get()?;
+    match super::command_buffer::device_capability(param_name) {
+        Some(bits) => info.value(bits),
+        None => identity(device, param_name, info),
+    }
 }
 
 fn identity(device: &Object<Device>, name: cl_uint, info: Info) -> Result<Answered> {

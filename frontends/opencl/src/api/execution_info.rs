@@ -8,7 +8,11 @@ use crate::error::{Result, error, refuse};
 use crate::objects::{Context, Kernel, Ownership};
 
 #[entry_point(clSetKernelExecInfo)]
-fn set_info(kernel: Handle<Kernel>, param_name: cl_uint, param_value: SizedBytes) -> Result<()> {
+pub(super) fn set_info(
+    kernel: Handle<Kernel>,
+    param_name: cl_uint,
+    param_value: SizedBytes,
+) -> Result<()> {
     let kernel = kernel.get()?;
     let context = &kernel.program.context;
     let reach_all = |ownership: Ownership| {

@@ -108,6 +108,18 @@ fn copy(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    copy_command(queue, src_image, dst_image, src_origin, dst_origin, region)?
+        .submit(queue, &events)
+}
+
+pub(super) fn copy_command(
+    queue: &Queue,
+    src_image: Handle<Memory>,
+    dst_image: Handle<Memory>,
+    src_origin: Triple,
+    dst_origin: Triple,
+    region: Triple,
+) -> Result<Enqueue> {
     let (mut source, source_image) = image_part(queue, &src_image, &src_origin, &region)?;
     let (mut target, target_image) = image_part(queue, &dst_image, &dst_origin, &region)?;
     require!(
@@ -120,9 +132,7 @@ fn copy(
         source.rectangle = slices_as_rows(source.rectangle);
         target.rectangle = slices_as_rows(target.rectangle);
     }
-    source
-        .copy_to(target, CL_COMMAND_COPY_IMAGE)?
-        .submit(queue, &events)
+    source.copy_to(target, CL_COMMAND_COPY_IMAGE)
 }
 
 fn slices_as_rows(rectangle: Rectangle) -> Rectangle {
@@ -165,11 +175,21 @@ fn copy_to_buffer(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    copy_to_buffer_command(queue, src_image, dst_buffer, src_origin, region, dst_offset)?
+        .submit(queue, &events)
+}
+
+pub(super) fn copy_to_buffer_command(
+    queue: &Queue,
+    src_image: Handle<Memory>,
+    dst_buffer: Handle<Memory>,
+    src_origin: Triple,
+    region: Triple,
+    dst_offset: usize,
+) -> Result<Enqueue> {
     let (source, _) = image_part(queue, &src_image, &src_origin, &region)?;
     let target = buffer_part(queue, &dst_buffer, "dst_offset", dst_offset, &source)?;
-    source
-        .copy_to(target, CL_COMMAND_COPY_IMAGE_TO_BUFFER)?
-        .submit(queue, &events)
+    source.copy_to(target, CL_COMMAND_COPY_IMAGE_TO_BUFFER)
 }
 
 #[entry_point(clEnqueueCopyBufferToImage)]
@@ -183,11 +203,21 @@ fn copy_from_buffer(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    copy_from_buffer_command(queue, src_buffer, dst_image, src_offset, dst_origin, region)?
+        .submit(queue, &events)
+}
+
+pub(super) fn copy_from_buffer_command(
+    queue: &Queue,
+    src_buffer: Handle<Memory>,
+    dst_image: Handle<Memory>,
+    src_offset: usize,
+    dst_origin: Triple,
+    region: Triple,
+) -> Result<Enqueue> {
     let (target, _) = image_part(queue, &dst_image, &dst_origin, &region)?;
     let source = buffer_part(queue, &src_buffer, "src_offset", src_offset, &target)?;
-    source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER_TO_IMAGE)?
-        .submit(queue, &events)
+    source.copy_to(target, CL_COMMAND_COPY_BUFFER_TO_IMAGE)
 }
 
 #[entry_point(clEnqueueFillImage)]
@@ -200,6 +230,16 @@ fn fill(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    fill_command(queue, image, fill_color, origin, region)?.submit(queue, &events)
+}
+
+pub(super) fn fill_command(
+    queue: &Queue,
+    image: Handle<Memory>,
+    fill_color: In<[[u8; 4]; 4]>,
+    origin: Triple,
+    region: Triple,
+) -> Result<Enqueue> {
     let (part, image) = image_part(queue, &image, &origin, &region)?;
     let pixel = image.format.encode(fill_color.required()?);
     let [row_bytes, rows, slices] = part.rectangle.extent.0;
@@ -210,9 +250,7 @@ fn fill(
             size: part.rectangle.span().len() as u64,
             pattern: pixel,
         };
-        return enqueue(vec![fill])
-            .keeping(part.memory.share())
-            .submit(queue, &events);
+        return Ok(enqueue(vec![fill]).keeping(part.memory.share()));
     }
 
     // With gaps between the rows, a band of rows is laid out on the host and copied repeatedly.
@@ -237,7 +275,5 @@ fn fill(
             copies.push(extent.copy(source, Part { rectangle, ..part }.place()));
         }
     }
-    enqueue(copies)
-        .keeping((part.memory.share(), band))
-        .submit(queue, &events)
+    Ok(enqueue(copies).keeping((part.memory.share(), band)))
 }

@@ -201,7 +201,11 @@ fn address_of(memory: &Memory) -> [u8; 8] {
 }
 
 #[entry_point(clSetKernelArg)]
-fn set_argument(kernel: Handle<Kernel>, arg_index: cl_uint, arg_value: SizedBytes) -> Result<()> {
+pub(super) fn set_argument(
+    kernel: Handle<Kernel>,
+    arg_index: cl_uint,
+    arg_value: SizedBytes,
+) -> Result<()> {
     let slot = Slot::new(kernel.get()?, arg_index)?;
     match slot.info.kind {
         ArgumentKind::Value => slot.set_value(&arg_value),
@@ -213,7 +217,7 @@ fn set_argument(kernel: Handle<Kernel>, arg_index: cl_uint, arg_value: SizedByte
 }
 
 #[entry_point(clSetKernelArgSVMPointer)]
-fn set_svm_argument(
+pub(super) fn set_svm_argument(
     kernel: Handle<Kernel>,
     arg_index: cl_uint,
     arg_value: UserPointer,

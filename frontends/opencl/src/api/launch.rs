@@ -78,14 +78,14 @@ fn suggest_local_size(
     Ok(())
 }
 
-fn variant_on<'a>(queue: &Queue, kernel: &'a Object<Kernel>) -> Result<&'a Variant> {
+pub(super) fn variant_on<'a>(queue: &Queue, kernel: &'a Object<Kernel>) -> Result<&'a Variant> {
     queue
         .context
         .require_same(&kernel.program.context, "kernel")?;
     kernel.variant_for(&queue.device)
 }
 
-fn dimensions(work_dim: cl_uint) -> Result<usize> {
+pub(super) fn dimensions(work_dim: cl_uint) -> Result<usize> {
     require!(
         (1..=3).contains(&work_dim),
         CL_INVALID_WORK_DIMENSION,
@@ -113,7 +113,7 @@ fn padded(values: &[usize], filler: u64) -> [u64; 3] {
     std::array::from_fn(|axis| values.get(axis).map_or(filler, |&value| value as u64))
 }
 
-fn grid(
+pub(super) fn grid(
     variant: &Variant,
     offset: Option<&[usize]>,
     global: &[usize],

@@ -3,6 +3,7 @@
 pub(crate) mod absent;
 pub(crate) mod buffer;
 pub(crate) mod build;
+pub(crate) mod command_buffer;
 pub(crate) mod context;
 pub(crate) mod device;
 mod device_identity;

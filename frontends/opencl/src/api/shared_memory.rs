@@ -54,13 +54,17 @@ fn free(context: Handle<Context>, svm_pointer: UserPointer) -> Result<()> {
 
 pub(super) fn svm_queue(handle: &Handle<Queue>) -> Result<&Object<Queue>> {
     let queue = handle.get()?;
+    require_svm(queue).map(|()| queue)
+}
+
+pub(super) fn require_svm(queue: &Queue) -> Result<()> {
     require!(
         queue.device.svm_capabilities() != 0,
         CL_INVALID_OPERATION,
         "{} does not support shared virtual memory",
         queue.device.core
     );
-    Ok(queue)
+    Ok(())
 }
 
 /// `size` bytes at an argument, which lie in one allocation or in ordinary host memory.
@@ -121,19 +125,20 @@ fn copy(
         dst_ptr,
         src_ptr,
         size,
-        &events,
+        Some(&events),
     )?
     .blocking(blocking_copy)
     .submit(queue, &events)
 }
 
+/// A copy that is recorded has no `events`.
 pub(super) fn copy_pointers(
     command_type: cl_command_type,
     queue: &Queue,
     dst_ptr: UserPointer,
     src_ptr: UserPointer,
     size: usize,
-    events: &Events,
+    events: Option<&Events>,
 ) -> Result<Enqueue> {
     let destination = locate(queue, "dst_ptr", dst_ptr, size)?;
     let source = locate(queue, "src_ptr", src_ptr, size)?;
@@ -151,6 +156,12 @@ pub(super) fn copy_pointers(
     let mut command = if devices == [own; 2] || size == 0 {
         Command::of(Extent::bytes(size).copy(source, destination))
     } else {
+        let Some(events) = events else {
+            refuse!(
+                CL_INVALID_VALUE,
+                "a command buffer on {own} cannot copy a device allocation of another device"
+            );
+        };
         let turn = queue.core.enqueue(Command {
             wait_for: events.wait_list(&queue.context)?,
             ..Command::default()

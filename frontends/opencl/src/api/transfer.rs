@@ -64,11 +64,21 @@ fn copy(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    copy_command(queue, src_buffer, dst_buffer, src_offset, dst_offset, size)?
+        .submit(queue, &events)
+}
+
+pub(super) fn copy_command(
+    queue: &Queue,
+    src_buffer: Handle<Memory>,
+    dst_buffer: Handle<Memory>,
+    src_offset: usize,
+    dst_offset: usize,
+    size: usize,
+) -> Result<Enqueue> {
     let source = Part::range(queue.buffer(&src_buffer)?, "src_offset", src_offset, size)?;
     let target = Part::range(queue.buffer(&dst_buffer)?, "dst_offset", dst_offset, size)?;
-    source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER)?
-        .submit(queue, &events)
+    source.copy_to(target, CL_COMMAND_COPY_BUFFER)
 }
 
 #[entry_point(clEnqueueReadBufferRect)]
@@ -156,6 +166,33 @@ fn copy_rectangle(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    copy_rectangle_command(
+        queue,
+        src_buffer,
+        dst_buffer,
+        src_origin,
+        dst_origin,
+        region,
+        src_row_pitch,
+        src_slice_pitch,
+        dst_row_pitch,
+        dst_slice_pitch,
+    )?
+    .submit(queue, &events)
+}
+
+pub(super) fn copy_rectangle_command(
+    queue: &Queue,
+    src_buffer: Handle<Memory>,
+    dst_buffer: Handle<Memory>,
+    src_origin: Triple,
+    dst_origin: Triple,
+    region: Triple,
+    src_row_pitch: usize,
+    src_slice_pitch: usize,
+    dst_row_pitch: usize,
+    dst_slice_pitch: usize,
+) -> Result<Enqueue> {
     let (source, target) = (queue.buffer(&src_buffer)?, queue.buffer(&dst_buffer)?);
     let from = rectangle(
         "src_",
@@ -176,9 +213,7 @@ fn copy_rectangle(
     );
     let source = Part::new(source, "src_origin's offset", from)?;
     let target = Part::new(target, "dst_origin's offset", to)?;
-    source
-        .copy_to(target, CL_COMMAND_COPY_BUFFER_RECT)?
-        .submit(queue, &events)
+    source.copy_to(target, CL_COMMAND_COPY_BUFFER_RECT)
 }
 
 fn rectangle(
@@ -205,15 +240,23 @@ fn fill(
     events: Events,
 ) -> Result<()> {
     let queue = command_queue.get()?;
+    fill_command(queue, buffer, pattern, offset, size)?.submit(queue, &events)
+}
+
+pub(super) fn fill_command(
+    queue: &Queue,
+    buffer: Handle<Memory>,
+    pattern: Bytes,
+    offset: usize,
+    size: usize,
+) -> Result<Enqueue> {
     let part = Part::range(queue.buffer(&buffer)?, "offset", offset, size)?;
     let operation = Operation::Fill {
         destination: part.place(),
         size: size as u64,
         pattern: checked_pattern(&pattern, ("offset", offset), size)?,
     };
-    Enqueue::new(CL_COMMAND_FILL_BUFFER, [operation])
-        .keeping(part.memory.share())
-        .submit(queue, &events)
+    Ok(Enqueue::new(CL_COMMAND_FILL_BUFFER, [operation]).keeping(part.memory.share()))
 }
 
 /// A copy of the pattern for a fill of `size` bytes from `start`, a named offset or address.

@@ -206,7 +206,7 @@ fn copy(
         dst_ptr,
         src_ptr,
         size,
-        &events,
+        Some(&events),
     )?
     .blocking(blocking)
     .submit(queue, &events)

@@ -38,6 +38,8 @@ pub(super) fn named(text: &str, version: cl_version) -> cl_name_version {
 const REVISIONS: &[(&str, cl_version)] = &[
     ("cl_ext_buffer_device_address", version(1, 0) | 2),
     ("cl_intel_unified_shared_memory", version(1, 2)),
+    ("cl_khr_command_buffer", version(0, 9) | 8),
+    ("cl_khr_command_buffer_mutable_dispatch", version(0, 9) | 5),
     ("cl_khr_integer_dot_product", version(2, 0)),
 ];
 

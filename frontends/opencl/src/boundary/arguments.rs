@@ -101,6 +101,7 @@ impl<T> Argument for In<T> {
 }
 
 /// A pointer to elements whose number is given elsewhere in the call.
+#[derive(Clone, Copy)]
 pub(crate) struct Array<T> {
     start: *const T,
     name: &'static str,
@@ -224,6 +225,7 @@ impl<T> Argument for List<T> {
 }
 
 /// A size in bytes followed by a pointer, which may be null whatever the size.
+#[derive(Clone, Copy)]
 pub(crate) struct SizedBytes {
     pub size: usize,
     array: Array<u8>,

@@ -10,7 +10,9 @@ use opencl_sys::*;
 use super::handle::resolve;
 use super::{Kind, Object, Ref, UserPointer, queries};
 use crate::error::{Error, Result, error};
-use crate::objects::{Context, Event, Kernel, Memory, Program, Queue, Sampler};
+use crate::objects::{
+    CommandBuffer, Context, Event, Kernel, Memory, MutableCommand, Program, Queue, Sampler,
+};
 
 /// What a creating call returns.
 pub(crate) trait Created {
@@ -117,6 +119,8 @@ unsafe fn context_of<'a>(raw: *mut c_void) -> Option<&'a Object<Context>> {
             .or_else(|| Some(&resolve::<Memory>(raw)?.context))
             .or_else(|| Some(&resolve::<Program>(raw)?.context))
             .or_else(|| Some(&resolve::<Sampler>(raw)?.context))
+            .or_else(|| Some(&resolve::<CommandBuffer>(raw)?.queue.context))
+            .or_else(|| Some(&resolve::<MutableCommand>(raw)?.kernel.program.context))
     }
 }
 

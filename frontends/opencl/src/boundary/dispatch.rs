@@ -194,7 +194,7 @@ pub(crate) unsafe extern "C" fn extension_function(name: *const c_char) -> *mut 
         b"clEnqueueMemAdviseINTEL" => unified_memory::clEnqueueMemAdviseINTEL as _,
         b"clSetKernelArgMemPointerINTEL" => kernel::clSetKernelArgMemPointerINTEL as _,
         b"clSetKernelArgDevicePointerEXT" => kernel::clSetKernelArgDevicePointerEXT as _,
-        _ => std::ptr::null_mut(),
+        name => command_buffer::extension_function(name),
     }
 }
 

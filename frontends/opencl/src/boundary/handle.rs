@@ -28,6 +28,8 @@ pub(crate) enum Tag {
     Program,
     Kernel,
     Event,
+    CommandBuffer,
+    MutableCommand,
 }
 
 /// A type that the application can hold a handle to.
@@ -136,6 +138,12 @@ impl<T: Kind> Handle<T> {
     pub unsafe fn new(name: &'static str, raw: *mut c_void) -> Self {
         let kind = PhantomData;
         Self { raw, name, kind }
+    }
+
+    /// Shows `body` a handle to one of the runtime's own objects.
+    pub fn lend<R>(name: &'static str, object: &Object<T>, body: impl FnOnce(Self) -> R) -> R {
+        // SAFETY: the object outlives the call, and no entry point keeps a handle beyond its own.
+        body(unsafe { Self::new(name, object.handle()) })
     }
 
     pub fn name(&self) -> &'static str {

@@ -8,6 +8,7 @@ mod arguments;
 mod call;
 mod callbacks;
 mod dispatch;
+mod dispatch_config;
 mod handle;
 mod info;
 mod outputs;
@@ -21,6 +22,7 @@ pub(crate) use arguments::{
 pub(crate) use call::{Call, CreatedWithError};
 pub(crate) use callbacks::{ContextNotify, EventNotify, ObjectNotify, SvmFreeNotify};
 pub(crate) use dispatch::extension_function;
+pub(crate) use dispatch_config::{DispatchConfig, DispatchConfigs};
 pub(crate) use gantry_opencl_macros::entry_point;
 pub(crate) use handle::{Handle, Handles, Kind, Object, Ref, Tag};
 pub(crate) use info::{Answered, Info};

@@ -14,6 +14,22 @@ impl Properties {
         self.copy_in_steps_of(2)
     }
 
+    /// As [`Self::to_vec`]. Nothing is read beyond a name that is not among `known`.
+    pub fn with_names_among(&self, known: &[u64]) -> Result<Vec<u64>> {
+        if !self.0.is_null() {
+            // SAFETY: the list is terminated, by the promise made to `from_c`.
+            let names = (0..).step_by(2).map(|at| unsafe { *self.0.add(at) });
+            for name in names.take_while(|&name| name != 0) {
+                require!(
+                    known.contains(&name),
+                    CL_INVALID_VALUE,
+                    "properties holds {name:#x}, which is not supported"
+                );
+            }
+        }
+        Ok(self.to_vec())
+    }
+
     /// A list of single words with its terminator; empty if null.
     pub fn words(&self) -> Vec<u64> {
         self.copy_in_steps_of(1)

@@ -5,8 +5,8 @@ use std::sync::{Mutex, Weak};
 use gantry_compiler::ArgumentKind;
 use gantry_compiler::image::TEXTURE_OFFSET;
 use gantry_compiler::{ArgumentInfo, KernelInfo};
-use gantry_core::{Arguments, Command, Grid, WeakAllocation};
-use gantry_program::reserve_local;
+use gantry_core::{Arguments, Command, Grid, Users, WeakAllocation};
+use gantry_program::{Resources, Step, reserve_local};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -82,6 +82,14 @@ struct Settings {
 
 /// The objects that a launch keeps, so that their destructor callbacks wait for it.
 pub(crate) type Owned = SmallVec<[std::sync::Arc<Object<Memory>>; 4]>;
+
+/// A kernel's arguments at one moment.
+struct Captured {
+    arguments: Arguments,
+    local_bytes: u64,
+    owned: Owned,
+    users: Vec<Users>,
+}
 
 pub(crate) struct Kernel {
     pub program: Ref<Program>,
@@ -205,8 +213,43 @@ impl Kernel {
         total
     }
 
+    pub fn has_all_arguments(&self) -> bool {
+        let is_unset = |binding: &Binding| matches!(binding, Binding::Unset);
+        !lock(&self.settings).bindings.iter().any(is_unset)
+    }
+
     /// A launch with the arguments as they are now.
     pub fn launch(&self, variant: &Variant, grid: Grid) -> Result<(Command, Owned)> {
+        let captured = self.capture(variant)?;
+        let mut command =
+            (variant.kernel).command(grid, captured.arguments, captured.local_bytes)?;
+        command.counted_in = captured.users;
+        Ok((command, captured.owned))
+    }
+
+    /// As [`Self::launch`], for a command buffer.
+    pub fn record(&self, variant: &Variant, grid: Grid) -> Result<Step> {
+        let Captured {
+            arguments,
+            local_bytes,
+            owned,
+            users,
+        } = self.capture(variant)?;
+        let resources = Resources {
+            keep_alive: Some(Box::new(owned)),
+            counted_in: users,
+        };
+        Ok(Step::launch(
+            &variant.kernel,
+            grid,
+            arguments,
+            local_bytes,
+            resources,
+        )?)
+    }
+
+    #[inline(always)]
+    fn capture(&self, variant: &Variant) -> Result<Captured> {
         let info = variant.info();
         // Declared before the lock is taken: dropping the last reference runs a callback.
         let mut owned = Owned::new();
@@ -278,9 +321,12 @@ impl Kernel {
                 place.copy_from_slice(&texture.to_ne_bytes());
             }
         }
-        let mut command = variant.kernel.command(grid, arguments, local_bytes)?;
-        command.counted_in = pointees.users;
-        Ok((command, owned))
+        Ok(Captured {
+            arguments,
+            local_bytes,
+            owned,
+            users: pointees.users,
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The state behind each kind of handle.
 
+mod command_buffer;
 mod context;
 mod destructors;
 mod device;
@@ -15,6 +16,7 @@ mod sampler;
 mod shared_memory;
 mod unified_memory;
 
+pub(crate) use command_buffer::{CommandBuffer, Dispatch, MutableCommand};
 pub(crate) use context::{Context, Listener};
 pub(crate) use destructors::Destructors;
 pub(crate) use device::{Device, Platform};
@@ -53,4 +55,6 @@ kinds! {
     Program, "program", CL_INVALID_PROGRAM;
     Kernel, "kernel", CL_INVALID_KERNEL;
     Event, "event", CL_INVALID_EVENT;
+    CommandBuffer, "command buffer", CL_INVALID_COMMAND_BUFFER_KHR;
+    MutableCommand, "mutable command", CL_INVALID_MUTABLE_COMMAND_KHR;
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gantry_core::{Command, Interest, Operation, QueueOptions};
+use gantry_program::{Resources, Step};
 use opencl_sys::*;
 
 use super::{Context, Device, Event, Events, Memory};
@@ -99,6 +100,15 @@ impl Enqueue {
     pub fn blocking(mut self, is_blocking: cl_bool) -> Self {
         self.is_blocking = is_blocking != CL_FALSE;
         self
+    }
+
+    /// A copy or a fill, for a command buffer in place of a queue.
+    pub fn into_step(self) -> Step {
+        let resources = Resources {
+            keep_alive: self.command.keep_alive,
+            counted_in: self.command.counted_in,
+        };
+        Step::operations(self.command.operations, resources)
     }
 
     pub fn submit(self, queue: &Object<Queue>, events: &Events) -> Result<()> {

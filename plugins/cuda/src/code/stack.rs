@@ -38,9 +38,13 @@ impl Stack {
         })
     }
 
+    pub(crate) fn has_room_for(&self, bytes: u64) -> bool {
+        bytes <= self.bytes.load(Ordering::Acquire)
+    }
+
     /// Makes room for `bytes` in each thread. Returns false if the GPU must drain first.
     pub(crate) fn reserve(&self, idle: &IdleGate, bytes: u64) -> Result<bool> {
-        if bytes <= self.bytes.load(Ordering::Acquire) {
+        if self.has_room_for(bytes) {
             return Ok(true);
         }
         self.check(bytes)?;
@@ -59,7 +63,7 @@ impl Stack {
     /// for the host. Returns false if the GPU must drain first.
     pub(crate) fn reserve_expected(&self, idle: &IdleGate) -> bool {
         let bytes = self.expected_bytes.load(Ordering::Relaxed);
-        if bytes <= self.bytes.load(Ordering::Acquire) {
+        if self.has_room_for(bytes) {
             return true;
         }
         let grow = || {

@@ -19,47 +19,81 @@ const START_EARLY: LaunchAttribute = LaunchAttribute {
     value: [1, 0, 0, 0, 0, 0, 0, 0],
 };
 
+/// The part of a launch that one call of the driver covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Piece {
+    grid: GantryGrid,
+    pub(super) blocks: [u32; 3],
+    pub(super) threads: [u32; 3],
+    pub(super) shared_bytes: u32,
+}
+
+impl Piece {
+    fn new(launch: &Launch<'_>, spans: [Span; 3]) -> Self {
+        Self {
+            grid: GantryGrid {
+                first_group: spans.map(|span| span.first_group),
+                ..*launch.grid
+            },
+            blocks: spans.map(|span| span.groups),
+            threads: spans.map(|span| span.group_size),
+            shared_bytes: launch.dynamic_local_bytes as u32,
+        }
+    }
+
+    /// The parameters of a kernel that Gantry has compiled.
+    pub(super) fn parameters(&self, arguments: &[u8]) -> [*const c_void; 2] {
+        [(&raw const self.grid).cast(), arguments.as_ptr().cast()]
+    }
+}
+
+pub(super) fn pieces_of(launch: &Launch<'_>) -> impl Iterator<Item = Piece> {
+    let single = single_piece(launch.grid, MAX_BLOCKS);
+    let several = single.is_none().then(|| pieces(launch.grid, MAX_BLOCKS));
+    let all = single.into_iter().chain(several.into_iter().flatten());
+    all.map(|spans| Piece::new(launch, spans))
+}
+
 /// # Safety
 ///
 /// The arguments suit the kernel, and what they point at outlives it.
 pub(super) unsafe fn launch(stream: &Stream, kernel: &Function, launch: &Launch<'_>) -> Result<()> {
-    if let Some(piece) = single_piece(launch.grid, MAX_BLOCKS) {
+    if let Some(spans) = single_piece(launch.grid, MAX_BLOCKS) {
         // SAFETY: the caller's promise.
-        return unsafe { launch_piece(stream, kernel, launch, piece) };
+        return unsafe {
+            launch_piece(stream, kernel, &Piece::new(launch, spans), launch.arguments)
+        };
     }
-    let mut has_started = false;
-    for piece in pieces(launch.grid, MAX_BLOCKS) {
+    for (index, piece) in pieces_of(launch).enumerate() {
         // SAFETY: the caller's promise.
-        let launched = unsafe { launch_piece(stream, kernel, launch, piece) };
-        launched.map_err(|error| after_partial_work(stream, has_started, error))?;
-        has_started = true;
+        let launched = unsafe { launch_piece(stream, kernel, &piece, launch.arguments) };
+        launched.map_err(|error| after_partial_work(stream, index > 0, error))?;
     }
     Ok(())
 }
 
-unsafe fn launch_piece(
+/// # Safety
+///
+/// As for [`launch`].
+pub(super) unsafe fn launch_piece(
     stream: &Stream,
     kernel: &Function,
-    launch: &Launch<'_>,
-    piece: [Span; 3],
+    piece: &Piece,
+    arguments: &[u8],
 ) -> Result<()> {
-    let grid = GantryGrid {
-        first_group: piece.map(|span| span.first_group),
-        ..*launch.grid
-    };
-    let own: [*const c_void; 2] = [(&raw const grid).cast(), launch.arguments.as_ptr().cast()];
+    let own = piece.parameters(arguments);
     let foreign: Vec<*const c_void>;
     let parameters = if kernel.is_foreign {
-        let words = launch.arguments.chunks(size_of::<u64>());
+        let words = arguments.chunks(size_of::<u64>());
         foreign = words.map(|word| word.as_ptr().cast()).collect();
         foreign.as_ptr()
     } else {
         own.as_ptr()
     };
     let shape = LaunchShape {
-        blocks: piece.map(|span| span.groups),
-        threads: piece.map(|span| span.group_size),
-        shared_bytes: launch.dynamic_local_bytes as u32,
+        blocks: piece.blocks,
+        threads: piece.threads,
+        shared_bytes: piece.shared_bytes,
         stream: stream.handle,
         attributes: &START_EARLY,
         attribute_count: kernel.may_start_early.into(),

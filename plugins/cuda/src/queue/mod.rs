@@ -3,6 +3,7 @@
 mod copy;
 mod deadlock;
 mod fence;
+mod graph;
 mod launch;
 mod progress;
 mod timeline;
@@ -147,15 +148,24 @@ impl CudaQueue {
         Ok((depth >= MAX_DEPTH).then(|| submitted - MAX_DEPTH + 1))
     }
 
+    /// Whether a launch can go to the driver now.
+    fn is_ready_for(&self, kernel: &Kernel, may_wait: bool) -> Result<bool> {
+        let is_prepared = self.prepare(kernel, may_wait)?;
+        if !is_prepared {
+            (self.held_launch).check(&self.tracked, &self.device.streams)?;
+        }
+        Ok(is_prepared && self.device.idle().admits(may_wait))
+    }
+
     /// Loads what a launch needs. Returns false if the GPU must drain first.
-    fn prepare(&self, kernel: &Kernel, launch: &Launch<'_>) -> Result<bool> {
-        let (device, is_prepared) = (self.device, kernel.prepare(launch.may_wait)?);
+    fn prepare(&self, kernel: &Kernel, may_wait: bool) -> Result<bool> {
+        let (device, is_prepared) = (self.device, kernel.prepare(may_wait)?);
         let Some(function) = kernel.function().filter(|_| is_prepared) else {
             return Ok(false);
         };
         let reserve = || device.stack.reserve(device.idle(), function.stack_bytes);
         Ok(device.retry_after_frees(reserve)?
-            && (!launch.may_wait || device.stack.reserve_expected(device.idle())))
+            && (!may_wait || device.stack.reserve_expected(device.idle())))
     }
 
     /// Whether the host has all that the first `count` operations read, or will have once they end.
@@ -171,13 +181,7 @@ impl DriverQueue for CudaQueue {
     fn readiness(&self, operation: &Operation<'_, Self>) -> Result<Readiness> {
         let admits = |may_wait| self.device.idle().admits(may_wait);
         let is_ready = match operation {
-            Operation::Run(kernel, launch) => {
-                let is_prepared = self.prepare(kernel, launch)?;
-                if !is_prepared {
-                    (self.held_launch).check(&self.tracked, &self.device.streams)?;
-                }
-                is_prepared && admits(launch.may_wait)
-            }
+            Operation::Run(kernel, launch) => self.is_ready_for(kernel, launch.may_wait)?,
             Operation::Copy(copy) => match self.route(copy) {
                 Route::Blocking | Route::Staged => return Ok(Readiness::Synchronous),
                 Route::Direct | Route::Bounced => admits(false),

@@ -10,6 +10,7 @@ use gantry_sdk::release::Activity;
 use gantry_sdk::{Result, lock};
 
 use super::copy::Bounces;
+use super::graph::UnfinishedGraphs;
 use crate::context::{Event, Stream};
 
 const MAX_SPARE_EVENTS: usize = 256;
@@ -79,6 +80,7 @@ pub(super) struct Progress {
     /// The number of the last launch that may wait for the host.
     pub(super) last_waiting: u64,
     pub(super) bounces: Bounces,
+    pub(super) graphs: UnfinishedGraphs,
     /// Events that have not been seen to pass, each with the number of operations before it.
     marks: VecDeque<(u64, Arc<Event>)>,
     spare: Vec<Arc<Event>>,

@@ -1,6 +1,7 @@
 //! What a device may offer beyond the hooks. Each extension is a trait or a value here, and a table
 //! in the ABI. A plugin lists its own in [`Plugin::extensions`](crate::Plugin::extensions).
 
+mod graph;
 mod identity;
 mod interop;
 mod language;
@@ -17,6 +18,7 @@ use std::sync::Mutex;
 use gantry_abi::GantryExtensionId;
 
 use crate::lock;
+pub use graph::Graphs;
 pub use identity::Identity;
 pub use interop::Interop;
 pub use language::Language;

@@ -7,7 +7,7 @@ use gantry_abi::{GantryCopy, GantryGrid};
 use smallvec::SmallVec;
 
 use super::issuer::Issuer;
-use super::{DriverQueue, Operation};
+use super::{DriverQueue, Issue, Operation};
 use crate::{Fill, Launch};
 
 pub(super) struct Held<Q: DriverQueue> {
@@ -25,6 +25,7 @@ pub(super) enum HeldOperation<Q: DriverQueue> {
         pattern: SmallVec<[u8; 16]>,
     },
     WaitFor(Arc<Issuer<Q>>, u64),
+    Shared(Arc<dyn Issue<Q> + Send + Sync>),
 }
 
 pub(super) struct HeldLaunch<Kernel> {
@@ -65,7 +66,7 @@ impl<Q: DriverQueue> HeldOperation<Q> {
     }
 
     /// Shows `body` the operation as its hook saw it.
-    pub(super) fn with<T>(&self, body: impl FnOnce(&Operation<'_, Q>) -> T) -> T {
+    pub(super) fn with<T>(&self, body: impl FnOnce(&dyn Issue<Q>) -> T) -> T {
         match self {
             Self::Run(held) => {
                 let launch = Launch {
@@ -92,6 +93,7 @@ impl<Q: DriverQueue> HeldOperation<Q> {
                 pattern,
             })),
             Self::WaitFor(other, target) => body(&Operation::WaitFor(&other.queue, *target)),
+            Self::Shared(operation) => body(&**operation),
         }
     }
 }

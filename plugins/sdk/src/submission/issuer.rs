@@ -212,7 +212,7 @@ impl<Q: DriverQueue> Issuer<Q> {
         }
         held.operation.with(|operation| {
             let has_completed = |count| Ok(self.queue.wait(wait(count))? >= count);
-            let is_ready = match self.queue.readiness(operation)? {
+            let is_ready = match operation.readiness(&self.queue)? {
                 Readiness::Ready => true,
                 Readiness::Synchronous => has_completed(self.backlog.issued())?,
                 Readiness::After(count) => has_completed(count)?,
@@ -222,13 +222,16 @@ impl<Q: DriverQueue> Issuer<Q> {
                 }
                 Readiness::InParts => {
                     // SAFETY: the host's promise lasts until the operation has completed.
-                    let issued = unsafe { self.queue.issue_part(operation, timeout) }?;
+                    let issued = unsafe { operation.issue_part(&self.queue, timeout) }?;
                     return Ok(issued == Issued::Rest);
                 }
             };
             if is_ready {
+                if held.is_marked {
+                    self.queue.mark()?;
+                }
                 // SAFETY: the host's promise lasts until the operation has completed.
-                unsafe { operation.issue(&self.queue, held.is_marked) }?;
+                unsafe { operation.issue(&self.queue) }?;
             }
             Ok(is_ready)
         })

@@ -18,6 +18,7 @@ mod backlog;
 mod burst;
 mod held;
 mod issuer;
+mod operation;
 #[cfg(test)]
 mod tests;
 
@@ -26,16 +27,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use gantry_abi::{GANTRY_COPY_AWAITED, GantryCopy};
+use gantry_abi::GantryCopy;
 
 use crate::host::WorkGate;
 use crate::{Error, Fill, Launch, Queue, Result, Wait};
 use burst::Burst;
 use held::{Held, HeldOperation};
 use issuer::Issuer;
-
-/// Up to this size, performing a copy takes less time than waking a thread for it.
-const SMALL_TRANSFER_BYTES: u64 = 256 << 10;
+pub use operation::{Issue, Operation};
 
 /// A queue whose hooks may wait, and that can tell when they would.
 pub trait DriverQueue: Queue<Kernel: Sync> + Sized + 'static {
@@ -76,15 +75,6 @@ pub enum Issued {
     Part,
     /// All that was left. The operation has been added, as if by its hook.
     Rest,
-}
-
-/// The arguments of one of the hooks of [`Queue`] that add an operation.
-#[allow(missing_docs)]
-pub enum Operation<'a, Q: Queue> {
-    Run(&'a Q::Kernel, &'a Launch<'a>),
-    Copy(&'a GantryCopy),
-    Fill(&'a Fill<'a>),
-    WaitFor(&'a Q, u64),
 }
 
 /// What the hook for an operation would do if it were called now.
@@ -131,6 +121,21 @@ impl<Q: DriverQueue> Submitter<Q> {
         !self.issuer.backlog.is_empty()
     }
 
+    /// Adds an operation of an extension. It keeps its place among the others.
+    ///
+    /// # Safety
+    ///
+    /// The promise that the host makes for the operation's hook.
+    pub unsafe fn add_shared<T>(&self, operation: &Arc<T>) -> Result<()>
+    where
+        T: Issue<Q> + Send + Sync + 'static,
+    {
+        self.burst.end();
+        let keep = || HeldOperation::Shared(Arc::<T>::clone(operation));
+        // SAFETY: the caller's promise.
+        unsafe { self.add(&**operation, true, keep) }
+    }
+
     /// Issues an operation now if that takes no waiting, and otherwise holds what `keep` returns.
     ///
     /// # Safety
@@ -138,7 +143,7 @@ impl<Q: DriverQueue> Submitter<Q> {
     /// The promise that the host makes for the operation's hook.
     unsafe fn add(
         &self,
-        operation: &Operation<'_, Q>,
+        operation: &impl Issue<Q>,
         may_issue: bool,
         keep: impl FnOnce() -> HeldOperation<Q>,
     ) -> Result<()> {
@@ -160,7 +165,7 @@ impl<Q: DriverQueue> Submitter<Q> {
             Issued::Rest => self.issuer.backlog.count_issued_at_once(),
             // The part that is running cannot be taken back.
             Issued::Part => hold().map_err(Error::hung)?,
-            Issued::Nothing => self.inner().check(operation).and_then(|()| hold())?,
+            Issued::Nothing => operation.check(self.inner()).and_then(|()| hold())?,
         }
         self.has_mark.store(false, Ordering::Relaxed);
         Ok(())
@@ -171,11 +176,11 @@ impl<Q: DriverQueue> Submitter<Q> {
     /// The promise that the host makes for the operation's hook.
     unsafe fn issue_without_waiting(
         &self,
-        operation: &Operation<'_, Q>,
+        operation: &impl Issue<Q>,
         is_marked: bool,
     ) -> Result<Issued> {
         let has_completed = |count| Ok(self.inner().wait(Wait::poll(count))? >= count);
-        let is_quick = match self.inner().readiness(operation)? {
+        let is_quick = match operation.readiness(self.inner())? {
             Readiness::Ready => true,
             Readiness::After(count) => has_completed(count)?,
             Readiness::Synchronous if operation.is_awaited() || operation.is_small() => {
@@ -184,47 +189,17 @@ impl<Q: DriverQueue> Submitter<Q> {
             Readiness::Synchronous | Readiness::NotYet => false,
             Readiness::InParts => {
                 // SAFETY: the caller's promise.
-                return unsafe { self.inner().issue_part(operation, Duration::ZERO) };
+                return unsafe { operation.issue_part(self.inner(), Duration::ZERO) };
             }
         };
         if !is_quick {
             return Ok(Issued::Nothing);
         }
-        // SAFETY: the caller's promise.
-        unsafe { operation.issue(self.inner(), is_marked) }.map(|()| Issued::Rest)
-    }
-}
-
-impl<Q: Queue> Operation<'_, Q> {
-    /// # Safety
-    ///
-    /// The promise that the host makes for the operation's hook.
-    unsafe fn issue(&self, queue: &Q, is_marked: bool) -> Result<()> {
         if is_marked {
-            queue.mark()?;
+            self.inner().mark()?;
         }
         // SAFETY: the caller's promise.
-        unsafe {
-            match *self {
-                Self::Run(kernel, launch) => queue.run(kernel, launch),
-                Self::Copy(copy) => queue.copy(copy),
-                Self::Fill(fill) => queue.fill(fill),
-                Self::WaitFor(other, target) => queue.wait_for(other, target),
-            }
-        }
-    }
-
-    fn is_awaited(&self) -> bool {
-        matches!(self, Self::Copy(copy) if copy.flags & GANTRY_COPY_AWAITED != 0)
-    }
-
-    fn is_small(&self) -> bool {
-        match self {
-            Self::Copy(copy) => copy.total_bytes() <= SMALL_TRANSFER_BYTES,
-            Self::Fill(fill) => fill.size <= SMALL_TRANSFER_BYTES,
-            Self::WaitFor(..) => true,
-            Self::Run(..) => false,
-        }
+        unsafe { operation.issue(self.inner()) }.map(|()| Issued::Rest)
     }
 }
 

@@ -12,6 +12,9 @@ pub(crate) enum Activity<'a> {
         /// For a trace.
         detail: &'a dyn fmt::Display,
     },
+    Graph {
+        launches: usize,
+    },
     Copy {
         direction: GantryCopyDirection,
         bytes: u64,
@@ -26,6 +29,7 @@ impl fmt::Display for Activity<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Launch { kernel, .. } => write!(out, "launching kernel {kernel}"),
+            Self::Graph { launches } => write!(out, "running a graph of {launches} launches"),
             Self::Copy { bytes, .. } => write!(out, "copying {bytes} bytes"),
             Self::Fill { bytes } => write!(out, "filling {bytes} bytes"),
             Self::WaitForQueue => write!(out, "waiting for another queue"),

@@ -57,6 +57,7 @@ struct Shared {
     memory_extension: GantryMemoryExtension,
     texture_extension: GantryTextureExtension,
     interop_extension: GantryInteropExtension,
+    graph_extension: GantryGraphExtension,
     lifecycle: Lifecycle,
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
@@ -112,6 +113,8 @@ impl Device {
             texture_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_TEXTURE) },
             // SAFETY: that is the extension's table.
             interop_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_INTEROP) },
+            // SAFETY: that is the extension's table.
+            graph_extension: unsafe { plugin.extension(index, GANTRY_EXTENSION_GRAPH) },
             info,
             extensions,
             lifecycle: Lifecycle::new(),
@@ -250,6 +253,12 @@ impl Device {
         self.texture_extension().create.is_some() && self.texture_extension().destroy.is_some()
     }
 
+    /// Whether its plugin runs a [graph](crate::Graph) as one operation.
+    pub fn has_graphs(self) -> bool {
+        let graphs = self.graph_extension();
+        graphs.create.is_some() && graphs.run.is_some() && graphs.destroy.is_some()
+    }
+
     /// Calls `listener` if the device is lost while the caller still holds it.
     pub fn on_loss(self, listener: &Arc<LossListener>) {
         remember(&self.0.listeners, Arc::downgrade(listener));
@@ -265,6 +274,10 @@ impl Device {
 
     pub(crate) fn texture_extension(self) -> &'static GantryTextureExtension {
         &self.0.texture_extension
+    }
+
+    pub(crate) fn graph_extension(self) -> &'static GantryGraphExtension {
+        &self.0.graph_extension
     }
 
     pub(crate) fn register_queue(self, queue: Weak<dyn WorkHolder>) {

@@ -51,6 +51,7 @@ impl Timestamps {
             .pop_back_if(|entry| entry.operation == operation);
         let subject = match activity {
             Activity::Launch { kernel, .. } => Some((Kind::Kernel, kernel, 0)),
+            Activity::Graph { .. } => Some((Kind::Kernel, "graph", 0)),
             Activity::Copy { direction, bytes } => {
                 Some((Kind::Transfer, name_of_copy(direction), bytes))
             }

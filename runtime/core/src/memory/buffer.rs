@@ -170,6 +170,11 @@ impl Buffer {
         Ok(self.address_on(device)? + offset)
     }
 
+    /// Tells it apart from every other live buffer.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub(crate) fn host_range(&self) -> Range<u64> {
         self.0.host.range()
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::completion::Stage;
 use super::dependency::{Fences, PendingDependencies, Relation};
-use crate::work::Staging;
+use crate::work::{Staging, TimedLaunches};
 use crate::{Command, Error, Event, Times};
 
 /// How many commands each list keeps room for, once a burst has passed.
@@ -34,6 +34,7 @@ pub(super) struct Accepted {
     /// The transfers that bring its buffers to the device; `None` until its turn has come.
     pub(super) transfers: Option<Vec<Event>>,
     pub(super) staging: Staging,
+    pub(super) timed: TimedLaunches,
     pub(super) times: Times,
 }
 

@@ -21,6 +21,7 @@ impl Device {
                 is_independent: false,
                 stream,
                 staging: &mut staging,
+                timed: &mut Vec::new(),
                 is_awaited: true,
             };
             submission.add_all(operations)

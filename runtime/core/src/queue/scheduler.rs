@@ -22,8 +22,7 @@ use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, Submission};
 use crate::{
-    Command, Device, Error, ErrorKind, Event, Interest, Operation, QueueOptions, Result, Times,
-    memory, now_ns,
+    Command, Device, Error, ErrorKind, Event, Interest, QueueOptions, Result, Times, memory, now_ns,
 };
 
 /// A long run of commands collects results this often, so it reuses memory that is in the cache.
@@ -130,6 +129,7 @@ impl Scheduler {
             fences: Fences::new(),
             transfers: None,
             staging: Staging::default(),
+            timed: Vec::new(),
             times: Times {
                 queued: self.time(),
                 ..Times::default()
@@ -262,6 +262,7 @@ impl Scheduler {
             is_independent: self.options.out_of_order && entry.is_independent(),
             stream: &self.stream,
             staging: &mut entry.staging,
+            timed: &mut entry.timed,
             // A command that was held back is submitted by whichever thread releases it.
             is_awaited: entry.command.interest == Interest::Awaited && entry.pending.is_none(),
         };
@@ -286,17 +287,7 @@ impl Scheduler {
         // They hold the command's buffers too, and the application may release those next.
         entry.transfers.iter().flatten().for_each(Event::poll);
         if entry.failure.is_none() {
-            if self.options.timed {
-                entry.event.set_times(self.measure(entry));
-            }
-            if let [Operation::Launch(launch)] = &entry.command.operations[..]
-                && let Some(listener) = &launch.on_timed
-                && entry.timeline.0 < entry.timeline.1
-                && let Some((start, end)) = self.stream.timing(entry.timeline.1)
-            {
-                let time = Duration::from_nanos(end.saturating_sub(start));
-                with_default_float_mode(|| listener(time));
-            }
+            self.collect_times(entry);
             if let Some(epilogue) = entry.command.epilogue.take() {
                 with_default_float_mode(epilogue);
             }
@@ -305,7 +296,24 @@ impl Scheduler {
         entry.event.advance(Stage::Finished(outcome), ready);
     }
 
-    fn measure(&self, entry: &Accepted) -> Times {
+    /// A plugin gives times in order: the first operation's, each timed launch's, and the last one's.
+    fn collect_times(&self, entry: &Accepted) {
+        let (before, last) = entry.timeline;
+        let is_measured = self.options.timed && before < last;
+        let first = is_measured.then(|| self.stream.timing(before + 1));
+        for (operation, listener) in &entry.timed {
+            if let Some((start, end)) = self.stream.timing(*operation) {
+                let time = Duration::from_nanos(end.saturating_sub(start));
+                with_default_float_mode(|| listener(time));
+            }
+        }
+        if self.options.timed {
+            entry.event.set_times(self.measure(entry, first.flatten()));
+        }
+    }
+
+    /// `first` is when the command's first operation started and ended.
+    fn measure(&self, entry: &Accepted, first: Option<(u64, u64)>) -> Times {
         let ((before, last), now) = (entry.timeline, now_ns());
         let (started, ended) = if before == last {
             // A marker passes when the work ahead of it ends.
@@ -315,7 +323,6 @@ impl Scheduler {
                 .max(self.latest_end.load(Ordering::Relaxed));
             (passed, passed)
         } else {
-            let first = self.stream.timing(before + 1);
             let both = first.zip(self.stream.timing(last));
             both.map_or((entry.times.submitted, now), |(first, last)| {
                 (first.0, last.1)

@@ -18,6 +18,11 @@ struct Set {
 }
 
 impl Users {
+    /// Tells the set apart from every other live one.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub(super) fn add(&self, event: &Event) {
         let Set { events, count } = &mut *self.0.lock();
         if events.len() == events.capacity() {

@@ -1,11 +1,12 @@
 //! Kernel launches.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gantry_abi::{
     GANTRY_LAUNCH_INDEPENDENT, GANTRY_LAUNCH_MAY_WAIT, GANTRY_LAUNCH_ON_ANY_THREAD,
-    GANTRY_LAUNCH_TIMED, GantryLaunch, Growable,
+    GANTRY_LAUNCH_TIMED, GantryGrid, GantryLaunch, Growable,
 };
 use smallvec::SmallVec;
 
@@ -116,7 +117,7 @@ pub struct Launch {
     pub is_for_any_thread: bool,
     /// A buffer that the kernel writes to, and whose address it finds in its `GantryGrid`.
     pub context_buffer: Option<Buffer>,
-    /// Called if the launch succeeds as the only operation of a queue's command. The device needs
+    /// Called if the launch is part of a queue's command, and that succeeds. The device needs
     /// `GANTRY_CAN_TIME_LAUNCHES`.
     pub on_timed: Option<Arc<TimeListener>>,
     /// What a trace says of it, in place of its grid.
@@ -178,7 +179,7 @@ impl Launch {
                 },
             )
         };
-        if !self.grid.size.contains(&0) {
+        if !self.is_empty() {
             for Binding { region, .. } in &self.arguments.buffers {
                 read(&region.buffer, region.range());
             }
@@ -188,33 +189,62 @@ impl Launch {
         }
     }
 
-    pub(super) fn submit(&self, stream: &Stream, is_independent: bool) -> Result<()> {
-        if self.grid.size.contains(&0) {
-            return Ok(());
+    /// Shows `visit` each range that the kernel may write.
+    #[inline]
+    pub(super) fn for_each_write(&self, mut visit: impl FnMut(&Buffer, Range<u64>)) {
+        for used in self.arguments.buffers.iter().filter(|used| used.is_written) {
+            visit(&used.region.buffer, used.region.range());
         }
-        let (device, kernel, arguments) = (stream.device(), &self.kernel, &self.arguments);
+        if let Some(buffer) = &self.context_buffer {
+            visit(buffer, 0..buffer.size());
+        }
+    }
+
+    /// Whether it has no work-items. A plugin is never given such a launch.
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.grid.size.contains(&0)
+    }
+
+    #[inline]
+    pub(super) fn raw_grid(&self, device: Device) -> Result<GantryGrid> {
         let mut grid = self.grid.to_raw();
         if let Some(buffer) = &self.context_buffer {
             grid.printf_buffer = buffer.address_on(device)?;
         }
-        let is_timed = self.on_timed.is_some();
-        let raw = GantryLaunch {
-            kernel: kernel.handle().0,
-            grid: &grid,
+        Ok(grid)
+    }
+
+    /// The prepared launch as a plugin is told it. That points into `self` and at `grid`.
+    #[inline]
+    pub(super) fn raw(&self, grid: &GantryGrid) -> GantryLaunch {
+        let arguments = &self.arguments;
+        GantryLaunch {
+            kernel: self.kernel.handle().0,
+            grid,
             arguments: arguments.bytes.as_ptr(),
             arguments_size: arguments.bytes.len(),
             pointer_offsets: arguments.pointer_offsets.as_ptr(),
             pointer_count: arguments.pointer_offsets.len(),
             dynamic_local_bytes: self.dynamic_local_bytes,
-            flags: flag_if(is_timed, GANTRY_LAUNCH_TIMED)
-                | flag_if(kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT)
-                | flag_if(is_independent, GANTRY_LAUNCH_INDEPENDENT)
+            flags: flag_if(self.on_timed.is_some(), GANTRY_LAUNCH_TIMED)
+                | flag_if(self.kernel.may_wait(), GANTRY_LAUNCH_MAY_WAIT)
                 | flag_if(self.is_for_any_thread, GANTRY_LAUNCH_ON_ANY_THREAD),
             ..GantryLaunch::empty()
-        };
+        }
+    }
+
+    pub(super) fn submit(&self, stream: &Stream, is_independent: bool) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let device = stream.device();
+        let grid = self.raw_grid(device)?;
+        let mut raw = self.raw(&grid);
+        raw.flags |= flag_if(is_independent, GANTRY_LAUNCH_INDEPENDENT);
         let activity = Activity::Launch {
-            kernel: kernel.name(),
-            is_timed,
+            kernel: self.kernel.name(),
+            is_timed: self.on_timed.is_some(),
             detail: match &self.description {
                 Some(description) => description,
                 None => &self.grid,
@@ -223,13 +253,7 @@ impl Launch {
         // SAFETY: `prepare` has checked the launch, and the command keeps all that it names.
         let run = |queue| unsafe { required(device.hooks().run)(queue, &raw) };
         memory::retry_without_spare(device, || stream.add(activity, run))?;
-
-        for used in arguments.buffers.iter().filter(|used| used.is_written) {
-            used.region.buffer.mark_written(device, used.region.range());
-        }
-        if let Some(buffer) = &self.context_buffer {
-            buffer.mark_written(device, 0..buffer.size());
-        }
+        self.for_each_write(|buffer, range| buffer.mark_written(device, range));
         Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! Operations: what a command consists of, and how each is handed to a plugin.
 
 mod copy;
+mod graph;
 mod grid;
 mod launch;
 mod mapping;
 mod place;
 
 pub(crate) use copy::Staging;
+pub use graph::{Graph, GraphCache};
 pub use grid::Grid;
 pub use launch::{Arguments, Binding, Launch, TimeListener};
 pub use place::{Extent, Place};
@@ -29,6 +31,8 @@ use crate::{Buffer, Device, Error, ErrorKind, Region, Result};
 pub enum Operation {
     /// Runs a kernel.
     Launch(Launch),
+    /// Runs kernels that were prepared beforehand.
+    Graph(Graph),
     /// Copies between places that do not overlap. A copy onto itself does nothing.
     Copy {
         /// Where from.
@@ -66,6 +70,7 @@ impl Operation {
     pub(crate) fn prepare(&mut self, device: Device) -> Result<()> {
         match self {
             Self::Launch(launch) => launch.prepare(device),
+            Self::Graph(graph) => graph.check(device),
             Self::Copy {
                 source,
                 destination,
@@ -100,6 +105,7 @@ impl Operation {
     pub(crate) fn for_each_need(&self, mut visit: impl FnMut(&Buffer, Need)) {
         let needs = match self {
             Self::Launch(launch) => return launch.for_each_need(visit),
+            Self::Graph(graph) => return graph.for_each_need(visit),
             Self::Copy {
                 source,
                 destination,
@@ -120,11 +126,15 @@ impl Operation {
     }
 }
 
+/// The timeline value and the listener of each launch that has an `on_timed`.
+pub(crate) type TimedLaunches = Vec<(u64, Arc<TimeListener>)>;
+
 /// Hands the prepared operations of one command to a plugin, once their buffers have been migrated.
 pub(crate) struct Submission<'a> {
     pub(crate) stream: &'a Stream,
     /// What is put here must outlive the operations.
     pub(crate) staging: &'a mut Staging,
+    pub(crate) timed: &'a mut TimedLaunches,
     /// This thread will wait for the operations next.
     pub(crate) is_awaited: bool,
     /// The command needs nothing from what is unfinished in the stream.
@@ -139,7 +149,15 @@ impl Submission<'_> {
     fn add(&mut self, operation: &Operation) -> Result<()> {
         let device = self.stream.device();
         match operation {
-            Operation::Launch(launch) => launch.submit(self.stream, self.is_independent),
+            Operation::Launch(launch) => {
+                launch.submit(self.stream, self.is_independent)?;
+                if let Some(listener) = launch.on_timed.as_ref().filter(|_| !launch.is_empty()) {
+                    let operation = self.stream.submitted();
+                    self.timed.push((operation, Arc::clone(listener)));
+                }
+                Ok(())
+            }
+            Operation::Graph(graph) => graph.submit(self.stream),
             Operation::Copy {
                 source,
                 destination,

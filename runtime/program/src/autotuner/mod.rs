@@ -86,11 +86,12 @@ impl Autotuner {
     }
 
     /// Puts the version that is due in the place of a launch's baseline, and has it timed if need be.
+    /// Returns true if the choice is final, so that the same launch need not come here again.
     #[inline]
-    pub(crate) fn tune(self: &Arc<Self>, launch: &mut Launch, baseline: &Baseline) -> Result<()> {
+    pub(crate) fn tune(self: &Arc<Self>, launch: &mut Launch, baseline: &Baseline) -> Result<bool> {
         let items = launch.grid.size.into_iter().fold(1, u64::saturating_mul);
         if items <= self.negligible_items.load(Ordering::Relaxed) {
-            return Ok(());
+            return Ok(true);
         }
         // The limits are the baseline's, and the facts about the arguments need their addresses.
         launch.prepare(self.generator.device)?;
@@ -98,7 +99,7 @@ impl Autotuner {
         let facts = self.facts_about(launch);
         let mut tunings = self.tunings.lock();
         let Some(index) = tuning::place(&mut tunings, shape, facts) else {
-            return Ok(());
+            return Ok(true);
         };
         while let Some(step) = tunings[index].next_step(self.device(), baseline, items) {
             drop(tunings);
@@ -106,7 +107,7 @@ impl Autotuner {
             tunings = self.tunings.lock();
         }
         self.choose_version(launch, &mut tunings[index], index, items);
-        Ok(())
+        Ok(launch.on_timed.is_none() && tunings[index].is_over(self.device()))
     }
 
     #[cold]

@@ -202,6 +202,18 @@ impl Tuning {
         Some(step)
     }
 
+    /// Whether the best version will stay. On a GPU, the check of a recalled winner gains less than a
+    /// graph does, so it does not count.
+    pub(super) fn is_over(&self, device: &DeviceInfo) -> bool {
+        let is_cpu = device.kind == DeviceKind::Cpu;
+        let has_no_step = match self.phase {
+            Phase::Resting(attempt) => !is_cpu || attempt >= FURTHER_ATTEMPTS,
+            Phase::Recalled => !is_cpu,
+            _ => false,
+        };
+        has_no_step && self.unfinished_builds == 0 && self.search.is_idle()
+    }
+
     /// Notes which further attempt is being made, or that none is left.
     pub(super) fn note_attempt(&mut self, attempt: Option<usize>) {
         self.phase = Phase::Searching(attempt.map_or(FURTHER_ATTEMPTS, |it| it + 1));

@@ -24,7 +24,14 @@ macro_rules! counters {
 }
 
 counters! {
+    /// Kernels, whether launched on their own or as the nodes of a graph.
     LAUNCHES,
+    GRAPH_LAUNCHES,
+    GRAPH_INSTANTIATIONS,
+    /// Nodes of executable graphs that were given new parameters.
+    GRAPH_UPDATES,
+    /// Calls of `cuGraphExecDestroy`.
+    GRAPH_DESTRUCTIONS,
     MODULE_LOADS,
     /// Calls of `cuMemAlloc` that succeeded.
     ALLOCATIONS,

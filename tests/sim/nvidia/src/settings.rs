@@ -18,6 +18,7 @@ pub struct Settings {
     pub reaches_host: bool,
     pub init_status: Status,
     pub launch_status: Status,
+    pub graph_status: Status,
     pub register_status: Status,
     /// How long a stream sleeps before each copy, fill and launch.
     pub delay: Duration,
@@ -41,6 +42,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         reaches_host: false,
         init_status: Status::SUCCESS,
         launch_status: Status::SUCCESS,
+        graph_status: Status::SUCCESS,
         register_status: Status::SUCCESS,
         delay: Duration::ZERO,
         reports_at_exit: false,
@@ -61,6 +63,7 @@ impl Settings {
             ("driver", Ok(version)) => self.driver_version = version as i32,
             ("init-error", Ok(code)) => self.init_status = Status(code as i32),
             ("launch-error", Ok(code)) => self.launch_status = Status(code as i32),
+            ("graph-error", Ok(code)) => self.graph_status = Status(code as i32),
             ("register-error", Ok(code)) => self.register_status = Status(code as i32),
             ("delay", Ok(microseconds)) => self.delay = Duration::from_micros(microseconds.into()),
             ("time-limit", _) => self.has_time_limit = true,

@@ -5,6 +5,7 @@
 mod context;
 mod copy;
 mod device;
+mod graph;
 mod launch;
 mod memory;
 mod module;
