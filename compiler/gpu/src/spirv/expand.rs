@@ -1,7 +1,7 @@
 //! Replaces the intrinsics that have no counterpart in SPIR-V by ordinary instructions.
 
 use gantry_llvm::IntPredicate::{self, *};
-use gantry_llvm::{Builder, Function, Module, Result, Type, Value};
+use gantry_llvm::{Builder, Function, Module, Opcode, Result, Type, Value};
 
 pub fn intrinsics(module: &Module<'_>) -> Result<()> {
     module.run_passes(
@@ -65,7 +65,11 @@ fn reduce<'c>(
 fn funnel_shift<'c>(builder: &Builder<'c>, arguments: &[Value<'c>], is_left: bool) -> Value<'c> {
     let (high, low, ty) = (arguments[0], arguments[1], arguments[0].ty());
     let (one, last) = (ty.const_int(1), ty.const_int(width(high) - 1));
-    let amount = builder.and(arguments[2], last);
+    let amount = if width(high).count_ones() == 1 {
+        builder.and(arguments[2], last)
+    } else {
+        builder.binary(Opcode::LLVMURem, arguments[2], ty.const_int(width(high)))
+    };
     // The other half moves in two steps, since a shift by the whole width is undefined.
     let rest = builder.sub(last, amount);
     if is_left {

@@ -57,6 +57,7 @@ fn intrinsic<'c>(
     name: &str,
 ) -> Option<Value<'c>> {
     let (bits, wide) = widening(builder, call.ty())?;
+    let wide_bits = i64::from(wide.scalar().bits()?);
     let number = |value| wide.const_int(value);
     let operand = |index, is_signed| builder.int_cast(call.operand(index), wide, is_signed);
     let apply = |name: &str, operands: &[Value<'c>]| {
@@ -69,8 +70,10 @@ fn intrinsic<'c>(
         let limit = builder.shl(number(1), number(bits - i64::from(is_signed)));
         let most = builder.sub(limit, number(1));
         if is_signed {
-            let least = builder.sub(number(0), limit);
-            apply("llvm.smax", &[apply("llvm.smin", &[value, most]), least])
+            // IGC 1.0.12504 turns a clamped sum back into an intrinsic of this width, and crashes.
+            let sign = builder.ashr(value, number(wide_bits - 1));
+            let fits = builder.icmp(LLVMIntEQ, builder.ashr(value, number(bits - 1)), sign);
+            builder.select(fits, value, builder.xor(sign, most))
         } else {
             apply("llvm.umin", &[value, most])
         }
@@ -84,10 +87,7 @@ fn intrinsic<'c>(
         "umin" | "umax" => apply(name, &[operand(0, false), operand(1, false)]),
         "abs" => apply(name, &[operand(0, true)]),
         "ctpop" => apply(name, &[operand(0, false)]),
-        "ctlz" => {
-            let unused = i64::from(wide.scalar().bits()?) - bits;
-            builder.sub(apply(name, &[operand(0, false)]), number(unused))
-        }
+        "ctlz" => builder.sub(apply(name, &[operand(0, false)]), number(wide_bits - bits)),
         "cttz" => apply(
             "llvm.umin",
             &[apply(name, &[operand(0, false)]), number(bits)],

@@ -248,6 +248,16 @@ impl Thread {
                     field & ((1 << (a & 31)) - 1)
                 }
             }
+            DotProduct => {
+                let byte =
+                    |word: i128, operand: usize, at: u32| match instruction.operands[operand].ty {
+                        Type::Signed(_) => i128::from((word >> (8 * at)) as i8),
+                        _ => i128::from((word >> (8 * at)) as u8),
+                    };
+                a + (0..4)
+                    .map(|at| byte(b, 2, at) * byte(c, 3, at))
+                    .sum::<i128>()
+            }
             RotateLeft | RotateRight => {
                 let width = 8 * instruction.operands[1].ty.size() as i128;
                 let (bits, left) = (

@@ -29,6 +29,7 @@ named!(Opcode {
     Add = "add", AddWithCarry = "addc", SubtractWithBorrow = "subb", Average = "avg",
     Multiply = "mul", MultiplyHigh = "mach", MultiplyAdd = "mad", MultiplyAccumulate = "mac",
     RefineQuotient = "madm", Quotient = "math.iqot", Remainder = "math.irem",
+    DotProduct = "dp4a",
 
     And = "and", Or = "or", Xor = "xor", Not = "not", ShiftLeft = "shl", ShiftRight = "shr",
     ShiftRightSigned = "asr", RotateLeft = "rol", RotateRight = "ror",
@@ -82,7 +83,12 @@ impl Opcode {
         use Opcode::*;
         matches!(
             self,
-            MultiplyAdd | RefineQuotient | CompareAndSelect | ExtractField | InsertField
+            MultiplyAdd
+                | DotProduct
+                | RefineQuotient
+                | CompareAndSelect
+                | ExtractField
+                | InsertField
         )
     }
 }
