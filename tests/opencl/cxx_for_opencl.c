@@ -16,7 +16,7 @@ static const char *const templates =
 static const char *const objects =
     "struct Root { float value; Root(float x) : value(sqrt(x)) {} };\n"
     "global int made;\n"
-    "struct Numbered { int number; Numbered() : number(++made) {} };\n"
+    "struct Numbered { int number; __attribute__((noinline)) Numbered() : number(++made) {} };\n"
     "global Root root(25);\n"
     "global Numbered many[300];\n"
     "global Numbered *global last = many + made - 1;\n"

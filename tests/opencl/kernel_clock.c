@@ -17,8 +17,10 @@ int main(void)
 {
     watchdog();
     open_device();
-    if (!has_extension("cl_khr_kernel_clock"))
-        SKIP("the device has no clock for kernels");
+    if (!has_extension("cl_khr_kernel_clock")) {
+        EXPECT(CL_INVALID_VALUE, clGetDeviceInfo(device, CLOCK_CAPABILITIES, 0, NULL, NULL));
+        SKIP("the device has no clock that all its work-items share");
+    }
     EQUAL(INFO(cl_bitfield, clGetDeviceInfo, device, CLOCK_CAPABILITIES), ALL_SCOPES);
     cl_kernel kernel = build_kernel(source, NULL);
     cl_ulong ticks[ITEMS][2][3] = {0}, end_of_last_launch = 0;

@@ -6,7 +6,7 @@ enum {
     MemoryModel = 14, EntryPoint = 15, ExecutionMode = 16, Capability = 17, TypeVoid = 19,
     TypeBool = 20, TypeInt = 21, TypeFloat = 22, TypePointer = 32, TypeFunction = 33, Constant = 43,
     SpecConstantFalse = 49, Function = 54, FunctionParameter = 55, FunctionEnd = 56, Variable = 59,
-    Store = 62, CopyMemory = 63, Decorate = 71, ConvertFToU = 109, FAdd = 129, Label = 248,
+    Store = 62, CopyMemory = 63, Decorate = 71, ConvertFToU = 109, FAdd = 129, FDiv = 136, Label = 248,
     Branch = 249, BranchConditional = 250, Return = 253, Unreachable = 255, GroupIAdd = 264,
     SubgroupShuffleINTEL = 5571, LoopControlINTEL = 5887, AliasDomainDeclINTEL = 5911,
     AliasScopeDeclINTEL = 5912, AliasScopeListDeclINTEL = 5913, FPGARegINTEL = 5949,
@@ -105,7 +105,9 @@ static void floating_point_modes(void)
     expect_refusal(module_of(WORDS(OP(ExecutionMode, K, Finalizer)), add), "Finalizer");
     expect_refusal(module_of(WORDS(OP(ExecutionMode, K, 9999)), add), "execution mode 9999");
     expect_refusal(module_of(WORDS(OP(Decorate, A, FPRoundingMode, 1)), add), "FPRoundingMode");
-    expect_refusal(module_of(WORDS(OP(Decorate, A, FPMaxErrorINTEL, 0x3f000000)), add), "FPMaxError");
+    Words divide = WORDS(OP(FDiv, FLOAT, A, FLOAT_ONE, FLOAT_ONE), OP(ConvertFToU, UINT, B, A), OP(Store, OUT, B));
+    EQUAL(run_for_int(kernel_of(module_of(WORDS(OP(Decorate, A, FPMaxErrorINTEL, 0x40200000 /* 2.5 */)), divide))), 1);
+    expect_refusal(module_of(WORDS(OP(Decorate, A, FPMaxErrorINTEL, 0x3f000000 /* 0.5 */)), divide), "FPMaxError");
 }
 
 static size_t sub_group_info(cl_kernel kernel, cl_kernel_sub_group_info name)

@@ -62,9 +62,8 @@ pub fn evaluate(module: &Module<'_>) -> Result<()> {
 fn flatten<'c>(module: &Module<'c>, constructor: Function<'c>) -> Result<()> {
     let reached = reach::symbols(constructor).into_iter();
     for callee in reached.filter_map(Value::as_function) {
-        let stays_a_call = callee
-            .attribute(AttributePlace::Function, "noinline")
-            .is_some();
+        // Kernels share the library's paths for rare inputs, which must stay calls.
+        let stays_a_call = callee.attribute(AttributePlace::Function, "cold").is_some();
         if callee != constructor && !callee.is_declaration() && !is_kernel(callee) && !stays_a_call
         {
             inlining::force(module, callee);

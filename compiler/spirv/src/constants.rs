@@ -1,6 +1,7 @@
 //! Constants, specialisation constants, and the operations on them.
 
 use gantry_llvm::Result;
+use gantry_portable::UNSUPPORTED_PREFIX;
 use rspirv::spirv::{Decoration, Op};
 
 use crate::instruction::{Id, Instruction, number};
@@ -56,6 +57,13 @@ impl Program<'_> {
             Op::Undef => "undef".into(),
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(constant, &ty)?,
             Op::SpecConstantOp => self.operation(constant, &ty)?,
+            // This fails the build only if a kernel can reach it.
+            Op::ConstantFunctionPointerINTEL => {
+                let symbol = format!("@\"{UNSUPPORTED_PREFIX}function pointers\"");
+                self.imports
+                    .insert(symbol.clone(), format!("declare void {symbol}()\n"));
+                symbol
+            }
             Op::ConstantSampler => {
                 let [addressing, normalised, filter] = [0, 1, 2].map(|index| constant.word(index));
                 let bits = addressing?.min(4) << 1 | normalised? & 1 | 0x10 << (filter? & 1);

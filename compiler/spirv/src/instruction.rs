@@ -86,7 +86,37 @@ pub fn split(words: &[u32]) -> Result<Vec<Instruction<'_>>> {
     Ok(instructions)
 }
 
+/// The operands of each instruction that is too long for its word count, joined with those of the
+/// instructions that continue it. They are keyed by its result.
+pub fn long_operands(instructions: &[Instruction<'_>]) -> HashMap<Id, Vec<u32>> {
+    let wholes = instructions.chunk_by(|_, next| next.is_continuation());
+    let join = |pieces: &[Instruction<'_>]| {
+        let operands = pieces.iter().flat_map(|piece| piece.operands);
+        (pieces[0].id, operands.copied().collect())
+    };
+    wholes.filter(|pieces| pieces.len() > 1).map(join).collect()
+}
+
+/// Gives instructions their [`long_operands`], and drops the continuations.
+pub fn join<'m>(instructions: &mut Vec<Instruction<'m>>, long: &'m HashMap<Id, Vec<u32>>) {
+    instructions.retain(|instruction| !instruction.is_continuation());
+    for instruction in instructions.iter_mut().filter(|each| each.id != 0) {
+        if let Some(operands) = long.get(&instruction.id) {
+            instruction.operands = operands;
+        }
+    }
+}
+
 impl<'m> Instruction<'m> {
+    fn is_continuation(&self) -> bool {
+        matches!(
+            self.op,
+            Op::TypeStructContinuedINTEL
+                | Op::ConstantCompositeContinuedINTEL
+                | Op::SpecConstantCompositeContinuedINTEL
+        )
+    }
+
     pub fn word(&self, index: usize) -> Result<u32> {
         let word = self.operands.get(index).copied();
         word.ok_or_else(|| Error("an operand is missing".into()))

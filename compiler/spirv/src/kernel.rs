@@ -39,28 +39,18 @@ fn is_restricted(program: &Program<'_>, parameter: Id) -> bool {
         || annotations.has_attribute(parameter, FunctionParameterAttribute::NoAlias)
 }
 
-/// Whether an entry point constructs the module's variables. Producers lose LLVM's list of such
-/// functions, so Clang's name for one is often all that is left.
-pub fn is_constructor(program: &Program<'_>, name: &str, function: Id) -> bool {
-    name.starts_with("_GLOBAL__sub_I_")
-        || (program
-            .annotations
-            .mode(function, ExecutionMode::Initializer))
-        .is_some()
-}
-
-/// The list that Clang would make of these functions.
-pub fn list_constructors(symbols: &[String]) -> String {
-    const ENTRY: &str = "{ i32, ptr, ptr }";
-    let entry = |symbol| format!("{ENTRY} {{ i32 65535, ptr {symbol}, ptr null }}");
-    let (count, entries) = (symbols.len(), list(symbols.iter().map(entry)));
-    format!("@llvm.global_ctors = appending addrspace(1) global [{count} x {ENTRY}] [{entries}]")
-}
-
-pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -> Result<String> {
+pub fn define(
+    program: &Program<'_>,
+    name: &str,
+    function: &[Instruction<'_>],
+    is_constructor: bool,
+) -> Result<String> {
     let (id, parameters) = (function[0].id, parameters(function));
     if name.is_empty() || program.ty(function[0].ty)? != Type::Void {
         refuse!("entry point '{name}' needs a name and must return nothing");
+    }
+    if is_constructor && !parameters.is_empty() {
+        refuse!("the initializer '{name}' has parameters");
     }
     let mut spelled = Vec::new();
     let mut descriptions = Vec::new();
@@ -82,7 +72,7 @@ pub fn define(program: &Program<'_>, name: &str, function: &[Instruction<'_>]) -
 
     let spelled = list(spelled);
     // A constructor has run by the end of the build. An application may still launch it.
-    let call = if is_constructor(program, name, id) {
+    let call = if is_constructor {
         String::new()
     } else {
         format!("call spir_func void {}({spelled})", program.symbol(id))

@@ -13,6 +13,7 @@ macro_rules! refuse {
 mod annotations;
 mod body;
 mod constants;
+mod constructors;
 mod demands;
 mod instruction;
 mod kernel;
@@ -31,7 +32,10 @@ pub fn read<'c>(
 ) -> Result<Module<'c>> {
     let translate = || {
         let words = instruction::words(bytes)?;
-        let assembly = program::translate(&instruction::split(&words)?, constants, options)?;
+        let mut instructions = instruction::split(&words)?;
+        let long_operands = instruction::long_operands(&instructions);
+        instruction::join(&mut instructions, &long_operands);
+        let assembly = program::translate(&instructions, constants, options)?;
         let module = Module::assemble(context, &assembly)?;
         module.verify().map(|()| module)
     };

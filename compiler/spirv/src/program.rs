@@ -1,6 +1,6 @@
 //! The translation of a whole module, and what is known at its top level.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use gantry_compiler::{Options, SpecConstant};
@@ -10,7 +10,7 @@ use rspirv::spirv::{BuiltIn, Decoration, LinkageType, Op, StorageClass};
 use crate::annotations::Annotations;
 use crate::instruction::{Id, Instruction, quoted};
 use crate::types::Type;
-use crate::{body, kernel};
+use crate::{body, constructors, kernel};
 
 /// The same as Clang's.
 const TARGET: &str = "target triple = \"spir64\"\ntarget datalayout = \
@@ -48,6 +48,8 @@ pub struct Program<'m> {
     pub overrides: &'m [SpecConstant],
     pub annotations: Annotations<'m>,
     pub types: HashMap<Id, Type>,
+    /// The types that hold a vector of odd-width integers, whose lanes have no addresses.
+    pub with_packed_vectors: HashSet<Id>,
     /// Constants and global variables.
     pub values: HashMap<Id, Value>,
     /// The constants that are integers or booleans, zero-extended.
@@ -70,6 +72,7 @@ pub fn translate(
         overrides,
         annotations: Annotations::default(),
         types: HashMap::new(),
+        with_packed_vectors: HashSet::new(),
         values: HashMap::new(),
         integers: HashMap::new(),
         composites: HashMap::new(),
@@ -97,22 +100,17 @@ pub fn translate(
         body::translate(&mut program, function)?;
         functions.insert(first.id, function);
     }
-    let mut constructors = Vec::new();
+    let constructors = constructors::find(&program, instructions)?;
     for (id, name) in program.annotations.entry_points.clone() {
         let Some(function) = functions.get(&id) else {
             refuse!("entry point '{name}' has no function");
         };
-        let definition = kernel::define(&program, &name, function)?;
+        let is_constructor = constructors.iter().any(|each| each.function == id);
+        let definition = kernel::define(&program, &name, function, is_constructor)?;
         program.emit(definition);
-        if kernel::is_constructor(&program, &name, id) {
-            if !kernel::parameters(function).is_empty() {
-                refuse!("the initializer '{name}' has parameters");
-            }
-            constructors.push(program.symbol(id));
-        }
     }
     if !constructors.is_empty() {
-        program.emit(kernel::list_constructors(&constructors));
+        program.emit(constructors::define_list(&program, &constructors));
     }
     let imports: String = program.imports.into_values().collect();
     Ok(program.assembly + &imports)
@@ -192,8 +190,8 @@ impl<'m> Program<'m> {
         let name = match self.annotations.linkage(id) {
             // A kernel's body gets the name that Clang would give it.
             Some((name, _)) if is_kernel(&name) => format!("__clang_ocl_kern_imp_{name}"),
-            Some((name, _)) => name,
-            None => format!("spirv.{id}"),
+            Some((name, _)) if !constructors::LISTS.contains(&name.as_str()) => name,
+            _ => format!("spirv.{id}"),
         };
         format!("@{}", quoted(&name))
     }

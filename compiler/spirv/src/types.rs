@@ -51,7 +51,7 @@ pub const LONG: Type = Type::Int(64);
 /// `spir64`'s number for a storage class. Built-in variables are copied to private memory.
 pub fn address_space(class: u32) -> Result<u32> {
     Ok(match StorageClass::from_u32(class) {
-        Some(StorageClass::Function | StorageClass::Input) => 0,
+        Some(StorageClass::Function | StorageClass::Input | StorageClass::CodeSectionINTEL) => 0,
         // The last two are hints about where shared memory lies.
         Some(
             StorageClass::CrossWorkgroup
@@ -89,6 +89,9 @@ impl Program<'_> {
             },
             Op::TypeArray => self.array_type(word(0)?, word(1)?)?,
             Op::TypeStruct => self.struct_type(instruction)?,
+            Op::TypePointer if self.with_packed_vectors.contains(&word(1)?) => {
+                refuse!("the device keeps no vector of odd-width integers in memory")
+            }
             Op::TypePointer => Type::Pointer {
                 space: address_space(word(0)?)?,
                 pointee: word(1)?,
@@ -105,6 +108,16 @@ impl Program<'_> {
             Op::TypeFunction | Op::TypeSampledImage | Op::TypeOpaque => Type::Abstract,
             _ => return Ok(false),
         };
+        let is_packed = match &ty {
+            Type::Vector(element, _) => ty.has_odd_width() && **element != BOOL,
+            Type::Array(..) | Type::Struct(..) => {
+                (instruction.operands.iter()).any(|part| self.with_packed_vectors.contains(part))
+            }
+            _ => false,
+        };
+        if is_packed {
+            self.with_packed_vectors.insert(instruction.id);
+        }
         self.types.insert(instruction.id, ty);
         Ok(true)
     }

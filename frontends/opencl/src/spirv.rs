@@ -33,7 +33,7 @@ pub(crate) fn constant_sizes(module: &[u8]) -> Result<HashMap<u32, usize>> {
                 type_sizes.insert(result, 1);
             }
             (Some(Op::TypeInt | Op::TypeFloat), &[result, bits, ..]) => {
-                type_sizes.insert(result, bits as usize / 8);
+                type_sizes.insert(result, (bits as usize).div_ceil(8).next_power_of_two());
             }
             (
                 Some(Op::SpecConstantTrue | Op::SpecConstantFalse | Op::SpecConstant),

@@ -80,8 +80,8 @@ pub fn compile(
     sub_groups::erase_unused_masks(module);
     division::remove_guards(module)?;
     expand::intrinsics(module)?;
-    odd_widths::widen(module);
     module.run_passes("always-inline,globaldce,function(lower-switch)", None)?;
+    odd_widths::widen(module);
     wide::split(module)?;
     crate::loops::make_natural(module)?;
     module.verify()?;

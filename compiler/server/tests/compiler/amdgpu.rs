@@ -123,3 +123,27 @@ fn the_processors_are_llvms_and_a_later_one_gets_generic_code() {
     let (abi_version, code_object_v6) = (object[8], 4);
     assert_eq!(abi_version, code_object_v6);
 }
+
+#[test]
+fn dot_products_use_the_instructions_that_a_processor_has() {
+    let source = "kernel void k(global uint *p) {
+        p += 8 * get_global_id(0);
+        p[0] = dot_4x8packed_uu_uint(p[2], p[3]);
+        p[1] = dot_4x8packed_su_int(p[4], p[5]);
+    }";
+    for (processor, count) in [("gfx902", 0), ("gfx90a", 1), ("gfx1030", 1), ("gfx1100", 2)] {
+        let text = assembly(source, processor);
+        let code = entry(&text, "k").unwrap();
+        assert_eq!(code.matches("v_dot4").count(), count, "{code}");
+    }
+}
+
+#[test]
+fn an_atomic_sum_of_floats_is_one_instruction_on_cdna() {
+    let source = "kernel void k(global atomic_float *p, float x) {
+        atomic_fetch_add_explicit(p + get_global_id(0), x, memory_order_relaxed);
+    }";
+    for processor in ["gfx90a", "gfx942"] {
+        assert!(assembly(source, processor).contains("global_atomic_add_f32"));
+    }
+}

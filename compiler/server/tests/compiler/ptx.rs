@@ -416,3 +416,29 @@ fn blocks_are_called() {
     let text = text(source, "-cl-std=CL2.0");
     assert!(text.contains("], 15;"), "{text}");
 }
+
+#[test]
+fn dot_products_and_their_sums_are_single_instructions() {
+    let source = "kernel void k(global int *p) {
+        p[0] = p[1] + dot(as_char4(p[2]), as_uchar4(p[3])) + dot_4x8packed_ss_int(p[4], p[5]);
+    }";
+    let on = |architecture| String::from_utf8(executable(source, "", &ptx(architecture)).image);
+    let text = on("sm_61").unwrap();
+    assert_eq!(text.matches("dp4a.").count(), 2, "{text}");
+    assert!(!text.contains("add.s32"), "{text}");
+    assert!(!on("sm_60").unwrap().contains("dp4a"));
+}
+
+#[test]
+fn atomic_sums_of_ordinary_numbers_need_no_loop() {
+    let source = "kernel void k(global atomic_float *f, global atomic_double *d, double x) {
+        atomic_fetch_sub_explicit(f, 1.5f, memory_order_relaxed);
+        atomic_fetch_sub_explicit(d, x, memory_order_relaxed);
+    }";
+    let text = text(source, "-cl-std=CL3.0");
+    assert!(text.contains("red.global.add.f32"), "{text}");
+    assert!(
+        text.contains("add.f64") && !text.contains(".cas."),
+        "{text}"
+    );
+}

@@ -104,6 +104,10 @@ impl<'m> Body<'_, 'm> {
             Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended => {
                 return self.double_width(instruction, ty).map(Some);
             }
+            Op::FmaKHR => {
+                let operands = self.operands(instruction, 0)?;
+                return self.built_in("fma", true, ty, &operands).map(Some);
+            }
             Op::Select => {
                 let operands = crate::types::list(self.operands(instruction, 0)?);
                 return Ok(Some(self.emit(ty, format!("select {operands}"))));
@@ -175,8 +179,15 @@ impl<'m> Body<'_, 'm> {
                 self.resize(count, ty, false)
             }
             Op::BitReverse => self.intrinsic("bitreverse", ty, &[x]),
-            Op::Any => self.fold_lanes("or", &x),
-            _ => self.fold_lanes("and", &x),
+            _ => {
+                // Clang writes OpenCL C's `any` and `all` like this, though they test sign bits.
+                let flags = if *x.ty.scalar() == BOOL {
+                    x
+                } else {
+                    self.binary("icmp slt", &x, &zero(&x.ty))
+                };
+                self.fold_lanes(if op == Op::Any { "or" } else { "and" }, &flags)
+            }
         })
     }
 

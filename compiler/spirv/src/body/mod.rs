@@ -19,12 +19,12 @@ use std::fmt::Display;
 use gantry_builtins::signature::{Parameter, Signature};
 use gantry_llvm::Result;
 use gantry_portable::UNSUPPORTED_PREFIX;
-use rspirv::spirv::{FunctionControl, Op};
+use rspirv::spirv::{Decoration, FunctionControl, Op};
 
 use crate::instruction::{Id, Instruction};
-use crate::kernel;
 use crate::program::{Deferred, Program, Value};
 use crate::types::{INT, Type, list};
+use crate::{demands, kernel};
 
 /// What a family makes of an instruction: `None` if it belongs to another. An instruction with no
 /// result gives [`nothing`].
@@ -127,6 +127,11 @@ impl<'m> Body<'_, 'm> {
             id => self.program.ty(id)?,
         };
         self.check_rounding(instruction)?;
+        let annotations = &self.program.annotations;
+        if let Some(ulps) = annotations.value(instruction.id, Decoration::FPMaxErrorDecorationINTEL)
+        {
+            demands::check_max_error(instruction, f32::from_bits(ulps))?;
+        }
         self.note_volatile_pointer(instruction);
         for family in families {
             if let Some(value) = family(self, instruction, &ty)? {

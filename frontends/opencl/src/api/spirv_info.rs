@@ -30,6 +30,7 @@ type Row = (
 const ROWS: &[Row] = &[
     ("cl_khr_il_program", &[], &[Addresses, Float16Buffer, Int8, Int16, Int64, Kernel, Linkage, UniformDecoration, Vector16]),
     ("cl_khr_il_program", &[c"SPV_KHR_non_semantic_info"], &[]),
+    ("cl_khr_il_program", &[c"SPV_KHR_fma"], &[FMAKHR]),
     ("cl_khr_il_program", &[c"SPV_EXT_arithmetic_fence"], &[ArithmeticFenceEXT]),
     ("cl_khr_il_program", &[c"SPV_EXT_optnone", c"SPV_INTEL_optnone"], &[OptNoneEXT]),
     ("cl_khr_il_program", &[c"SPV_INTEL_cache_controls"], &[CacheControlsINTEL]),
