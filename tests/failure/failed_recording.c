@@ -1,5 +1,6 @@
 /* A launch that fails inside a command buffer fails that run's event. Unless the device is lost, the
- * next run works. Usage: failed_recording fail|lose, with that fault at the third launch. */
+ * next run works. Usage: failed_recording fail|lose, with that fault at the third launch. A loss may also
+ * come earlier. */
 #include "../opencl/command_buffers.h"
 
 int main(int argc, char **argv)

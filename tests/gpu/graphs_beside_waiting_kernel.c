@@ -3,7 +3,7 @@
 #include "../opencl/command_buffers.h"
 #include "gpu.h"
 
-enum { LAUNCHES = 100 };
+enum { LAUNCHES = 100, FRESH_GRAPHS = 80 };
 
 static volatile cl_int *flags;
 static atomic_int is_finished, was_rescued;
@@ -41,6 +41,20 @@ int main(void)
     CL(clSetKernelArgSVMPointer(waiter, 0, (void *)flags));
     SET_ARG(waiter, 1, (cl_int){0});
     MutableCommand wait = record_launch(waiting, waiter, 1);
+    SET_ARG(adder, 0, free_total);
+    CommandBuffer spent = new_command_buffer(queue), counting = new_command_buffer(behind);
+    MutableCommand first = record_launch(counting, adder, 1);
+    for (int i = 1; i < LAUNCHES; i++) {
+        record_launch(spent, adder, 1);
+        record_launch(counting, adder, 1);
+    }
+    CL(finalize_command_buffer(spent));
+    CL(finalize_command_buffer(counting));
+    replay(spent);
+    CL(clFinish(queue));
+    replay(counting);
+    CL(clFinish(behind));
+
     SET_ARG(adder, 0, held_total);
     for (int i = 0; i < 4; i++)
         record_launch(waiting, adder, 1);
@@ -53,17 +67,16 @@ int main(void)
     CL(enqueue_command_buffer(1, &queue, waiting, 0, NULL, NULL));
     EQUAL(read_int(held_total), 4);
 
-    CommandBuffer spent = new_command_buffer(queue), counting = new_command_buffer(behind);
-    SET_ARG(adder, 0, free_total);
-    MutableCommand first = record_launch(counting, adder, 1);
-    for (int i = 1; i < LAUNCHES; i++) {
-        record_launch(spent, adder, 1);
-        record_launch(counting, adder, 1);
+    /* The driver waits for the whole GPU when it prepares every 30th graph or so. */
+    for (int i = 0; i < FRESH_GRAPHS; i++) {
+        CommandBuffer fresh = new_command_buffer(queue);
+        record_launch(fresh, adder, 1);
+        record_launch(fresh, adder, 1);
+        CL(finalize_command_buffer(fresh));
+        replay(fresh);
+        CL(clFinish(queue));
+        CL(release_command_buffer(fresh));
     }
-    CL(finalize_command_buffer(spent));
-    CL(finalize_command_buffer(counting));
-    replay(spent);
-    EQUAL(read_int(free_total), LAUNCHES - 1);
     CL(release_command_buffer(spent));
     usleep(50 * 1000);
 
@@ -73,14 +86,14 @@ int main(void)
         replay(counting);
     }
     CL(clFlush(behind));
-    EQUAL(read_int(free_total), LAUNCHES - 1);
+    EQUAL(read_int(free_total), 2 * LAUNCHES - 1);
 
     is_finished = 1;
     pthread_join(rescuer, NULL);
     CHECK(!was_rescued, "the host stood still at: %s", stuck_at);
     CL(clFinish(behind));
     int diverted = (runs + 2) / 3;
-    EQUAL(read_int(held_total), 8 + diverted);
-    EQUAL(read_int(free_total), LAUNCHES - 1 + runs * LAUNCHES - diverted);
+    EQUAL(read_int(held_total), 8 + 2 * FRESH_GRAPHS + diverted);
+    EQUAL(read_int(free_total), 2 * LAUNCHES - 1 + runs * LAUNCHES - diverted);
     return 0;
 }

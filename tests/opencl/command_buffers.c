@@ -142,6 +142,33 @@ static void shared_memory(void)
     CL(release_command_buffer(recording));
 }
 
+static void *open_later(void *gate)
+{
+    usleep(50 * 1000);
+    CL(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+
+static void blocking_free_waits_for_a_run(void)
+{
+    cl_platform_id platform = INFO(cl_platform_id, clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+    void *(*allocate)(cl_context, const cl_ulong *, size_t, cl_uint, cl_int *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clHostMemAllocINTEL");
+    cl_int (*free_blocking)(cl_context, void *) = clGetExtensionFunctionAddressForPlatform(platform, "clMemBlockingFreeINTEL");
+    MutableCommand command;
+    CommandBuffer recording = counting(new_buffer(4, &(cl_int){0}), 4, &command);
+    void *memory = NEW(allocate(context, NULL, 4, 0, &err));
+    CL(update(recording, (Update){.command = command, .svm_count = 1, .svm_arguments = &(NewArgument){0, 0, memory}}));
+    cl_event gate = NEW(clCreateUserEvent(context, &err)), done;
+    CL(enqueue_command_buffer(0, NULL, recording, 1, &gate, &done));
+    pthread_t opener;
+    pthread_create(&opener, NULL, open_later, gate);
+    CL(free_blocking(context, memory));
+    EQUAL(status_of(done), CL_COMPLETE);
+    pthread_join(opener, NULL);
+    CL(release_command_buffer(recording));
+}
+
 static void refused_updates_change_nothing(void)
 {
     MutableCommand command, foreign;
@@ -216,8 +243,8 @@ int main(void)
     released_objects();
     printing();
     images();
-    if (INFO(cl_bitfield, clGetDeviceInfo, device, CL_DEVICE_SVM_CAPABILITIES))
-        shared_memory();
+    shared_memory();
+    blocking_free_waits_for_a_run();
     refused_updates_change_nothing();
     long_recording();
     failure_and_exit();

@@ -5,12 +5,7 @@
 typedef struct command_buffer *CommandBuffer;
 typedef struct mutable_command *MutableCommand;
 
-enum {
-    BUFFER_FLAGS = 0x1293, BUFFER_STATE = 0x1297, UPDATABLE_FIELDS = 0x12B1,
-    SIMULTANEOUS_USE = 1, MUTABLE = 2, UPDATABLE_ARGUMENTS = 8,
-    STATE_EXECUTABLE = 1, STATE_FINALIZED = 2,
-    INVALID_SYNC_POINTS = -1139, INVALID_MUTABLE_COMMAND = -1141,
-};
+enum { BUFFER_FLAGS = 0x1293, SIMULTANEOUS_USE = 1, MUTABLE = 2, INVALID_MUTABLE_COMMAND = -1141 };
 
 typedef struct {
     cl_uint index;
@@ -44,7 +39,6 @@ typedef const size_t *Sizes;
 #define finalize_command_buffer CACHED(cl_int, FinalizeCommandBuffer, CommandBuffer)
 #define release_command_buffer CACHED(cl_int, ReleaseCommandBuffer, CommandBuffer)
 #define enqueue_command_buffer CACHED(cl_int, EnqueueCommandBuffer, cl_uint, cl_command_queue *, CommandBuffer, cl_uint, const cl_event *, cl_event *)
-#define get_command_buffer_info CACHED(cl_int, GetCommandBufferInfo, CommandBuffer, cl_uint, size_t, void *, size_t *)
 #define update_commands CACHED(cl_int, UpdateMutableCommands, CommandBuffer, cl_uint, const cl_uint *, const Update *const *)
 #define record_kernel RECORDER(NDRangeKernel, cl_kernel, cl_uint, Sizes, Sizes, Sizes)
 #define record_copy RECORDER(CopyBuffer, cl_mem, cl_mem, size_t, size_t, size_t)

@@ -27,7 +27,7 @@ test-sim-amd: sim $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(SIM_PROGRAMS) $(AMD_OPENM
 test-sim-intel: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS) $(FORWARD_PLUGIN) $(TEST_BIN)/gpu/two_gpus
 	tests/sim/intel/run
 
-test-sim-nvidia: sim fault-plugin $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(NVIDIA_PROGRAMS)
+test-sim-nvidia: sim fault-plugin $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) $(NVIDIA_PROGRAMS) $(TEST_BIN)/failure/failed_recording
 	tests/sim/nvidia/run
 
 test-sim-slow: sim $(OPENCL_PROGRAMS) $(SIM_PROGRAMS) $(INTEL_PROGRAMS)

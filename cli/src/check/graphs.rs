@@ -8,7 +8,7 @@ use super::rig::{self, Argument, Program, Skipped};
 const ITEMS: u32 = 8;
 const LAUNCHES: u32 = 12;
 
-pub(super) fn versions(device: Device) -> Result<()> {
+pub(super) fn graph_versions(device: Device) -> Result<()> {
     ensure!(
         device.has_graphs(),
         Skipped("the device does not offer this")

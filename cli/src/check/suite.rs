@@ -55,7 +55,7 @@ tests! {
     memory_extension::peer_copies: "a copy's source may lie on a connected device",
     interop::native_queues: "native queues are distinct, and idle when new",
     textures::filtering: "a texture filters linearly, and clamps to the edge",
-    graphs::versions: "a graph runs its own launches in order, beside another version and in two queues",
+    graphs::graph_versions: "a graph runs its own launches in order, beside another version and in two queues",
     queues::order: "a queue runs its operations in order",
     queues::polling: "work ends without a blocking wait, and is not counted before it has",
     queues::two_queues: "a queue waits for another's operations",

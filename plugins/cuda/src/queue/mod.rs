@@ -32,6 +32,8 @@ use timeline::Timeline;
 /// The driver makes its caller wait once a stream holds about 1,000 commands, and a timed operation
 /// has three. So no more operations than this are unfinished in a stream.
 const MAX_DEPTH: u64 = 256;
+/// The same while a graph is unfinished, whose nodes may take half of the stream.
+const MAX_DEPTH_WITH_GRAPHS: u64 = 96;
 /// An event follows at least every so many operations, to show when there is room again.
 const MARK_INTERVAL: u64 = 64;
 
@@ -145,7 +147,12 @@ impl CudaQueue {
         if depth >= MARK_INTERVAL && submitted.is_multiple_of(MARK_INTERVAL) {
             progress.ensure_mark(&self.tracked.stream, submitted)?;
         }
-        Ok((depth >= MAX_DEPTH).then(|| submitted - MAX_DEPTH + 1))
+        let limit = if progress.graphs.has_any_after(progress.completed) {
+            MAX_DEPTH_WITH_GRAPHS
+        } else {
+            MAX_DEPTH
+        };
+        Ok((depth >= limit).then(|| submitted - limit + 1))
     }
 
     /// Whether a launch can go to the driver now.

@@ -35,12 +35,15 @@ int main(void)
         last = record_launch(recording, kernel, 1);
     CL(finalize_command_buffer(recording));
 
+    /* The first run finds its queue busy. */
+    launch(kernel, 1, 0);
+    CL(clEnqueueFillBuffer(queue, out, "", 1, 0, sizeof zeros, 0, NULL, NULL));
     for (int run = 1; run <= 3; run++)
         EQUAL(run_and_read(recording, out), run * LAUNCHES);
     UPDATE_ARG(recording, last, 1, (cl_int){101});
     cl_int total = run_and_read(recording, out);
     EQUAL(total, 4 * LAUNCHES + 100);
-    EQUAL(count("launches"), 4 * LAUNCHES);
+    EQUAL(count("launches"), 1 + 4 * LAUNCHES);
     EQUAL(count("graph_launches"), 4);
     EQUAL(count("graph_instantiations"), 1);
     EQUAL(count("graph_updates"), 1);

@@ -34,6 +34,7 @@ pub(super) struct Executable {
 }
 
 impl Executable {
+    /// The GPU must be idle.
     pub(super) fn new(
         device: &'static CudaDevice,
         queue: &Arc<Tracked>,
@@ -119,7 +120,7 @@ impl Drop for Executable {
     fn drop(&mut self) {
         let (context, handle, source) = (self.device.context, self.handle, self.source);
         let kernels = [&self.original, &self.current].map(Arc::clone);
-        // It owns device memory, and freeing that waits for the whole GPU.
+        // It may be running, and it owns device memory, whose release may wait for the whole GPU.
         self.device.release.defer(0, move || {
             // SAFETY: both are ours, and the GPU is idle.
             unsafe {

@@ -3,6 +3,9 @@
 //! The driver runs an executable graph only once at a time, whatever the stream. So each queue has
 //! one of its own. Successive versions of a recording share those, and a run first updates the nodes
 //! that differ from the version that ran last.
+//!
+//! `cuGraphInstantiate` now and then waits for the whole GPU. So a run that has no executable graph lets
+//! its own queue drain, and makes one if the GPU is then idle. Otherwise it launches the nodes one by one.
 
 mod executable;
 
@@ -11,6 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use gantry_sdk::abi::{GANTRY_DEVICE_LOST, GANTRY_LOG_WARNING};
 use gantry_sdk::extension::Graphs;
+use gantry_sdk::release::Urgency;
 use gantry_sdk::submission::{Issue, Readiness, Submitter};
 use gantry_sdk::{Error, Launch, Result, host, lock};
 
@@ -21,9 +25,10 @@ use crate::context::Stream;
 use crate::device::CudaDevice;
 use executable::Executable;
 
-/// Fewer launches than this are quicker one by one.
+/// A single launch gains too little to pay for its executable graph.
 const MIN_NODES: usize = 2;
-/// The most nodes that are unfinished in one stream. More could fill it; see `MAX_DEPTH`.
+/// The most nodes that are unfinished in one stream. Nodes that are launched one by one, or that have
+/// been updated, take room in it, and the driver makes its caller wait when there is none.
 const MAX_NODES: usize = 512;
 
 pub(crate) struct Graph {
@@ -46,6 +51,12 @@ struct Node {
 /// The operation number and the node count of each graph in a stream, until it is seen to complete.
 #[derive(Default)]
 pub(super) struct UnfinishedGraphs(VecDeque<(u64, usize)>);
+
+impl UnfinishedGraphs {
+    pub(super) fn has_any_after(&self, completed: u64) -> bool {
+        (self.0.back()).is_some_and(|&(operation, _)| operation > completed)
+    }
+}
 
 impl Graphs for CudaDevice {
     type Graph = Arc<Graph>;
@@ -100,13 +111,16 @@ impl Issue<CudaQueue> for Graph {
         if !is_ready {
             return Ok(Readiness::NotYet);
         }
+        if !self.has_executable_for(queue) {
+            return Ok(Readiness::After(lock(&queue.tracked.progress).submitted));
+        }
         let room_after = queue.room_after()?.max(self.room_for_nodes_after(queue)?);
         Ok(room_after.map_or(Readiness::Ready, Readiness::After))
     }
 
     unsafe fn issue(&self, queue: &CudaQueue) -> Result<()> {
         let executable = match self.executable_for(queue) {
-            Ok(executable) => Some(executable),
+            Ok(executable) => executable,
             Err(error) if error.status() == GANTRY_DEVICE_LOST => return Err(error),
             // The operation may have been accepted already, and then its failure would lose the device.
             Err(error) => {
@@ -152,19 +166,28 @@ impl Graph {
         Ok(in_the_way)
     }
 
-    /// Takes the queue's executable graph, or makes one, and gives it these nodes.
-    fn executable_for(&self, queue: &CudaQueue) -> Result<Executable> {
-        let mut all = lock(&self.executables);
+    /// The index of the queue's own executable graph, or else of one whose queue is gone.
+    fn find_executable(all: &[Executable], queue: &CudaQueue) -> Option<usize> {
         let own = all.iter().position(|it| it.belongs_to(&queue.tracked));
-        let found = own.or_else(|| all.iter().position(Executable::has_lost_its_queue));
-        let found = found.map(|index| all.swap_remove(index));
+        own.or_else(|| all.iter().position(Executable::has_lost_its_queue))
+    }
+
+    fn has_executable_for(&self, queue: &CudaQueue) -> bool {
+        let all = lock(&self.executables);
+        Self::find_executable(&all, queue).is_some_and(|index| all[index].can_take(&self.nodes))
+    }
+
+    /// Takes an executable graph for the queue and gives it these nodes, or makes one if the GPU is idle.
+    fn executable_for(&self, queue: &CudaQueue) -> Result<Option<Executable>> {
+        let mut all = lock(&self.executables);
+        let found = Self::find_executable(&all, queue).map(|index| all.swap_remove(index));
         drop(all);
-        match found {
-            Some(executable) if executable.can_take(&self.nodes) => {
-                executable.update(&queue.tracked, &self.nodes)
-            }
-            _ => Executable::new(queue.device, &queue.tracked, &self.nodes),
+        if let Some(executable) = found.filter(|it| it.can_take(&self.nodes)) {
+            return executable.update(&queue.tracked, &self.nodes).map(Some);
         }
+        let make = || Executable::new(queue.device, &queue.tracked, &self.nodes);
+        let made = queue.device.idle().try_run(Urgency::Low, make);
+        made.ok().transpose()
     }
 
     /// # Safety

@@ -133,7 +133,9 @@ extern "C" fn cuGraphInstantiateWithFlags(
     graph: Handle,
     _flags: u64,
 ) -> Status {
-    in_context("cuGraphInstantiateWithFlags", |_| {
+    in_context("cuGraphInstantiateWithFlags", |gpu| {
+        // The real driver does so for about one graph in 30.
+        gpu.stall()?;
         SETTINGS.graph_status.into_result()?;
         let nodes = GRAPHS.get(graph).lock().unwrap().clone();
         if nodes
@@ -193,10 +195,10 @@ extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status {
-    in_context("cuGraphExecDestroy", |gpu| {
+    in_context("cuGraphExecDestroy", |_| {
         EXECUTABLES.remove(executable);
         counters::GRAPH_DESTRUCTIONS.add(1);
-        gpu.stall()
+        Ok(())
     })
 }
 
