@@ -1,5 +1,6 @@
 /* Recorded launches run as one CUDA graph, which is updated in place and destroyed in the end. A kernel
- * that the autotuner measures joins the graph afterwards. The stand-in's counters show this. */
+ * that the autotuner measures joins the graph afterwards. The stand-in's counters show this.
+ * With an argument, the program is another user of CUDA, and then no graph is made. */
 #include "../../../opencl/command_buffers.h"
 #include <dlfcn.h>
 
@@ -20,10 +21,20 @@ static cl_int run_and_read(CommandBuffer recording, cl_mem out)
     return value;
 }
 
-int main(void)
+static void use_cuda(void)
+{
+    int (*init)(unsigned) = dlsym(RTLD_DEFAULT, "cuInit");
+    int (*retain)(void **, int) = dlsym(RTLD_DEFAULT, "cuDevicePrimaryCtxRetain");
+    void *cuda_context;
+    CHECK(init(0) == 0 && retain(&cuda_context, 0) == 0, "cannot use CUDA");
+}
+
+int main(int argc, char **argv)
 {
     static cl_int zeros[TUNED_ITEMS];
     watchdog();
+    if (argc > 1)
+        use_cuda();
     open_device();
     cl_kernel kernel = build_kernel("kernel void k(global int *out, int more) { out[get_global_id(0)] += more; }", NULL);
     cl_mem out = new_buffer(sizeof zeros, zeros);
@@ -40,6 +51,10 @@ int main(void)
     CL(clEnqueueFillBuffer(queue, out, "", 1, 0, sizeof zeros, 0, NULL, NULL));
     for (int run = 1; run <= 3; run++)
         EQUAL(run_and_read(recording, out), run * LAUNCHES);
+    if (argc > 1) {
+        EQUAL(count("graph_instantiations"), 0);
+        return 0;
+    }
     UPDATE_ARG(recording, last, 1, (cl_int){101});
     cl_int total = run_and_read(recording, out);
     EQUAL(total, 4 * LAUNCHES + 100);

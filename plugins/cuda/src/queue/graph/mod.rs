@@ -23,6 +23,7 @@ use super::{CudaQueue, after_partial_work};
 use crate::code::{Function, Kernel};
 use crate::context::Stream;
 use crate::device::CudaDevice;
+use crate::other_users;
 use executable::Executable;
 
 /// A single launch gains too little to pay for its executable graph.
@@ -66,6 +67,10 @@ impl Graphs for CudaDevice {
         launches: &[(&Arc<Kernel>, Launch<'_>)],
         earlier: Option<&Arc<Graph>>,
     ) -> Result<Option<Arc<Graph>>> {
+        // Making an executable graph might wait for that user's kernels, and those for the host.
+        if other_users::evidence(self.context).is_some() {
+            return Ok(None);
+        }
         let mut nodes = Vec::with_capacity(launches.len());
         for (kernel, launch) in launches {
             // A launch of its own waits for the idle GPU that loading needs, and holds up no earlier one.
@@ -185,9 +190,18 @@ impl Graph {
         if let Some(executable) = found.filter(|it| it.can_take(&self.nodes)) {
             return executable.update(&queue.tracked, &self.nodes).map(Some);
         }
-        let make = || Executable::new(queue.device, &queue.tracked, &self.nodes);
-        let made = queue.device.idle().try_run(Urgency::Low, make);
-        made.ok().transpose()
+        let device = queue.device;
+        let make = || {
+            // A script may open the driver, and `other_users` cannot see that.
+            if other_users::evidence(device.context).is_some() || device.context.has_work()? {
+                return Ok(None);
+            }
+            Executable::new(device, &queue.tracked, &self.nodes).map(Some)
+        };
+        device
+            .idle()
+            .try_run(Urgency::Low, make)
+            .unwrap_or(Ok(None))
     }
 
     /// # Safety
