@@ -3,7 +3,7 @@ use std::sync::atomic::AtomicU64;
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use gantry_abi::{GANTRY_DEVICE_HUNG, GantryGrid, Growable};
+use gantry_abi::{GANTRY_COPY_AWAITED, GANTRY_DEVICE_HUNG, GantryGrid, Growable};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
