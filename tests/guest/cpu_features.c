@@ -6,6 +6,7 @@ static const char *extensions[] = {
     "cl_khr_fp16", "cl_khr_fp64", "cl_khr_il_program", "cl_khr_image2d_from_buffer",
     "cl_khr_3d_image_writes", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics",
     "cl_khr_subgroup_ballot", "cl_khr_subgroup_non_uniform_vote", "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroups", "cl_khr_subgroup_rotate", "cl_intel_subgroups", "cl_intel_required_subgroup_size",
 };
 
 static const char *features[] = {

@@ -8,7 +8,7 @@ enum {
     SpecConstantFalse = 49, Function = 54, FunctionParameter = 55, FunctionEnd = 56, Variable = 59,
     Store = 62, CopyMemory = 63, Decorate = 71, ConvertFToU = 109, FAdd = 129, FDiv = 136, Label = 248,
     Branch = 249, BranchConditional = 250, Return = 253, Unreachable = 255, GroupIAdd = 264,
-    SubgroupShuffleINTEL = 5571, LoopControlINTEL = 5887, AliasDomainDeclINTEL = 5911,
+    AbsISubINTEL = 5587, LoopControlINTEL = 5887, AliasDomainDeclINTEL = 5911,
     AliasScopeDeclINTEL = 5912, AliasScopeListDeclINTEL = 5913, FPGARegINTEL = 5949,
     ArithmeticFenceEXT = 6145, SubgroupBlockPrefetchINTEL = 6221,
 };
@@ -82,12 +82,12 @@ static void other_vendors_instructions_count_only_if_reached(void)
     cl_program program = module_of(
         WORDS(OP(Decorate, SWITCH, SpecId, 0)),
         WORDS(OP(Store, OUT, NINE), OP(BranchConditional, SWITCH, THEN, AFTER), OP(Label, THEN),
-              OP(SubgroupShuffleINTEL, UINT, A, ONE, ONE), OP(Store, OUT, A), OP(Branch, AFTER), OP(Label, AFTER)));
+              OP(AbsISubINTEL, UINT, A, ONE, ONE), OP(Store, OUT, A), OP(Branch, AFTER), OP(Label, AFTER)));
     cl_kernel kernel = kernel_of(program);
     EQUAL(run_for_int(kernel), 9);
     CL(clReleaseKernel(kernel));
     CL(clSetProgramSpecializationConstant(program, 0, 1, &(char){1}));
-    expect_refusal(program, "does not support the SPIR-V instruction OpSubgroupShuffleINTEL");
+    expect_refusal(program, "does not support the SPIR-V instruction OpAbsISubINTEL");
 }
 
 static void unreachable_stops_the_work_item(void)
@@ -119,7 +119,7 @@ static void sub_group_modes(void)
 {
     Words count_members = WORDS(OP(GroupIAdd, UINT, A, SUB_GROUP, 0, ONE), OP(Store, OUT, A));
     size_t size = sub_group_info(kernel_of(module_of(WORDS(), count_members)), CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE);
-    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, SubgroupSize, 4)), count_members), "sub-groups of 4");
+    expect_refusal(module_of(WORDS(OP(ExecutionMode, K, SubgroupSize, 2)), count_members), "sub-groups of 2");
 
     cl_kernel kernel = kernel_of(module_of(
         WORDS(OP(ExecutionMode, K, SubgroupSize, size), OP(ExecutionMode, K, SubgroupsPerWorkgroup, 3)), count_members));

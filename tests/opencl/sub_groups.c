@@ -1,6 +1,9 @@
 /* The sub-group queries agree with what a kernel sees, and a required size is given or refused. */
 #include "support.h"
 
+#define CL_DEVICE_SUB_GROUP_SIZES_INTEL 0x4108
+#define CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL 0x410A
+
 static cl_kernel kernel;
 static char options[128] = "-cl-std=CL3.0";
 
@@ -105,39 +108,50 @@ static cl_int build_and_run(cl_program program)
 
 static void required_size(void)
 {
-    size_t group = 64, own = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other = 4;
+    size_t group = 64, own = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other = 2;
     EQUAL(build_and_run(requiring(own, "get_max_sub_group_size()")), own);
 
     cl_program program = requiring(other, "sub_group_reduce_add(1)");
     EXPECT(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
     CONTAINS(INFO_TEXT(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG),
-             "kernel 'k' requires sub-groups of 4");
+             "kernel 'k' requires sub-groups of 2");
 
     /* A kernel that cannot see its sub-groups has any size. */
     EQUAL(build_and_run(requiring(other, "7")), 7);
     EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), other);
-    CONTAINS(INFO_TEXT(clGetKernelInfo, kernel, CL_KERNEL_ATTRIBUTES), "intel_reqd_sub_group_size(4)");
+    CONTAINS(INFO_TEXT(clGetKernelInfo, kernel, CL_KERNEL_ATTRIBUTES), "intel_reqd_sub_group_size(2)");
 }
 
-/* An Intel GPU has sub-groups of 16, and a kernel may require others. Xe2 has none of 8. */
-static void intel_sizes(void)
+/* A kernel may require each size that the device lists. The usual one has been tried already. */
+static void listed_sizes(void)
 {
-    size_t group = 64;
-    for (size_t size = getenv("GANTRY_SIM") ? 8 : 32; size <= 32; size *= 4) {
-        sprintf(options, "-cl-std=CL3.0 -Dkernel=__attribute__((intel_reqd_sub_group_size(%zu)))__kernel", size);
+    size_t group = 64, sizes[8], bytes;
+    CL(clGetDeviceInfo(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizeof sizes, sizes, &bytes));
+    size_t count = bytes / sizeof *sizes, widest = sizes[count - 1];
+    kernel = build_kernel("kernel void k() {}", "");
+    size_t usual = query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), listings = 0;
+    EQUAL(query(CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, 0, NULL), 0);
+    for (size_t i = 0; i < count; i++) {
+        listings += sizes[i] == usual;
+        if (sizes[i] == usual)
+            continue;
+        sprintf(options, "-cl-std=CL3.0 -Dkernel=__attribute__((intel_reqd_sub_group_size(%zu)))__kernel", sizes[i]);
         queries_agree_with_kernel();
         lanes_exchange_values();
-        EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), size);
+        EQUAL(query(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 1, &group), sizes[i]);
+        EQUAL(query(CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, 0, NULL), sizes[i]);
     }
+    EQUAL(listings, 1);
 
+    sprintf(options, "-cl-std=CL3.0 -DWIDEST=%zu", widest);
     /* Each kernel of a program has its own size, also in a function that they share. */
     cl_program program = build(
         "int size(void) { return get_max_sub_group_size() + sub_group_reduce_add(100); }\n"
         "kernel void usual(global int *out) { *out = size(); }\n"
-        "__attribute__((intel_reqd_sub_group_size(32))) kernel void wide(global int *out) { *out = size(); }\n",
-        "-cl-std=CL3.0");
-    EQUAL(run_for_int(NEW(clCreateKernel(program, "usual", &err))), 116);
-    EQUAL(run_for_int(NEW(clCreateKernel(program, "wide", &err))), 132);
+        "__attribute__((intel_reqd_sub_group_size(WIDEST))) kernel void wide(global int *out) { *out = size(); }\n",
+        options);
+    EQUAL(run_for_int(NEW(clCreateKernel(program, "usual", &err))), 100 + usual);
+    EQUAL(run_for_int(NEW(clCreateKernel(program, "wide", &err))), 100 + widest);
 }
 
 int main(void)
@@ -147,8 +161,6 @@ int main(void)
     queries_agree_with_kernel();
     lanes_exchange_values();
     required_size();
-    if (INFO(cl_uint, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID) == 0x8086 &&
-        INFO(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_GPU)
-        intel_sizes();
+    listed_sizes();
     return 0;
 }

@@ -18,7 +18,7 @@ use unit::Fragments;
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 const LIBCLC_VARIABLE: &str = "LIBCLC";
 /// The folders under `library/` whose definitions replace the others for one target.
-const TARGETS: [&str; 2] = ["amdgpu", "nvptx"];
+const TARGETS: [&str; 3] = ["amdgpu", "cpu", "nvptx"];
 
 const CLANG_ARGUMENTS: &[&str] = &[
     "-cc1",

@@ -4,6 +4,7 @@
 // linker builds the rest. Code should be free of tables and of branches that lanes would often
 // take differently, because on a CPU it runs across the lanes of a vector.
 
+#pragma once
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define BUILTIN __attribute__((overloadable))

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::text;
+use crate::{CPU_PREFIX, LANE_COUNT, text};
 
 /// Records of `name NUL text`, sorted by name.
 static RECORDS: &str = include_str!(concat!(env!("OUT_DIR"), "/library.records"));
@@ -16,6 +16,7 @@ static INDEX: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.index"))
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LibraryVariant {
     Portable,
+    Cpu,
     Nvptx,
     Amdgpu {
         is_wave64: bool,
@@ -25,9 +26,13 @@ pub enum LibraryVariant {
 }
 
 impl LibraryVariant {
-    /// Whether a function stays undefined, because the plugin supplies it.
-    pub fn leaves_to_plugin(self, symbol: &str) -> bool {
-        self == Self::PluginLanes && lane_declaration(&format!("@{symbol}")).is_some()
+    /// Whether a function stays undefined, because the back end or the plugin supplies it.
+    pub fn leaves_undefined(self, symbol: &str) -> bool {
+        match self {
+            Self::Cpu => symbol == LANE_COUNT || symbol.starts_with(CPU_PREFIX),
+            Self::PluginLanes => lane_declaration(&format!("@{symbol}")).is_some(),
+            _ => false,
+        }
     }
 }
 
@@ -68,6 +73,8 @@ fn find(key: &str) -> Option<&'static str> {
 fn fragment(reference: &str, variant: LibraryVariant) -> Option<&'static str> {
     let special = match variant {
         LibraryVariant::Portable => None,
+        LibraryVariant::Cpu if reference == "@__gantry_lane_count" => lane_declaration(reference),
+        LibraryVariant::Cpu => find(&format!("cpu{reference}")),
         LibraryVariant::Nvptx => find(&format!("nvptx{reference}")),
         LibraryVariant::Amdgpu { is_wave64 } if reference == "@__gantry_lane_count" => {
             Some(wave_size(is_wave64))

@@ -27,6 +27,10 @@ pub const BARRIER: &str = "_Z7barrierj";
 pub const SUB_GROUP_BARRIER: &str = "__gantry_sync_lanes";
 /// The same for the size of a sub-group.
 pub const LANE_COUNT: &str = "__gantry_lane_count";
+/// Begins the names of the functions that `library/cpu` leaves to the back end.
+pub const CPU_PREFIX: &str = "__gantry_cpu.";
+/// Begins the names of those by which the lanes of a vector exchange values.
+pub const EXCHANGE_PREFIX: &str = "__gantry_cpu.exchange.";
 /// The library defines this one, for each target that has textures.
 pub const FILTER: &str = "__gantry_filter";
 /// The library defines these: the dot products of the four bytes of two words. In the mixed one, the

@@ -5,7 +5,10 @@ use std::ffi::{OsStr, OsString};
 use gantry_compiler::{CXX_EXTENSION, Language, Standard};
 
 use crate::Input;
-use crate::files::{DEVICE_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER, WIDE_ATOMICS_HEADER};
+use crate::files::{
+    DEVICE_HEADER, GROUP_FUNCTIONS_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER,
+    WIDE_ATOMICS_HEADER,
+};
 
 const FIXED: &[&str] = &[
     // Other triples bend vector and struct arguments to a host's calling convention.
@@ -73,6 +76,8 @@ pub struct Dialect {
     pub has_wide_atomics: bool,
     /// `bit_reverse` and the `bitfield_` functions.
     pub has_bit_operations: bool,
+    /// The functions of `group_functions.h`.
+    pub has_group_functions: bool,
 }
 
 pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
@@ -116,6 +121,9 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     }
     if dialect.has_wide_atomics {
         words.extend(["-include", WIDE_ATOMICS_HEADER]);
+    }
+    if dialect.has_group_functions {
+        words.extend(["-include", GROUP_FUNCTIONS_HEADER]);
     }
     if !language.built_ins.is_empty() {
         // Found in the system's folder, so that the program's `-W` options do not apply to it.

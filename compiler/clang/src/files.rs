@@ -20,6 +20,8 @@ pub const SYSTEM_FOLDER: &str = "/<gantry>/system";
 pub const DEVICE_HEADER: &str = "gantry-device.h";
 /// Declares `atomic_add` and its kin for 64-bit integers.
 pub const WIDE_ATOMICS_HEADER: &str = "gantry-wide-atomics.h";
+/// Declares Intel's sub-group functions, and more arithmetic for work-groups.
+pub const GROUP_FUNCTIONS_HEADER: &str = "gantry-group-functions.h";
 
 const BASE_HEADER: &[u8] = include_bytes!(env!("OPENCL_BASE_HEADER"));
 /// The device number of files in memory.
@@ -43,6 +45,10 @@ impl Files {
         files.add(
             &Path::new(SYSTEM_FOLDER).join(WIDE_ATOMICS_HEADER),
             include_bytes!("wide_atomics.h"),
+        );
+        files.add(
+            &Path::new(SYSTEM_FOLDER).join(GROUP_FUNCTIONS_HEADER),
+            include_bytes!("group_functions.h"),
         );
         files.add(Path::new(SOURCE), source);
         files.add(

@@ -47,12 +47,19 @@ pub fn compile<'c>(context: &'c Context, input: &Input<'_>) -> Compilation<'c> {
         has_gnu_keywords: false,
         ..dialect
     };
-    let full = Dialect {
+    let mut full = Dialect {
         has_gnu_keywords: true,
         has_wide_atomics: true,
         has_bit_operations: true,
+        has_group_functions: false,
     };
     let (mut module, mut log) = attempt(full);
+    // Only a program that misses those functions pays for their many declarations.
+    let names = |start: &&str| String::from_utf8_lossy(&log).contains(start);
+    if module.is_none() && ["'intel_sub_group_", "'work_group_"].iter().any(names) {
+        full.has_group_functions = true;
+        (module, log) = attempt(full);
+    }
     if module.is_none() {
         // The program may use `asm` or `typeof` as a name. If both fail, fewer errors are nearer.
         let (plain_module, plain_log) = attempt(without_gnu(full));

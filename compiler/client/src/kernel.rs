@@ -63,6 +63,10 @@ pub struct KernelInfo {
     pub required_sub_group_size: Option<u32>,
     /// How many sub-groups each work-group must have.
     pub required_sub_group_count: Option<u32>,
+    /// The size that its sub-group functions see.
+    pub sub_group_size: u32,
+    /// On a CPU: work-items exchange values in their sub-group, so each vector must be one sub-group.
+    pub needs_lockstep: bool,
     /// Local memory that the kernel declares itself, apart from its local arguments.
     pub static_local_bytes: u64,
     /// Private memory of one work-item that did not become registers.
@@ -91,6 +95,12 @@ pub struct KernelInfo {
 impl KernelInfo {
     pub fn has_argument(&self, kind: ArgumentKind) -> bool {
         self.arguments.iter().any(|each| each.kind == kind)
+    }
+
+    /// Whether no sub-group spans two rows of its group, in a grid that is `width` wide.
+    pub fn has_sub_groups_in_rows(&self, group: [u32; 3], width: u64) -> bool {
+        let is_whole = |items: u64| items.is_multiple_of(self.sub_group_size.into());
+        group[1..] == [1, 1] || (is_whole(group[0].into()) && is_whole(width))
     }
 
     /// Where the global and constant arguments are in the argument block.

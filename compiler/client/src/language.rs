@@ -58,8 +58,20 @@ const KERNEL_CLOCK: &[&str] = &[
     "__opencl_c_kernel_clock_scope_work_group",
 ];
 
+/// Their functions work on any device, but only a CPU lists them. CLBlast takes a GPU that lists
+/// `cl_intel_subgroups` to have sub-groups of 8, and does not require that size.
+const INTEL_SUB_GROUPS: &[&str] = &[
+    "cl_intel_spirv_subgroups",
+    "cl_intel_subgroup_local_block_io",
+    "cl_intel_subgroups",
+    "cl_intel_subgroups_char",
+    "cl_intel_subgroups_long",
+    "cl_intel_subgroups_short",
+];
+
 /// What the built-in library provides on any device.
 const EVERYWHERE: &[&str] = &[
+    "cl_intel_required_subgroup_size",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_extended_bit_ops",
@@ -70,10 +82,14 @@ const EVERYWHERE: &[&str] = &[
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
     "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_clustered_reduce",
     "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_arithmetic",
     "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_rotate",
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_work_group_uniform_arithmetic",
     "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
@@ -101,6 +117,7 @@ const DECLINABLE: &[(u64, &str)] = &[
         GANTRY_DECLINE_WORK_GROUP_COLLECTIVES,
         "work_group_collective",
     ),
+    (GANTRY_DECLINE_WORK_GROUP_COLLECTIVES, "work_group_uniform"),
     (GANTRY_DECLINE_GLOBAL_VARIABLES, "global_variables"),
     // C++ for OpenCL 1.0 has both.
     (
@@ -147,6 +164,9 @@ impl Language {
         }
         if properties.has_independent_sub_groups {
             language.add(&["cl_khr_subgroups"]);
+        }
+        if properties.has_vector_sub_groups {
+            language.add(INTEL_SUB_GROUPS);
         }
         // Such a variable can keep a pointer from one launch to the next.
         if capabilities & GANTRY_CAN_KEEP_ADDRESSES != 0 {

@@ -40,7 +40,7 @@ pub use language::{CXX_EXTENSION, Language};
 pub use options::{MathOptions, Options, OptionsError, Stage, Standard};
 pub use protocol::{Header, Output, SpecConstant};
 pub use specialisation::{Effort, Grouping, Lanes, Specialisation, Vectors};
-pub use target::{Properties, SMALL_PTX_ARGUMENT_BYTES, Target};
+pub use target::{Properties, SMALL_PTX_ARGUMENT_BYTES, Target, register_lanes};
 
 use std::fmt::Display;
 

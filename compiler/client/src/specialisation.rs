@@ -36,6 +36,7 @@ pub struct Grouping {
 pub struct Vectors {
     pub lanes: Lanes,
     /// The dimension that they run along. If the kernel uses its groups, 1 needs groups one wide.
+    /// If it needs lockstep, 0 needs sub-groups that lie in rows, and with none, vectors span rows.
     pub axis: Option<usize>,
 }
 

@@ -28,6 +28,7 @@ pub const SMALL_PTX_ARGUMENT_BYTES: u32 = 4096 - size_of::<GantryGrid>() as u32;
 /// From `sm_70` on, with the driver of CUDA 12.1.
 const LARGE_PTX_ARGUMENT_BYTES: u32 = 32764 - size_of::<GantryGrid>() as u32;
 const WARP_SIZE: u32 = 32;
+const CPU_SUB_GROUP_SIZES: u32 = 1 + 4 + 8 + 16 + 32 + 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
@@ -54,6 +55,8 @@ pub struct Properties {
     pub other_sub_group_sizes: u32,
     /// One sub-group can wait for another.
     pub has_independent_sub_groups: bool,
+    /// A sub-group is the lanes of a CPU's vector.
+    pub has_vector_sub_groups: bool,
     /// Atomics are also atomic towards the host.
     pub has_host_atomics: bool,
     /// Every device of this kind has a clock that all its work-items share.
@@ -72,12 +75,19 @@ impl Properties {
         size.is_power_of_two() && size & (self.sub_group_size | self.other_sub_group_sizes) != 0
     }
 
+    /// The sizes that a kernel may require, from the smallest.
+    pub fn sub_group_sizes(&self) -> impl Iterator<Item = u32> {
+        let powers = (0..u32::BITS).map(|bit| 1 << bit);
+        powers.filter(|&size| self.has_sub_group_size(size))
+    }
+
     /// What Gantry's code of this kind has on any device, until a plugin says more.
     fn of_image(image: GantryImageKind, architecture: &str) -> Self {
         let least = Self {
             sub_group_size: 1,
             other_sub_group_sizes: 0,
             has_independent_sub_groups: false,
+            has_vector_sub_groups: false,
             has_host_atomics: false,
             has_clock: matches!(image, GANTRY_IMAGE_PTX | GANTRY_IMAGE_AMDGPU),
             can_divide_exactly: false,
@@ -86,6 +96,10 @@ impl Properties {
         };
         match image {
             GANTRY_IMAGE_X86_OBJECT | GANTRY_IMAGE_AARCH64_OBJECT => Self {
+                sub_group_size: register_lanes(architecture),
+                other_sub_group_sizes: CPU_SUB_GROUP_SIZES - register_lanes(architecture),
+                has_independent_sub_groups: true,
+                has_vector_sub_groups: true,
                 has_host_atomics: true,
                 can_divide_exactly: true,
                 ..least
@@ -117,6 +131,15 @@ impl Properties {
             },
             _ => least,
         }
+    }
+}
+
+/// The 32-bit elements in a CPU's vector register.
+pub fn register_lanes(architecture: &str) -> u32 {
+    match architecture {
+        "x86-64-v4" => 16,
+        "x86-64-v3" => 8,
+        _ => 4,
     }
 }
 

@@ -2,7 +2,9 @@
 
 use crate::item::{Input, Query};
 use crate::local::LOCAL_SPACE;
+use crate::sub_groups::Order;
 use gantry_abi::{GantryGrid, GantryGroupRun};
+use gantry_compiler::KernelInfo;
 use gantry_llvm::{
     AttributePlace, Block, Builder, Function, IntPredicate::*, Linkage, Module, Type, Value,
 };
@@ -19,6 +21,9 @@ pub enum Code<'c> {
         /// Runs any vector of up to this many lanes. Its last parameter is the number left in the row.
         masked: (Function<'c>, u32),
     },
+    /// As `Scalar` for one lane, and else as a masked variant, but it may yield. One more parameter
+    /// makes it resume, and it returns whether it has yielded.
+    Resumable(Function<'c>, u32),
 }
 
 impl Code<'_> {
@@ -26,6 +31,7 @@ impl Code<'_> {
     pub fn lanes(&self) -> u32 {
         match *self {
             Self::Scalar(_) => 1,
+            Self::Resumable(_, lanes) => lanes,
             Self::Vector { fast, masked } => fast.map_or(0, |fast| fast.1).max(masked.1),
         }
     }
@@ -33,6 +39,7 @@ impl Code<'_> {
     fn fewest_lanes(&self) -> u32 {
         match *self {
             Self::Scalar(_) => 1,
+            Self::Resumable(_, lanes) => lanes,
             Self::Vector { fast, masked } => fast.map_or(masked.1, |fast| fast.1.min(masked.1)),
         }
     }
@@ -66,6 +73,7 @@ pub struct Plan<'a, 'c> {
     /// The dimension that vectors run along: 0, or 1 for a kernel that ignores groups or whose
     /// groups are one wide.
     pub along: usize,
+    pub order: Order,
     /// The size of every group, if the code is for only one.
     pub known_group: Option<[u32; 3]>,
 }
@@ -77,6 +85,8 @@ struct Group<'c> {
     /// The global id of its first work-item.
     origin: Triple<'c>,
     size: Triple<'c>,
+    /// What the loops over its work-items count to: its size, or that of one long row.
+    extent: Triple<'c>,
 }
 
 struct Writer<'a, 'c> {
@@ -91,16 +101,78 @@ struct Writer<'a, 'c> {
     constants: Vec<Option<Value<'c>>>,
 }
 
-pub fn build<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>) -> Function<'c> {
+fn declare<'c>(module: &Module<'c>, kernel: &str) -> Function<'c> {
     let context = module.context();
     let signature = context.void_type().function(&[context.pointer_type(0); 5]);
-    let function = module.add_function(&format!("__gantry_entry_{}", plan.name), signature);
+    let function = module.add_function(&format!("__gantry_entry_{kernel}"), signature);
     function.set_linkage(Linkage::LLVMInternalLinkage);
     function.add_attribute(AttributePlace::Function, context.attribute("nounwind", 0));
     function.add_attribute(
         AttributePlace::Function,
         context.string_attribute("prefer-vector-width", "512"),
     );
+    function
+}
+
+/// An entry that calls `in_rows` where [`KernelInfo::has_sub_groups_in_rows`] holds, and else `linear`.
+pub fn choose_order<'c>(
+    module: &Module<'c>,
+    kernel: &KernelInfo,
+    in_rows: Function<'c>,
+    linear: Function<'c>,
+) -> Function<'c> {
+    let (function, builder) = (
+        declare(module, &kernel.name),
+        Builder::new(module.context()),
+    );
+    let parameters = function.parameters();
+    builder.position_at_end(function.append_block());
+    let read =
+        |query, axis| read_grid(&builder, parameters[1], query, axis).expect("a field of the grid");
+    let [width, height, depth] = [0, 1, 2].map(|axis| read(Query::EnqueuedLocalSize, axis));
+    let is_one_row = builder.icmp(LLVMIntEQ, builder.mul(height, depth), int64(&builder, 1));
+    let odd = builder.and(
+        builder.or(width, read(Query::GlobalSize, 0)),
+        int64(&builder, i64::from(kernel.sub_group_size) - 1),
+    );
+    let is_whole = builder.icmp(LLVMIntEQ, odd, int64(&builder, 0));
+    let blocks = [function.append_block(), function.append_block()];
+    builder.branch_if(builder.or(is_one_row, is_whole), blocks[0], blocks[1]);
+    for (block, entry) in blocks.into_iter().zip([in_rows, linear]) {
+        builder.position_at_end(block);
+        builder.call(entry, &parameters);
+        builder.ret(None);
+    }
+    function
+}
+
+fn read<'c>(builder: &Builder<'c>, base: Value<'c>, offset: usize, bits: u32) -> Value<'c> {
+    let context = builder.context();
+    let value = builder.load(
+        context.int_type(bits),
+        builder.const_offset(base, offset as i64),
+    );
+    builder.int_cast(value, context.int_type(64), false)
+}
+
+fn read_grid<'c>(
+    builder: &Builder<'c>,
+    grid: Value<'c>,
+    query: Query,
+    axis: usize,
+) -> Option<Value<'c>> {
+    let (offset, bits) = match query {
+        Query::GlobalSize => (offset_of!(GantryGrid, global_size), 64),
+        Query::GlobalOffset => (offset_of!(GantryGrid, global_offset), 64),
+        Query::GroupCount => (offset_of!(GantryGrid, group_count), 64),
+        Query::EnqueuedLocalSize => (offset_of!(GantryGrid, local_size), 32),
+        _ => return None,
+    };
+    Some(read(builder, grid, offset + axis * bits as usize / 8, bits))
+}
+
+pub fn build<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>) -> Function<'c> {
+    let (context, function) = (module.context(), declare(module, plan.name));
     let &[arguments, grid, run, dynamic_local, mut workspace] = &function.parameters()[..] else {
         unreachable!("the signature has five parameters");
     };
@@ -142,26 +214,6 @@ pub fn build<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>) -> Function<'c> {
 }
 
 impl<'c> Writer<'_, 'c> {
-    fn read(&self, base: Value<'c>, offset: usize, bits: u32) -> Value<'c> {
-        let (builder, context) = (&self.builder, self.module.context());
-        let value = builder.load(
-            context.int_type(bits),
-            builder.const_offset(base, offset as i64),
-        );
-        builder.int_cast(value, context.int_type(64), false)
-    }
-
-    fn read_grid(&self, query: Query, axis: usize) -> Option<Value<'c>> {
-        let (offset, bits) = match query {
-            Query::GlobalSize => (offset_of!(GantryGrid, global_size), 64),
-            Query::GlobalOffset => (offset_of!(GantryGrid, global_offset), 64),
-            Query::GroupCount => (offset_of!(GantryGrid, group_count), 64),
-            Query::EnqueuedLocalSize => (offset_of!(GantryGrid, local_size), 32),
-            _ => return None,
-        };
-        Some(self.read(self.grid, offset + axis * bits as usize / 8, bits))
-    }
-
     fn launch_constant(
         &self,
         input: Input<'c>,
@@ -173,14 +225,14 @@ impl<'c> Writer<'_, 'c> {
         Some(match input {
             Input::Argument { ty, offset } if ty.address_space() == Some(LOCAL_SPACE) => builder
                 .pointer_cast(
-                    builder.offset(dynamic_local, self.read(arguments, offset as usize, 64)),
+                    builder.offset(dynamic_local, read(builder, arguments, offset as usize, 64)),
                     ty,
                 ),
             Input::Argument { ty, offset } => {
                 builder.load(ty, builder.const_offset(arguments, offset as i64))
             }
             Input::Struct { offset } => builder.const_offset(arguments, offset as i64),
-            Input::Answer(query, axis) => self.read_grid(query, axis)?,
+            Input::Answer(query, axis) => read_grid(builder, self.grid, query, axis)?,
             Input::Dimensions => builder.load(
                 context.int_type(32),
                 in_grid(offset_of!(GantryGrid, dimensions)),
@@ -193,7 +245,7 @@ impl<'c> Writer<'_, 'c> {
                 builder.pointer_cast(self.workspace, context.pointer_type(LOCAL_SPACE))
             }
             Input::Lane => int64(builder, 0),
-            Input::Frame | Input::Lanes => return None,
+            Input::LinearId | Input::Frame | Input::Lanes => return None,
         })
     }
 
@@ -227,15 +279,24 @@ impl<'c> Writer<'_, 'c> {
 
     fn run_groups(&self, run: Value<'c>) {
         let builder = &self.builder;
-        let first =
-            [0, 1, 2].map(|axis| self.read(run, offset_of!(GantryGroupRun, first) + 8 * axis, 64));
-        let grid =
-            |query| [0, 1, 2].map(|axis| self.read_grid(query, axis).expect("a field of the grid"));
+        let first = [0, 1, 2].map(|axis| {
+            read(
+                builder,
+                run,
+                offset_of!(GantryGroupRun, first) + 8 * axis,
+                64,
+            )
+        });
+        let grid = |query| {
+            [0, 1, 2].map(|axis| {
+                read_grid(builder, self.grid, query, axis).expect("a field of the grid")
+            })
+        };
         let known = (self.plan.known_group).map(|group| group.map(|it| int64(builder, it.into())));
         let full = known.unwrap_or_else(|| grid(Query::EnqueuedLocalSize));
         let (total, offset) = (grid(Query::GlobalSize), grid(Query::GlobalOffset));
         self.for_each(
-            self.read(run, offset_of!(GantryGroupRun, count), 64),
+            read(builder, run, offset_of!(GantryGroupRun, count), 64),
             |index| {
                 let id = [builder.add(first[0], index), first[1], first[2]];
                 let start = [0, 1, 2].map(|axis| builder.mul(id[axis], full[axis]));
@@ -246,7 +307,19 @@ impl<'c> Writer<'_, 'c> {
                 };
                 let size = known.unwrap_or_else(|| [0, 1, 2].map(extent));
                 let origin = [0, 1, 2].map(|axis| builder.add(start[axis], offset[axis]));
-                self.run_group(&Group { id, origin, size });
+                let extent = match self.plan.order {
+                    Order::Rows => size,
+                    Order::Linear => {
+                        let items = builder.mul(builder.mul(size[0], size[1]), size[2]);
+                        [items, int64(builder, 1), int64(builder, 1)]
+                    }
+                };
+                self.run_group(&Group {
+                    id,
+                    origin,
+                    size,
+                    extent,
+                });
             },
         );
     }
@@ -291,36 +364,89 @@ impl<'c> Writer<'_, 'c> {
                 builder.const_offset(self.state, layout.field_offset(state_type, field) as i64),
             ));
         }
+        let arguments = |id, lanes| [self.arguments(group, id, lanes), shared.clone()].concat();
+        match region.code {
+            Code::Scalar(function) => self.for_each_vector(group, 1, |id, _| {
+                builder.call(function, &arguments(id, 1));
+                int64(builder, 1)
+            }),
+            Code::Vector { fast, masked } => {
+                let width = group.extent[self.plan.along];
+                self.for_each_vector(group, region.code.fewest_lanes(), |id, first| {
+                    self.run_vector(fast, masked, width, first, &|lanes| arguments(id, lanes))
+                });
+            }
+            Code::Resumable(function, lanes) => {
+                self.run_in_turns(function, lanes, group, &|id| arguments(id, lanes));
+            }
+        }
+    }
+
+    /// `body` gets the id of the next work-item and its place in its row, and returns how many it runs.
+    fn for_each_vector(
+        &self,
+        group: &Group<'c>,
+        fewest_lanes: u32,
+        body: impl FnOnce(Triple<'c>, Value<'c>) -> Value<'c>,
+    ) {
         let (along, across) = (self.plan.along, 1 - self.plan.along);
-        self.for_each(group.size[2], |layer| {
-            self.for_each(group.size[across], |row| {
-                self.repeat(group.size[along], region.code.fewest_lanes(), |first| {
+        self.for_each(group.extent[2], |layer| {
+            self.for_each(group.extent[across], |row| {
+                self.repeat(group.extent[along], fewest_lanes, |first| {
                     let mut id = [row, row, layer];
                     id[along] = first;
-                    let arguments =
-                        |lanes: u32| [self.arguments(group, id, lanes), shared.clone()].concat();
-                    self.run_next_items(&region.code, group.size[along], first, &arguments)
+                    body(id, first)
                 });
             });
         });
     }
 
-    /// Runs the best variant for the work-items from `first` on, and returns how many it takes.
-    fn run_next_items(
+    /// Goes through the group's vectors again and again, until none has yielded.
+    fn run_in_turns(
         &self,
-        code: &Code<'c>,
+        function: Function<'c>,
+        lanes: u32,
+        group: &Group<'c>,
+        arguments: &dyn Fn(Triple<'c>) -> Vec<Value<'c>>,
+    ) {
+        let (builder, flag) = (&self.builder, self.module.context().int_type(1));
+        let (before, round) = (builder.block(), self.function.append_block());
+        builder.position_at_start(self.function.entry().expect("the entry has a body"));
+        let has_yielded = builder.alloca(flag);
+        builder.position_at_end(before);
+        builder.branch(round);
+        builder.position_at_end(round);
+        let resumes = builder.phi(flag);
+        builder.store(flag.zero(), has_yielded);
+        self.for_each_vector(group, lanes, |id, first| {
+            let mut arguments = arguments(id);
+            arguments
+                .extend((lanes > 1).then(|| builder.sub(group.extent[self.plan.along], first)));
+            arguments.push(resumes);
+            let yields = builder.call(function, &arguments);
+            builder.store(
+                builder.or(yields, builder.load(flag, has_yielded)),
+                has_yielded,
+            );
+            int64(builder, lanes.into())
+        });
+        resumes.add_incoming(flag.zero(), before);
+        resumes.add_incoming(flag.const_int(1), builder.block());
+        let done = self.function.append_block();
+        builder.branch_if(builder.load(flag, has_yielded), round, done);
+        builder.position_at_end(done);
+    }
+
+    /// Runs the best variant for the work-items from `first` on, and returns how many it takes.
+    fn run_vector(
+        &self,
+        fast: Option<(Function<'c>, u32)>,
+        (masked, masked_lanes): (Function<'c>, u32),
         width: Value<'c>,
         first: Value<'c>,
         arguments: &dyn Fn(u32) -> Vec<Value<'c>>,
     ) -> Value<'c> {
         let builder = &self.builder;
-        let (fast, (masked, masked_lanes)) = match *code {
-            Code::Vector { fast, masked } => (fast, masked),
-            Code::Scalar(function) => {
-                builder.call(function, &arguments(1));
-                return int64(builder, 1);
-            }
-        };
         let (left, done) = (builder.sub(width, first), self.function.append_block());
         let mut steps = Vec::new();
         if let Some((fast, lanes)) = fast {
@@ -357,6 +483,10 @@ impl<'c> Writer<'_, 'c> {
             Input::Answer(Query::LocalId, axis) => id[axis],
             Input::Answer(Query::GroupId, axis) => group.id[axis],
             Input::Answer(Query::LocalSize, axis) => group.size[axis],
+            Input::LinearId => {
+                let row = builder.add(builder.mul(id[2], group.extent[1]), id[1]);
+                builder.add(builder.mul(row, group.extent[0]), id[0])
+            }
             Input::Lanes => int64(builder, lanes.into()),
             Input::Frame => self.frame(group, id),
             _ => constant.expect("every other input is a launch constant"),
@@ -378,10 +508,10 @@ impl<'c> Writer<'_, 'c> {
         }
         let lanes = i64::from(workspace.lanes);
         let padded = builder.and(
-            builder.add(group.size[along], int64(builder, lanes - 1)),
+            builder.add(group.extent[along], int64(builder, lanes - 1)),
             int64(builder, -lanes),
         );
-        let row = builder.add(builder.mul(id[2], group.size[across]), id[across]);
+        let row = builder.add(builder.mul(id[2], group.extent[across]), id[across]);
         let item = builder.add(builder.mul(row, padded), id[along]);
         builder.offset(
             frames,

@@ -3,10 +3,13 @@
 use crate::item::is_work_item_function;
 use crate::local::uses_local_variable;
 use crate::processor::Processor;
+use crate::sub_groups;
+use gantry_builtins::LibraryVariant;
 use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
 use gantry_portable::definite::wrap_signed_arithmetic;
+use gantry_vectoriser::waiting::synchronises_in_a_loop;
 use std::collections::HashMap;
 
 /// A function whose copies would add more instructions than this stays a call, if it can.
@@ -26,6 +29,7 @@ struct Summary {
 struct Planner<'m, 'c> {
     module: &'m Module<'c>,
     layout: DataLayout,
+    has_sub_groups: bool,
     /// `None` while a function's callees are being visited.
     summaries: HashMap<Function<'c>, Option<Summary>>,
 }
@@ -48,6 +52,10 @@ pub fn flatten(module: &Module<'_>, processor: &Processor) -> Result<()> {
     let mut planner = Planner {
         module,
         layout: module.data_layout(),
+        has_sub_groups: module
+            .instructions()
+            .into_iter()
+            .any(sub_groups::is_primitive),
         summaries: HashMap::new(),
     };
     for function in module.functions() {
@@ -128,6 +136,8 @@ impl<'c> Planner<'_, 'c> {
             }
         }
         summary.must_inline |= stack > STACK_LIMIT;
+        // Only an item function can yield.
+        summary.must_inline |= self.has_sub_groups && synchronises_in_a_loop(function);
         if function.linkage() != Linkage::LLVMInternalLinkage {
             return Ok(summary);
         }
@@ -154,7 +164,7 @@ impl<'c> Planner<'_, 'c> {
 
 fn summarise_declaration(function: Function<'_>) -> Result<Summary> {
     let name = function.name();
-    let must_inline = is_work_item_function(&name);
+    let must_inline = is_work_item_function(&name) || LibraryVariant::Cpu.leaves_undefined(&name);
     if !must_inline && function.intrinsic_name().is_none() && !function.users().is_empty() {
         return Err(Error(format!("function '{name}' is used but not defined")));
     }

@@ -7,6 +7,7 @@ use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Modu
 use gantry_portable::space;
 use gantry_vectoriser::Shape;
 use gantry_vectoriser::frame::FrameParameters;
+use gantry_vectoriser::ir::copy_function;
 
 const WORK_DIMENSIONS: &str = "_Z12get_work_dimv";
 
@@ -76,6 +77,8 @@ pub enum Input<'c> {
         offset: u64,
     },
     Answer(Query, usize),
+    /// `get_local_linear_id()`, for a kernel in lockstep.
+    LinearId,
     Dimensions,
     PrintfBuffer,
     StaticLocal,
@@ -89,7 +92,7 @@ impl<'c> Input<'c> {
         match self {
             Self::Argument { ty, .. } => ty,
             Self::Struct { .. } | Self::Frame => context.pointer_type(0),
-            Self::Answer(..) | Self::Lane | Self::Lanes => context.int_type(64),
+            Self::Answer(..) | Self::LinearId | Self::Lane | Self::Lanes => context.int_type(64),
             Self::Dimensions => context.int_type(32),
             Self::PrintfBuffer => context.pointer_type(1),
             Self::StaticLocal => context.pointer_type(LOCAL_SPACE),
@@ -102,28 +105,26 @@ impl<'c> Input<'c> {
             Self::Answer(Query::GlobalId | Query::LocalId, axis) if axis == along => {
                 Shape::Linear(1)
             }
-            Self::Lane => Shape::Linear(1),
+            Self::LinearId | Self::Lane => Shape::Linear(1),
             _ => Shape::UNIFORM,
         }
     }
 
     pub fn shape_in_group(self) -> Shape {
         match self {
-            Self::Answer(Query::GlobalId | Query::LocalId, _) | Self::Frame | Self::Lane => {
-                Shape::Varying
-            }
+            Self::Answer(Query::GlobalId | Query::LocalId, _)
+            | Self::LinearId
+            | Self::Frame
+            | Self::Lane => Shape::Varying,
             _ => Shape::UNIFORM,
         }
     }
 }
 
 pub struct Item<'c> {
-    /// The kernel's name.
-    pub name: String,
+    pub kernel: KernelInfo,
     pub function: Function<'c>,
     pub inputs: Vec<Input<'c>>,
-    pub required_group_size: Option<[u32; 3]>,
-    pub may_flush_denormals: bool,
 }
 
 impl<'c> Item<'c> {
@@ -150,6 +151,7 @@ impl<'c> Item<'c> {
                 .flat_map(|&(_, query)| [0, 1, 2].map(|axis| Input::Answer(query, axis))),
         );
         inputs.extend([
+            Input::LinearId,
             Input::Dimensions,
             Input::PrintfBuffer,
             Input::StaticLocal,
@@ -179,13 +181,22 @@ impl<'c> Item<'c> {
             }
         }
         let item = Self {
-            name: kernel.name(),
+            kernel: info.clone(),
             function,
             inputs,
-            required_group_size: info.required_group_size,
-            may_flush_denormals: info.may_flush_denormals,
         };
         item.describe_parameters(context);
+        item
+    }
+
+    /// Another item function with the same code.
+    pub fn copy(&self, module: &Module<'c>) -> Self {
+        let item = Self {
+            kernel: self.kernel.clone(),
+            function: copy_function(module, self.function),
+            inputs: self.inputs.clone(),
+        };
+        item.describe_parameters(module.context());
         item
     }
 
@@ -202,7 +213,7 @@ impl<'c> Item<'c> {
                     add(context.attribute("readonly", 0));
                     add(context.attribute("align", 1 << offset.trailing_zeros().min(7)));
                 }
-                Input::Answer(Query::LocalId, _) => {
+                Input::Answer(Query::LocalId, _) | Input::LinearId => {
                     add(context.range_attribute(64, 0..GROUP_SIZE_BOUND))
                 }
                 Input::Answer(Query::LocalSize | Query::EnqueuedLocalSize, _) => {
@@ -299,16 +310,18 @@ impl<'c> Item<'c> {
 
     /// Whether the kernel asks about its group or uses local memory.
     pub fn observes_groups(&self) -> bool {
-        self.inputs
-            .iter()
-            .zip(self.function.parameters())
-            .any(|(input, parameter)| {
-                let reveals = match input {
-                    Input::Answer(query, _) => query.reveals_groups(),
-                    _ => parameter.ty().address_space() == Some(LOCAL_SPACE),
-                };
-                reveals && !parameter.users().is_empty()
-            })
+        self.kernel.needs_lockstep
+            || self
+                .inputs
+                .iter()
+                .zip(self.function.parameters())
+                .any(|(input, parameter)| {
+                    let reveals = match input {
+                        Input::Answer(query, _) => query.reveals_groups(),
+                        _ => parameter.ty().address_space() == Some(LOCAL_SPACE),
+                    };
+                    reveals && !parameter.users().is_empty()
+                })
     }
 }
 

@@ -9,6 +9,7 @@ use crate::local;
 use crate::masks;
 use crate::processor::Processor;
 use crate::specialise;
+use crate::sub_groups::{self, Order};
 use crate::variants;
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_MAY_FLUSH_DENORMALS,
@@ -42,14 +43,44 @@ pub fn build<'c>(
     processor: &Processor,
     item: Item<'c>,
 ) -> Result<(Descriptor<'c>, Remark)> {
-    let (context, function) = (module.context(), item.function);
-    item.answer_queries(context);
-    specialise::apply(module, processor, &item)?;
+    item.answer_queries(module.context());
+    let (descriptor, remark) = match sub_groups::order(processor, &item)? {
+        Some(order) => build_in_order(module, processor, &item, order)?,
+        None => build_in_both_orders(module, processor, &item)?,
+    };
+    descriptor.write(module);
+    Ok((descriptor, remark))
+}
+
+fn build_in_both_orders<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: &Item<'c>,
+) -> Result<(Descriptor<'c>, Remark)> {
+    let (linear, _) = build_in_order(module, processor, &item.copy(module), Order::Linear)?;
+    let (mut both, remark) = build_in_order(module, processor, item, Order::Rows)?;
+    both.entry = entry::choose_order(module, &item.kernel, both.entry, linear.entry);
+    let numbers = &mut both.numbers;
+    numbers.group_bytes = numbers.group_bytes.max(linear.numbers.group_bytes);
+    numbers.item_bytes = numbers.item_bytes.max(linear.numbers.item_bytes);
+    Ok((both, remark))
+}
+
+fn build_in_order<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: &Item<'c>,
+    order: Order,
+) -> Result<(Descriptor<'c>, Remark)> {
+    let (function, kernel) = (item.function, &item.kernel);
+    let sees_sub_groups = sub_groups::lower(module, item, order);
+    specialise::apply(module, processor, item)?;
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
 
-    let mut obstacle = lanes::reason_for_one(processor, function);
+    let mut obstacle =
+        lanes::reason_for_one(processor, function).filter(|_| !kernel.needs_lockstep);
     let mut frame = Frame::default();
     frame::move_private_memory(
         module,
@@ -58,7 +89,7 @@ pub fn build<'c>(
         &mut frame,
         obstacle.is_none(),
     );
-    if frame.bytes_per_lane() > VECTOR_FRAME_LIMIT {
+    if frame.bytes_per_lane() > VECTOR_FRAME_LIMIT && !kernel.needs_lockstep {
         obstacle.get_or_insert(Obstacle::certain(format!(
             "a work-item has {} bytes of private memory",
             frame.bytes_per_lane()
@@ -82,28 +113,35 @@ pub fn build<'c>(
         .map(|grouping| grouping.launched_group())
         .filter(|_| !ignores_groups);
     let largest_group = known_group
-        .or(item.required_group_size)
+        .or(kernel.required_group_size)
         .filter(|_| !ignores_groups);
     let along = match (largest_group, processor.wanted.vectors.axis) {
-        _ if obstacle.is_some() => 0,
+        _ if obstacle.is_some() || kernel.needs_lockstep => 0,
         // A work-item may wait for those with lower ids, so their order must stay.
         _ if ignores_groups && function.instructions().into_iter().any(synchronises) => 0,
         (Some([width, height, _]), _) => usize::from(width == 1 && height > 1),
         (None, Some(axis)) => axis,
-        (None, None) if ignores_groups => lanes::best_dimension(module, processor, &item)?,
+        (None, None) if ignores_groups => lanes::best_dimension(module, processor, item)?,
         (None, None) => 0,
     };
     let row_lanes = largest_group.map_or(Lanes::MOST, |group| Lanes::for_row(group[along].into()));
-    let most_lanes = row_lanes.min(processor.most_lanes());
+    let mut most_lanes = row_lanes.min(processor.most_lanes());
+    // In a wider vector, the ids of sub-groups would not step evenly.
+    if sees_sub_groups && kernel.sub_group_size > 1 {
+        most_lanes = most_lanes.min(kernel.sub_group_size);
+    }
+    let narrow_lanes = if kernel.needs_lockstep {
+        kernel.sub_group_size
+    } else {
+        processor.lanes().min(most_lanes)
+    };
     let vector_shapes = item.shapes_in_vector(along);
     let request = Request {
         function,
         barrier,
         frame: item.frame_parameters(),
         group_shapes: &group_shapes,
-        vector_shapes: obstacle
-            .is_none()
-            .then_some((&vector_shapes, processor.lanes().min(most_lanes))),
+        vector_shapes: obstacle.is_none().then_some((&vector_shapes, narrow_lanes)),
     };
     let split = regions::split(module, &request, &mut frame)?;
     for region in &split.regions {
@@ -113,12 +151,26 @@ pub fn build<'c>(
     let regions = &split.regions;
     let vectorised = match obstacle {
         Some(obstacle) => Err(obstacle),
+        None if kernel.needs_lockstep => {
+            // Without a known size, the ids of a vector that spans rows fail their guards.
+            let wants_fast = order == Order::Rows || known_group.is_some();
+            Ok(variants::in_lockstep(
+                module, processor, item, regions, &mut frame, wants_fast,
+            )?)
+        }
         None => variants::vectorised(module, processor, regions, &vector_shapes, most_lanes),
     };
     let (variants, obstacle) = match vectorised {
         Ok(variants) => (variants, None),
         Err(obstacle) if matches!(processor.wanted.vectors.lanes, Lanes::Exactly(2..)) => {
             return Err(Error(obstacle.reason));
+        }
+        Err(obstacle) if sees_sub_groups => {
+            let at = item.frame_parameters();
+            (
+                variants::scalar_in_turns(module, processor, regions, at, &mut frame)?,
+                Some(obstacle),
+            )
         }
         Err(obstacle) => (
             variants::scalar(module, processor, regions)?,
@@ -127,7 +179,7 @@ pub fn build<'c>(
     };
     let lanes = variants.main[0].code.lanes();
 
-    let has_barriers = variants.main.len() > 1;
+    let keeps_frames = variants.keeps_frames();
     let alignment = frame
         .alignment()
         .max(static_local.alignment)
@@ -135,14 +187,14 @@ pub fn build<'c>(
     let workspace = Workspace {
         extra_alignment: (alignment > WORKSPACE_ALIGNMENT).then_some(alignment),
         frames_offset: static_local.bytes.next_multiple_of(alignment),
-        item_bytes: if has_barriers {
+        item_bytes: if keeps_frames {
             frame.bytes_per_lane()
         } else {
             0
         },
         lanes,
     };
-    let one_frame = if has_barriers {
+    let one_frame = if keeps_frames {
         0
     } else {
         frame.bytes_per_lane().saturating_mul(lanes.into())
@@ -150,7 +202,10 @@ pub fn build<'c>(
     let flags = [
         (GANTRY_KERNEL_IGNORES_GROUPS, ignores_groups),
         (GANTRY_KERNEL_VECTORS_ALONG_Y, along == 1),
-        (GANTRY_KERNEL_MAY_FLUSH_DENORMALS, item.may_flush_denormals),
+        (
+            GANTRY_KERNEL_MAY_FLUSH_DENORMALS,
+            kernel.may_flush_denormals,
+        ),
         (GANTRY_KERNEL_HAS_NO_LOOPS, variants.has_no_loops),
     ];
     let numbers = GantryObjectKernel {
@@ -169,31 +224,29 @@ pub fn build<'c>(
     };
     let build_entry = |regions: &[Stage<'c>]| {
         let plan = Plan {
-            name: &item.name,
+            name: &kernel.name,
             inputs: &item.inputs,
             regions,
             shared_state: split.shared_state,
             workspace,
             along,
+            order,
             known_group,
         };
         entry::build(module, &plan)
     };
     let descriptor = Descriptor {
-        kernel: item.name.clone(),
+        kernel: kernel.name.clone(),
         numbers,
         entry: build_entry(&variants.main),
         scalar_entry: variants.scalar.as_deref().map(build_entry),
     };
-    descriptor.write(module);
     let promising_lanes = match &obstacle {
-        Some(obstacle) => obstacle
-            .is_a_guess
-            .then(|| processor.lanes().min(most_lanes)),
+        Some(obstacle) => obstacle.is_a_guess.then_some(narrow_lanes),
         None => variants.promising_lanes,
     };
     let remark = Remark {
-        kernel: item.name,
+        kernel: kernel.name.clone(),
         lanes,
         obstacle: obstacle.map(|obstacle| obstacle.reason),
         promising_lanes,

@@ -20,6 +20,7 @@ mod portable;
 mod processor;
 mod specialise;
 mod stack;
+mod sub_groups;
 mod variants;
 
 use descriptor::Descriptor;
@@ -83,8 +84,8 @@ pub fn is_sure_to_compile(module: &Module<'_>, options: &Options<'_>) -> bool {
 
 /// Compiles the `kernels` of `module`, which need not be optimised.
 ///
-/// Only LLVM's intrinsics, the work-item functions, `barrier` and `__gantry_printf_buffer` may be
-/// left undefined.
+/// Only LLVM's intrinsics, the work-item functions, `barrier`, `__gantry_printf_buffer` and what the
+/// library's `Cpu` variant leaves to this crate may be undefined.
 pub fn compile(
     module: Module<'_>,
     kernels: &[KernelInfo],

@@ -3,6 +3,7 @@
 use crate::item::Item;
 use crate::local::LOCAL_SPACE;
 use crate::processor::Processor;
+use gantry_builtins::CPU_PREFIX;
 use gantry_compiler::KernelInfo;
 use gantry_llvm::{
     AttributePlace, Builder, Function, Linkage, Module, Opcode::*, Result, Value, Visibility,
@@ -46,6 +47,8 @@ pub fn adopt<'c>(
         function.set_calling_convention(calling_convention::C);
         if !function.is_declaration() {
             make_internal(*function);
+        } else if function.name().starts_with(CPU_PREFIX) {
+            forget_buffer_alignment(*function, &function.parameters());
         }
     }
     for global in module.globals() {

@@ -40,7 +40,7 @@ pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) ->
 
     if let Some(grouping) = &wanted.grouping {
         translate_ids(module, item, grouping);
-        if grouping.group == [1; 3] && processor.most_lanes() > 1 {
+        if grouping.group == [1; 3] && processor.most_lanes() > 1 && !item.kernel.needs_lockstep {
             local::make_private(module, item.function)?;
         }
     }

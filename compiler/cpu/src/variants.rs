@@ -2,13 +2,16 @@
 
 use crate::counters;
 use crate::entry::{Code, Stage};
+use crate::item::Item;
 use crate::lanes::{self, Obstacle};
 use crate::local::drop_bus_locks;
 use crate::processor::Processor;
 use gantry_compiler::{Effort, Lanes};
 use gantry_llvm::{AttributePlace, Builder, Function, Linkage, Module, Result, Value};
+use gantry_vectoriser::frame::{Frame, FrameParameters};
 use gantry_vectoriser::ir::intrinsic_name;
 use gantry_vectoriser::regions::Region;
+use gantry_vectoriser::yielding::{make_resumable, mark_waits};
 use gantry_vectoriser::{Shape, Widener};
 
 /// A kernel with more instructions gets only its masked variants, unless it has proved hot.
@@ -36,6 +39,22 @@ pub struct Variants<'c> {
     pub has_no_loops: bool,
 }
 
+impl<'c> Variants<'c> {
+    fn only(main: Vec<Stage<'c>>) -> Self {
+        Self {
+            main,
+            scalar: None,
+            promising_lanes: None,
+            has_no_loops: false,
+        }
+    }
+
+    /// Whether a vector needs its frame while others run.
+    pub fn keeps_frames(&self) -> bool {
+        self.main.len() > 1 || matches!(self.main[0].code, Code::Resumable(..))
+    }
+}
+
 /// Runs every region one work-item at a time.
 pub fn scalar<'c>(
     module: &Module<'c>,
@@ -55,10 +74,8 @@ pub fn scalar<'c>(
         main.push(stage(region, Code::Scalar(function)));
     }
     Ok(Variants {
-        main,
-        scalar: None,
-        promising_lanes: None,
         has_no_loops,
+        ..Variants::only(main)
     })
 }
 
@@ -70,6 +87,86 @@ fn stage<'c>(region: &Region<'c>, code: Code<'c>) -> Stage<'c> {
     }
 }
 
+fn widener<'a, 'c>(
+    module: &'a Module<'c>,
+    processor: &Processor,
+    region: &Region<'c>,
+    shapes: &[Shape],
+) -> Result<Widener<'a, 'c>> {
+    Widener::new(
+        module,
+        region.function,
+        shapes,
+        processor.instruction_set,
+        &processor.machine,
+    )
+}
+
+/// Runs one work-item at a time, and lets each that waits in a loop yield.
+pub fn scalar_in_turns<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    regions: &[Region<'c>],
+    at: FrameParameters,
+    frame: &mut Frame,
+) -> Result<Variants<'c>> {
+    let waits = regions
+        .iter()
+        .map(|region| mark_waits(module, region.function));
+    let waits: Vec<bool> = waits.collect::<Result<_>>()?;
+    let mut main = Vec::new();
+    for (region, waits) in regions.iter().zip(waits) {
+        if waits {
+            let function = make_resumable(module, region.function, at, 1, frame)?;
+            main.push(stage(region, Code::Resumable(finish(module, function), 1)));
+        } else {
+            main.extend(scalar(module, processor, std::slice::from_ref(region))?.main);
+        }
+    }
+    Ok(Variants::only(main))
+}
+
+/// Makes each vector one sub-group of the item's kernel, whatever that costs.
+pub fn in_lockstep<'c>(
+    module: &Module<'c>,
+    processor: &Processor,
+    item: &Item<'c>,
+    regions: &[Region<'c>],
+    frame: &mut Frame,
+    wants_fast: bool,
+) -> Result<Variants<'c>> {
+    let (lanes, shapes) = (item.kernel.sub_group_size, item.shapes_in_vector(0));
+    let at = item.frame_parameters();
+    let size: usize = regions
+        .iter()
+        .map(|it| it.function.instructions().len())
+        .sum();
+    let has_fast = wants_fast
+        && processor.optimise
+        && (size <= SEVERAL_VARIANTS_LIMIT || processor.wanted.effort == Effort::Full);
+    let mut main = Vec::new();
+    for region in regions {
+        let waits = mark_waits(module, region.function)?;
+        let widener = widener(module, processor, region, &shapes)?;
+        widener.allow_endless_loops()?;
+        let masked = widener.masked(lanes)?;
+        let code = if waits {
+            Code::Resumable(
+                finish(module, make_resumable(module, masked, at, lanes, frame)?),
+                lanes,
+            )
+        } else {
+            let fast = has_fast.then(|| widener.fast(lanes)).transpose()?;
+            Code::Vector {
+                fast: fast.map(|function| (finish(module, function), lanes)),
+                masked: (finish(module, masked), lanes),
+            }
+        };
+        main.push(stage(region, code));
+    }
+    Ok(Variants::only(main))
+}
+
 /// Vectorises every region with at most `most_lanes`, or says why the kernel cannot be.
 pub fn vectorised<'c>(
     module: &Module<'c>,
@@ -79,16 +176,11 @@ pub fn vectorised<'c>(
     most_lanes: u32,
 ) -> Result<Variants<'c>, Obstacle> {
     let lanes = processor.lanes().min(most_lanes);
-    let prepare = |region: &Region<'c>| {
-        Widener::new(
-            module,
-            region.function,
-            shapes,
-            processor.instruction_set,
-            &processor.machine,
-        )
-    };
-    let wideners: Vec<_> = regions.iter().map(prepare).collect::<Result<_>>()?;
+    let wideners = regions
+        .iter()
+        .map(|region| widener(module, processor, region, shapes));
+    let wideners: Vec<_> = wideners.collect::<Result<_>>()?;
+    wideners.iter().try_for_each(Widener::refuse_waits)?;
     let surveys: Vec<_> = wideners
         .iter()
         .map(|widener| widener.survey(lanes))

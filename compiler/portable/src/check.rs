@@ -149,7 +149,7 @@ fn bad_function<'c>(function: Function<'c>, backend: &Backend) -> Option<Fault<'
     let is_another_vendors = VENDOR_PREFIXES
         .iter()
         .any(|&prefix| name.starts_with(prefix) && Some(prefix) != backend.intrinsic_prefix);
-    let is_supplied = is_left_to_target(function) || backend.library.leaves_to_plugin(&name);
+    let is_supplied = is_left_to_target(function) || backend.library.leaves_undefined(&name);
     let message = if let Some(what) = name.strip_prefix(UNSUPPORTED_PREFIX) {
         format!("this device does not support {what}")
     } else if is_another_vendors || (function.is_declaration() && !is_supplied) {

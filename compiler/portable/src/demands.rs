@@ -14,12 +14,11 @@ pub fn can_be_met(module: &Module<'_>, backend: &Backend) -> Result<()> {
         ));
     }
     for kernel in kernels(module) {
-        let has = |size| backend.properties.has_sub_group_size(size);
         if let Some(required) = describe::required_sub_group_size(kernel)
-            && !has(required)
+            && !backend.properties.has_sub_group_size(required)
             && sees_sub_groups(kernel)
         {
-            let sizes = (0..u32::BITS).map(|bit| 1 << bit).filter(|&size| has(size));
+            let sizes = backend.properties.sub_group_sizes();
             let sizes: Vec<String> = sizes.map(|size| size.to_string()).collect();
             let (name, actual) = (kernel.name(), sizes.join(" or "));
             return Err(Error(format!(

@@ -1,10 +1,10 @@
 //! What a front end needs to know about a program and its kernels.
 
-use gantry_builtins::{BARRIER, FILTER, GROUP_QUERIES, PRINTF_BUFFER};
-use gantry_compiler::{ArgumentKind, KernelInfo};
+use gantry_builtins::{BARRIER, EXCHANGE_PREFIX, FILTER, GROUP_QUERIES, PRINTF_BUFFER};
+use gantry_compiler::{ArgumentKind, KernelInfo, Properties};
 use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
 
-use crate::{arguments, reach, space, stop};
+use crate::{arguments, reach, space, stop, sub_groups};
 
 const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
 
@@ -14,7 +14,11 @@ pub fn global_variable_bytes(module: &Module<'_>) -> u64 {
     variable_bytes(&module.data_layout(), &globals, space::GLOBAL)
 }
 
-pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInfo> {
+pub fn kernel<'c>(
+    module: &Module<'c>,
+    kernel: Function<'c>,
+    properties: &Properties,
+) -> Result<KernelInfo> {
     let layout = module.data_layout();
     let symbols = reach::symbols(kernel);
     let uses = |name: &str| {
@@ -29,6 +33,9 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
             .iter()
             .any(|argument| argument.kind == ArgumentKind::Local);
     let uniform = kernel.attribute(AttributePlace::Function, "uniform-work-group-size");
+    let sub_group_size = sub_groups::size_in(kernel, properties);
+    let is_exchange = |symbol: &Value<'c>| symbol.name().starts_with(EXCHANGE_PREFIX);
+    let needs_lockstep = sub_group_size > 1 && symbols.iter().any(is_exchange);
     Ok(KernelInfo {
         name: kernel.name(),
         attributes: attributes(kernel),
@@ -36,6 +43,8 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         group_size_hint: group_size(kernel, "work_group_size_hint"),
         required_sub_group_size: required_sub_group_size(kernel),
         required_sub_group_count: number(kernel, "required_num_sub_groups"),
+        sub_group_size,
+        needs_lockstep,
         static_local_bytes,
         private_bytes: private_bytes(&layout, &symbols),
         uses_barriers: uses(BARRIER),
@@ -43,7 +52,10 @@ pub fn kernel<'c>(module: &Module<'c>, kernel: Function<'c>) -> Result<KernelInf
         may_filter: uses(FILTER),
         may_stop: stop::may_stop(kernel),
         may_wait: may_wait(&symbols),
-        uses_groups: has_local_memory || uses(BARRIER) || GROUP_QUERIES.into_iter().any(uses),
+        uses_groups: has_local_memory
+            || needs_lockstep
+            || uses(BARRIER)
+            || GROUP_QUERIES.into_iter().any(uses),
         requires_uniform_groups: uniform.is_some_and(|set| set.as_string() != Some("false".into())),
         may_flush_denormals: false,
         argument_block_size: arguments.last().map_or(0, |last| last.offset + last.size),

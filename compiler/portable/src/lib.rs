@@ -87,7 +87,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
         drop_sqrt_tolerance(&module);
     }
 
-    let describe = |kernel| describe::kernel(&module, kernel);
+    let describe = |kernel| describe::kernel(&module, kernel, &backend.properties);
     let executable = Executable {
         kernels: kernels(&module)
             .into_iter()

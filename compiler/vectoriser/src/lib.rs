@@ -8,6 +8,7 @@ mod analysis;
 pub mod buffers;
 mod coalesce;
 pub mod coarsen;
+pub mod exchange;
 pub mod frame;
 mod indices;
 pub mod ir;
@@ -17,6 +18,7 @@ mod survey;
 pub mod unroll;
 pub mod waiting;
 mod widen;
+pub mod yielding;
 
 pub use analysis::Shape;
 pub use survey::{Burden, Survey, cost_of_scattering, cost_of_varying, weighted_size};

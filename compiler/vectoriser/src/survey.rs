@@ -6,7 +6,7 @@ use crate::ir::{
 };
 use crate::pressure::{copies_to_hide_latency, live_bytes};
 use crate::widen::SPARSEST_LOAD;
-use gantry_llvm::{Block, Error, Function, Module, Opcode::*, Result, Value};
+use gantry_llvm::{Block, Function, Module, Opcode::*, Result, Value};
 
 /// The greatest distance between lanes at which an access still counts as contiguous.
 const NEAR_BYTES: u64 = 64;
@@ -40,11 +40,8 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub(crate) fn of(analysis: &Analysis<'_>) -> Result<Self> {
+    pub(crate) fn of(analysis: &Analysis<'_>) -> Self {
         let graph = &analysis.graph;
-        if graph.loops.iter().any(|each| each.exits.is_empty()) {
-            return Err(Error("a loop never ends".into()));
-        }
         let is_innermost = |outer: &&Loop| {
             !graph
                 .loops
@@ -91,7 +88,7 @@ impl Survey {
             code.iter()
                 .for_each(|&instruction| survey.note(analysis, instruction));
         }
-        Ok(survey)
+        survey
     }
 
     /// The registers that the hot code needs, if each holds one 32-bit value of every lane.

@@ -3,7 +3,7 @@
 //! Lanes that leave a loop stop until all have left. So a lane that has taken a lock would never
 //! release it while its neighbour spins.
 
-use crate::analysis::{Analysis, Loop, Schedule};
+use crate::analysis::{Analysis, Graph, Loop, Schedule};
 use crate::ir::{PRIVATE_SPACE, accessed_pointer, inputs};
 use gantry_llvm::{
     AtomicOperation, Block, Error, FloatPredicate::*, Function, IntPredicate::*, Module, Opcode::*,
@@ -67,26 +67,44 @@ pub fn after_synchronising<'c>(
 }
 
 /// Fails unless every loop of the normalised `function` ends without another work-item's help.
-pub fn refuse_waits<'c>(module: &Module<'c>, function: Function<'c>) -> Result<()> {
-    let instructions = function.instructions();
-    if !instructions.iter().copied().any(synchronises) {
-        return Ok(());
+pub(crate) fn refuse_waits<'c>(module: &Module<'c>, function: Function<'c>) -> Result<()> {
+    if (Graph::new(function)?.loops.iter()).any(|each| each.exits.is_empty()) {
+        return Err(Error("a loop never ends".into()));
     }
-    // With uniform parameters, only what a work-item sees of the others can make a loop divergent.
-    let schedule = Schedule::Independent { barrier: None };
-    let analysis = Analysis::new(module, function, &[], 2, schedule)?;
-    let may_wait = |each: &Loop| {
-        analysis.divergence.divergent_loop[each.header]
-            && !Polling::of(&analysis, each).ends_by_itself()
-    };
-    let mut callees = reachable(instructions.iter().filter_map(|each| each.callee())).into_iter();
-    if analysis.graph.loops.iter().any(may_wait) || callees.any(synchronises_in_a_loop) {
+    let callees = function
+        .instructions()
+        .into_iter()
+        .filter_map(Value::callee);
+    if !waiting_latches(module, function)?.is_empty()
+        || reachable(callees).into_iter().any(synchronises_in_a_loop)
+    {
         return Err(Error("a loop may wait for another work-item".into()));
     }
     Ok(())
 }
 
-fn synchronises_in_a_loop(function: Function<'_>) -> bool {
+/// The block with the back edge of each loop that may wait, in a normalised function.
+pub(crate) fn waiting_latches<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+) -> Result<Vec<Block<'c>>> {
+    if !function.instructions().into_iter().any(synchronises) {
+        return Ok(Vec::new());
+    }
+    // With uniform parameters, only what a work-item sees of the others can make a loop divergent.
+    let schedule = Schedule::Independent { barrier: None };
+    let analysis = Analysis::new(module, function, &[], 2, schedule)?;
+    let may_wait = |each: &&Loop| {
+        (analysis.divergence.divergent_loop[each.header] || each.exits.is_empty())
+            && !Polling::of(&analysis, each).ends_by_itself()
+    };
+    let loops = analysis.graph.loops.iter().filter(may_wait);
+    Ok(loops
+        .map(|each| analysis.graph.blocks[each.latch])
+        .collect())
+}
+
+pub fn synchronises_in_a_loop(function: Function<'_>) -> bool {
     let mut polls = function.instructions();
     polls.retain(|&each| synchronises(each));
     let repeats = |poll: Value<'_>| {

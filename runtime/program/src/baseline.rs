@@ -203,7 +203,12 @@ fn describe_launch(
     if info.arguments.iter().any(is_format) {
         assumptions.constants = KnownInteger::all_in(info, block, is_format);
     }
-    let vectors = if info.uses_groups {
+    let vectors = if info.needs_lockstep {
+        Vectors {
+            axis: (info.has_sub_groups_in_rows(grid.group, grid.size[0])).then_some(0),
+            ..Vectors::default()
+        }
+    } else if info.uses_groups {
         vectors_in_groups(grid.group)
     } else {
         vectors_in_grid(grid, device.compute_units)

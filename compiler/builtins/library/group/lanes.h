@@ -14,24 +14,36 @@ PRIMITIVE void __gantry_sync_lanes(uint lanes);
 PRIMITIVE ulong __gantry_wide_active_lanes(void);
 PRIMITIVE ulong __gantry_wide_ballot(ulong lanes, int predicate);
 
-#define FOR_OPERATIONS(MACRO, type) MACRO(type, add) MACRO(type, min) MACRO(type, max)
+HELPER uint lane(void) { return get_sub_group_local_id(); }
+HELPER ulong lanes_before(void) { return (1ul << lane()) - 1; }
+HELPER ulong lanes_through(void) { return (2ul << lane()) - 1; }
 
-// For each type, the operations and the values that they leave unchanged.
-#define OPERATIONS(type, lowest, highest, smaller, larger)            \
-    HELPER type apply_add(type a, type b) { return a + b; }           \
-    HELPER type apply_min(type a, type b) { return smaller(a, b); }   \
-    HELPER type apply_max(type a, type b) { return larger(a, b); }    \
-    HELPER type identity_add(type unused) { return 0; }               \
-    HELPER type identity_min(type unused) { return highest; }         \
-    HELPER type identity_max(type unused) { return lowest; }
-OPERATIONS(char, CHAR_MIN, CHAR_MAX, min, max)
-OPERATIONS(uchar, 0, UCHAR_MAX, min, max)
-OPERATIONS(short, SHRT_MIN, SHRT_MAX, min, max)
-OPERATIONS(ushort, 0, USHRT_MAX, min, max)
-OPERATIONS(int, INT_MIN, INT_MAX, min, max)
-OPERATIONS(uint, 0, UINT_MAX, min, max)
-OPERATIONS(long, LONG_MIN, LONG_MAX, min, max)
-OPERATIONS(ulong, 0, ULONG_MAX, min, max)
-OPERATIONS(half, -INFINITY, INFINITY, fmin, fmax)
-OPERATIONS(float, -INFINITY, INFINITY, fmin, fmax)
-OPERATIONS(double, -INFINITY, INFINITY, fmin, fmax)
+// A narrow target computes its mask in 32 bits.
+HELPER ulong first_lanes(uint count) {
+    return __gantry_lane_count() > 32 ? ULONG_MAX >> (64 - count) : UINT_MAX >> (32 - count);
+}
+
+HELPER ulong all_lanes(void) { return first_lanes(get_sub_group_size()); }
+HELPER ulong possible_lanes(void) { return first_lanes(__gantry_lane_count()); }
+
+// The value that lane `source` has. Lanes move 32 bits at a time.
+#define NARROW_READ(type, bits)                                                                \
+    HELPER type read_lane(ulong lanes, type x, uint source) {                                  \
+        return as_##type((bits)__gantry_shuffle(lanes, __builtin_astype(x, bits), source));    \
+    }
+#define WIDE_READ(type)                                                                       \
+    HELPER type read_lane(ulong lanes, type x, uint source) {                                 \
+        uint low = __gantry_shuffle(lanes, as_ulong(x), source);                              \
+        return as_##type(upsample(__gantry_shuffle(lanes, as_ulong(x) >> 32, source), low));  \
+    }
+NARROW_READ(char, uchar)
+NARROW_READ(uchar, uchar)
+NARROW_READ(short, ushort)
+NARROW_READ(ushort, ushort)
+NARROW_READ(half, ushort)
+NARROW_READ(int, uint)
+NARROW_READ(uint, uint)
+NARROW_READ(float, uint)
+WIDE_READ(long)
+WIDE_READ(ulong)
+WIDE_READ(double)

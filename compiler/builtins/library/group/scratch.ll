@@ -1,4 +1,4 @@
-; The local memory of work_group.cl. OpenCL C can declare local memory only in a kernel.
+; The local memory of scratch.h. OpenCL C can declare local memory only in a kernel.
 
 @scratch = internal addrspace(3) global [129 x i64] undef, align 8
 

@@ -5,8 +5,6 @@ HELPER uint count_sub_groups(uint items) { return (items - 1) / __gantry_lane_co
 
 BUILTIN uint get_max_sub_group_size(void) { return __gantry_lane_count(); }
 BUILTIN uint get_num_sub_groups(void) { return count_sub_groups(group_items()); }
-BUILTIN uint get_sub_group_id(void) { return (uint)get_local_linear_id() / __gantry_lane_count(); }
-BUILTIN uint get_sub_group_local_id(void) { return (uint)get_local_linear_id() % __gantry_lane_count(); }
 
 BUILTIN uint get_enqueued_num_sub_groups(void) {
     return count_sub_groups(get_enqueued_local_size(0) * get_enqueued_local_size(1) *
@@ -17,18 +15,6 @@ BUILTIN uint get_sub_group_size(void) {
     uint most = __gantry_lane_count(), left = group_items() - get_sub_group_id() * most;
     return most == 1 ? 1 : min(most, left);
 }
-
-HELPER uint lane(void) { return get_sub_group_local_id(); }
-HELPER ulong lanes_before(void) { return (1ul << lane()) - 1; }
-HELPER ulong lanes_through(void) { return (2ul << lane()) - 1; }
-
-// A narrow target computes its mask in 32 bits.
-HELPER ulong first_lanes(uint count) {
-    return __gantry_lane_count() > 32 ? ULONG_MAX >> (64 - count) : UINT_MAX >> (32 - count);
-}
-
-HELPER ulong all_lanes(void) { return first_lanes(get_sub_group_size()); }
-HELPER ulong possible_lanes(void) { return first_lanes(__gantry_lane_count()); }
 
 BUILTIN void sub_group_barrier(cl_mem_fence_flags flags) { __gantry_sync_lanes(all_lanes()); }
 
@@ -68,44 +54,6 @@ BUILTIN uint4 get_sub_group_le_mask(void) { return as_ballot(possible_lanes() & 
 BUILTIN uint4 get_sub_group_gt_mask(void) { return as_ballot(possible_lanes() & ~lanes_through()); }
 BUILTIN uint4 get_sub_group_ge_mask(void) { return as_ballot(possible_lanes() & ~lanes_before()); }
 
-// The value that lane `source` has. Lanes move 32 bits at a time.
-#define NARROW_READ(type, bits)                                                                \
-    HELPER type read_lane(ulong lanes, type x, uint source) {                                  \
-        return as_##type((bits)__gantry_shuffle(lanes, __builtin_astype(x, bits), source));    \
-    }
-#define WIDE_READ(type)                                                                       \
-    HELPER type read_lane(ulong lanes, type x, uint source) {                                 \
-        uint low = __gantry_shuffle(lanes, as_ulong(x), source);                              \
-        return as_##type(upsample(__gantry_shuffle(lanes, as_ulong(x) >> 32, source), low));  \
-    }
-NARROW_READ(char, uchar)
-NARROW_READ(uchar, uchar)
-NARROW_READ(short, ushort)
-NARROW_READ(ushort, ushort)
-NARROW_READ(half, ushort)
-NARROW_READ(int, uint)
-NARROW_READ(uint, uint)
-NARROW_READ(float, uint)
-WIDE_READ(long)
-WIDE_READ(ulong)
-WIDE_READ(double)
-
-#define SCANS(type, operation)                                                        \
-    BUILTIN type sub_group_scan_inclusive_##operation(type x) {                       \
-        for (uint gap = 1; gap < __gantry_lane_count(); gap *= 2) {                   \
-            type earlier = read_lane(all_lanes(), x, lane() - gap);                   \
-            x = lane() >= gap ? apply_##operation(earlier, x) : x;                    \
-        }                                                                             \
-        return x;                                                                     \
-    }                                                                                 \
-    BUILTIN type sub_group_scan_exclusive_##operation(type x) {                       \
-        x = read_lane(all_lanes(), sub_group_scan_inclusive_##operation(x), lane() - 1); \
-        return lane() > 0 ? x : identity_##operation(x);                              \
-    }                                                                                 \
-    BUILTIN type sub_group_reduce_##operation(type x) {                               \
-        return sub_group_broadcast(sub_group_scan_inclusive_##operation(x), get_sub_group_size() - 1); \
-    }
-
 #define EXCHANGES(type, unused)                                                                        \
     BUILTIN type sub_group_broadcast(type x, uint source) { return read_lane(all_lanes(), x, source); } \
     BUILTIN type sub_group_shuffle(type x, uint source) {                                              \
@@ -124,5 +72,25 @@ WIDE_READ(double)
     BUILTIN int sub_group_non_uniform_all_equal(type x) {                                              \
         return sub_group_non_uniform_all(x == sub_group_broadcast_first(x));                           \
     }                                                                                                  \
-    FOR_OPERATIONS(SCANS, type)
+    BUILTIN type sub_group_clustered_rotate(type x, int gap, uint cluster) {                           \
+        return sub_group_shuffle(x, (lane() & -cluster) | ((lane() + gap) & (cluster - 1)));           \
+    }                                                                                                  \
+    BUILTIN type sub_group_rotate(type x, int gap) {                                                   \
+        return sub_group_shuffle(x, (lane() + gap) & (__gantry_lane_count() - 1));                     \
+    }
 FOR_NUMBERS(EXCHANGES, )
+
+#define LOGICAL(kind, operation)                                                  \
+    BUILTIN int sub_group_non_uniform_##kind##_logical_##operation(int predicate) { \
+        return sub_group_non_uniform_##kind##_##operation((int)(predicate != 0)) & 1; \
+    }
+#define ALL_LOGICAL(operation)                                                                \
+    LOGICAL(reduce, operation)                                                                \
+    LOGICAL(scan_inclusive, operation)                                                        \
+    LOGICAL(scan_exclusive, operation)                                                        \
+    BUILTIN int sub_group_clustered_reduce_logical_##operation(int predicate, uint cluster) { \
+        return sub_group_clustered_reduce_##operation((int)(predicate != 0), cluster);        \
+    }
+ALL_LOGICAL(and)
+ALL_LOGICAL(or)
+ALL_LOGICAL(xor)

@@ -2,10 +2,8 @@
 #include "image/image.h"
 #include "image/sample.h"
 
-// handles.ll defines these, one function for all kinds of image.
+// handles.ll defines this.
 __attribute__((const)) int __gantry_sampler_bits(sampler_t sampler);
-#define DESCRIPTOR(image_type) \
-    BUILTIN __attribute__((const)) Image describe(image_type image) __asm__("__gantry_descriptor");
 
 // Each kind has coordinates of some width, and says how to take a place and a layer from them.
 #define PLACE_1d(type, at) (type##3)(at, 0, 0)

@@ -17,6 +17,12 @@ typedef const private Descriptor *Image;
 // A pixel's four components, as the bits of floats or of integers.
 typedef uint4 Colour;
 
+// handles.ll defines this, one function for all kinds of image.
+#define DESCRIPTOR(image_type) \
+    BUILTIN __attribute__((const)) Image describe(image_type image) __asm__("__gantry_descriptor");
+
+uint __gantry_pixel_bytes(Image image);
+
 // A position is (x, y, slice or layer), and is inside the image.
 Colour __gantry_load_pixel(Image image, int3 position);
 void __gantry_store_pixel(Image image, int3 position, Colour colour);

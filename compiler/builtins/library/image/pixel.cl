@@ -15,6 +15,8 @@ HELPER uint channel_count(int order) {
 
 HELPER uint pixel_bytes(Image image) { return channel_count(image->order) * channel_bytes(image->type); }
 
+uint __gantry_pixel_bytes(Image image) { return pixel_bytes(image); }
+
 HELPER bool is_signed_integer(int type) { return type >= CLK_SIGNED_INT8 && type <= CLK_SIGNED_INT32; }
 HELPER bool is_integer(int type) { return type >= CLK_SIGNED_INT8 && type <= CLK_UNSIGNED_INT32; }
 HELPER bool is_snorm(int type) { return type == CLK_SNORM_INT8 || type == CLK_SNORM_INT16; }

@@ -1,5 +1,6 @@
 //! AArch64 with NEON, which has no masked accesses and no gathers.
 
+use gantry_compiler::register_lanes;
 use gantry_llvm::Backend;
 use gantry_vectoriser::InstructionSet;
 
@@ -13,7 +14,7 @@ pub fn level(name: &str) -> Option<Architecture> {
         has_fma: true,
         registers: 32,
         instruction_set: InstructionSet {
-            lanes: 4,
+            lanes: register_lanes(name),
             smallest_masked: None,
             gathers: false,
             scatters: false,

@@ -1,5 +1,6 @@
 //! Objects for the host's processor.
 
+use gantry_builtins::LibraryVariant;
 use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
 use gantry_llvm::{Context, Module, Result};
 
@@ -17,6 +18,10 @@ pub const AARCH64: Cpu = Cpu {
 };
 
 impl Backend for Cpu {
+    fn library(&self, _target: &Target) -> LibraryVariant {
+        LibraryVariant::Cpu
+    }
+
     fn intrinsic_prefix(&self) -> Option<&'static str> {
         Some(self.intrinsic_prefix)
     }

@@ -12,6 +12,7 @@ mod jumps;
 mod processor;
 mod run;
 mod specialised;
+mod sub_groups;
 mod vector_types;
 mod versions;
 mod waiting;

@@ -164,7 +164,7 @@ impl Kernel {
         built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
     }
 
-    fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {
+    pub fn build(source: &str, build: Build, arguments: &[&str]) -> Result<Self, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(file.path(), source).unwrap();
         let features = format!("{}{}", build.features, processor::lacking_features());

@@ -12,6 +12,7 @@ pub use pattern::{Base, Pattern};
 pub use rows::Row;
 pub use rules::{Guard, Rule};
 
+use crate::exchange::Exchange;
 use crate::ir::{accessed_pointer, has_side_effects, inputs, is_arithmetic, is_division};
 use crate::waiting::after_synchronising;
 use gantry_llvm::{DataLayout, Function, Module, Opcode::*, Result, Value};
@@ -46,6 +47,8 @@ pub enum Schedule<'c> {
     Fast,
     /// In lockstep, and no `int` that can be tested on entry wraps between them.
     Masked,
+    /// In lockstep, and nothing is assumed, since lanes that exchange values cannot take turns.
+    Together,
     /// Each at its own pace from one call of `barrier` to the next. A linear value is then exact
     /// in all of them, even in those that never use it.
     Independent { barrier: Option<Function<'c>> },
@@ -103,7 +106,7 @@ impl<'c> Analysis<'c> {
                 .collect(),
         );
         match schedule {
-            Schedule::Fast | Schedule::Masked => analysis.find_early(&code),
+            Schedule::Fast | Schedule::Masked | Schedule::Together => analysis.find_early(&code),
             Schedule::Independent { barrier } => {
                 analysis.after_synchronising = after_synchronising(function, barrier);
             }
@@ -154,17 +157,43 @@ impl<'c> Analysis<'c> {
             }
             let stride = match self.derive(instruction) {
                 Shape::Linear(stride) => stride,
-                Shape::Guarded(stride)
-                    if self.schedule == Schedule::Fast || self.extends_an_int(instruction) =>
-                {
-                    stride
-                }
+                Shape::Guarded(stride) if self.assumes_guard_of(instruction) => stride,
                 _ => continue,
             };
             self.shapes.insert(instruction, Shape::Linear(stride));
             self.early.insert(instruction);
         }
         self.worth_guarding = addresses;
+    }
+
+    fn assumes_guard_of(&self, instruction: Value<'c>) -> bool {
+        match self.schedule {
+            Schedule::Fast => !self.parts_every_vector(instruction),
+            Schedule::Masked => self.extends_an_int(instruction),
+            _ => false,
+        }
+    }
+
+    /// Whether `instruction` is like `lane == 0`, whose guard would fail in every vector.
+    fn parts_every_vector(&self, instruction: Value<'c>) -> bool {
+        !instruction.is_any(&[LLVMSExt, LLVMZExt])
+            && inputs(instruction)
+                .into_iter()
+                .any(|each| self.is_lane_number(each))
+    }
+
+    /// Whether `value` is like `x % lanes`, or that plus a constant.
+    fn is_lane_number(&self, value: Value<'c>) -> bool {
+        let constant = || value.operand(1).as_unsigned();
+        match value.opcode().filter(|_| value.is_instruction()) {
+            Some(LLVMAnd) => {
+                constant() == Some(u64::from(self.lanes) - 1)
+                    && self.shape(value) == Shape::Linear(1)
+            }
+            Some(LLVMTrunc | LLVMSExt | LLVMZExt) => self.is_lane_number(value.operand(0)),
+            Some(LLVMAdd) => constant().is_some() && self.is_lane_number(value.operand(0)),
+            _ => false,
+        }
     }
 
     /// One pass over the function, from optimistic shapes towards true ones. Says if any changed.
@@ -212,7 +241,25 @@ impl<'c> Analysis<'c> {
             .unwrap_or(Shape::UNIFORM)
     }
 
+    fn shape_of_exchange(&self, call: Value<'c>, exchange: Exchange) -> Shape {
+        let is_uniform = match exchange {
+            // Those work-items may be in different sub-groups.
+            _ if matches!(self.schedule, Schedule::Independent { .. }) => false,
+            Exchange::Ballot | Exchange::Reduce(_) => true,
+            Exchange::Shuffle => inputs(call).into_iter().any(|each| self.is_uniform(each)),
+            _ => false,
+        };
+        if is_uniform {
+            Shape::UNIFORM
+        } else {
+            Shape::Varying
+        }
+    }
+
     fn derive(&self, instruction: Value<'c>) -> Shape {
+        if let Some(exchange) = Exchange::of(instruction) {
+            return self.shape_of_exchange(instruction, exchange);
+        }
         let may_see_others = self.after_synchronising.contains(&instruction)
             && (instruction.is(LLVMLoad) || (instruction.is_call() && !is_arithmetic(instruction)));
         if instruction.is(LLVMAlloca) || has_side_effects(instruction) || may_see_others {

@@ -13,7 +13,8 @@ use crate::ir::{self, int32, int64};
 use gantry_llvm::{
     Block, Builder, DataLayout, Function, IntPredicate, Module, Opcode::*, Result, Type, Value,
 };
-use liveness::{Keeping, Planner, live_values};
+pub(crate) use liveness::live_values;
+use liveness::{Keeping, Planner};
 use std::collections::{HashMap, HashSet};
 
 pub struct Region<'c> {

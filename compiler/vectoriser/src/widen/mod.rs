@@ -4,6 +4,7 @@ mod arithmetic;
 mod contiguous;
 mod control;
 mod division;
+mod exchange;
 mod linear;
 mod mask;
 mod memory;
@@ -17,9 +18,10 @@ mod variants;
 
 pub(crate) use contiguous::SPARSEST_LOAD;
 
-use crate::analysis::{Analysis, Schedule, Shape};
-use crate::ir;
+use crate::analysis::{Analysis, Graph, Schedule, Shape};
+use crate::exchange::Exchange;
 use crate::survey::{Survey, scattering};
+use crate::{ir, yielding};
 use gantry_llvm::{
     AtomicOrdering::*, Block, Builder, Function, Module, Opcode::*, Result, TargetMachine, Type,
     Value,
@@ -114,10 +116,38 @@ impl<'a, 'c> Widener<'a, 'c> {
         self.packs_vectors
     }
 
-    /// Describes the work, or fails with the reason why it must not be vectorised.
+    /// Fails if lanes in lockstep might never finish, though work-items that take turns would.
+    pub fn refuse_waits(&self) -> Result<()> {
+        crate::waiting::refuse_waits(self.module, self.source)
+    }
+
+    /// Gives each loop without an exit one that is never taken, since lanes are followed to the end.
+    /// A function that [`Self::refuse_waits`] would refuse can be widened after this.
+    pub fn allow_endless_loops(&self) -> Result<()> {
+        let (graph, builder) = (
+            Graph::new(self.source)?,
+            Builder::new(self.module.context()),
+        );
+        let endless = Vec::from_iter(graph.loops.iter().filter(|each| each.exits.is_empty()));
+        for each in &endless {
+            let (latch, exit) = (graph.blocks[each.latch], self.source.append_block());
+            ir::split_before(
+                &builder,
+                latch.terminator().expect("a latch ends in a branch"),
+            );
+            builder.branch_if(builder.context().int_type(1).const_int(1), latch, exit);
+            builder.position_at_end(exit);
+            builder.ret(None);
+        }
+        if endless.is_empty() {
+            return Ok(());
+        }
+        ir::normalise(self.module, self.source)
+    }
+
+    /// Describes the work.
     pub fn survey(&self, lanes: u32) -> Result<Survey> {
-        crate::waiting::refuse_waits(self.module, self.source)?;
-        Survey::of(&self.analyse(lanes, Schedule::Fast)?)
+        Ok(Survey::of(&self.analyse(lanes, Schedule::Fast)?))
     }
 
     fn analyse(&self, lanes: u32, schedule: Schedule<'c>) -> Result<Analysis<'c>> {
@@ -215,6 +245,11 @@ impl<'a, 'c> Emitter<'a, 'c> {
         if self.analysis.early.contains(&instruction) {
             return;
         }
+        if let Some(exchange) = Exchange::of(instruction) {
+            let wide = self.emit_exchange(instruction, exchange, mask);
+            self.values.insert(instruction, wide);
+            return;
+        }
         let wide = match self.analysis.shape(instruction) {
             _ if instruction.ty().is_void() => self.emit_varying(instruction, mask),
             Shape::Varying => self.emit_varying(instruction, mask),
@@ -260,7 +295,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
             return Vec::new();
         }
         let widened = match instruction.opcode() {
-            Some(LLVMFence) => {
+            _ if instruction.is(LLVMFence) || yielding::is_yield(instruction) => {
                 self.builder.copy(instruction);
                 Some(Vec::new())
             }

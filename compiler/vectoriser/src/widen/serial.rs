@@ -2,6 +2,7 @@
 
 use super::{Emitter, Mask};
 use crate::analysis::Shape;
+use crate::exchange::Operation;
 use crate::ir::{self, advance, inputs, int32, int64, leaf_types};
 use gantry_llvm::{AtomicOperation::*, IntPredicate::*, Opcode::*, Type, Value};
 
@@ -235,43 +236,28 @@ impl<'c> Emitter<'_, 'c> {
         if !self.analysis.is_uniform(atomic.operand(0)) || !ty.is_int() {
             return None;
         }
-        let lowest = -1_i64 << (ty.bits()? - 1);
-        let binary = |opcode| move |left, right| builder.binary(opcode, left, right);
-        let extreme = |name| move |left, right| self.call_intrinsic(name, &[left, right]);
-        let (identity, combine): (i64, &dyn Fn(Value<'c>, Value<'c>) -> Value<'c>) =
-            match atomic.atomic_operation() {
-                LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub => (0, &binary(LLVMAdd)),
-                LLVMAtomicRMWBinOpAnd => (-1, &binary(LLVMAnd)),
-                LLVMAtomicRMWBinOpOr => (0, &binary(LLVMOr)),
-                LLVMAtomicRMWBinOpXor => (0, &binary(LLVMXor)),
-                LLVMAtomicRMWBinOpMax => (lowest, &extreme("llvm.smax")),
-                LLVMAtomicRMWBinOpMin => (!lowest, &extreme("llvm.smin")),
-                LLVMAtomicRMWBinOpUMax => (0, &extreme("llvm.umax")),
-                LLVMAtomicRMWBinOpUMin => (-1, &extreme("llvm.umin")),
-                _ => return None,
-            };
-        let identity = ty.vector(self.lanes).const_int(identity);
-        let shift_up = |vector, by: u32| {
-            builder.shuffle(
-                vector,
-                identity,
-                (0..self.lanes).map(|lane| lane.checked_sub(by).or(Some(self.lanes))),
-            )
+        let operation = match atomic.atomic_operation() {
+            LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub => Operation::Add,
+            LLVMAtomicRMWBinOpAnd => Operation::And,
+            LLVMAtomicRMWBinOpOr => Operation::Or,
+            LLVMAtomicRMWBinOpXor => Operation::Xor,
+            LLVMAtomicRMWBinOpMax => Operation::Max { signed: true },
+            LLVMAtomicRMWBinOpMin => Operation::Min { signed: true },
+            LLVMAtomicRMWBinOpUMax => Operation::Max { signed: false },
+            LLVMAtomicRMWBinOpUMin => Operation::Min { signed: false },
+            _ => return None,
         };
-        let mut running = self.blend(mask, self.vector(atomic.operand(1)), identity);
-        for step in 0..self.lanes.ilog2() {
-            running = combine(running, shift_up(running, 1 << step));
-        }
+        let running = self.scan(operation, self.vector(atomic.operand(1)), mask);
         let total = builder.extract_element(running, int32(builder, i64::from(self.lanes) - 1));
         let update = builder.copy(atomic);
         update.set_operand(0, self.first(atomic.operand(0)));
         update.set_operand(1, total);
-        let (old, earlier) = (self.splat(update), shift_up(running, 1));
+        let (old, earlier) = (self.splat(update), self.shift_up(operation, running));
         Some(vec![
             if atomic.atomic_operation() == LLVMAtomicRMWBinOpSub {
                 builder.sub(old, earlier)
             } else {
-                combine(old, earlier)
+                self.combine(operation, old, earlier)
             },
         ])
     }

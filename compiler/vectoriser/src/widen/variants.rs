@@ -2,6 +2,7 @@
 
 use super::{Emitter, Mask, Wide, Widener};
 use crate::analysis::Schedule;
+use crate::exchange::has_exchanges;
 use crate::ir::{inputs, int64};
 use gantry_llvm::{Function, IntPredicate::*, Result, Value};
 use std::collections::HashSet;
@@ -32,7 +33,12 @@ impl<'c> Widener<'_, 'c> {
         let context = self.module.context();
         let mut types = self.source.signature().parameter_types();
         types.push(context.int_type(64));
-        let analysis = self.analyse(lanes, Schedule::Masked)?;
+        let schedule = if has_exchanges(self.source) {
+            Schedule::Together
+        } else {
+            Schedule::Masked
+        };
+        let analysis = self.analyse(lanes, schedule)?;
         let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types));
         let remaining = emitter.function.parameters()[types.len() - 1];
         let most = int64(&emitter.builder, lanes.into());

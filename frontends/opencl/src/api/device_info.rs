@@ -75,8 +75,14 @@ fn execution(device: &Device, name: cl_uint, info: Info) -> Result<Answered> {
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(hardware.lanes as usize),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => info.boolean(device.runs_partial_groups()),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-            let count = |size: usize| hardware.max_group_size.div_ceil(size as u32);
-            info.value::<cl_uint>(device.sub_group_size().map_or(0, count))
+            let smallest = device.sub_group_sizes().next();
+            info.value::<cl_uint>(smallest.map_or(0, |size| hardware.max_group_size.div_ceil(size)))
+        }
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL if device.has("cl_intel_required_subgroup_size") => {
+            // A program that picks from this list should not end up without vectors.
+            let is_useful = |&size: &usize| size > 1 || device.sub_group_size() == Some(1);
+            let sizes = device.sub_group_sizes().map(|size| size as usize);
+            info.array(&Vec::from_iter(sizes.filter(is_useful)))
         }
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
             info.boolean(device.has("cl_khr_subgroups"))

@@ -1,6 +1,7 @@
 //! What a kernel says about itself.
 
 use gantry_compiler::{AccessQualifier, AddressQualifier};
+use gantry_core::DeviceKind;
 use opencl_sys::*;
 
 use crate::boundary::{Answered, Handle, Info, SizedBytes, entry_point};
@@ -92,6 +93,12 @@ fn get_work_group_info(
             let declared = limits.static_local_bytes.max(source.static_local_bytes);
             info.value::<cl_ulong>(declared.saturating_add(kernel.dynamic_local_bytes()))
         }
+        CL_KERNEL_SPILL_MEM_SIZE_INTEL if variant.device.has("cl_intel_required_subgroup_size") => {
+            // A GPU's private memory holds its spills. Zero promises that there are none, which
+            // cannot be known of a CPU's code before a launch has made it.
+            let is_cpu = variant.device.info().kind == DeviceKind::Cpu;
+            info.value::<cl_ulong>(limits.private_bytes.max(is_cpu.into()))
+        }
         CL_KERNEL_PRIVATE_MEM_SIZE => {
             info.value::<cl_ulong>(limits.private_bytes.max(source.private_bytes))
         }
@@ -136,6 +143,9 @@ fn get_sub_group_info(
             info.array(&group.unwrap_or_default()[..dimensions])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => info.value(variant.max_group_size().div_ceil(width)),
+        CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+            info.value(variant.info().required_sub_group_size.unwrap_or(0) as usize)
+        }
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
             info.value(variant.info().required_sub_group_count.unwrap_or(0) as usize)
         }

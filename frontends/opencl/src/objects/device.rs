@@ -146,6 +146,12 @@ impl Device {
         self.has("__opencl_c_subgroups").then_some(size)
     }
 
+    /// The sizes that a kernel may require, from the smallest.
+    pub fn sub_group_sizes(&self) -> impl Iterator<Item = u32> {
+        let sizes = self.target.properties.sub_group_sizes();
+        sizes.filter(|_| self.has("__opencl_c_subgroups"))
+    }
+
     pub fn reads_spirv(&self) -> bool {
         !self.target.language.spirv_versions.is_empty()
     }

@@ -96,7 +96,9 @@ impl Situation<'_> {
             .map_or(&self.baseline.kernel, |best| &best.kernel)
             .limits()
             .group_multiple;
-        let is_possible = lanes <= Lanes::for_row(self.longest_row()) && lanes != current;
+        let is_possible = lanes <= Lanes::for_row(self.longest_row())
+            && lanes != current
+            && !self.kernel.needs_lockstep;
         let start = Specialisation {
             effort: Effort::Full,
             ..start
@@ -134,6 +136,7 @@ impl Situation<'_> {
     fn groupings(&self) -> Vec<Grouping> {
         let (device, grid) = (self.device, self.grid);
         match (device.kind == DeviceKind::Cpu, self.kernel.uses_groups) {
+            _ if self.kernel.needs_lockstep => Vec::new(),
             // Rows are what a CPU can run together. Vectors run down a group that is a column.
             (true, true) if grid.group[..2].contains(&1) => Vec::new(),
             (true, true) => vec![together(grid.group, 1, 4)],
