@@ -11,6 +11,7 @@ mod hardware;
 mod icd;
 mod manual;
 mod run;
+mod sanitize;
 mod text;
 mod trace;
 
@@ -34,6 +35,8 @@ enum Command {
     Run(run::Options),
     /// Run a program, and record a timeline of its calls, builds, copies and kernels
     Trace(trace::Options),
+    /// Run a program with checked kernels, and report its bugs
+    Sanitize(sanitize::Options),
     /// Examine the plugins, device files, compiler, cache and OpenCL drivers, and say what to do
     Doctor(doctor::Options),
     /// Test that devices and their plugins behave as the plugin ABI requires
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Command::Devices(options) => devices::main(&options),
         Command::Run(options) => run::main(&options),
         Command::Trace(options) => trace::main(&options),
+        Command::Sanitize(options) => sanitize::main(&options),
         Command::Doctor(options) => doctor::main(&options),
         Command::Check(options) => check::main(&options),
         Command::Compile(options) => compile::main(&options),

@@ -4,9 +4,9 @@ mod bypass;
 mod rank;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, ensure};
 
@@ -29,6 +29,19 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     let mut command = options.command()?;
     let error = command.exec();
     Ok(failed_to_start(&command, &error))
+}
+
+/// Runs a program to its end. Ctrl-C ends the program, and not what this process has to say about it.
+pub fn wait_for(command: &mut Command) -> std::io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    // SAFETY: ignoring a signal has no preconditions.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
+    child.wait()
+}
+
+pub fn as_a_shell_reports(status: ExitStatus) -> ExitCode {
+    let signalled = status.signal().map(|signal| 128 + signal);
+    ExitCode::from(status.code().or(signalled).unwrap_or(1) as u8)
 }
 
 /// Says why, and gives the status that a shell would.

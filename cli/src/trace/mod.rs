@@ -5,9 +5,8 @@ mod timeline;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
 use anyhow::Context;
 use gantry_core::trace::{Record, VARIABLE};
@@ -39,13 +38,10 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     let records = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
 
     let origin_ns = gantry_core::now_ns();
-    let mut child = match command.env(VARIABLE, records.path()).spawn() {
-        Ok(child) => child,
+    let status = match run::wait_for(command.env(VARIABLE, records.path())) {
+        Ok(status) => status,
         Err(error) => return Ok(run::failed_to_start(&command, &error)),
     };
-    // SAFETY: ignoring a signal has no preconditions. Ctrl-C ends the program, and not its trace.
-    unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
-    let status = child.wait()?;
 
     let output = File::create(&path).with_context(cannot_write)?;
     let summary = convert(records.reopen()?, output, origin_ns).with_context(cannot_write)?;
@@ -53,7 +49,7 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     // The status is the program's, whether or not anyone reads this.
     let _ = summary.print(&mut messages);
     let _ = writeln!(messages, "\nThe timeline is in {}", path.display());
-    Ok(as_a_shell_reports(status))
+    Ok(run::as_a_shell_reports(status))
 }
 
 fn convert(records: File, output: File, origin_ns: u64) -> std::io::Result<Summary> {
@@ -68,9 +64,4 @@ fn convert(records: File, output: File, origin_ns: u64) -> std::io::Result<Summa
     }
     timeline.finish()?;
     Ok(summary)
-}
-
-fn as_a_shell_reports(status: ExitStatus) -> ExitCode {
-    let signalled = status.signal().map(|signal| 128 + signal);
-    ExitCode::from(status.code().or(signalled).unwrap_or(1) as u8)
 }

@@ -6,7 +6,7 @@ use gantry_compiler::{CXX_EXTENSION, Language, Standard};
 
 use crate::Input;
 use crate::files::{
-    DEVICE_HEADER, GROUP_FUNCTIONS_HEADER, PROGRAM_FOLDER, SOURCE, SYSTEM_FOLDER,
+    DEVICE_HEADER, GROUP_FUNCTIONS_HEADER, PROGRAM_FOLDER, SOURCE, SOURCE_NAME, SYSTEM_FOLDER,
     WIDE_ATOMICS_HEADER,
 };
 
@@ -17,7 +17,6 @@ const FIXED: &[&str] = &[
     // The IR that an optimiser wants, not yet optimised: each target runs its own passes.
     "-O2",
     "-disable-llvm-passes",
-    "-discard-value-names",
     // Parsing the header that declares every built-in function would add 145 ms.
     "-finclude-default-header",
     "-fdeclare-opencl-builtins",
@@ -45,6 +44,12 @@ const FIXED: &[&str] = &[
     "-U__SPIR64__",
     "-U__SPIR",
     "-U__SPIR64",
+];
+
+const LINE_TABLES: [&str; 3] = [
+    "-debug-info-kind=line-tables-only",
+    "-dwarf-version=5",
+    "-gembed-source",
 ];
 
 /// Warnings that recent Clang made errors. Kernels in the wild were written for older compilers.
@@ -85,6 +90,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     let has_sub_groups = language.has("__opencl_c_subgroups");
     let switches = [
         (input.fuses_freely, "-ffp-contract=fast-honor-pragmas"),
+        (!input.keeps_source, "-discard-value-names"),
         (dialect.has_gnu_keywords, "-fgnu-keywords"),
         (
             math.single_precision_constants,
@@ -119,6 +125,10 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     if !options.warnings_are_errors {
         words.extend(ONCE_WARNINGS);
     }
+    if input.keeps_source {
+        words.extend(LINE_TABLES);
+        words.extend(["-main-file-name", SOURCE_NAME]);
+    }
     if dialect.has_wide_atomics {
         words.extend(["-include", WIDE_ATOMICS_HEADER]);
     }
@@ -137,6 +147,7 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     }
     words.extend(optional_parts(language, dialect));
     words.push(format!("-fmacro-prefix-map={PROGRAM_FOLDER}/="));
+    words.push(format!("-fdebug-prefix-map={PROGRAM_FOLDER}/="));
     words.extend(options.diagnostics.iter().cloned());
 
     let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();

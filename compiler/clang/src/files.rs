@@ -13,6 +13,7 @@ use crate::encoding;
 const ROOT: &str = "/<gantry>";
 /// Holds the source and the embedded headers.
 pub const PROGRAM_FOLDER: &str = "/<gantry>/program";
+pub const SOURCE_NAME: &str = "<source>";
 pub const SOURCE: &str = "/<gantry>/program/<source>";
 /// Holds Clang's own header.
 pub const SYSTEM_FOLDER: &str = "/<gantry>/system";

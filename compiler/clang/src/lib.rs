@@ -21,6 +21,8 @@ pub struct Input<'a> {
     pub language: &'a Language,
     /// As with NVIDIA's compiler, a multiplication may fuse with an addition in another statement.
     pub fuses_freely: bool,
+    /// The module gets the lines, the text and the names of its source, for the sanitizer.
+    pub keeps_source: bool,
 }
 
 pub struct Compilation<'c> {

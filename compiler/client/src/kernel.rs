@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checks::Checks;
 use crate::image::FORMAT_BYTES;
 use crate::printf::Format;
 
@@ -23,6 +24,8 @@ pub struct Executable {
     pub kernels: Vec<KernelInfo>,
     /// One entry for each `printf` call; see [`crate::printf`].
     pub printf_formats: Vec<Format>,
+    /// One for each of `kernels` if the target asks for checks. Each then has one more argument.
+    pub checks: Vec<Checks>,
     /// The total size of the program-scope variables in global memory.
     pub global_variable_bytes: u64,
     /// What the code generator says about each kernel, such as why it is not vectorised.

@@ -11,6 +11,7 @@
 mod assumptions;
 mod binary;
 pub mod cache;
+pub mod checks;
 pub mod dependency;
 mod dot_product;
 mod error;

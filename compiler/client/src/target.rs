@@ -4,6 +4,7 @@ use gantry_abi::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Language;
+use crate::checks::Checking;
 
 /// The kinds of image that the compiler makes, best first.
 const IMAGE_KINDS: [GantryImageKind; 7] = [
@@ -44,6 +45,7 @@ pub struct Target {
     pub as_assembly: bool,
     /// The caller can ask for a kernel's code later, so a build may leave that out.
     pub in_stages: bool,
+    pub checking: Checking,
 }
 
 /// How kernels run on a device.
@@ -164,6 +166,7 @@ impl Target {
             language: Language::supported(&properties, capabilities),
             as_assembly: false,
             in_stages: false,
+            checking: Checking::Off,
         })
     }
 

@@ -9,6 +9,7 @@ use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
 use gantry_portable::definite::wrap_signed_arithmetic;
+use gantry_portable::sanitize::is_host_call;
 use gantry_vectoriser::waiting::synchronises_in_a_loop;
 use std::collections::HashMap;
 
@@ -41,7 +42,7 @@ pub fn is_plain(module: &Module<'_>) -> bool {
         .into_iter()
         .all(|each| match each.opcode() {
             Some(LLVMAlloca) => each.operand(0).as_unsigned().is_some(),
-            Some(LLVMCall) => each.callee().is_some(),
+            Some(LLVMCall) => each.callee().is_some() || is_host_call(each),
             _ => true,
         })
 }
@@ -119,7 +120,7 @@ impl<'c> Planner<'_, 'c> {
                         .size_of(instruction.allocated_type())
                         .saturating_mul(count),
                 );
-            } else if instruction.is_call() {
+            } else if instruction.is_call() && !is_host_call(instruction) {
                 let callee = instruction
                     .callee()
                     .filter(|callee| callee.signature() == instruction.called_signature());

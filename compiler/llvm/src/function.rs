@@ -210,3 +210,49 @@ impl<'c> Function<'c> {
         })
     }
 }
+
+impl<'c> Module<'c> {
+    /// Replaces a function that nothing uses by one with a further parameter.
+    pub fn add_parameter(&self, old: Function<'c>, ty: Type<'c>) -> Function<'c> {
+        let mut types = old.signature().parameter_types();
+        types.push(ty);
+        let new = self.add_function("", old.signature().return_type().function(&types));
+        new.set_calling_convention(old.calling_convention());
+        new.set_linkage(old.linkage());
+        let (from, to) = (old.as_raw(), new.as_raw());
+        for index in (0..types.len() as u32).chain([llvm_sys::LLVMAttributeFunctionIndex]) {
+            let count = ffi!(LLVMGetAttributeCountAtIndex(from, index));
+            let mut attributes = vec![std::ptr::null_mut(); count as usize];
+            ffi!(LLVMGetAttributesAtIndex(
+                from,
+                index,
+                attributes.as_mut_ptr()
+            ));
+            for attribute in attributes {
+                ffi!(LLVMAddAttributeAtIndex(to, index, attribute));
+            }
+        }
+        let mut count = 0;
+        let entries = ffi!(LLVMGlobalCopyAllMetadata(from, &mut count));
+        for index in 0..count as u32 {
+            let kind = ffi!(LLVMValueMetadataEntriesGetKind(entries, index));
+            ffi!(LLVMGlobalSetMetadata(
+                to,
+                kind,
+                LLVMValueMetadataEntriesGetMetadata(entries, index)
+            ));
+        }
+        ffi!(LLVMDisposeValueMetadataEntries(entries));
+        for block in old.blocks() {
+            ffi!(LLVMRemoveBasicBlockFromParent(block.as_raw()));
+            ffi!(LLVMAppendExistingBasicBlock(to, block.as_raw()));
+        }
+        for (old, new) in old.parameters().into_iter().zip(new.parameters()) {
+            old.replace_all_uses_with(new);
+        }
+        let name = old.name();
+        old.erase();
+        new.set_name(&name);
+        new
+    }
+}

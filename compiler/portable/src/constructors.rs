@@ -11,7 +11,7 @@ pub const LIST: &str = "llvm.global_ctors";
 const TIDYING: &str =
     "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate)";
 
-fn listed<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
+pub fn listed<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
     let Some(list) = module.global(LIST).and_then(Value::initialiser) else {
         return Vec::new();
     };

@@ -4,7 +4,7 @@ use gantry_builtins::{BARRIER, EXCHANGE_PREFIX, FILTER, GROUP_QUERIES, PRINTF_BU
 use gantry_compiler::{ArgumentKind, KernelInfo, Properties};
 use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
 
-use crate::{arguments, reach, space, stop, sub_groups};
+use crate::{arguments, reach, sanitize, space, stop, sub_groups};
 
 const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
 
@@ -69,6 +69,7 @@ fn may_wait(symbols: &[Value<'_>]) -> bool {
         reads || each.is(Opcode::LLVMFence) || each.is_assembly_call()
     };
     let functions = symbols.iter().filter_map(|symbol| symbol.as_function());
+    let functions = functions.filter(|function| !function.name().starts_with(sanitize::PREFIX));
     functions.flat_map(Function::instructions).any(sees_changes)
 }
 

@@ -17,6 +17,7 @@ mod printf;
 mod reach;
 mod restrict;
 pub mod rounding;
+pub mod sanitize;
 mod stop;
 mod sub_groups;
 
@@ -44,6 +45,7 @@ pub struct Backend {
     pub properties: gantry_compiler::Properties,
     /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
     pub intrinsic_prefix: Option<&'static str>,
+    pub checking: gantry_compiler::checks::Checking,
 }
 
 /// Named metadata of a program whose square roots must be correctly rounded.
@@ -65,6 +67,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     module.run_passes("globaldce", None)?;
     stop::mark(&module);
     let module = non_finite::allow(module)?;
+    let sanitizer = sanitize::Sanitizer::begin(&module, backend.checking);
     module.run_passes("function(sroa)", None)?;
     let module = gantry_builtins::without_opaque_types(module)?;
     kernels(&module)
@@ -78,6 +81,8 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
     constructors::evaluate(&module)?;
+    let checks = sanitizer.map_or(Ok(Vec::new()), |it| it.instrument(&module, backend.library))?;
+    module.strip_debug_info();
     generic::lower_questions(&module)?;
     restrict::forget_around_barriers(&module);
     check::runs_on(&module, backend)?;
@@ -94,6 +99,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
             .map(describe)
             .collect::<Result<_>>()?,
         printf_formats,
+        checks,
         global_variable_bytes,
         ..Executable::default()
     };

@@ -48,12 +48,15 @@ pub fn lower(module: &Module<'_>) -> Result<()> {
         call.erase();
         builder.position_at_end(block);
         builder.ret(None);
-        let mark = module.context().string_attribute(MAY_STOP, "");
-        block
-            .function()
-            .add_attribute(AttributePlace::Function, mark);
+        expect(module, block.function());
     }
     Ok(())
+}
+
+/// Notes that some of a kernel's work-items may end while others wait at a barrier.
+pub fn expect<'c>(module: &Module<'c>, kernel: Function<'c>) {
+    let mark = module.context().string_attribute(MAY_STOP, "");
+    kernel.add_attribute(AttributePlace::Function, mark);
 }
 
 /// Whether [`lower`] has found a stop in this kernel.

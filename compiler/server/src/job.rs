@@ -1,5 +1,6 @@
 //! Carries out one request.
 
+use gantry_compiler::checks::Checking;
 use gantry_compiler::dependency::Dependency;
 use gantry_compiler::protocol::{Job, Product, Reply, Request};
 use gantry_compiler::{
@@ -18,7 +19,7 @@ struct Work<'a, 'c> {
 }
 
 pub fn run(context: &Context, request: &Request) -> Reply {
-    context.discard_value_names(true);
+    context.discard_value_names(request.target.checking == Checking::Off);
     let warnings = request.options.warnings.iter();
     let mut work = Work {
         context,
@@ -125,6 +126,7 @@ impl<'c> Work<'_, 'c> {
             options: &self.request.options,
             language: &self.request.target.language,
             fuses_freely: backend.fuses_freely(),
+            keeps_source: self.request.target.checking != Checking::Off,
         };
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;

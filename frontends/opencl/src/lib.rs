@@ -3,6 +3,7 @@
 //! - `boundary` turns the application's pointers and handles into checked Rust values.
 //! - `api` has the entry points. They check arguments and translate them into the core's commands.
 //! - `objects` has the state behind each kind of handle.
+//! - `sanitizer` finds misuses of those, for `gantry sanitize`.
 //!
 //! The loader finds everything through `clGetExtensionFunctionAddress`, the only exported symbol.
 //! No lock here is held over a call into a plugin, the compiler or the application.
@@ -15,6 +16,7 @@ mod error;
 mod image;
 mod objects;
 mod rectangle;
+mod sanitizer;
 mod spirv;
 
 use std::ffi::{c_char, c_void};

@@ -145,7 +145,11 @@ pub(crate) fn lay_out(kernel: &KernelInfo, values: &[&dyn Argument]) -> Result<(
             Value::Buffer(buffer) => {
                 arguments.bind(parameter.offset, buffer.whole(), parameter.may_write)
             }
-            Value::LocalBytes(size) => put(&reserve_local(&mut local_bytes, size).to_ne_bytes()),
+            Value::LocalBytes(size) => arguments.set_local(
+                parameter.offset,
+                reserve_local(&mut local_bytes, size),
+                size,
+            ),
         }
     }
     Ok((arguments, local_bytes))

@@ -9,6 +9,7 @@ use gantry_os::fork::Generation;
 use crate::autotuner::Autotuner;
 use crate::baseline::{Baselines, Coming, Lookup};
 use crate::printf::Printer;
+use crate::sanitizer::Checker;
 use crate::{Argument, Device, Error, ErrorKind, Event, Grid, Queue, Result, arguments, generator};
 
 /// A kernel of a [`Program`](crate::Program). It keeps its code loaded.
@@ -23,6 +24,7 @@ struct Shared {
     baselines: Baselines,
     autotuner: Option<Arc<Autotuner>>,
     printer: Option<Arc<Printer>>,
+    checker: Option<Arc<Checker>>,
 }
 
 /// The work-items of a launch: a [`Grid`], or an array of one to three sizes.
@@ -57,15 +59,19 @@ impl Kernel {
         baselines: Baselines,
         autotuner: Option<Arc<Autotuner>>,
         printer: Option<Arc<Printer>>,
+        checker: Option<Arc<Checker>>,
     ) -> Self {
         Self(Arc::new(Shared {
             generation: Generation::current(),
             device,
-            info,
+            info: checker
+                .as_ref()
+                .map_or(info, |checker| checker.info.clone()),
             limits,
             baselines,
             autotuner,
             printer,
+            checker,
         }))
     }
 
@@ -121,6 +127,33 @@ impl Kernel {
         arguments: Arguments,
         dynamic_local_bytes: u64,
     ) -> Result<(Command, bool)> {
+        match &self.0.checker {
+            Some(checker) => self.choose_checked(checker, grid, arguments, dynamic_local_bytes),
+            None => self.choose_code(grid, arguments, dynamic_local_bytes),
+        }
+    }
+
+    #[cold]
+    fn choose_checked(
+        &self,
+        checker: &Arc<Checker>,
+        grid: Grid,
+        mut arguments: Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<(Command, bool)> {
+        self.expect_launch(&grid, &arguments, dynamic_local_bytes)?;
+        let inspection = checker.inspect(grid, &mut arguments)?;
+        let (command, _) = self.choose_code(grid, arguments, dynamic_local_bytes)?;
+        Ok((inspection.attach_to(command), false))
+    }
+
+    #[inline(always)]
+    fn choose_code(
+        &self,
+        grid: Grid,
+        arguments: Arguments,
+        dynamic_local_bytes: u64,
+    ) -> Result<(Command, bool)> {
         gantry_core::check_not_inherited(self.0.generation, "the kernel")?;
         let baseline = match self.0.baselines.for_launch(&grid, arguments.bytes())? {
             Lookup::Ready(baseline) => baseline,
@@ -171,7 +204,8 @@ impl Kernel {
         let (kernel, generated) = (self.clone(), code.event.clone());
         let make_command = move || {
             code.check()?;
-            kernel.command(grid, arguments.clone(), dynamic_local_bytes)
+            (kernel.choose_code(grid, arguments.clone(), dynamic_local_bytes))
+                .map(|(command, _)| command)
         };
         // A launch that prints is several operations, so it cannot be deferred.
         if self.0.printer.is_some() {

@@ -33,6 +33,7 @@ mod kernel;
 mod printf;
 mod program;
 mod recording;
+pub mod sanitizer;
 mod target;
 
 pub use arguments::{Argument, Local, reserve_local};

@@ -10,6 +10,7 @@ use crate::autotuner::Autotuner;
 use crate::baseline::Baselines;
 use crate::generator::{self, Generator};
 use crate::printf::Printer;
+use crate::sanitizer::Checker;
 use crate::{Device, Error, ErrorKind, Kernel, Result};
 
 /// The group size to aim for on a CPU, where each group costs a call.
@@ -21,6 +22,8 @@ const MODEST_PRIVATE_BYTES: u64 = 2048;
 pub struct Program {
     generation: Generation,
     kernels: Vec<KernelInfo>,
+    /// Empty, or one for each of `kernels`.
+    checkers: Vec<Arc<Checker>>,
     /// Absent if each kernel's code is left to its first launch.
     module: Option<Module>,
     generator: Option<Arc<Generator>>,
@@ -79,7 +82,11 @@ impl Program {
         // SAFETY: the caller's promise.
         let generator =
             compiler.map(|compiler| unsafe { Generator::new(device, compiler, options) });
+        let checked = executable.kernels.iter().zip(executable.checks);
+        let checker =
+            |(info, checks)| Arc::new(Checker::new(device, target.checking, info, checks));
         Ok(Self {
+            checkers: checked.map(checker).collect(),
             generation: Generation::current(),
             found: vec![OnceLock::new(); executable.kernels.len()],
             kernels: executable.kernels,
@@ -94,9 +101,9 @@ impl Program {
         self.module.as_ref().map_or("", Module::log)
     }
 
-    /// Its kernels, in source order.
-    pub fn kernels(&self) -> &[KernelInfo] {
-        &self.kernels
+    /// In source order.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.kernels.iter().map(|info| info.name.as_str())
     }
 
     /// Finds a kernel by its name in the source.
@@ -110,11 +117,11 @@ impl Program {
         if let Some(kernel) = self.found[index].get() {
             return Ok(kernel.clone());
         }
-        let kernel = self.create(&self.kernels[index])?;
+        let kernel = self.create(&self.kernels[index], self.checkers.get(index))?;
         Ok(self.found[index].get_or_init(|| kernel).clone())
     }
 
-    fn create(&self, info: &KernelInfo) -> Result<Kernel> {
+    fn create(&self, info: &KernelInfo, checker: Option<&Arc<Checker>>) -> Result<Kernel> {
         let (device, limits, baselines) = match (&self.module, &self.generator) {
             (Some(module), _) => {
                 let code = module.described_kernel(&info.name, info.may_wait)?;
@@ -132,8 +139,10 @@ impl Program {
                 ));
             }
         };
-        let autotuner =
-            (self.generator.as_ref()).and_then(|generator| Autotuner::new(generator, info));
+        // The host's work for a watched kernel leaves nothing to gain.
+        let generator =
+            (self.generator.as_ref()).filter(|_| !checker.is_some_and(|it| it.is_watched()));
+        let autotuner = generator.and_then(|generator| Autotuner::new(generator, info));
         let printer = info.uses_printf.then(|| Arc::clone(&self.printer));
         Ok(Kernel::new(
             device,
@@ -142,6 +151,7 @@ impl Program {
             baselines,
             autotuner,
             printer,
+            checker.cloned(),
         ))
     }
 }

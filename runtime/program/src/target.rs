@@ -12,6 +12,7 @@ pub fn target_of(device: Device) -> Option<Target> {
         Target::for_device(info.image_kinds, info.capabilities, architecture, features)?;
     target.refine(&extensions.target);
     target.properties.max_group_size = info.max_group_size;
+    target.checking = crate::sanitizer::checking_on(device, &target);
 
     let (language, changes) = (&mut target.language, &extensions.language);
     language.decline(changes.declined);

@@ -98,6 +98,7 @@ pub fn prepare<'c>(module: Module<'c>, target: &Target) -> Result<(Module<'c>, E
         library: backend.library(target),
         properties: target.properties,
         intrinsic_prefix: backend.intrinsic_prefix(),
+        checking: target.checking,
     };
     gantry_portable::prepare(module, &needs)
 }

@@ -33,6 +33,10 @@ fn identity(device: &Object<Device>, name: cl_uint, info: Info) -> Result<Answer
         CL_DEVICE_NAME => info.text(&hardware.name),
         CL_DEVICE_VENDOR => info.text(&hardware.vendor),
         CL_DEVICE_VENDOR_ID => info.value::<cl_uint>(hardware.vendor_id),
+        // Programs keep their binaries by this, and the sanitizer needs ones that have their lines.
+        CL_DRIVER_VERSION if gantry_findings::is_on() => {
+            info.text(concat!(env!("CARGO_PKG_VERSION"), "+sanitize"))
+        }
         CL_DRIVER_VERSION => info.text(env!("CARGO_PKG_VERSION")),
         CL_DEVICE_PROFILE => info.text("FULL_PROFILE"),
         CL_DEVICE_VERSION => info.text(version::text(version::of_device(device))),

@@ -246,7 +246,7 @@ pub(super) fn fill_command(
     let enqueue = |operations| Enqueue::new(CL_COMMAND_FILL_IMAGE, operations);
     if part.rectangle.is_packed() {
         let fill = Operation::Fill {
-            destination: part.place(),
+            destination: part.destination(),
             size: part.rectangle.span().len() as u64,
             pattern: pixel,
         };
@@ -272,7 +272,7 @@ pub(super) fn fill_command(
             .shifted(slice * slice_pitch + row * row_pitch);
             // SAFETY: the command keeps `band`, whose bytes do not move with it.
             let source = unsafe { Place::host(band.as_ptr()) };
-            copies.push(extent.copy(source, Part { rectangle, ..part }.place()));
+            copies.push(extent.copy(source, Part { rectangle, ..part }.destination()));
         }
     }
     Ok(enqueue(copies).keeping((part.memory.share(), band)))

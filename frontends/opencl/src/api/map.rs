@@ -14,6 +14,7 @@ use crate::error::{Result, refuse, require};
 use crate::lock;
 use crate::objects::{Enqueue, Events, HostAccess, Mapping, Memory, Queue};
 use crate::rectangle::Rectangle;
+use crate::sanitizer;
 
 const WRITES: cl_map_flags = CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION;
 
@@ -128,8 +129,9 @@ fn map(
                 access_of(flags),
             )
         }
-        None => (!discards)
-            .then(|| (rectangle.extent).copy(part.place(), memory.mapped_place(&rectangle))),
+        None => (!discards).then(|| {
+            (rectangle.extent).copy(memory.place(&rectangle), memory.mapped_place(&rectangle))
+        }),
     };
     // Recorded first, since the event's callback may unmap before this call returns.
     let event = Arc::new(OnceLock::new());
@@ -137,7 +139,11 @@ fn map(
         rectangle,
         is_written: flags != CL_MAP_READ,
         event: Arc::clone(&event),
+        mapper: gantry_findings::Caller::current(),
     };
+    if mapping.is_written {
+        sanitizer::memory::note_written(memory, &rectangle);
+    }
     let memory = memory.share();
     lock(&memory.mappings).push(mapping);
     let submitted = Enqueue::new(command_type, fetch)

@@ -7,6 +7,7 @@ use crate::boundary::{Object, UserPointer};
 use crate::error::{Result, require};
 use crate::objects::{Enqueue, HostAccess, Memory};
 use crate::rectangle::Rectangle;
+use crate::sanitizer;
 
 /// A checked rectangle of a memory object.
 #[derive(Clone, Copy)]
@@ -34,7 +35,15 @@ impl<'a> Part<'a> {
         Ok(Self { memory, rectangle })
     }
 
-    pub fn place(&self) -> Place {
+    /// For an operation that reads it.
+    pub fn source(&self) -> Place {
+        sanitizer::memory::check_transfer(self.memory, &self.rectangle, false);
+        self.memory.place(&self.rectangle)
+    }
+
+    /// For an operation that writes it.
+    pub fn destination(&self) -> Place {
+        sanitizer::memory::check_transfer(self.memory, &self.rectangle, true);
         self.memory.place(&self.rectangle)
     }
 
@@ -53,13 +62,10 @@ impl<'a> Part<'a> {
             .wrapping_add(host.offset);
         self.memory.flags.require_host(access)?;
         // SAFETY: the application keeps this memory valid until the command has ended.
-        let (ours, theirs) = (
-            self.place(),
-            host.give_pitches(unsafe { Place::host(start) }),
-        );
+        let theirs = host.give_pitches(unsafe { Place::host(start) });
         let operation = match access {
-            HostAccess::Read => host.extent.copy(ours, theirs),
-            HostAccess::Write => host.extent.copy(theirs, ours),
+            HostAccess::Read => host.extent.copy(self.source(), theirs),
+            HostAccess::Write => host.extent.copy(theirs, self.destination()),
         };
         Ok(Enqueue::new(command_type, [operation]).keeping(self.memory.share()))
     }
@@ -75,7 +81,10 @@ impl<'a> Part<'a> {
             self.rectangle.span(),
             target.rectangle.span()
         );
-        let operation = self.rectangle.extent.copy(self.place(), target.place());
+        let operation = self
+            .rectangle
+            .extent
+            .copy(self.source(), target.destination());
         Ok(Enqueue::new(command_type, [operation])
             .keeping([self.memory.share(), target.memory.share()]))
     }

@@ -70,6 +70,7 @@ pub(super) fn require_svm(queue: &Queue) -> Result<()> {
 /// `size` bytes at an argument, which lie in one allocation or in ordinary host memory.
 fn locate(queue: &Queue, name: &str, pointer: UserPointer, size: usize) -> Result<Place> {
     let Some(shared) = queue.context.find_shared(pointer.required(name)?) else {
+        gantry_program::sanitizer::allocations::check_use(pointer.address() as u64, name);
         // SAFETY: the application keeps this memory valid until the command has ended.
         return Ok(unsafe { Place::host(pointer.0.cast()) });
     };

@@ -252,7 +252,7 @@ pub(super) fn fill_command(
 ) -> Result<Enqueue> {
     let part = Part::range(queue.buffer(&buffer)?, "offset", offset, size)?;
     let operation = Operation::Fill {
-        destination: part.place(),
+        destination: part.destination(),
         size: size as u64,
         pattern: checked_pattern(&pattern, ("offset", offset), size)?,
     };

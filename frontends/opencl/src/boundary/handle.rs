@@ -14,6 +14,7 @@ use opencl_sys::*;
 use super::dispatch::DISPATCH;
 use super::{Argument, List};
 use crate::error::{Error, Result, error};
+use crate::sanitizer::handles;
 
 /// Tells the kinds of handle apart. The values are unlikely to be found in other memory.
 #[derive(Clone, Copy)]
@@ -103,7 +104,9 @@ impl<T: Kind> Object<T> {
 
     /// Gives this reference to the application.
     pub fn into_handle(self: Arc<Self>) -> *mut c_void {
-        self.header.references.fetch_add(1, Ordering::Relaxed);
+        if self.header.references.fetch_add(1, Ordering::Relaxed) == 0 {
+            handles::note_held(&self);
+        }
         Arc::into_raw(self).cast_mut().cast()
     }
 
@@ -176,17 +179,23 @@ impl<T: Kind> Handle<T> {
         if self.is_inherited() {
             return Ok(());
         }
-        let references = &self.get()?.header.references;
+        let (object, Self { name, raw, .. }) = (self.get()?, &self);
         let decrement = |count: u32| count.checked_sub(1);
-        if references
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, decrement)
-            .is_err()
-        {
-            let Self { name, raw, .. } = self;
-            return Err(error!(
-                T::INVALID,
-                "{name} ({raw:p}) has been released more often than it was retained"
-            ));
+        match (object.header.references).fetch_update(
+            Ordering::Relaxed,
+            Ordering::Relaxed,
+            decrement,
+        ) {
+            Ok(1) => handles::note_released(object),
+            Ok(_) => {}
+            Err(_) => {
+                handles::check_use::<T>(*raw, name);
+                return Err(error!(
+                    T::INVALID,
+                    "{name} ({raw:p}) has been released more often than it was retained",
+                    raw = *raw
+                ));
+            }
         }
         // SAFETY: the application held a count, which `into_handle` had left in the `Arc`.
         drop(unsafe { Arc::from_raw(self.raw.cast::<Object<T>>()) });
@@ -299,5 +308,6 @@ unsafe fn invalid<T: Kind>(name: &str, raw: *mut c_void) -> Error {
     if let Some(Err(error)) = unsafe { identify::<T>(raw) }.map(|it| it.check_process(name)) {
         return error.into();
     }
+    handles::check_use::<T>(raw, name);
     error!(T::INVALID, "{name} ({raw:p}) is not a valid {}", T::NOUN)
 }

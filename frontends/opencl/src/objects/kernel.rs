@@ -102,12 +102,7 @@ impl Kernel {
     pub fn create(program: &Object<Program>, name: &str) -> Result<Ref<Self>> {
         let mut variants: Vec<Variant> = Vec::new();
         for (device, executable) in program.executables()? {
-            if !executable
-                .core
-                .kernels()
-                .iter()
-                .any(|info| info.name == name)
-            {
+            if !executable.core.kernel_names().any(|known| known == name) {
                 continue;
             }
             let variant = Variant {
@@ -273,6 +268,7 @@ impl Kernel {
             match binding {
                 Binding::Unset => return Err(unusable("has not been set")),
                 Binding::Memory(memory) => {
+                    crate::sanitizer::memory::check_argument(memory, &info.name, argument);
                     let memory = memory
                         .upgrade()
                         .ok_or_else(|| unusable("has been released"))?;
@@ -306,9 +302,8 @@ impl Kernel {
                     ));
                 }
                 Binding::Local(size) => {
-                    let offset = reserve_local(&mut local_bytes, *size);
-                    let place = &mut arguments.bytes_mut()[argument.offset as usize..][..8];
-                    place.copy_from_slice(&offset.to_ne_bytes());
+                    let place = reserve_local(&mut local_bytes, *size);
+                    arguments.set_local(argument.offset, place, *size);
                 }
                 Binding::Bytes | Binding::HostPointer => {}
             }

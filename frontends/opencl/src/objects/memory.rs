@@ -58,6 +58,9 @@ impl Storage {
             // SAFETY: only the application and its kernels look at the contents.
             Self::Buffer(unsafe { Buffer::uninitialised(size as u64) }?)
         };
+        if let (Self::Buffer(buffer), false) = (&storage, flags.has(CL_MEM_COPY_HOST_PTR)) {
+            gantry_program::sanitizer::written::track(buffer);
+        }
         if let (Self::Buffer(buffer), true) = (&storage, flags.has(CL_MEM_ALLOC_HOST_PTR)) {
             buffer.prefer_pinned();
         }
@@ -118,6 +121,8 @@ pub(crate) struct Mapping {
     pub is_written: bool,
     /// The event of the command that maps it, once that has been enqueued.
     pub event: Arc<OnceLock<Event>>,
+    /// Empty unless the sanitizer is on.
+    pub mapper: gantry_findings::Caller,
 }
 
 pub(crate) struct Memory {

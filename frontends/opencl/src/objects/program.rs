@@ -205,11 +205,11 @@ impl Program {
         let executables = self.executables()?;
         let all = executables
             .iter()
-            .flat_map(|(_, executable)| executable.core.kernels());
+            .flat_map(|(_, executable)| executable.core.kernel_names());
         let mut seen = HashSet::new();
         Ok(all
-            .filter(|kernel| seen.insert(&kernel.name))
-            .map(|kernel| kernel.name.clone())
+            .filter(|kernel| seen.insert(*kernel))
+            .map(str::to_owned)
             .collect())
     }
 

@@ -1,6 +1,7 @@
 //! Shared virtual memory: allocations that have one address on the host and on the devices.
 
 use gantry_core::{Allocation, MemoryKind, Place};
+use gantry_program::sanitizer::allocations;
 use opencl_sys::*;
 
 use super::{Context, MAX_ZEROED_BYTES};
@@ -57,6 +58,7 @@ impl Context {
             // SAFETY: the allocation has this size on its device.
             unsafe { allocation.device().write(address, &vec![0; size]) }?;
         }
+        allocations::add(&allocation);
         self.shared_memory.insert(allocation);
         Ok(pointer)
     }
@@ -64,16 +66,22 @@ impl Context {
     /// Forgets an allocation. Its memory is freed once no command or buffer uses it.
     pub fn free_shared(&self, pointer: UserPointer) -> Result<()> {
         require!(
-            pointer.is_null()
-                || self
-                    .shared_memory
-                    .remove(pointer.address() as u64)
-                    .is_some(),
+            pointer.is_null() || self.withdraw(pointer, "svm_pointer"),
             CL_INVALID_VALUE,
             "svm_pointer ({:p}) is not a live allocation of this context",
             pointer.0
         );
         Ok(())
+    }
+
+    /// Undoes [`Self::publish`]. Returns whether an allocation starts at the argument called `name`.
+    pub(super) fn withdraw(&self, pointer: UserPointer, name: &str) -> bool {
+        let address = pointer.address() as u64;
+        allocations::check_use(address, name);
+        self.shared_memory
+            .remove(address)
+            .map(allocations::free)
+            .is_some()
     }
 
     /// The allocation that `pointer` is in.

@@ -127,6 +127,7 @@ impl Context {
         let address = pointer.address() as u64;
         let found = (self.shared_memory.find(address)).filter(|it| it.address() == address);
         let Some(unified) = found.as_ref().and_then(Unified::of) else {
+            gantry_program::sanitizer::allocations::check_use(address, "ptr");
             refuse!(
                 CL_INVALID_VALUE,
                 "ptr ({:p}) is not a live allocation of unified shared memory in this context",
@@ -137,7 +138,7 @@ impl Context {
             self.indirect_users[unified.ownership as usize].wait();
             unified.users.wait();
         }
-        self.shared_memory.remove(address);
+        self.withdraw(pointer, "ptr");
         Ok(())
     }
 }

@@ -69,6 +69,9 @@ enum Backing {
 }
 
 impl Allocation {
+    /// Under `gantry sanitize`, this much after an allocation of an exact size belongs to nothing else.
+    pub const GUARD_BYTES: u64 = 1024;
+
     /// Allocates at least `size` bytes, starting the device if need be.
     pub fn new(device: Device, kind: MemoryKind, size: u64) -> Result<Self> {
         Shared::new(device, kind, size).map(|shared| Self(Arc::new(shared)))
@@ -104,7 +107,12 @@ impl Allocation {
         alignment: u64,
         allocate: impl FnOnce(u64) -> Result<Shared>,
     ) -> Result<Self> {
-        let padding = alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT);
+        let guard = if gantry_findings::is_on() {
+            Self::GUARD_BYTES
+        } else {
+            0
+        };
+        let padding = alignment.saturating_sub(GANTRY_MEMORY_ALIGNMENT) + guard;
         let mut shared = allocate(size.saturating_add(padding))?;
         let start = shared.range.start.next_multiple_of(alignment);
         shared.range = start..start + size;
@@ -170,6 +178,11 @@ impl Allocation {
 }
 
 impl WeakAllocation {
+    /// Whether it has not been freed yet.
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
     /// The allocation, unless it has been freed.
     pub fn upgrade(&self) -> Option<Allocation> {
         self.0.upgrade().map(Allocation)

@@ -1,8 +1,9 @@
 //! Buffers, which follow the work from device to device.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use gantry_os::fork::Generation;
 
@@ -41,6 +42,7 @@ struct Shared {
     host: HostMemory,
     is_in_address_map: AtomicBool,
     replicas: Mutex<Replicas>,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
     /// Last, so that they run after the host's copy has been unpinned.
     destructors: Destructors,
 }
@@ -100,6 +102,7 @@ impl Buffer {
             host,
             is_in_address_map: AtomicBool::new(false),
             replicas: Mutex::new(Replicas::new(range, is_initialised)),
+            attachment: OnceLock::new(),
             destructors: Destructors::default(),
         }))
     }
@@ -136,6 +139,16 @@ impl Buffer {
     pub fn prefer_pinned(&self) {
         self.0.host.expect_copies();
         self.publish_host_copy();
+    }
+
+    /// As [`Allocation::attach`].
+    pub fn attach(&self, facts: impl Any + Send + Sync) {
+        self.0.attachment.get_or_init(|| Box::new(facts));
+    }
+
+    /// What has been [attached](Self::attach), if it has this type.
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.get()?.downcast_ref()
     }
 
     /// Runs `destructor` once the last clone and the last command have let go. The latest runs first.

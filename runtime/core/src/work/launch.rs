@@ -28,6 +28,7 @@ pub struct Arguments {
     /// Those that have their address in the block come first.
     buffers: SmallVec<[Binding; 4]>,
     allocations: Vec<Allocation>,
+    local_sizes: Vec<u64>,
 }
 
 /// A buffer that a kernel is given.
@@ -80,9 +81,28 @@ impl Arguments {
         self.buffers.push(Binding { region, is_written });
     }
 
-    /// Whether [`Self::reach`] has added a region.
-    pub fn reaches_unbound_buffers(&self) -> bool {
-        self.buffers.len() > self.pointer_offsets.len()
+    /// The regions that [`Self::reach`] has added.
+    pub fn reached(&self) -> &[Binding] {
+        &self.buffers[self.pointer_offsets.len()..]
+    }
+
+    /// Puts the place of a local argument at `offset` in the block. They are set in their order.
+    #[inline]
+    pub fn set_local(&mut self, offset: u32, place: u64, size: u64) {
+        self.bytes[offset as usize..][..POINTER_BYTES].copy_from_slice(&place.to_ne_bytes());
+        if gantry_findings::is_on() {
+            self.local_sizes.push(size);
+        }
+    }
+
+    /// The sizes of the local arguments, which only `gantry sanitize` keeps.
+    pub fn local_sizes(&self) -> &[u64] {
+        &self.local_sizes
+    }
+
+    /// Lengthens the block with zeros.
+    pub fn grow_to(&mut self, size: usize) {
+        self.bytes.resize(size.max(self.bytes.len()), 0);
     }
 
     /// Keeps an allocation that the kernel reaches, until the launch has ended.
@@ -160,7 +180,7 @@ impl Launch {
             };
             slot.copy_from_slice(&used.region.address_on(device)?.to_ne_bytes());
         }
-        for reached in &arguments.buffers[arguments.pointer_offsets.len()..] {
+        for reached in arguments.reached() {
             reached.region.address_on(device)?;
         }
         if let Some(buffer) = &self.context_buffer {

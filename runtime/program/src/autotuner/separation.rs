@@ -26,7 +26,7 @@ pub(super) fn are_separate(arguments: &Arguments, kernel: &KernelInfo) -> bool {
         |offset| arguments.bindings().any(|(at, _)| at == offset) || address(offset) == Some(0);
     let earlier = |index| arguments.bindings().take(index);
     kernel.pointer_offsets().all(is_known)
-        && !arguments.reaches_unbound_buffers()
+        && arguments.reached().is_empty()
         && !(arguments.bindings().enumerate())
             .any(|(index, first)| earlier(index).any(|second| collide(first, second)))
 }

@@ -67,7 +67,7 @@ impl Printer {
 }
 
 /// Brings a range of a buffer to its host copy.
-fn download(buffer: &Buffer, start: u64, end: u64) -> Operation {
+pub(crate) fn download(buffer: &Buffer, start: u64, end: u64) -> Operation {
     Operation::Copy {
         source: Place::buffer(buffer, start),
         // SAFETY: the operation owns the buffer, and so its host copy, in which the range lies.
