@@ -135,7 +135,6 @@ static void blocks_of_images(void)
     }
 }
 
-/* On the cpu device, the largest group here has more work-items than the collectives have slots. */
 static void work_groups_combine_values(void)
 {
     cl_kernel kernel = build_kernel(

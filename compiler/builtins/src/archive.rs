@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::{CPU_PREFIX, LANE_COUNT, text};
+use crate::{CPU_PREFIX, GROUP_SLOTS, LANE_COUNT, text};
 
 /// Records of `name NUL text`, sorted by name.
 static RECORDS: &str = include_str!(concat!(env!("OUT_DIR"), "/library.records"));
@@ -29,7 +29,9 @@ impl LibraryVariant {
     /// Whether a function stays undefined, because the back end or the plugin supplies it.
     pub fn leaves_undefined(self, symbol: &str) -> bool {
         match self {
-            Self::Cpu => symbol == LANE_COUNT || symbol.starts_with(CPU_PREFIX),
+            Self::Cpu => {
+                [LANE_COUNT, GROUP_SLOTS].contains(&symbol) || symbol.starts_with(CPU_PREFIX)
+            }
             Self::PluginLanes => lane_declaration(&format!("@{symbol}")).is_some(),
             _ => false,
         }

@@ -27,7 +27,9 @@ pub const BARRIER: &str = "_Z7barrierj";
 pub const SUB_GROUP_BARRIER: &str = "__gantry_sync_lanes";
 /// The same for the size of a sub-group.
 pub const LANE_COUNT: &str = "__gantry_lane_count";
-/// Begins the names of the functions that `library/cpu` leaves to the back end.
+/// On a CPU, gives the memory in which `library/cpu` combines a work-group's values.
+pub const GROUP_SLOTS: &str = "__gantry_group_slots";
+/// Begins the names of the sub-group functions that `library/cpu` leaves to the back end.
 pub const CPU_PREFIX: &str = "__gantry_cpu.";
 /// Begins the names of those by which the lanes of a vector exchange values.
 pub const EXCHANGE_PREFIX: &str = "__gantry_cpu.exchange.";

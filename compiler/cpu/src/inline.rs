@@ -5,6 +5,7 @@ use crate::local::uses_local_variable;
 use crate::processor::Processor;
 use crate::sub_groups;
 use gantry_builtins::LibraryVariant;
+use gantry_compiler::KernelInfo;
 use gantry_llvm::{
     AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
 };
@@ -47,16 +48,19 @@ pub fn is_plain(module: &Module<'_>) -> bool {
         })
 }
 
-pub fn flatten(module: &Module<'_>, processor: &Processor) -> Result<()> {
+pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processor) -> Result<()> {
     let machine = Some(&processor.machine);
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", machine)?;
     let mut planner = Planner {
         module,
         layout: module.data_layout(),
-        has_sub_groups: module
-            .instructions()
-            .into_iter()
-            .any(sub_groups::is_primitive),
+        has_sub_groups: kernels
+            .iter()
+            .any(|it| it.required_sub_group_size.is_some())
+            || module
+                .instructions()
+                .into_iter()
+                .any(sub_groups::is_primitive),
         summaries: HashMap::new(),
     };
     for function in module.functions() {

@@ -1,7 +1,7 @@
 //! The function that runs one work-item: a kernel, with all that it can ask about as parameters.
 
 use crate::local::LOCAL_SPACE;
-use gantry_builtins::{BARRIER, PRINTF_BUFFER};
+use gantry_builtins::{BARRIER, GROUP_SLOTS, PRINTF_BUFFER};
 use gantry_compiler::{Assumptions, KernelInfo, KnownInteger};
 use gantry_llvm::{AttributePlace, Builder, Context, Function, IntPredicate, Module, Type, Value};
 use gantry_portable::space;
@@ -82,6 +82,8 @@ pub enum Input<'c> {
     Dimensions,
     PrintfBuffer,
     StaticLocal,
+    /// See [`crate::local::SLOT_BYTES`].
+    Slots,
     Frame,
     Lane,
     Lanes,
@@ -95,7 +97,7 @@ impl<'c> Input<'c> {
             Self::Answer(..) | Self::LinearId | Self::Lane | Self::Lanes => context.int_type(64),
             Self::Dimensions => context.int_type(32),
             Self::PrintfBuffer => context.pointer_type(1),
-            Self::StaticLocal => context.pointer_type(LOCAL_SPACE),
+            Self::StaticLocal | Self::Slots => context.pointer_type(LOCAL_SPACE),
         }
     }
 
@@ -155,6 +157,7 @@ impl<'c> Item<'c> {
             Input::Dimensions,
             Input::PrintfBuffer,
             Input::StaticLocal,
+            Input::Slots,
             Input::Frame,
             Input::Lane,
             Input::Lanes,
@@ -282,6 +285,7 @@ impl<'c> Item<'c> {
                 Some(&(_, query)) => self.answer(&builder, query, call.operand(0)),
                 None if name == WORK_DIMENSIONS => self.parameter(Input::Dimensions),
                 None if name == PRINTF_BUFFER => self.parameter(Input::PrintfBuffer),
+                None if name == GROUP_SLOTS => self.parameter(Input::Slots),
                 None => continue,
             };
             call.replace_all_uses_with(answer);

@@ -78,6 +78,7 @@ fn build_in_order<'c>(
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
+    let (slot_padding, slot_bytes) = room_for_slots(processor, item);
 
     let mut obstacle =
         lanes::reason_for_one(processor, function).filter(|_| !kernel.needs_lockstep);
@@ -165,7 +166,7 @@ fn build_in_order<'c>(
         Err(obstacle) if matches!(processor.wanted.vectors.lanes, Lanes::Exactly(2..)) => {
             return Err(Error(obstacle.reason));
         }
-        Err(obstacle) if sees_sub_groups => {
+        Err(obstacle) if sees_sub_groups || kernel.required_sub_group_size.is_some() => {
             let at = item.frame_parameters();
             (
                 variants::scalar_in_turns(module, processor, regions, at, &mut frame)?,
@@ -212,8 +213,9 @@ fn build_in_order<'c>(
         struct_size: size_of::<GantryObjectKernel>(),
         entry: None,
         group_bytes: (alignment - WORKSPACE_ALIGNMENT + workspace.frames_offset)
-            .saturating_add(one_frame),
-        item_bytes: workspace.item_bytes,
+            .saturating_add(one_frame)
+            .saturating_add(slot_padding),
+        item_bytes: workspace.item_bytes.saturating_add(slot_bytes),
         static_local_bytes: static_local.declared_bytes,
         lanes,
         flags: flags
@@ -252,6 +254,18 @@ fn build_in_order<'c>(
         promising_lanes,
     };
     Ok((descriptor, remark))
+}
+
+/// The workspace that collectives need for a group, and for each work-item that is launched.
+fn room_for_slots(processor: &Processor, item: &Item<'_>) -> (u64, u64) {
+    if item.parameter(Input::Slots).users().is_empty() {
+        return (0, 0);
+    }
+    let items = processor.wanted.grouping.map_or(1, |it| it.items);
+    (
+        2 * local::SLOT_HEADER_BYTES,
+        local::SLOT_BYTES * u64::from(items),
+    )
 }
 
 /// Inlines the regions into the entry functions, and tidies up.

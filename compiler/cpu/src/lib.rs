@@ -113,7 +113,7 @@ fn lower<'c>(
     processor: &Processor,
 ) -> Result<(Vec<Descriptor<'c>>, Vec<Remark>)> {
     let items = portable::adopt(module, kernels, processor)?;
-    inline::flatten(module, processor)?;
+    inline::flatten(module, kernels, processor)?;
     let built: (Vec<_>, Vec<_>) = items
         .into_iter()
         .map(|item| kernel::build(module, processor, item))

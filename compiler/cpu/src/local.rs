@@ -10,6 +10,10 @@ use std::collections::HashMap;
 pub const LOCAL_SPACE: u32 = 3;
 /// Variables start on a cache line, so that a row of a tile is one aligned access.
 const VARIABLE_ALIGNMENT: u64 = 64;
+/// Work-group collectives have a *slot* for each work-item. The slots do not count as the kernel's
+/// local memory: they follow the frames, after a header to whose size they are aligned.
+pub const SLOT_BYTES: u64 = 8;
+pub const SLOT_HEADER_BYTES: u64 = 64;
 
 fn refers_to_local_variable(constant: Value<'_>) -> bool {
     if constant.is_global() {
@@ -59,7 +63,24 @@ pub fn place_variables<'c>(
 
 /// For groups of one work-item, whose local variables are theirs alone and whose barriers do nothing.
 /// Vectors can then run across groups.
-pub fn make_private<'c>(module: &Module<'c>, function: Function<'c>) -> Result<()> {
+pub fn make_private<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    slots: Value<'c>,
+) -> Result<()> {
+    if !slots.users().is_empty() {
+        let builder = Builder::new(module.context());
+        builder.position_at_start(function.entry().expect("an item has a body"));
+        let room = builder.alloca(
+            module
+                .context()
+                .int_type(8)
+                .array(SLOT_HEADER_BYTES + SLOT_BYTES),
+        );
+        room.set_alignment(SLOT_BYTES as u32);
+        let first = builder.const_offset(room, SLOT_HEADER_BYTES as i64);
+        slots.replace_all_uses_with(builder.cast(LLVMAddrSpaceCast, first, slots.ty()));
+    }
     let barrier = module.function(BARRIER);
     let mut calls = function.instructions();
     calls.retain(|each| barrier.is_some() && each.is_call() && each.callee() == barrier);

@@ -41,7 +41,7 @@ pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) ->
     if let Some(grouping) = &wanted.grouping {
         translate_ids(module, item, grouping);
         if grouping.group == [1; 3] && processor.most_lanes() > 1 && !item.kernel.needs_lockstep {
-            local::make_private(module, item.function)?;
+            local::make_private(module, item.function, item.parameter(Input::Slots))?;
         }
     }
     for known in &wanted.assumptions.constants {

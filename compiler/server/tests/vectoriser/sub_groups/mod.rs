@@ -236,3 +236,29 @@ fn a_sub_group_can_wait_for_a_later_one() {
         }
     }
 }
+
+/// Coarsened work-items each need a slot, and groups of one keep theirs in private memory.
+#[test]
+fn work_group_collectives_suit_every_grouping() {
+    let source = "kernel void run(global uint *out) {
+        ulong one = 1;
+        out[get_global_linear_id()] = 1000 * work_group_reduce_add(1) + work_group_scan_exclusive_add(one);
+    }";
+    for (local, way) in [([16, 8, 1], "4y"), ([1, 8, 1], "1x"), ([1, 1, 1], "1x")] {
+        let launch = Launch {
+            global: [16, 8, 1],
+            local,
+            offset: [0; 3],
+        };
+        let kernel =
+            Kernel::specialise(source, newest_build("-cl-std=CL3.0"), launch, way, &[]).unwrap();
+        let [width, height, _] = local;
+        let wanted =
+            (0..128).map(|at| 1000 * width * height + at / 16 % height * width + at % width);
+        assert_eq!(
+            output(&kernel, launch)[..128],
+            Vec::from_iter(wanted),
+            "{local:?}"
+        );
+    }
+}
