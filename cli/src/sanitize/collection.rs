@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::BufRead;
 
-use gantry_findings::{Finding, Kind, Place, Record};
+use gantry_findings::{Finding, Kind, Place, Record, Side};
 
 /// In the order in which they were first found, with the leaks last.
 pub fn read(records: impl BufRead) -> std::io::Result<Vec<Finding>> {
@@ -42,18 +42,19 @@ fn merge(all: impl Iterator<Item = Finding>) -> Vec<Finding> {
     merged
 }
 
-/// A read that races with the first write finds nothing written, which is the same bug.
+/// A read that races with the first write finds nothing written, and a lost update may store the same
+/// value again. Neither is another bug.
 fn drop_effects_of_races(findings: &mut Vec<Finding>) {
-    let places = |finding: &Finding| {
+    let lines = |finding: &Finding| {
         let names = (finding.kernel.clone(), finding.object.clone());
-        let reads = finding.sides.iter().filter(|side| side.action == "read");
-        Vec::from_iter(reads.map(|side| (names.clone(), side.place.clone())))
+        let line = |side: &Side| side.place.as_ref().map(|it| (it.file.clone(), it.line));
+        Vec::from_iter(finding.sides.iter().map(|side| (names.clone(), line(side))))
     };
     let races = findings.iter().filter(|it| it.kind == Kind::DataRace);
-    let racing: HashSet<_> = races.flat_map(places).collect();
+    let racing: HashSet<_> = races.flat_map(lines).collect();
     findings.retain(|finding| {
-        finding.kind != Kind::UninitialisedRead
-            || !places(finding).iter().any(|it| racing.contains(it))
+        !matches!(finding.kind, Kind::UninitialisedRead | Kind::SameValueRace)
+            || !lines(finding).iter().all(|line| racing.contains(line))
     });
 }
 

@@ -30,7 +30,7 @@ fn sides(instruction: Value<'_>) -> Vec<(usize, Action)> {
         (Some(LLVMStore), _) => vec![(1, Action::Write)],
         (Some(LLVMAtomicRMW), _) if is_exchange_as_store(instruction) => vec![(0, Action::Write)],
         (Some(LLVMAtomicRMW | LLVMAtomicCmpXchg), _) => vec![(0, Action::Update)],
-        (_, Some("llvm.memcpy" | "llvm.memmove")) => vec![(1, Action::Copy), (0, Action::Write)],
+        (_, Some("llvm.memcpy" | "llvm.memmove")) => vec![(0, Action::Write), (1, Action::Copy)],
         (_, Some("llvm.memset")) => vec![(0, Action::Write)],
         _ => Vec::new(),
     }
@@ -131,14 +131,12 @@ pub fn check<'c>(kernel: &mut Kernel<'_, 'c>, accesses: Vec<Access<'c>>) {
         kernel.builder.position_before(instruction);
         let tests: Vec<_> = sides.iter().map(|side| side.is_inside(kernel)).collect();
         let build = |kernel: &mut Kernel<'_, 'c>| {
-            let open = sides
-                .iter()
-                .zip(&tests)
-                .filter(|(_, test)| !is_true(**test));
-            let failures = open
-                .flat_map(|(side, &test)| side.require(kernel, test))
-                .collect();
-            for side in sides {
+            let mut failures = Vec::new();
+            // A copy's target counts as written even if its source is wrong, which is only one bug.
+            for (side, &test) in sides.iter().zip(&tests) {
+                if !is_true(test) {
+                    failures.extend(side.require(kernel, test));
+                }
                 side.show_to_host(kernel);
                 shadows.follow(kernel, side);
             }

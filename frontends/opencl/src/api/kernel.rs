@@ -1,6 +1,7 @@
 //! Creating kernels and setting their arguments.
 
 use gantry_compiler::{AccessQualifier, ArgumentInfo, ArgumentKind};
+use gantry_program::sanitizer::allocations;
 use opencl_sys::*;
 
 use crate::boundary::{
@@ -230,6 +231,8 @@ pub(super) fn set_svm_argument(
     let binding = match context.find_pointee(arg_value.address() as u64) {
         Some(allocation) => Binding::Shared(allocation.downgrade()),
         None if arg_value.is_null() => Binding::Bytes,
+        // The launch goes ahead, so that the report has the line that uses it.
+        None if allocations::is_freed(arg_value.address() as u64) => Binding::Bytes,
         None => Binding::HostPointer,
     };
     slot.set(&arg_value.address().to_ne_bytes(), binding)

@@ -82,6 +82,11 @@ pub fn free(allocation: Allocation) {
     }
 }
 
+/// Whether `address` lies in freed memory that is being held back.
+pub fn is_freed(address: u64) -> bool {
+    gantry_findings::is_on() && find(address).is_some_and(|known| known.freed_by.is_some())
+}
+
 /// Reports a call's use of `pointer`, if that lies in freed memory.
 pub fn check_use(pointer: u64, name: &str) {
     let found = gantry_findings::is_on().then(|| find(pointer)).flatten();

@@ -65,7 +65,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Such as "4 bytes at offset 4096 of `a`, which has 4096 bytes".
+    /// Such as "4 bytes at offset 4096 of `a`, whose size is 4096".
     fn describe(&self, bytes: u64) -> String {
         let (offset, amount) = (self.offset as i64, amount(bytes));
         match (self.name, self.size) {
@@ -74,10 +74,10 @@ impl<'a> Target<'a> {
             }
             _ if self.is_null => format!("{amount} at offset {offset} of a null pointer"),
             (Some(name), Some(size)) => {
-                format!("{amount} at offset {offset} of `{name}`, which has {size}")
+                format!("{amount} at offset {offset} of `{name}`, whose size is {size}")
             }
             (None, Some(size)) => {
-                format!("{amount} at offset {offset} of an object that has {size}")
+                format!("{amount} at offset {offset} of an object whose size is {size}")
             }
             (_, None) => format!("{amount} at the address {offset:#x}, which lies in no object"),
         }
@@ -111,7 +111,7 @@ fn verb(site: &Site) -> &'static str {
         Action::Read | Action::Copy | Action::ReadPixel | Action::ReadUnwritten => "read",
         Action::Write | Action::WritePixel => "write",
         Action::Update => "atomic update",
-        Action::Barrier | Action::SubGroupBarrier => "barrier seen",
+        Action::Barrier | Action::SubGroupBarrier => "counted",
     }
 }
 
@@ -170,13 +170,13 @@ pub(super) fn of_failure(scene: &Scene, failure: &Failure) -> Finding {
         _ if freer.is_some() => target.finding(
             scene,
             Kind::UseAfterRelease,
-            format!("{access} and has been freed"),
+            format!("{access}; it has been freed"),
             size,
         ),
         _ if is_inside && target.rights == Rights::Read => target.finding(
             scene,
             Kind::ReadOnlyWrite,
-            format!("{access} and is read-only"),
+            format!("{access}; it is read-only"),
             size,
         ),
         _ => target.finding(scene, Kind::OutOfBounds, access, size),
