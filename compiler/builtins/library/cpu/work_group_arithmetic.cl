@@ -41,7 +41,7 @@ FOR_FLOATS(EXTREMES, num)
     RARE void scan_slots_##operation(local type *slots, uint count) {                           \
         local type##8 *rows = (local type##8 *)slots;                                           \
         type none = identity_##operation((type)0);                                              \
-        type##8 before = slots[-1] = none;                                                      \
+        type##8 before = none;                                                                  \
         _Pragma("nounroll") for (uint row = 0; row < count / 8; row++) {                        \
             type##8 x = rows[row];                                                              \
             x = WIDE_##operation((type##8)(none, x.s0, none, x.s2, none, x.s4, none, x.s6), x); \
@@ -56,6 +56,7 @@ FOR_FLOATS(EXTREMES, num)
     }
 
 // A reduction needs no last barrier, since the next collective writes only the slots before its first.
+// A group of one makes no call, so in a version for such groups nothing is left of a collective.
 #define COLLECTIVES(type, operation)                                                            \
     OVER_SLOTS(type, operation)                                                                 \
     BUILTIN type work_group_reduce_##operation(type x) {                                        \
@@ -64,7 +65,7 @@ FOR_FLOATS(EXTREMES, num)
         slots[item] = x;                                                                        \
         meet();                                                                                 \
         if (item == 0)                                                                          \
-            slots[-1] = reduce_slots_##operation(slots, group_items());                         \
+            slots[-1] = group_items() > 1 ? reduce_slots_##operation(slots, group_items()) : x; \
         meet();                                                                                 \
         return slots[-1];                                                                       \
     }                                                                                           \
@@ -73,8 +74,11 @@ FOR_FLOATS(EXTREMES, num)
         size_t item = get_local_linear_id();                                                    \
         slots[item] = x;                                                                        \
         meet();                                                                                 \
-        if (item == 0)                                                                          \
-            scan_slots_##operation(slots, group_items());                                       \
+        if (item == 0) {                                                                        \
+            slots[-1] = identity_##operation(x);                                                \
+            if (group_items() > 1)                                                              \
+                scan_slots_##operation(slots, group_items());                                   \
+        }                                                                                       \
         meet();                                                                                 \
         x = (slots - is_exclusive)[item];                                                       \
         meet();                                                                                 \
