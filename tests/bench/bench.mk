@@ -28,7 +28,7 @@ $(PEERS)/%/installed:
 # `make bench-apps` runs packaged applications beside the same peers. BENCH_FLAGS go to apps/compare.py.
 APPS_PYTHON := $(PEERS)/python
 APPS_WHEELS := lightgbm==4.7.0 openmm==8.6.1 opencv-python-headless==5.1.0.95 numpy tifffile \
-	pyopencl==2026.1.5 mako pyclesperanto==0.25.1 pyfai==2026.9.0 sasmodels==1.1.0
+	pyopencl==2026.1.5 mako pyclesperanto==0.25.1 pyfai==2026.9.0 sasmodels==1.1.0 dpctl==0.21.1
 BOOST_ALGORITHMS := $(TEST_BIN)/bench/boost_algorithms
 
 .PHONY: bench-apps app-packages

@@ -36,7 +36,8 @@ gpu-files: dist $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) openmp-for-nvptx
 
 gpu-archive: gpu-files
 	tar -c --transform 's,^,gantry-gpu/,S' $(DIST) $(GPU_TOOLS) $(OPENCL_PROGRAMS) $(GPU_PROGRAMS) \
-		$(OMP_BIN)/*-gcc-nvptx $(OMP_BIN)/*-clang19-nvptx tests/run-programs tests/gpu tests/opencl tests/bench | xz -T0 -3 >$(GPU_ARCHIVE)
+		$(OMP_BIN)/*-gcc-nvptx $(OMP_BIN)/*-clang19-nvptx tests/run-programs tests/gpu tests/opencl tests/bench \
+		tests/sanitize $(SANITIZE_BIN)/launch | xz -T0 -3 >$(GPU_ARCHIVE)
 	@ls -lh $(GPU_ARCHIVE)
 	@echo "On the GPU machine: tar -xf gantry-gpu.tar.xz && gantry-gpu/tests/gpu/run"
 

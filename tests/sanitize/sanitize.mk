@@ -5,6 +5,7 @@ SANITIZE_PROGRAMS := $(SANITIZE_BIN)/launch $(SANITIZE_BIN)/calls
 
 .PHONY: test-sanitize
 test: test-sanitize
+test-sim-amd test-sim-intel test-sim-nvidia test-sim-rocr-6 gpu-files: $(SANITIZE_BIN)/launch
 
 test-sanitize: export GANTRY_DEVICES := cpu
 test-sanitize: dist $(SANITIZE_PROGRAMS)

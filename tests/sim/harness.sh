@@ -44,6 +44,13 @@ on() {
   timeout 120 tests/with-sim "$1" "$gantry" run -- "${@:2}"
 }
 
+# Usage: planted_bugs PROFILE DEVICE
+planted_bugs() {
+  local kernels=tests/sanitize/kernels.cl
+  GANTRY_DEVICES=$2 check "planted bugs on $1" timeout 120 tests/with-sim "$1" \
+    tests/sanitize/check "$gantry" $kernels $programs/sanitize/launch $kernels
+}
+
 # A skip would mean that the GPU was not found, so here it is a failure.
 # Usage: suite PROFILE PROGRAM...
 suite() {

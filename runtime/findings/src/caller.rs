@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use gantry_os::find_in_loaded_objects;
+use gantry_os::fork::HoldOff;
 
 use crate::{Place, Side};
 
@@ -19,6 +20,8 @@ impl Caller {
         if !crate::is_on() {
             return Self(addresses);
         }
+        // The unwinder takes locks that a forked child would find held.
+        let _no_fork = HoldOff::begin();
         backtrace::trace(|frame| {
             addresses.push(frame.ip().addr());
             addresses.len() < MAX_FRAMES
@@ -73,6 +76,7 @@ fn object_at(address: usize) -> Option<(String, u64)> {
 /// program or library, followed by the offset in it.
 pub fn place_before(next: usize) -> Option<Place> {
     let mut found = None;
+    let _no_fork = HoldOff::begin();
     backtrace::resolve(next as *mut c_void, |symbol| {
         if let (None, Some(path), Some(line)) = (&found, symbol.filename(), symbol.lineno()) {
             found = Some(Place {

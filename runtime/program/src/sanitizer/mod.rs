@@ -136,7 +136,10 @@ impl Scene {
 impl Inspection {
     /// Has the launch's command report its findings before it completes.
     pub(crate) fn attach_to(self, mut command: Command) -> Command {
-        command.operations.push(self.context.download());
+        // Even an empty copy would keep the next kernel of an out-of-order queue from starting early.
+        if !self.scene.checker.device.info().uses_host_memory() {
+            command.operations.push(self.context.download());
+        }
         let print = command.epilogue.take();
         command.epilogue = Some(Box::new(move || {
             print.into_iter().for_each(|print| print());
