@@ -3,8 +3,9 @@
 use gantry_builtins::{BARRIER, EXCHANGE_PREFIX, FILTER, GROUP_QUERIES, PRINTF_BUFFER};
 use gantry_compiler::{ArgumentKind, KernelInfo, Properties};
 use gantry_llvm::{AttributePlace, DataLayout, Function, Module, Opcode, Result, Value};
+use gantry_vectoriser::ir::is_check;
 
-use crate::{arguments, reach, sanitize, space, stop, sub_groups};
+use crate::{arguments, reach, space, stop, sub_groups};
 
 const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
 
@@ -69,7 +70,7 @@ fn may_wait(symbols: &[Value<'_>]) -> bool {
         reads || each.is(Opcode::LLVMFence) || each.is_assembly_call()
     };
     let functions = symbols.iter().filter_map(|symbol| symbol.as_function());
-    let functions = functions.filter(|function| !function.name().starts_with(sanitize::PREFIX));
+    let functions = functions.filter(|&function| !is_check(function));
     functions.flat_map(Function::instructions).any(sees_changes)
 }
 

@@ -126,6 +126,14 @@ pub fn accessed_pointer(instruction: Value<'_>) -> Option<Value<'_>> {
         .then(|| instruction.operand(0))
 }
 
+/// Begins the names of the functions that the sanitizer adds.
+pub const CHECK_PREFIX: &str = "__gantry_check_";
+
+/// Whether it is one of those. Their atomics only keep records, and never wait for a work-item.
+pub fn is_check(function: Function<'_>) -> bool {
+    function.name().starts_with(CHECK_PREFIX)
+}
+
 /// The name, without types, of the intrinsic that `instruction` calls.
 pub fn intrinsic_name(instruction: Value<'_>) -> Option<String> {
     instruction.callee()?.intrinsic_name()

@@ -4,11 +4,11 @@ use gantry_compiler::checks::{Checks, Site};
 use gantry_llvm::{
     Block, Builder, Function, IntPredicate, Metadata, Module, Opcode::*, Type, Value,
 };
-use gantry_vectoriser::ir::{int32, split_before};
+use gantry_vectoriser::ir::{CHECK_PREFIX, int32, split_before};
 
 use super::bounds::Tracer;
 use super::sites::{Places, Sites};
-use super::{PREFIX, Sanitizer, accesses, barriers, images};
+use super::{Sanitizer, accesses, barriers, images};
 use crate::{call_named, space};
 
 /// As `__builtin_expect` gives. The vectoriser then takes the other way to be rare.
@@ -127,7 +127,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         call_named(
             self.module,
             &self.builder,
-            &format!("{PREFIX}{name}"),
+            &format!("{CHECK_PREFIX}{name}"),
             void,
             arguments,
         );
@@ -135,7 +135,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
 
     /// Calls one that says yes or no.
     pub fn ask(&self, name: &str, arguments: &[Value<'c>]) -> Value<'c> {
-        let name = format!("{PREFIX}{name}");
+        let name = format!("{CHECK_PREFIX}{name}");
         let answer = call_named(self.module, &self.builder, &name, self.int(), arguments);
         self.builder
             .icmp(IntPredicate::LLVMIntNE, answer, self.int().zero())

@@ -25,9 +25,6 @@ pub use host::is_host_call;
 
 use crate::{inlining, is_kernel, kernels};
 
-/// Begins the names of the functions in `library/checks.cl`.
-pub(crate) const PREFIX: &str = "__gantry_check_";
-
 pub(crate) struct Sanitizer {
     is_watched: bool,
     /// The names of the program's own variables, as opposed to the library's.

@@ -11,7 +11,7 @@ mod repeat;
 use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Opcode::*, Result, Value};
 
 use crate::analysis::Graph;
-use crate::ir::normalise;
+use crate::ir::{is_check, normalise};
 use plan::Plan;
 
 const ITEM_NUMBER: &str = "__gantry_item_number";
@@ -42,7 +42,14 @@ pub fn coarsen<'c>(
     barrier: Option<Function<'c>>,
 ) -> Result<()> {
     let obstacle = |instruction| obstacle_in(instruction, barrier);
-    if let Some(obstacle) = module.instructions().into_iter().find_map(obstacle) {
+    let functions = module
+        .functions()
+        .into_iter()
+        .filter(|&each| !is_check(each));
+    if let Some(obstacle) = functions
+        .flat_map(Function::instructions)
+        .find_map(obstacle)
+    {
         return Err(Error(format!("it uses {obstacle}")));
     }
     if function.instructions().len() * items as usize > SIZE_LIMIT {
