@@ -2,6 +2,7 @@
 
 mod summary;
 mod timeline;
+mod unfinished;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -14,6 +15,7 @@ use gantry_core::trace::{Record, VARIABLE};
 use crate::run;
 use summary::Summary;
 use timeline::Timeline;
+use unfinished::Unfinished;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -44,24 +46,32 @@ pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
     };
 
     let output = File::create(&path).with_context(cannot_write)?;
-    let summary = convert(records.reopen()?, output, origin_ns).with_context(cannot_write)?;
+    let (summary, unfinished) =
+        convert(records.reopen()?, output, origin_ns).with_context(cannot_write)?;
     let mut messages = std::io::stderr().lock();
     // The status is the program's, whether or not anyone reads this.
     let _ = summary.print(&mut messages);
+    // A program that ends well need not have waited to hear that its last launches had ended.
+    if !status.success() {
+        let _ = unfinished.print(&mut messages);
+    }
     let _ = writeln!(messages, "\nThe timeline is in {}", path.display());
     Ok(run::as_a_shell_reports(status))
 }
 
-fn convert(records: File, output: File, origin_ns: u64) -> std::io::Result<Summary> {
+fn convert(records: File, output: File, origin_ns: u64) -> std::io::Result<(Summary, Unfinished)> {
     let mut timeline = Timeline::begin(BufWriter::new(output), origin_ns)?;
-    let mut summary = Summary::default();
+    let (mut summary, mut unfinished) = (Summary::default(), Unfinished::default());
     for bytes in BufReader::new(records).split(0) {
         // Only a full disk leaves a record that cannot be read.
         if let Some(record) = Record::decode(&bytes?) {
-            timeline.add(&record)?;
-            summary.add(&record);
+            unfinished.add(&record);
+            if !record.kind.is_moment() {
+                timeline.add(&record)?;
+                summary.add(&record);
+            }
         }
     }
     timeline.finish()?;
-    Ok(summary)
+    Ok((summary, unfinished))
 }

@@ -46,10 +46,12 @@ const FIXED: &[&str] = &[
     "-U__SPIR64",
 ];
 
-const LINE_TABLES: [&str; 3] = [
-    "-debug-info-kind=line-tables-only",
+/// Goes with every kind of debug information.
+const WITH_SOURCE: [&str; 4] = [
     "-dwarf-version=5",
     "-gembed-source",
+    "-main-file-name",
+    SOURCE_NAME,
 ];
 
 /// Warnings that recent Clang made errors. Kernels in the wild were written for older compilers.
@@ -125,9 +127,12 @@ pub fn command_line(input: &Input<'_>, dialect: Dialect) -> Vec<OsString> {
     if !options.warnings_are_errors {
         words.extend(ONCE_WARNINGS);
     }
-    if input.keeps_source {
-        words.extend(LINE_TABLES);
-        words.extend(["-main-file-name", SOURCE_NAME]);
+    if options.debug_info {
+        words.push("-debug-info-kind=standalone");
+        words.extend(WITH_SOURCE);
+    } else if input.keeps_source {
+        words.push("-debug-info-kind=line-tables-only");
+        words.extend(WITH_SOURCE);
     }
     if dialect.has_wide_atomics {
         words.extend(["-include", WIDE_ATOMICS_HEADER]);

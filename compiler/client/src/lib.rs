@@ -168,15 +168,32 @@ fn run(job: Job, options: &Options, target: &Target) -> Result<Output, Error> {
 
 /// A request's key in the cache, and its bytes.
 fn encode(job: Job, options: &Options, target: &Target) -> Result<(cache::Key, Vec<u8>), Error> {
+    let mut options = options.clone();
+    options.disable_optimisation |= is_for_a_debugger(&job, &options, target);
     let request = protocol::encode(&Request {
         job,
-        options: options.clone(),
+        options,
         target: target.clone(),
     });
     Ok((
         cache::Key::new(&locate::compiler()?.identity, &request),
         request,
     ))
+}
+
+/// Many programs pass `-g` by habit, so it turns the optimiser off only for a debugger that is there.
+fn is_for_a_debugger(job: &Job, options: &Options, target: &Target) -> bool {
+    let has_debug_info = |input: &ProgramBinary| {
+        Options::parse(&input.options, Stage::Any).is_ok_and(|options| options.debug_info)
+    };
+    let links_some = || matches!(job, Job::Link { inputs } if inputs.iter().any(has_debug_info));
+    let host_images = [
+        gantry_abi::GANTRY_IMAGE_X86_OBJECT,
+        gantry_abi::GANTRY_IMAGE_AARCH64_OBJECT,
+    ];
+    host_images.contains(&target.image)
+        && (options.debug_info || links_some())
+        && gantry_os::is_debugged()
 }
 
 /// The product that the cache has under `key`, or else the compiler's answer to an encoded request.

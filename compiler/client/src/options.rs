@@ -60,6 +60,8 @@ pub struct Options {
     pub standard: Standard,
     pub math: MathOptions,
     pub disable_optimisation: bool,
+    /// `-g`.
+    pub debug_info: bool,
     pub uniform_groups: bool,
     /// `-cl-kernel-arg-info`. The compiler describes the arguments with or without it.
     pub argument_info: bool,
@@ -206,7 +208,8 @@ impl Options {
             "-cl-kernel-arg-info" => self.argument_info = true,
             "-w" => self.inhibit_warnings = true,
             "-Werror" => self.warnings_are_errors = true,
-            "-cl-strict-aliasing" | "-cl-no-subgroup-ifp" | "-g" => {}
+            "-g" => self.debug_info = true,
+            "-cl-strict-aliasing" | "-cl-no-subgroup-ifp" => {}
             _ if word.len() > 2 && word.starts_with("-W") && !word.contains(',') => {
                 self.diagnostics.push(word.to_owned());
             }

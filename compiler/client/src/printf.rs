@@ -8,7 +8,7 @@
 //! | 0 | `u32` | bytes of records so far |
 //! | 4 | `u32` | room for records, in bytes |
 //! | 8 | `u32` | calls that found no room; it stops at about 2³¹ |
-//! | 12 | `u32` | zero |
+//! | 12 | `u32` | zero, unless the host wants to hear of each record at once ([`listening_header`]) |
 //!
 //! Records follow, with no gaps. Each has a `u32` size (a multiple of 8 that counts the whole
 //! record), a `u32` index into the program's table of [`Format`]s, the format as a *text* if the
@@ -18,6 +18,18 @@
 use serde::{Deserialize, Serialize};
 
 pub const HEADER_BYTES: usize = 16;
+/// The offset of the word that is not zero while the host listens.
+pub const LISTENS_OFFSET: usize = 12;
+/// The offsets of the [`Listener`] and of its state, while the host listens.
+pub const LISTENER_OFFSETS: [usize; 2] = [24, 32];
+/// The size of a record's own header, and the offset of the index in that.
+pub const RECORD_HEADER_BYTES: usize = 8;
+pub const INDEX_OFFSET: usize = 4;
+/// The index of a record that readers pass over.
+pub const SKIPPED: u32 = u32::MAX;
+
+/// A kernel on the host's processor calls this with each record that it has completed.
+pub type Listener = unsafe extern "C" fn(state: *const std::ffi::c_void, record: *mut u8);
 
 /// One `printf` call in the source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +83,25 @@ pub fn empty_header(buffer_bytes: u32) -> [u8; HEADER_BYTES] {
     (u128::from(room) << 32).to_le_bytes()
 }
 
+/// As [`empty_header`], followed by a skipped record that holds `listener` and its state.
+pub fn listening_header(buffer_bytes: u32, listener: Listener, state: usize) -> [u8; 64] {
+    let mut start = [0; 64];
+    let record_bytes = ((start.len() - HEADER_BYTES) as u32).to_le_bytes();
+    let fields: [(usize, &[u8]); 7] = [
+        (0, &empty_header(buffer_bytes)),
+        (0, &record_bytes),
+        (LISTENS_OFFSET, &[1]),
+        (HEADER_BYTES, &record_bytes),
+        (HEADER_BYTES + INDEX_OFFSET, &SKIPPED.to_le_bytes()),
+        (LISTENER_OFFSETS[0], &(listener as usize).to_le_bytes()),
+        (LISTENER_OFFSETS[1], &state.to_le_bytes()),
+    ];
+    for (offset, field) in fields {
+        start[offset..][..field.len()].copy_from_slice(field);
+    }
+    start
+}
+
 /// How many bytes of the buffer are in use, the header included.
 pub fn used_bytes(header: [u8; HEADER_BYTES]) -> usize {
     let (used, room) = (integer(&header[..4]), integer(&header[4..8]));
@@ -88,16 +119,37 @@ pub fn records<'a>(buffer: &'a [u8], formats: &'a [Format]) -> impl Iterator<Ite
     let end = used.min(buffer.len());
     let mut rest = buffer.get(HEADER_BYTES..end).unwrap_or_default();
     std::iter::from_fn(move || {
-        let head = take(&mut rest, 8)?;
-        let (size, index) = (integer(&head[..4]) as usize, integer(&head[4..]) as usize);
-        let mut body = take(&mut rest, size.checked_sub(8)?)?;
-        let Format { text, arguments } = formats.get(index)?;
-        let format = text.as_deref().or_else(|| read_text(&mut body))?;
-        let values = arguments.iter().map(|each| read_value(each, &mut body));
-        let values = values.collect::<Option<_>>()?;
-        Some(Record { format, values })
+        loop {
+            let (index, body) = split_record(&mut rest)?;
+            if index != SKIPPED {
+                return read_body(formats.get(index as usize)?, body);
+            }
+        }
     })
     .fuse()
+}
+
+/// The record at the start of `bytes`.
+pub fn record<'a>(mut bytes: &'a [u8], formats: &'a [Format]) -> Option<Record<'a>> {
+    let (index, body) = split_record(&mut bytes)?;
+    read_body(formats.get(index as usize)?, body)
+}
+
+/// Splits off a record, and returns its index and what follows that.
+fn split_record<'a>(bytes: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
+    let (size, index) = take(bytes, RECORD_HEADER_BYTES)?.split_at(INDEX_OFFSET);
+    let body = take(
+        bytes,
+        (integer(size) as usize).checked_sub(RECORD_HEADER_BYTES)?,
+    )?;
+    Some((integer(index) as u32, body))
+}
+
+fn read_body<'a>(call: &'a Format, mut body: &'a [u8]) -> Option<Record<'a>> {
+    let format = call.text.as_deref().or_else(|| read_text(&mut body))?;
+    let values = (call.arguments.iter()).map(|each| read_value(each, &mut body));
+    let values = values.collect::<Option<_>>()?;
+    Some(Record { format, values })
 }
 
 fn read_value<'a>(argument: &'a Argument, body: &mut &'a [u8]) -> Option<Value<'a>> {

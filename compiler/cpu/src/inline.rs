@@ -7,10 +7,10 @@ use crate::sub_groups;
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::KernelInfo;
 use gantry_llvm::{
-    AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result,
+    AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result, Value,
 };
 use gantry_portable::definite::wrap_signed_arithmetic;
-use gantry_portable::sanitize::is_host_call;
+use gantry_portable::{printf, sanitize};
 use gantry_vectoriser::waiting::synchronises_in_a_loop;
 use std::collections::HashMap;
 
@@ -46,6 +46,10 @@ pub fn is_plain(module: &Module<'_>) -> bool {
             Some(LLVMCall) => each.callee().is_some() || is_host_call(each),
             _ => true,
         })
+}
+
+fn is_host_call(call: Value<'_>) -> bool {
+    sanitize::is_host_call(call) || printf::is_listener_call(call)
 }
 
 pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processor) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Takes one kernel from its item function to its `GantryObjectKernel`.
 
 use crate::Remark;
+use crate::debug;
 use crate::descriptor::Descriptor;
 use crate::entry::{self, Plan, Stage, Workspace};
 use crate::item::{Input, Item};
@@ -18,9 +19,10 @@ use gantry_abi::{
 use gantry_builtins::BARRIER;
 use gantry_compiler::Lanes;
 use gantry_llvm::{Builder, Error, Linkage, Module, Result};
+use gantry_portable::debug::forget_variables;
 use gantry_vectoriser::frame::{self, Frame};
 use gantry_vectoriser::regions::{self, Request};
-use gantry_vectoriser::waiting::synchronises;
+use gantry_vectoriser::waiting::{synchronises, synchronises_in_a_loop};
 
 /// Blocks are merged first, or `instcombine` would sink a loop's counter into its back edge.
 const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg,\
@@ -74,7 +76,15 @@ fn build_in_order<'c>(
 ) -> Result<(Descriptor<'c>, Remark)> {
     let (function, kernel) = (item.function, &item.kernel);
     let sees_sub_groups = sub_groups::lower(module, item, order);
+    // Lanes, and sub-groups that take turns, would all be shown with one work-item's variables.
+    let takes_turns = sees_sub_groups || kernel.required_sub_group_size.is_some();
+    if module.has_debug_info()
+        && (kernel.needs_lockstep || (takes_turns && synchronises_in_a_loop(function)))
+    {
+        forget_variables(module, function);
+    }
     specialise::apply(module, processor, item)?;
+    debug::mark_in_every_region(module, function);
     let static_local =
         local::place_variables(module, function, item.parameter(Input::StaticLocal))?;
     let observes_groups = item.observes_groups();
@@ -166,7 +176,7 @@ fn build_in_order<'c>(
         Err(obstacle) if matches!(processor.wanted.vectors.lanes, Lanes::Exactly(2..)) => {
             return Err(Error(obstacle.reason));
         }
-        Err(obstacle) if sees_sub_groups || kernel.required_sub_group_size.is_some() => {
+        Err(obstacle) if takes_turns => {
             let at = item.frame_parameters();
             (
                 variants::scalar_in_turns(module, processor, regions, at, &mut frame)?,

@@ -6,6 +6,7 @@
 
 mod architecture;
 mod counters;
+mod debug;
 mod descriptor;
 mod entry;
 mod inline;
@@ -92,6 +93,7 @@ pub fn compile(
     options: &Options<'_>,
 ) -> Result<Compiled> {
     let processor = Processor::new(options)?;
+    let (module, sources) = debug::Sources::take(module)?;
     let (mut descriptors, remarks) = lower(&module, kernels, &processor)?;
     let kind = if options.as_assembly {
         FileKind::LLVMAssemblyFile
@@ -99,6 +101,8 @@ pub fn compile(
         FileKind::LLVMObjectFile
     };
     long_blocks::cut(&module);
+    debug::finish(&module);
+    sources.write(&module);
     stack::measure(&module);
     let mut object = processor.machine.emit(&module, kind)?;
     if stack::move_large(&module, &mut descriptors) {
@@ -118,6 +122,7 @@ fn lower<'c>(
         .into_iter()
         .map(|item| kernel::build(module, processor, item))
         .collect::<Result<_>>()?;
+    debug::describe_entries(module, &built.0);
     kernel::finish(module, processor)?;
     for descriptor in &built.0 {
         kernel::pair_neighbours(processor, descriptor)?;

@@ -41,7 +41,7 @@ pub fn adopt<'c>(
     kernels: &[KernelInfo],
     processor: &Processor,
 ) -> Result<Vec<Item<'c>>> {
-    module.strip_debug_info();
+    gantry_portable::debug::settle(module);
     processor.machine.adopt(module);
     for function in module.functions() {
         function.set_calling_convention(calling_convention::C);

@@ -7,7 +7,8 @@ use crate::{
     Opcode, Type, Value,
 };
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMBuilderRef;
+use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
+use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 
 pub struct Builder<'c> {
     raw: LLVMBuilderRef,
@@ -36,6 +37,21 @@ impl<'c> Builder<'c> {
 
     pub fn position_at_end(&self, block: Block<'c>) {
         ffi!(LLVMPositionBuilderAtEnd(self.raw, block.as_raw()));
+        ffi!(LLVMSetCurrentDebugLocation2(self.raw, std::ptr::null_mut()));
+    }
+
+    /// Until the builder moves, what it makes has the source location of `instruction`.
+    pub fn take_location_of(&self, instruction: Value<'c>) {
+        assert!(instruction.is_instruction());
+        let location = ffi!(LLVMInstructionGetDebugLoc(instruction.as_raw()));
+        ffi!(LLVMSetCurrentDebugLocation2(self.raw, location));
+    }
+
+    /// Inserts an instruction that is in no block. It keeps its own source location.
+    fn insert(&self, instruction: LLVMValueRef) {
+        let location = ffi!(LLVMInstructionGetDebugLoc(instruction));
+        ffi!(LLVMInsertIntoBuilder(self.raw, instruction));
+        ffi!(LLVMInstructionSetDebugLoc(instruction, location));
     }
 
     pub fn position_before(&self, instruction: Value<'c>) {
@@ -59,7 +75,7 @@ impl<'c> Builder<'c> {
     pub fn copy(&self, instruction: Value<'c>) -> Value<'c> {
         assert!(instruction.is_instruction());
         let copy = ffi!(LLVMInstructionClone(instruction.as_raw()));
-        ffi!(LLVMInsertIntoBuilder(self.raw, copy));
+        self.insert(copy);
         Value::new(copy)
     }
 
@@ -67,7 +83,7 @@ impl<'c> Builder<'c> {
     pub fn move_here(&self, instruction: Value<'c>) {
         assert!(instruction.is_instruction());
         ffi!(LLVMInstructionRemoveFromParent(instruction.as_raw()));
-        ffi!(LLVMInsertIntoBuilder(self.raw, instruction.as_raw()));
+        self.insert(instruction.as_raw());
     }
 
     pub fn binary(&self, opcode: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {

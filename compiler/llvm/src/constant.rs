@@ -123,3 +123,15 @@ impl<'c> Value<'c> {
         self.kind() == LLVMConstantExprValueKind
     }
 }
+
+impl crate::Context {
+    /// An array of bytes, with no terminator.
+    pub fn const_bytes(&self, bytes: &[u8]) -> Value<'_> {
+        Value::new(ffi!(LLVMConstStringInContext2(
+            self.as_raw(),
+            bytes.as_ptr().cast(),
+            bytes.len(),
+            1
+        )))
+    }
+}

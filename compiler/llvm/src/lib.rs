@@ -37,7 +37,7 @@ pub use attribute::{Attribute, AttributePlace};
 pub use block::Block;
 pub use builder::Builder;
 pub use context::Context;
-pub use debug::{Location, SourceFile};
+pub use debug::{Location, SourceFile, Variable};
 pub use function::{Function, calling_convention};
 pub use layout::DataLayout;
 pub use llvm_sys as sys;

@@ -66,11 +66,11 @@ impl Context {
 }
 
 impl<'c> Metadata<'c> {
-    fn new(context: LLVMContextRef, raw: LLVMMetadataRef) -> Self {
+    pub(crate) fn new(context: LLVMContextRef, raw: LLVMMetadataRef) -> Self {
         Self(Value::new(ffi!(LLVMMetadataAsValue(context, raw))))
     }
 
-    fn as_raw(self) -> LLVMMetadataRef {
+    pub(crate) fn as_raw(self) -> LLVMMetadataRef {
         ffi!(LLVMValueAsMetadata(self.0.as_raw()))
     }
 

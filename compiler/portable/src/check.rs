@@ -53,6 +53,9 @@ pub fn runs_on(module: &Module<'_>, backend: &Backend) -> Result<()> {
     if first.is_empty() {
         return Ok(());
     }
+    for function in module.functions() {
+        crate::debug::forget_variables(module, function);
+    }
     let places = first.iter().flat_map(|fault| fault.places.clone());
     inlining::force_into_kernels(module, places.collect());
     module.run_passes(FOLDING, None)?;

@@ -6,6 +6,7 @@
 mod arguments;
 mod check;
 mod constructors;
+pub mod debug;
 pub mod definite;
 mod demands;
 mod describe;
@@ -13,7 +14,7 @@ mod generic;
 pub mod inlining;
 pub mod libcalls;
 mod non_finite;
-mod printf;
+pub mod printf;
 mod reach;
 mod restrict;
 pub mod rounding;
@@ -46,6 +47,7 @@ pub struct Backend {
     /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
     pub intrinsic_prefix: Option<&'static str>,
     pub checking: gantry_compiler::checks::Checking,
+    pub debug_detail: debug::Detail,
 }
 
 /// Named metadata of a program whose square roots must be correctly rounded.
@@ -65,6 +67,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     internalise(&module);
     forget_block_addresses(&module);
     module.run_passes("globaldce", None)?;
+    let module = debug::begin(module, backend.debug_detail)?;
     stop::mark(&module);
     let module = non_finite::allow(module)?;
     let sanitizer = sanitize::Sanitizer::begin(&module, backend.checking);
@@ -74,7 +77,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
         .into_iter()
         .for_each(|kernel| arguments::pass_images_by_value(&module, kernel));
 
-    let printf_formats = printf::lower(&module)?;
+    let printf_formats = printf::lower(&module, backend.library)?;
     libcalls::replace(&module);
     gantry_builtins::link(&module, backend.library)?;
     sub_groups::settle_common_size(&module, &backend.properties);
@@ -82,11 +85,12 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     definite::saturate_conversions(&module);
     constructors::evaluate(&module)?;
     let checks = sanitizer.map_or(Ok(Vec::new()), |it| it.instrument(&module, backend.library))?;
-    module.strip_debug_info();
+    debug::settle(&module);
     generic::lower_questions(&module)?;
     restrict::forget_around_barriers(&module);
     check::runs_on(&module, backend)?;
     stop::lower(&module)?;
+    debug::settle(&module);
     erase_unused_declarations(&module);
     if !module.named_metadata(EXACT_SQRT).is_empty() {
         drop_sqrt_tolerance(&module);

@@ -1,8 +1,10 @@
 //! Turns each `printf` call into code that appends a record to the printf buffer.
 //! [`gantry_compiler::printf`] describes the records.
 
-use gantry_builtins::PRINTF_BUFFER;
-use gantry_compiler::printf::{Argument, Format};
+use gantry_builtins::{LibraryVariant, PRINTF_BUFFER};
+use gantry_compiler::printf::{
+    Argument, Format, LISTENER_OFFSETS, LISTENS_OFFSET, RECORD_HEADER_BYTES,
+};
 use gantry_llvm::{
     AttributePlace, Builder, Error, Function, IntPredicate, Linkage, Module, Opcode, Result, Type,
     Value,
@@ -11,17 +13,23 @@ use gantry_llvm::{
 use crate::check::source_name;
 use crate::{call_named, space};
 
-const RECORD_HEADER_BYTES: i64 = 8;
+/// How the names of the functions begin that write records.
+const WRITER: &str = "__gantry_printf";
 
 /// Returns the table that the records index.
-pub fn lower(module: &Module<'_>) -> Result<Vec<Format>> {
+pub(crate) fn lower(module: &Module<'_>, library: LibraryVariant) -> Result<Vec<Format>> {
     let mut formats = Vec::new();
     for call in calls(module) {
         let format = describe(call)?;
-        replace(module, call, &format, formats.len());
+        replace(module, call, &format, formats.len(), library);
         formats.push(format);
     }
     Ok(formats)
+}
+
+/// Whether `call` is that of the host's listener, the only call through a pointer in a writer.
+pub fn is_listener_call(call: Value<'_>) -> bool {
+    call.callee().is_none() && call.block().function().name().starts_with(WRITER)
 }
 
 fn calls<'c>(module: &Module<'c>) -> Vec<Value<'c>> {
@@ -82,7 +90,13 @@ fn argument(value: Value<'_>) -> Option<Argument> {
 }
 
 /// Each call gets a function of its own, which takes the buffer and the call's arguments.
-fn replace<'c>(module: &Module<'c>, call: Value<'c>, format: &Format, index: usize) {
+fn replace<'c>(
+    module: &Module<'c>,
+    call: Value<'c>,
+    format: &Format,
+    index: usize,
+    library: LibraryVariant,
+) {
     let context = module.context();
     let builder = Builder::new(context);
     builder.position_before(call);
@@ -91,7 +105,7 @@ fn replace<'c>(module: &Module<'c>, call: Value<'c>, format: &Format, index: usi
     values.extend(call.arguments());
 
     let types: Vec<Type<'c>> = values.iter().map(|value| value.ty()).collect();
-    let function = module.add_function("__gantry_printf", call.ty().function(&types));
+    let function = module.add_function(WRITER, call.ty().function(&types));
     function.set_linkage(Linkage::LLVMInternalLinkage);
     for attribute in ["noinline", "cold", "nounwind"] {
         function.add_attribute(AttributePlace::Function, context.attribute(attribute, 0));
@@ -100,6 +114,7 @@ fn replace<'c>(module: &Module<'c>, call: Value<'c>, format: &Format, index: usi
         module,
         builder: Builder::new(context),
         long: context.int_type(64),
+        runs_on_host: library == LibraryVariant::Cpu,
     };
     writer.define(function, format, index);
     call.replace_all_uses_with(builder.call(function, &values));
@@ -116,6 +131,7 @@ struct Writer<'m, 'c> {
     module: &'m Module<'c>,
     builder: Builder<'c>,
     long: Type<'c>,
+    runs_on_host: bool,
 }
 
 impl<'c> Writer<'_, 'c> {
@@ -128,7 +144,7 @@ impl<'c> Writer<'_, 'c> {
         builder.position_at_end(entry);
         let fields = self.fields(format, parameters[1], &parameters[2..]);
         let sizes: Vec<Value<'c>> = fields.iter().map(|field| self.size_of(field)).collect();
-        let header = self.long.const_int(RECORD_HEADER_BYTES);
+        let header = self.long.const_int(RECORD_HEADER_BYTES as i64);
         let total = sizes
             .iter()
             .fold(header, |sum, &size| builder.add(sum, size));
@@ -139,6 +155,7 @@ impl<'c> Writer<'_, 'c> {
         builder.branch_if(has_room, fits, full);
 
         builder.position_at_end(fits);
+        let record = builder.const_offset(slot, -(RECORD_HEADER_BYTES as i64));
         for (field, size) in fields.into_iter().zip(sizes) {
             match field {
                 Field::Number { value, .. } => builder.store_aligned(value, slot, 8),
@@ -149,10 +166,31 @@ impl<'c> Writer<'_, 'c> {
             };
             slot = builder.offset(slot, size);
         }
+        if self.runs_on_host {
+            self.tell_listener(function, buffer, record);
+        }
         builder.ret(Some(int.zero()));
 
         builder.position_at_end(full);
         builder.ret(Some(int.const_int(-1)));
+    }
+
+    fn tell_listener(&self, function: Function<'c>, buffer: Value<'c>, record: Value<'c>) {
+        let (builder, context) = (&self.builder, self.module.context());
+        let read =
+            |ty, offset: usize| builder.load(ty, builder.const_offset(buffer, offset as i64));
+        let [tell, done] = [(); 2].map(|()| function.append_block());
+        let listens = read(context.int_type(32), LISTENS_OFFSET);
+        let listens = builder.icmp(IntPredicate::LLVMIntNE, listens, listens.ty().zero());
+        builder.branch_if(listens, tell, done);
+
+        builder.position_at_end(tell);
+        let pointer = context.pointer_type(space::PRIVATE);
+        let [listener, state] = LISTENER_OFFSETS.map(|offset| read(pointer, offset));
+        let signature = context.void_type().function(&[pointer, record.ty()]);
+        builder.call_pointer(signature, listener, &[state, record]);
+        builder.branch(done);
+        builder.position_at_end(done);
     }
 
     fn fields(&self, format: &Format, text: Value<'c>, values: &[Value<'c>]) -> Vec<Field<'c>> {

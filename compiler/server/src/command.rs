@@ -188,7 +188,10 @@ fn emit(arguments: &Arguments) -> Result<Vec<u8>, Box<dyn Error>> {
     let built = || run(Job::Link { inputs }).map(Product::into_program);
     Ok(match arguments.emit.as_str() {
         "portable" => portable()?.to_string().into(),
-        "linked" => backend::prepare(portable()?, &target)?.0.to_string().into(),
+        "linked" => backend::prepare(portable()?, &options, &target)?
+            .0
+            .to_string()
+            .into(),
         "kernels" => format!("{:#?}\n", built()?.executable.unwrap_or_default().kernels).into(),
         "binary" => built()?.binary.encode(),
         "image" if let Some(wanted) = &arguments.specialisation => {

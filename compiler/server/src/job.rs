@@ -131,7 +131,11 @@ impl<'c> Work<'_, 'c> {
         let compilation = gantry_clang::compile(self.context, &input);
         self.log += &compilation.log;
         self.dependencies = compilation.dependencies;
-        compilation.module
+        let module = compilation.module?;
+        if self.request.options.debug_info {
+            gantry_portable::debug::request(&module);
+        }
+        Some(module)
     }
 
     fn logged<T>(&mut self, result: gantry_llvm::Result<T>) -> Option<T> {

@@ -49,7 +49,7 @@ impl Device for CpuDevice {
     }
 
     fn find_kernel(&self, module: &Code, name: &str) -> Result<(Kernel, KernelInfo)> {
-        let kernel = Kernel::new(module.function(name)?);
+        let kernel = Kernel::new(module.function(name)?, name);
         let info = kernel.info();
         Ok((kernel, info))
     }

@@ -10,12 +10,17 @@ use crate::cost::Cost;
 pub(crate) struct Kernel {
     pub(crate) function: Function,
     pub(crate) cost: Arc<Cost>,
+    /// Present under `gantry trace`.
+    pub(crate) traced_name: Option<Arc<str>>,
 }
 
 impl Kernel {
-    pub(crate) fn new(function: Function) -> Self {
-        let cost = Arc::default();
-        Self { function, cost }
+    pub(crate) fn new(function: Function, name: &str) -> Self {
+        Self {
+            function,
+            cost: Arc::default(),
+            traced_name: gantry_trace::is_on().then(|| name.into()),
+        }
     }
 
     pub(crate) fn info(&self) -> KernelInfo {

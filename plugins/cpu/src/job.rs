@@ -112,6 +112,9 @@ impl Job {
                 if pool.is_stopped() {
                     return false;
                 }
+                if done == 0 {
+                    self.work.trace_start();
+                }
                 done += pieces.end - pieces.start;
                 // SAFETY: the job cannot complete while these pieces are unfinished.
                 let run = AssertUnwindSafe(|| unsafe { self.work.run(pieces) });

@@ -280,7 +280,7 @@ impl Queue for CpuQueue {
         self.add(match kernel.function {
             Function::Compiled(description) => Work::Groups(Groups::new(
                 GroupLaunch::new(&description, launch)?,
-                Arc::clone(&kernel.cost),
+                kernel,
                 launch,
             )),
             Function::Foreign {

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use gantry_sdk::abi::GANTRY_KERNEL_HAS_NO_LOOPS;
 use gantry_sdk::native::{self, GroupLaunch};
 use gantry_sdk::{Launch, Result, os};
+use gantry_trace::{Kind, Track};
 
 use crate::cost::Cost;
+use crate::image::Kernel;
 use crate::queue::Stream;
 use crate::transfer::Transfer;
 
@@ -33,15 +35,17 @@ pub(crate) enum Work {
 pub(crate) struct Groups {
     launch: GroupLaunch,
     cost: Arc<Cost>,
+    traced_name: Option<Arc<str>>,
     is_timed: bool,
     is_independent: bool,
 }
 
 impl Groups {
-    pub(crate) fn new(launch: GroupLaunch, cost: Arc<Cost>, given: &Launch<'_>) -> Self {
+    pub(crate) fn new(launch: GroupLaunch, kernel: &Kernel, given: &Launch<'_>) -> Self {
         Self {
             launch,
-            cost,
+            cost: Arc::clone(&kernel.cost),
+            traced_name: kernel.traced_name.clone(),
             is_timed: given.is_timed,
             is_independent: given.is_independent,
         }
@@ -61,6 +65,15 @@ impl Work {
 
     pub(crate) fn is_independent(&self) -> bool {
         matches!(self, Self::Groups(groups) if groups.is_independent)
+    }
+
+    /// Lets `gantry trace` tell after a crash which kernel was running.
+    pub(crate) fn trace_start(&self) {
+        if let Self::Groups(groups) = self
+            && let Some(name) = &groups.traced_name
+        {
+            gantry_trace::write_moment(Kind::Start, Track::Thread(os::thread_id()), name);
+        }
     }
 
     pub(crate) fn pieces(&self) -> u64 {

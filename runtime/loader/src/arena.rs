@@ -3,6 +3,7 @@
 //! Linux allows a process about 65,000 mappings (`vm.max_map_count`), so an object cannot have its
 //! own. Neighbouring pages with one protection count as one mapping.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -69,6 +70,22 @@ impl Pages {
     /// The address of each segment.
     pub(crate) fn bases(&self) -> [usize; 2] {
         [TEXT, DATA].map(|segment| self.chunk.address(segment, self.ranges[segment].start))
+    }
+
+    /// The whole pages of the text segment.
+    pub(crate) fn text(&self) -> &[u8] {
+        // SAFETY: text is always readable, and changes only in `fill`.
+        unsafe { std::slice::from_raw_parts(self.bases()[TEXT] as _, self.ranges[TEXT].len()) }
+    }
+
+    /// Makes the text a mapping of `file`.
+    ///
+    /// # Safety
+    ///
+    /// The file has the bytes of [`Self::text`] at `offset`, and stays as it is.
+    pub(crate) unsafe fn map_text_from(&self, file: &File, offset: u64) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.chunk).map_text_from(self.ranges[TEXT].clone(), file, offset) }
     }
 
     /// Lets `write` fill the zeroed segments. The text is executable afterwards.

@@ -6,6 +6,7 @@
 //! is written through a second mapping.
 
 use std::ffi::c_void;
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::ptr;
@@ -63,6 +64,29 @@ impl Chunk {
             self.address(TEXT, pages.start)..self.address(TEXT, pages.end),
         );
         Ok(result)
+    }
+
+    /// Replaces whole pages of the text by a private mapping of `file`, unless it is a file already.
+    ///
+    /// # Safety
+    ///
+    /// The file has the same bytes at `offset`, and stays as it is.
+    pub(crate) unsafe fn map_text_from(
+        &self,
+        pages: Range<usize>,
+        file: &File,
+        offset: u64,
+    ) -> io::Result<()> {
+        if self.text_alias.is_none() {
+            let (start, access) = (
+                self.memory.pointer(pages.start),
+                ProtFlags::READ | ProtFlags::EXEC,
+            );
+            let flags = MapFlags::PRIVATE | MapFlags::FIXED;
+            // SAFETY: the pages are ours, and keep their contents.
+            unsafe { mm::mmap(start, pages.len(), access, flags, file, offset) }?;
+        }
+        Ok(())
     }
 
     /// Gives whole pages back to the system. Those of the data area then read as zero.

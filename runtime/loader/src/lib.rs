@@ -6,10 +6,10 @@ mod arena;
 mod chunk;
 mod imports;
 mod layout;
-mod perf_map;
 mod processor;
 mod relocate;
 mod shared;
+mod tools;
 
 use std::collections::HashMap;
 
@@ -57,6 +57,8 @@ pub struct Symbol {
 
 /// A loaded object. Dropping it frees its code.
 pub struct Object {
+    /// Dropped first, so that a debugger takes its breakpoints out of pages that are still there.
+    _registration: Option<tools::Registration>,
     _pages: Pages,
     symbols: HashMap<String, Symbol>,
 }
@@ -99,10 +101,14 @@ impl Object {
                 }
             }
         }
-        if perf_map::is_wanted() {
-            perf_map::publish(&functions);
-        }
+        let loaded = tools::Loaded {
+            elf: &elf,
+            layout: &layout,
+            bases,
+            text: pages.text(),
+        };
         Ok(Self {
+            _registration: tools::announce(&loaded, &pages, &functions),
             _pages: pages,
             symbols,
         })

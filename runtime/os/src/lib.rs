@@ -4,6 +4,7 @@
 //! process's descriptors, signals and floating-point mode alone, and to stay within its limits.
 
 mod cgroup;
+mod debugger;
 mod descriptor;
 mod float_mode;
 pub mod fork;
@@ -20,6 +21,7 @@ mod thread;
 
 use std::time::Duration;
 
+pub use debugger::is_debugged;
 pub use descriptor::{KeptDescriptor, above_standard_streams, memory_file};
 pub use float_mode::{flush_denormals, with_default_float_mode};
 pub use loaded_objects::{

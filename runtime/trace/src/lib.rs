@@ -61,6 +61,22 @@ pub fn write(record: &Record<'_>) {
     }
 }
 
+/// Records that something happens now.
+#[cold]
+pub fn write_moment(kind: Kind, track: Track, name: &str) {
+    let time_ns = now_ns();
+    write(&Record {
+        kind,
+        process: std::process::id(),
+        track,
+        start_ns: time_ns,
+        end_ns: time_ns,
+        bytes: 0,
+        detail: Cow::Borrowed(""),
+        name: Cow::Borrowed(name),
+    });
+}
+
 /// Something that the current thread is doing. It is recorded when dropped.
 pub struct Span {
     kind: Kind,

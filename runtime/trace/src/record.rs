@@ -14,11 +14,22 @@ pub enum Kind {
     Build,
     /// A call from the application into a front end.
     Call,
+    /// The moment at which a launch goes to a queue's device. A [`Self::Kernel`] follows its end.
+    Submission,
+    /// The moment at which the cpu device starts on a launch.
+    Start,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Kernel, Self::Transfer, Self::Build, Self::Call];
+    pub const ALL: [Self; 6] = [
+        Self::Kernel,
+        Self::Transfer,
+        Self::Build,
+        Self::Call,
+        Self::Submission,
+        Self::Start,
+    ];
 
     /// Its name in lower case.
     pub fn label(self) -> &'static str {
@@ -27,7 +38,14 @@ impl Kind {
             Self::Transfer => "transfer",
             Self::Build => "build",
             Self::Call => "call",
+            Self::Submission => "submission",
+            Self::Start => "start",
         }
+    }
+
+    /// Whether it takes no time, and only tells after a crash what was running.
+    pub fn is_moment(self) -> bool {
+        matches!(self, Self::Submission | Self::Start)
     }
 }
 

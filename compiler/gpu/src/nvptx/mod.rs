@@ -6,6 +6,7 @@ mod approximations;
 mod assumptions;
 mod atomics;
 mod early_start;
+mod lines;
 mod local_null;
 mod math;
 mod packed_bytes;
@@ -81,6 +82,7 @@ pub fn optimise<'c>(
         )));
     }
     let machine = machine(architecture, None)?;
+    let module = lines::keep_only_directives(module)?;
     math::note_tolerances(&module);
     read_only::mark_constant_loads(&module);
     let module = spaces::renumber(module)?;
@@ -130,6 +132,7 @@ pub fn optimise<'c>(
         rounding::decide(&module, function, true);
         definite::wrap_signed_arithmetic(function);
     }
+    gantry_portable::debug::settle(&module);
     Ok(module)
 }
 
@@ -165,6 +168,7 @@ pub fn emit(
     unlock::fence_barriers(module);
     atomics::drop_unused_results(module);
     predicates::combine_flags_directly(module);
+    lines::describe_entries(module);
     machine.emit(module, FileKind::LLVMAssemblyFile)
 }
 

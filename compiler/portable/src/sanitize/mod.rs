@@ -59,7 +59,7 @@ impl Sanitizer {
         }
         variables::unpin(module);
         let places = sites::places_in(module);
-        module.strip_debug_info();
+        crate::debug::settle(module);
 
         let instrument = |function| kernel::instrument(module, function, self, &places);
         let checks = kernels(module).into_iter().map(instrument).collect();

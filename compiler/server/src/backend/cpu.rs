@@ -3,6 +3,7 @@
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
 use gantry_llvm::{Context, Module, Result};
+use gantry_portable::debug::Detail;
 
 use super::{Backend, How};
 
@@ -24,6 +25,10 @@ impl Backend for Cpu {
 
     fn intrinsic_prefix(&self) -> Option<&'static str> {
         Some(self.intrinsic_prefix)
+    }
+
+    fn debug_detail(&self) -> Detail {
+        Detail::Variables
     }
 
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {

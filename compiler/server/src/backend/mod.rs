@@ -10,11 +10,13 @@ use std::time::Instant;
 
 use gantry_abi::*;
 use gantry_builtins::LibraryVariant;
+use gantry_compiler::checks::Checking;
 use gantry_compiler::image::ARGUMENT_BYTES;
 use gantry_compiler::{
     Executable, Generated, Intermediate, KernelInfo, Options, Specialisation, Target,
 };
 use gantry_llvm::{Context, Error, Module, Result};
+use gantry_portable::debug::Detail;
 
 /// A code generator. It starts from a module that [`prepare`] has made.
 pub trait Backend {
@@ -31,6 +33,11 @@ pub trait Backend {
     /// Whether a multiplication may fuse with an addition in another statement.
     fn fuses_freely(&self) -> bool {
         false
+    }
+
+    /// The most debug information that it takes.
+    fn debug_detail(&self) -> Detail {
+        Detail::None
     }
 
     /// Gives `executable` its image, its intermediate form, or both.
@@ -92,13 +99,23 @@ pub fn of(target: &Target) -> Result<&'static dyn Backend> {
 }
 
 /// Runs the stage that all targets share.
-pub fn prepare<'c>(module: Module<'c>, target: &Target) -> Result<(Module<'c>, Executable)> {
+pub fn prepare<'c>(
+    module: Module<'c>,
+    options: &Options,
+    target: &Target,
+) -> Result<(Module<'c>, Executable)> {
     let backend = of(target)?;
+    // Variables would have to stay in memory, where the sanitizer cannot follow their pointers.
+    let shows_variables = options.disable_optimisation && target.checking == Checking::Off;
     let needs = gantry_portable::Backend {
         library: backend.library(target),
         properties: target.properties,
         intrinsic_prefix: backend.intrinsic_prefix(),
         checking: target.checking,
+        debug_detail: match backend.debug_detail() {
+            Detail::Variables if !shows_variables => Detail::Lines,
+            detail => detail,
+        },
     };
     gantry_portable::prepare(module, &needs)
 }
@@ -110,7 +127,7 @@ pub fn lower(
     options: &Options,
     target: &Target,
 ) -> Result<Executable> {
-    let (module, mut executable) = prepare(module, target)?;
+    let (module, mut executable) = prepare(module, options, target)?;
     check_argument_sizes(&executable.kernels, target)?;
     for kernel in &mut executable.kernels {
         kernel.may_flush_denormals = options.math.denormals_are_zero;

@@ -4,6 +4,7 @@ use gantry_builtins::LibraryVariant;
 use gantry_compiler::{Executable, Generated, KernelInfo, Specialisation, Target};
 use gantry_gpu::nvptx;
 use gantry_llvm::{Context, Module, Result};
+use gantry_portable::debug::Detail;
 
 use super::{Backend, How};
 
@@ -20,6 +21,10 @@ impl Backend for Nvptx {
 
     fn fuses_freely(&self) -> bool {
         true
+    }
+
+    fn debug_detail(&self) -> Detail {
+        Detail::Lines
     }
 
     fn compile(&self, module: Module<'_>, how: How<'_>, executable: &mut Executable) -> Result<()> {

@@ -245,6 +245,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
         if self.analysis.early.contains(&instruction) {
             return;
         }
+        self.builder.take_location_of(instruction);
         if let Some(exchange) = Exchange::of(instruction) {
             let wide = self.emit_exchange(instruction, exchange, mask);
             self.values.insert(instruction, wide);

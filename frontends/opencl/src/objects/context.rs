@@ -66,6 +66,8 @@ impl Context {
             for device in context.core_devices() {
                 device.on_loss(on_loss);
             }
+        } else {
+            (context.core_devices().into_iter()).for_each(gantry_core::Device::print_loss);
         }
         Ok(context)
     }

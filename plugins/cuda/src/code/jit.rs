@@ -10,17 +10,28 @@ use crate::driver::Handle;
 
 const JIT_ERROR_LOG: c_int = 5;
 const JIT_ERROR_LOG_BYTES: c_int = 6;
+const JIT_GENERATE_LINE_INFO: c_int = 13;
 const JIT_INPUT_PTX: c_int = 1;
 
 /// Compiles and links the parts of an image. That does not wait for the GPU.
 pub(super) fn compile(context: Context, parts: &[&[u8]]) -> Result<Vec<u8>> {
     let mut log = vec![0u8; 16 << 10];
-    let mut options = [JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES];
-    let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
+    let mut options = [JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES, JIT_GENERATE_LINE_INFO];
+    let mut values = [log.as_mut_ptr() as usize, log.len() - 1, 1];
+    let count = if parts.iter().any(|ptx| has_lines(ptx)) {
+        3
+    } else {
+        2
+    };
     let mut linker = Handle::default();
     // SAFETY: the options and the log outlive the linker.
     context.call(|cuda| unsafe {
-        (cuda.link_create)(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut linker)
+        (cuda.link_create)(
+            count,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+            &mut linker,
+        )
     })?;
     let cubin = link(context, linker, parts);
     // SAFETY: the linker is ours, and its output has been copied.
@@ -31,6 +42,11 @@ pub(super) fn compile(context: Context, parts: &[&[u8]]) -> Result<Vec<u8>> {
         }
         _ => error,
     })
+}
+
+/// Whether the PTX names its source, as it does after `-g`.
+fn has_lines(ptx: &[u8]) -> bool {
+    (ptx.split(|&byte| byte == b'\n')).any(|line| line.trim_ascii_start().starts_with(b".file"))
 }
 
 fn link(context: Context, linker: Handle, parts: &[&[u8]]) -> Result<Vec<u8>> {

@@ -8,6 +8,7 @@ mod lifecycle;
 mod peers;
 mod per_device;
 pub(crate) mod stream;
+mod suspects;
 mod timestamps;
 
 use std::cell::Cell;
@@ -33,6 +34,7 @@ use lifecycle::{Lifecycle, Phase};
 use peers::Peers;
 pub(crate) use per_device::PerDevice;
 use stream::Stream;
+pub(crate) use suspects::Suspects;
 
 /// How long the hooks and threads that are inside a lost device get to leave it.
 const STANDSTILL_LIMIT: Duration = Duration::from_millis(500);
@@ -43,6 +45,9 @@ pub type LossListener = dyn Fn(Device, &Error) + Send + Sync;
 /// Holds work that fails if its device is lost.
 pub(crate) trait WorkHolder: Send + Sync {
     fn fail_work(self: Arc<Self>);
+
+    /// Adds the kernels of the commands that are not known to have ended.
+    fn name_unfinished(&self, suspects: &mut Suspects);
 }
 
 /// One device of one plugin. It is displayed as `plugin:index`, its name in `GANTRY_DEVICES`.
@@ -62,6 +67,7 @@ struct Shared {
     handle: OnceLock<Handle>,
     /// The host gave up on the device, which may still be running.
     abandoned: AtomicBool,
+    prints_loss: AtomicBool,
     queues: PerProcess<Mutex<Vec<Weak<dyn WorkHolder>>>>,
     listeners: PerProcess<Mutex<Vec<Weak<LossListener>>>>,
     spare_streams: PerProcess<Mutex<Vec<Stream>>>,
@@ -120,6 +126,7 @@ impl Device {
             lifecycle: Lifecycle::new(),
             handle: OnceLock::new(),
             abandoned: AtomicBool::new(false),
+            prints_loss: AtomicBool::new(false),
             queues: PerProcess::new(),
             listeners: PerProcess::new(),
             spare_streams: PerProcess::new(),
@@ -264,6 +271,11 @@ impl Device {
         remember(&self.0.listeners, Arc::downgrade(listener));
     }
 
+    /// Has its loss printed, for a user who would otherwise get only an error code.
+    pub fn print_loss(self) {
+        self.0.prints_loss.store(true, Ordering::Relaxed);
+    }
+
     pub(crate) fn hooks(self) -> &'static GantryPlugin {
         &self.0.plugin.hooks
     }
@@ -379,11 +391,28 @@ impl Device {
 
     /// Marks the device lost, fails its work, and returns the error that its users will see.
     pub(crate) fn lose(self, cause: &str) -> Error {
-        let error = Error::new(ErrorKind::DeviceLost, format!("{self} is lost: {cause}"));
+        self.lose_to(cause, None)
+    }
+
+    /// Without `suspects`, those are the unfinished kernels of all queues.
+    fn lose_to(self, cause: &str, suspects: Option<Suspects>) -> Error {
+        // Kept until the device counts as lost, since dropping a queue would otherwise call a hook.
+        let queues = alive(&self.0.queues);
+        let suspects = suspects.unwrap_or_else(|| {
+            let mut all = Suspects::default();
+            queues.iter().for_each(|it| it.name_unfinished(&mut all));
+            all
+        });
+        let message = format!("{self} is lost: {cause}{suspects}");
+        let error = Error::new(ErrorKind::DeviceLost, message);
         if !self.0.lifecycle.lose(error.clone()) {
             return self.check().err().unwrap_or(error);
         }
-        log::write(Level::Error, &error);
+        if self.0.prints_loss.load(Ordering::Relaxed) {
+            log::always(format_args!("error: {error}"));
+        } else {
+            log::write(Level::Error, &error);
+        }
         for listener in alive(&self.0.listeners) {
             let error = error.clone();
             callbacks::post(move || listener(self, &error));
@@ -402,12 +431,17 @@ impl Device {
 
     /// As [`Self::lose`], for a device that hangs and so may still touch what its commands use.
     pub(crate) fn abandon(self, cause: &str) -> Error {
+        self.abandon_to(cause, None)
+    }
+
+    /// As [`Self::abandon`], where it may be known which kernels hang.
+    pub(crate) fn abandon_to(self, cause: &str, suspects: Option<Suspects>) -> Error {
         let is_first = !self.0.abandoned.swap(true, Ordering::AcqRel);
         if is_first && let Some(abandon) = self.hooks().device_abandon {
             // SAFETY: the handle is this device's.
             self.release("abandoning it", |device| unsafe { abandon(device) });
         }
-        self.lose(cause)
+        self.lose_to(cause, suspects)
     }
 
     /// Called before the work of a lost device is failed, since a thread of the plugin's may still be

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use gantry_abi::*;
 
-use super::Activity;
 use super::timestamps::Timestamps;
+use super::{Activity, Suspects};
 use crate::log::{self, Level};
 use crate::plugin::{Handle, required};
 use crate::sync::Mutex;
@@ -196,7 +196,7 @@ impl Stream {
         let mut watchdog = Watchdog::default();
         while self.completed() < target {
             let waited = watchdog
-                .check(self)
+                .check(self, Suspects::default)
                 .and_then(|()| self.wait(target, WAIT_SLICE, true));
             waited.inspect_err(|_| self.device.await_standstill())?;
         }
@@ -241,7 +241,12 @@ pub(crate) struct Watchdog {
 
 impl Watchdog {
     /// Abandons the device if the stream has not moved since a check that was too long ago.
-    pub(crate) fn check(&mut self, stream: &Stream) -> Result<()> {
+    /// `running` gives the kernels of its oldest command.
+    pub(crate) fn check(
+        &mut self,
+        stream: &Stream,
+        running: impl FnOnce() -> Suspects,
+    ) -> Result<()> {
         let Some(limit) = process::time_limit() else {
             return Ok(());
         };
@@ -249,7 +254,7 @@ impl Watchdog {
             Some((count, since)) if count == stream.completed() => {
                 if since.elapsed() > limit {
                     let cause = format!("a command ran past GANTRY_TIME_LIMIT ({limit:?})");
-                    return Err(stream.device.abandon(&cause));
+                    return Err(stream.device.abandon_to(&cause, Some(running())));
                 }
             }
             _ => self.last_progress = Some((stream.completed(), Instant::now())),

@@ -58,6 +58,9 @@ impl Timestamps {
             Activity::Fill { bytes } => Some((Kind::Transfer, "fill", bytes)),
             Activity::WaitForQueue => None,
         };
+        if let Some((Kind::Kernel, name, _)) = subject {
+            gantry_trace::write_moment(Kind::Submission, self.track.clone(), name);
+        }
         self.unfinished.push_back(Pending {
             operation,
             submitted_ns: now_ns(),

@@ -1,8 +1,9 @@
 //! Work that the caller waits for at once, outside any queue.
 
 use super::migration;
+use crate::device::Suspects;
 use crate::work::{Staging, Submission};
-use crate::{Device, Operation, Result};
+use crate::{Device, Error, ErrorKind, Operation, Result};
 
 impl Device {
     /// Runs operations in order and waits for them, without the cost of a queue and events. They
@@ -30,6 +31,16 @@ impl Device {
             // The device may still use them.
             std::mem::forget((staging, operations.to_vec()));
         }
-        outcome
+        outcome.map_err(|error| name_kernels(error, operations))
     }
+}
+
+/// A lost device can name only the kernels of its queues.
+fn name_kernels(error: Error, operations: &[Operation]) -> Error {
+    let mut suspects = Suspects::default();
+    (operations.iter()).for_each(|it| it.name_kernels(&mut suspects));
+    if error.kind() != ErrorKind::DeviceLost || suspects.is_empty() {
+        return error;
+    }
+    Error::new(ErrorKind::DeviceLost, format!("{error}{suspects}"))
 }

@@ -16,8 +16,8 @@ use super::event::Origin;
 use super::migration;
 use super::watcher::Watcher;
 use crate::callbacks::Source;
-use crate::device::WorkHolder;
 use crate::device::stream::Stream;
+use crate::device::{Suspects, WorkHolder};
 use crate::log::{self, Level};
 use crate::sync::Mutex;
 use crate::work::{Staging, Submission};
@@ -47,6 +47,10 @@ pub(crate) struct Scheduler {
 impl WorkHolder for Scheduler {
     fn fail_work(self: Arc<Self>) {
         self.fail_all();
+    }
+
+    fn name_unfinished(&self, suspects: &mut Suspects) {
+        self.name_kernels(usize::MAX, suspects);
     }
 }
 
@@ -391,6 +395,23 @@ impl Scheduler {
     pub(super) fn oldest_value(&self) -> Option<u64> {
         let backlog = self.backlog.lock();
         backlog.in_flight.front().map(|entry| entry.timeline.1)
+    }
+
+    /// The kernels of the oldest command on the device.
+    pub(super) fn oldest_kernels(&self) -> Suspects {
+        let mut suspects = Suspects::default();
+        self.name_kernels(1, &mut suspects);
+        suspects
+    }
+
+    /// Adds the kernels of the oldest `commands` that are not known to have ended.
+    fn name_kernels(&self, commands: usize, suspects: &mut Suspects) {
+        let (backlog, completed) = (self.backlog.lock(), self.stream.completed());
+        let unfinished = (backlog.in_flight.iter())
+            .filter(|entry| entry.timeline.1 > entry.timeline.0.max(completed));
+        for entry in unfinished.take(commands) {
+            (entry.command.operations.iter()).for_each(|it| it.name_kernels(suspects));
+        }
     }
 
     /// Whether the oldest command on the device still waits there for another queue.

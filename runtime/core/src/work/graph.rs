@@ -78,6 +78,10 @@ impl Graph {
         })))
     }
 
+    pub(super) fn launch_list(&self) -> &[Launch] {
+        &self.0.launches
+    }
+
     pub(super) fn check(&self, device: Device) -> Result<()> {
         check_not_inherited(self.0.generation, "the graph")?;
         if self.0.device != device {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use gantry_os::with_default_float_mode;
 
+use crate::device::Suspects;
 use crate::device::stream::Stream;
 use crate::memory::migration::Need;
 use crate::{Buffer, Device, Error, ErrorKind, Region, Result};
@@ -99,6 +100,15 @@ impl Operation {
             self.prepare(device)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn name_kernels(&self, suspects: &mut Suspects) {
+        let launches = match self {
+            Self::Launch(launch) => std::slice::from_ref(launch),
+            Self::Graph(graph) => graph.launch_list(),
+            _ => &[],
+        };
+        (launches.iter()).for_each(|launch| suspects.add(launch.kernel.name()));
     }
 
     /// Shows `visit` each buffer that a prepared operation uses, and what it needs of that.

@@ -3,14 +3,16 @@
 mod exit;
 mod float;
 mod format;
+mod prompt;
 mod storage;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use gantry_compiler::printf::{Format, empty_header, lost_calls, records, used_bytes};
+use gantry_compiler::printf::{Format, lost_calls, records, used_bytes};
 use gantry_core::{Buffer, Command, Device, Extent, Launch, Operation, Place, Result, log};
 
+use prompt::Prompt;
 use storage::Storage;
 
 pub use storage::LEAST_PRINTF_BUFFER_BYTES;
@@ -41,12 +43,12 @@ impl Printer {
         let storage = Storage::take(kernel.device(), Arc::clone(self))?;
         let buffer = &storage.buffer;
         launch.context_buffer = Some(buffer.clone());
-        let header = empty_header(buffer.size() as u32);
+        let (prompt, header) = Prompt::new(kernel.device(), self, buffer);
         let operations = vec![
             Operation::Fill {
                 destination: Place::buffer(buffer, 0),
                 size: header.len() as u64,
-                pattern: header.to_vec(),
+                pattern: header,
             },
             Operation::Launch(launch),
             // Few launches print more, so the rest is fetched only when the header says so.
@@ -57,6 +59,7 @@ impl Printer {
                 let (name, device) = (kernel.name(), kernel.device());
                 log::always(format_args!("kernel {name} on {device}: {loss}"));
             }
+            drop(prompt);
         };
         Ok(Command {
             operations,

@@ -103,7 +103,10 @@ fn watch(queue: &Arc<Scheduler>) {
                 // It has not begun to run, and the other queue's watcher keeps the time.
                 watchdog = Watchdog::default();
             }
-            if watchdog.check(&queue.stream).is_err() {
+            if watchdog
+                .check(&queue.stream, || queue.oldest_kernels())
+                .is_err()
+            {
                 queue.fail_all();
             } else if is_eager && queue.stream.completed() < value {
                 queue.advance(value, WAIT_SLICE, false);
