@@ -27,5 +27,5 @@ GANTRY_TIME_LIMIT=0.5 ends 3 "$program" '' reverse forever count
 says '^waiting$' 'cpu:0 is lost: .*GANTRY_TIME_LIMIT.*, while kernel forever was running$'
 
 export GANTRY_DEVICES=fault GANTRY_PLUGIN_PATH=target/tests/fault-plugin
-GANTRY_FAULT=wait:1:lose ends 3 "$program" '' busy
+GANTRY_FAULT=wait:2:lose ends 3 "$program" '' busy
 says 'fault:0 is lost: .*, while kernel busy was running$'

@@ -25,5 +25,5 @@ says SIGSEGV '^#0 .* in __gantry_entry_wild ' '^#1 .* in gantry_'
 
 # The sanitizer keeps the lines.
 printf '%s\n' 'set breakpoint pending on' 'break source.cl:17' run delete continue >"$scratch/commands"
-ends 0 gantry sanitize -- gdb -nx -batch -x "$scratch/commands" --args "$program" -g reverse
+ends 0 gantry sanitize --no-leaks -- gdb -nx -batch -x "$scratch/commands" --args "$program" -g reverse
 says 'reverse .*source.cl:17' 'results: 33 57'

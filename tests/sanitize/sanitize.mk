@@ -8,9 +8,10 @@ test: test-sanitize
 test-sim-amd test-sim-intel test-sim-nvidia test-sim-rocr-6 gpu-files: $(SANITIZE_BIN)/launch
 
 test-sanitize: export GANTRY_DEVICES := cpu
-test-sanitize: dist $(SANITIZE_PROGRAMS)
+test-sanitize: dist $(SANITIZE_PROGRAMS) | test-packages
 	tests/sanitize/check $(GANTRY) tests/sanitize/kernels.cl $(SANITIZE_BIN)/launch tests/sanitize/kernels.cl
 	tests/sanitize/check $(GANTRY) tests/sanitize/calls.c $(SANITIZE_BIN)/calls
+	tests/run-programs $(GANTRY) tests/sanitize/*.sh
 
 $(SANITIZE_PROGRAMS): $(TEST_BIN)/%: tests/%.c tests/opencl/support.h | test-packages
 	@mkdir -p $(@D)

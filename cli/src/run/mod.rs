@@ -55,6 +55,11 @@ pub fn failed_to_start(command: &Command, error: &std::io::Error) -> ExitCode {
 impl Options {
     /// The program, with the environment that leads it to Gantry.
     pub fn command(&self) -> anyhow::Result<Command> {
+        self.command_preloading(&[])
+    }
+
+    /// As [`Self::command`], with further libraries from the folder of the stand-ins.
+    pub fn command_preloading(&self, libraries: &[&str]) -> anyhow::Result<Command> {
         let root = usable_root()?;
         let library = root.join("lib/libgantry.so.1");
         ensure!(library.exists(), "{} is missing", library.display());
@@ -72,7 +77,7 @@ impl Options {
             "LD_LIBRARY_PATH",
             prepend(stand_ins.as_os_str(), "LD_LIBRARY_PATH"),
         );
-        preload(&mut command, &stand_ins);
+        preload(&mut command, &stand_ins, libraries);
         command.envs(self.devices()?.map(|names| ("GANTRY_DEVICES", names)));
         Ok(command)
     }
@@ -116,14 +121,16 @@ fn register_driver(command: &mut Command, vendors: &Path, stand_ins: &Path, libr
     command.env_remove("OCL_ICD_FILENAMES");
 }
 
-/// The library that does for OpenMP programs what no plugin can, and reports another runtime.
-fn preload(command: &mut Command, stand_ins: &Path) {
-    let name = "libgantry-gomp-preload.so";
-    let path = stand_ins.join(name).into_os_string();
+fn preload(command: &mut Command, stand_ins: &Path, further: &[&str]) {
+    /// Does for OpenMP programs what no plugin can, and reports another runtime.
+    const ALWAYS: &str = "libgantry-gomp-preload.so";
     // The variable is split at spaces; a bare name is looked up on the library path.
-    let has_space = path.as_encoded_bytes().contains(&b' ');
-    let library = if has_space { OsStr::new(name) } else { &path };
-    command.env("LD_PRELOAD", prepend(library, "LD_PRELOAD"));
+    let has_space = stand_ins.as_os_str().as_encoded_bytes().contains(&b' ');
+    let folder = if has_space { Path::new("") } else { stand_ins };
+    let names = std::iter::once(&ALWAYS).chain(further);
+    let paths = Vec::from_iter(names.map(|name| folder.join(name).into_os_string()));
+    let libraries = paths.join(OsStr::new(":"));
+    command.env("LD_PRELOAD", prepend(&libraries, "LD_PRELOAD"));
     // AddressSanitizer refuses to start behind any preloaded library, even one that leaves it alone.
     let order = OsStr::new("verify_asan_link_order=0");
     command.env("ASAN_OPTIONS", prepend(order, "ASAN_OPTIONS"));

@@ -42,7 +42,7 @@ impl Options {
 }
 
 pub fn main(options: &Options) -> anyhow::Result<ExitCode> {
-    let mut command = options.program.command()?;
+    let mut command = (options.program).command_preloading(&["libgantry-watch-starter.so"])?;
     // Before the run, which would be wasted if there were nowhere to write.
     let create = |path: &PathBuf| {
         File::create(path).with_context(|| format!("cannot write {}", path.display()))

@@ -144,6 +144,10 @@ extern "C" fn get_num_devices<const SLOT: usize>(requirements: Requirements) -> 
     if !slot.shares_memory() && !slot.targets.iter().all(is_unified) {
         unmet |= Requirements::SHARED_MEMORY | Requirements::SELF_MAPS;
     }
+    let shared = Requirements::SHARED_MEMORY | Requirements::SELF_MAPS;
+    if libgomp::get().version > 1 && requirements.intersects(shared) {
+        gantry_watch::give_up("it requires unified shared memory");
+    }
     let is_unmet = libgomp::get().version > 1 && requirements.intersects(unmet);
     if is_unmet {
         NO_SUITABLE_DEVICE

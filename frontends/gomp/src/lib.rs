@@ -23,6 +23,7 @@ mod offload_target;
 mod openacc;
 mod profiling;
 mod readback;
+pub mod sanitizer;
 mod slot;
 mod target;
 

@@ -57,6 +57,10 @@ pub(crate) fn serve(caller: usize) -> Option<&'static Libgomp> {
     Some(SERVED.get_or_init(|| libgomp)).filter(|served| served.default_device as usize == identity)
 }
 
+pub(crate) fn served() -> Option<&'static Libgomp> {
+    SERVED.get()
+}
+
 /// libgomp calls no further hook of a plugin whose version hook did not serve it.
 pub(crate) fn get() -> &'static Libgomp {
     SERVED

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 /// How the names of the compilers' and Gantry's own libraries start. They have no `declare target`
 /// variables, and load nothing but drivers. Python's wheels put a hash after a hyphen.
@@ -35,7 +35,7 @@ const RUNTIME_LIBRARIES: &[&str] = &[
     "libomptarget.so",
     "libOpenCL.so",
     "libgantry.so",
-    "libgantry-gomp-preload.so",
+    "libgantry-",
     "libgantry_plugin_",
 ];
 /// An object that imports one of these has regions.
@@ -170,6 +170,13 @@ impl<'a> ObjectFile<'a> {
         // SAFETY: the sections that are asked for are loaded.
         let word = |index| unsafe { start.add(index).read_unaligned() };
         (0..section.size() as usize / 8).map(word).collect()
+    }
+
+    pub(crate) fn static_data(&self) -> impl Iterator<Item = Range<u64>> {
+        self.elf.segments().map(|segment| {
+            let start = self.object.base + segment.address();
+            start..start + segment.size()
+        })
     }
 
     /// The addresses of its regions' functions.

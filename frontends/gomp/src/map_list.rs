@@ -9,16 +9,22 @@ use std::ops::Range;
 
 /// gcc's `GOMP_MAP_*`.
 pub(crate) mod kind {
+    pub(crate) const ALLOC: u8 = 0x00;
+    pub(crate) const FROM: u8 = 0x02;
     pub(crate) const POINTER: u8 = 0x04;
     pub(crate) const TO_PSET: u8 = 0x05;
+    pub(crate) const DELETE: u8 = 0x07;
+    pub(crate) const FORCE_DEVICEPTR: u8 = 0x08;
     pub(crate) const FIRSTPRIVATE: u8 = 0x0c;
     pub(crate) const INTEGER: u8 = 0x0d;
     pub(crate) const EMPTY_SECTION: u8 = 0x0f;
+    pub(crate) const RELEASE: u8 = 0x17;
     pub(crate) const STRUCTS: [u8; 2] = [0x1c, 0x1f];
     pub(crate) const ALWAYS_POINTER: u8 = 0x1d;
     pub(crate) const POINTER_TO_EMPTY_SECTION: u8 = 0x1e;
     pub(crate) const ATTACH: u8 = 0x50;
     pub(crate) const IMPLICIT_TO: u8 = 0x61;
+    pub(crate) const FORCE_FROM: u8 = 0x82;
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +57,19 @@ impl Item {
 
     pub(crate) fn is_copied_in(self) -> bool {
         self.is_data() && self.kind() & 0x01 != 0
+    }
+
+    pub(crate) fn is_copied_out(self) -> bool {
+        (self.is_data() && self.kind() & 0x02 != 0) || [0x96, 0x97].contains(&self.kind())
+    }
+
+    pub(crate) fn is_always(self) -> bool {
+        [0x10, 0x70, 0x94].contains(&(self.kind() & !0x03))
+    }
+
+    /// Whether it has OpenACC's `present` or `no_create`, or OpenMP's `present`.
+    pub(crate) fn needs_presence(self) -> bool {
+        [0x06, 0x0b, 0x95, 0x96, 0x97].contains(&self.kind())
     }
 
     pub(crate) fn bytes(self) -> Range<usize> {

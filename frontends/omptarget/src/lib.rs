@@ -21,6 +21,7 @@ mod observers;
 mod output;
 mod region;
 mod registry;
+mod sanitizer;
 mod target;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -12,6 +12,7 @@ use crate::lock;
 use crate::observers;
 use crate::output::Output;
 use crate::registry::{self, EntryKind, Library, REQUIRES_SHARED_MEMORY};
+use crate::sanitizer;
 use crate::target::Target;
 
 pub(crate) struct LoadedImage {
@@ -48,6 +49,9 @@ impl LoadedImage {
         // SAFETY: the image is part of the program.
         let module =
             unsafe { Module::load(target.device, &Image::foreign(format.kind(), vec![bytes])) }?;
+        if *format == Format::HostSharedObject {
+            sanitizer::add_image(library, &module, bytes)?;
+        }
         map_variables(target, library, &module)?;
 
         let indirect = indirect_addresses(library, &module)?;
@@ -125,7 +129,7 @@ fn map_variables(target: &Target, library: &Library, module: &Module) -> Result<
         let Some(global) = module.global(&entry.name)? else {
             continue;
         };
-        (target.mappings).declare(entry.address, entry.size, global.address)?;
+        (target.mappings).declare(entry, global.address)?;
         if registry::requires(REQUIRES_SHARED_MEMORY) && entry.name.ends_with("_decl_tgt_ref_ptr") {
             let (from, to) = (entry.address, global.address);
             // SAFETY: both are the pointer through which device code reaches a host variable.

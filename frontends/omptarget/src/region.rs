@@ -3,18 +3,19 @@
 use gantry_core::{Allocation, Arguments, Grid, Launch, MemoryKind, Operation, Result};
 use gantry_os::fork::HoldOff;
 
-use crate::abi::KernelArguments;
+use crate::abi::{Ident, KernelArguments};
 use crate::gpu::{NO_LAUNCH_ENVIRONMENT, Request};
 use crate::launch_abi::LaunchAbi;
 use crate::mapping::{Item, Items, flag};
-use crate::observers;
 use crate::target::Target;
+use crate::{observers, sanitizer};
 
 /// # Safety
 ///
-/// `arguments` is what clang passed for the region with this id.
+/// `location` and `arguments` are what clang passed for the region with this id.
 pub(crate) unsafe fn run(
     target: &Target,
+    location: *const Ident,
     id: u64,
     has_teams: bool,
     abi: LaunchAbi,
@@ -62,7 +63,12 @@ pub(crate) unsafe fn run(
         let _may_fork = HoldOff::suspend();
         device.execute(&mut [Operation::Launch(launch)])
     };
-    submission.observe(|| region.image.run(execute))?;
+    // SAFETY: the caller's promise.
+    let describe = || match unsafe { Ident::place(location) } {
+        place if place.is_empty() => region.name.clone(),
+        place => format!("the region{place}"),
+    };
+    submission.observe(|| sanitizer::run(device, describe, || region.image.run(execute)))?;
     target.mappings.exit(&items)
 }
 

@@ -15,6 +15,8 @@ pub struct MappedObject<'a> {
     /// What is added to the addresses in its file.
     pub base: u64,
     pub segments: &'a [Elf64_Phdr],
+    /// Where the calling thread has its thread-local variables, or zero.
+    pub thread_local_data: usize,
     load_count: u64,
     unload_count: u64,
 }
@@ -92,6 +94,7 @@ pub fn find_in_loaded_objects<T>(
                 name: OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).as_ref(),
                 base: info.dlpi_addr,
                 segments: std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+                thread_local_data: info.dlpi_tls_data as usize,
                 load_count: info.dlpi_adds,
                 unload_count: info.dlpi_subs,
             };

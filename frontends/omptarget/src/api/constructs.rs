@@ -115,8 +115,9 @@ unsafe fn run_region(
         device: target.number,
         location,
     };
+    let has_teams = teams != NO_TEAMS;
     // SAFETY: see the parent module.
-    unsafe { construct.observe(|| region::run(target, id, teams != NO_TEAMS, abi, arguments)) }?;
+    unsafe { construct.observe(|| region::run(target, location, id, has_teams, abi, arguments)) }?;
     Ok(RAN_ON_DEVICE)
 }
 

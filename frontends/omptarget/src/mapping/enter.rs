@@ -12,6 +12,7 @@ use super::{Item, Items, Mappings, flag, not_present, pointer_range, shares_memo
 use crate::failure::refusal;
 use crate::lock;
 use crate::observers::{self, DataOperation};
+use crate::sanitizer;
 
 /// Part of a struct keeps its position within this many bytes, so its members stay aligned.
 const STRUCT_ALIGNMENT: u64 = 64;
@@ -20,6 +21,8 @@ const STRUCT_ALIGNMENT: u64 = 64;
 struct Fresh<'a> {
     host: Range<u64>,
     padding: u64,
+    /// Unused on either side, under `gantry sanitize`.
+    margin: u64,
     item: &'a Item,
 }
 
@@ -127,7 +130,9 @@ impl<'a> Entering<'a> {
                 };
                 count(&mut entry);
                 table.insert(entry);
+                let size = host.end - host.start;
                 self.fresh.push(Fresh {
+                    margin: sanitizer::margin(self.mappings.device, size, table.len()),
                     host,
                     padding,
                     item,
@@ -143,7 +148,10 @@ impl<'a> Entering<'a> {
             let size = (fresh.host.end - fresh.host.start).saturating_add(fresh.padding);
             DataOperation::allocation(self.mappings.number, fresh.host.start, size)
                 .named(|| fresh.item.source_text())
-                .observe_allocation(|| Allocation::new(device, MemoryKind::Device, size))
+                .observe_allocation(|| {
+                    let with_margins = size.saturating_add(2 * fresh.margin);
+                    Allocation::new(device, MemoryKind::Device, with_margins)
+                })
                 .map_err(|error| fresh.item.blame(error))
         };
         let storage = self
@@ -155,8 +163,9 @@ impl<'a> Entering<'a> {
         let mut table = lock(&self.mappings.table);
         for (fresh, storage) in self.fresh.iter().zip(storage) {
             if let Some(entry) = table.get(fresh.host.start) {
-                entry.device_begin = storage.address() + fresh.padding;
+                entry.device_begin = storage.address() + fresh.margin + fresh.padding;
                 entry.storage = Some(storage);
+                (self.mappings).show_sanitizer(entry, fresh.margin, || fresh.item.source_text());
             }
         }
         let mut transfers = Transfers::default();

@@ -23,6 +23,7 @@ use crate::function_pointers::FunctionPointers;
 use crate::lock;
 use crate::observers::DataOperation;
 use crate::registry::{self, REQUIRES_SHARED_MEMORY};
+use crate::sanitizer;
 use crate::target::RECHECK;
 pub(crate) use items::{Item, Items, POINTER_BYTES, flag};
 use table::{Entry, Table};
@@ -192,11 +193,13 @@ impl Mappings {
     }
 
     /// As [`Self::associate`], for a `declare target` variable and its copy in an image.
-    pub(crate) fn declare(&self, begin: u64, size: u64, device_begin: u64) -> Result<()> {
+    pub(crate) fn declare(&self, variable: &registry::Entry, device_begin: u64) -> Result<()> {
+        let (begin, size) = (variable.address, variable.size);
         let is_constant = gantry_os::is_constant_data(begin as usize);
         self.associate(begin, size, device_begin)?;
         if let Some(entry) = lock(&self.table).get(begin) {
             entry.is_constant = is_constant;
+            self.show_sanitizer(entry, 0, || Some(variable.name.clone()));
         }
         Ok(())
     }
@@ -206,6 +209,12 @@ impl Mappings {
         let mut table = lock(&self.table);
         let is_removable = |entry: &mut Entry| entry.is_permanent && entry.holds == 0;
         table.get(begin).is_some_and(is_removable) && table.remove(begin).is_some()
+    }
+
+    fn show_sanitizer(&self, entry: &Entry, margin: u64, name: impl FnOnce() -> Option<String>) {
+        if sanitizer::watches(self.device) {
+            sanitizer::map(entry.host.clone(), entry.device_begin, margin, name());
+        }
     }
 
     /// One line for each entry.

@@ -100,7 +100,13 @@ impl Table {
     }
 
     pub(super) fn remove(&mut self, start: u64) -> Option<Entry> {
-        self.entries.remove(&start)
+        let entry = self.entries.remove(&start)?;
+        gantry_watch::unmap(entry.device_begin);
+        Some(entry)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Entry> {

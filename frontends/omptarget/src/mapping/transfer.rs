@@ -147,6 +147,9 @@ impl<'a> Transfers<'a> {
                 }
             });
             outcome.map_err(|error| item.blame(error))?;
+            if let Step::Copy { host, size, .. } = step {
+                gantry_watch::copied(host..host + size);
+            }
         }
         Ok(())
     }
