@@ -5,7 +5,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use crate::memory::Memory;
 
@@ -16,13 +16,15 @@ unsafe impl Sync for Guarded {}
 
 static MEMORY: Guarded = Guarded(UnsafeCell::new(Memory::new()));
 static OWNER: AtomicUsize = AtomicUsize::new(0);
+/// Differs from this process's id in a child whose fork handler has yet to run.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 /// `None` if this thread is inside such a call already, or if nothing is watched.
 pub(crate) fn with_memory<T>(body: impl FnOnce(&mut Memory) -> T) -> Option<T> {
     struct Held;
     impl Drop for Held {
         fn drop(&mut self) {
-            release();
+            OWNER.store(0, Ordering::Release);
         }
     }
     if !crate::is_on() || !acquire() {
@@ -31,8 +33,9 @@ pub(crate) fn with_memory<T>(body: impl FnOnce(&mut Memory) -> T) -> Option<T> {
     let _held = Held;
     static FORK_HANDLERS: Once = Once::new();
     FORK_HANDLERS.call_once(|| {
+        PROCESS.store(std::process::id(), Ordering::Relaxed);
         // SAFETY: this library is never unloaded.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(release), Some(release)) };
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     });
     // SAFETY: this thread has just become the owner.
     Some(body(unsafe { &mut *MEMORY.0.get() }))
@@ -45,15 +48,21 @@ fn acquire() -> bool {
         match OWNER.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed) {
             Ok(_) => return true,
             Err(owner) if owner == thread => return false,
+            Err(_) if ![0, std::process::id()].contains(&PROCESS.load(Ordering::Relaxed)) => {
+                return false;
+            }
             Err(_) => std::thread::yield_now(),
         }
     }
 }
 
-extern "C" fn before_fork() {
-    acquire();
-}
-
-extern "C" fn release() {
-    OWNER.store(0, Ordering::Release);
+/// A fork cannot hold the lock, since other fork handlers wait for threads that may need it.
+extern "C" fn in_child() {
+    PROCESS.store(std::process::id(), Ordering::Relaxed);
+    if OWNER.load(Ordering::Relaxed) != 0 {
+        // SAFETY: the owner is not in this process. What it has left half done is not dropped.
+        unsafe { MEMORY.0.get().write(Memory::new()) };
+        OWNER.store(0, Ordering::Release);
+        crate::give_up("this process was forked while another thread was being checked");
+    }
 }
