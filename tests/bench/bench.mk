@@ -16,6 +16,17 @@ bench-builds:
 	tests/bench/large_kernels.py target/large-kernels
 	$(MAKE) bench BENCH_FLAGS="--sections cold --rounds 1 --kernels target/large-kernels"
 
+# `make bench-sanitize` times checked kernels beside plain ones, and beside Oclgrind's.
+.PHONY: bench-sanitize
+bench-sanitize: export GANTRY_DEVICES := cpu
+bench-sanitize: dist $(TEST_BIN)/bench/clbench
+	tests/bench/sanitize.py $(GANTRY) $(TEST_BIN)/bench/clbench bounds
+	tests/bench/sanitize.py $(GANTRY) $(TEST_BIN)/bench/clbench races
+
+$(TEST_BIN)/bench/clbench: tests/bench/clbench.c | app-packages
+	@mkdir -p $(@D)
+	$(CC) -O2 $< -o $@ -lOpenCL -lm
+
 $(PEERS)/intel/installed: PACKAGE := intel-opencl-rt
 $(PEERS)/pocl/installed: PACKAGE := pocl-cpu=7.1
 $(PEERS)/%/installed:
