@@ -196,7 +196,11 @@ impl<'a> ObjectFile<'a> {
     /// Whether it has regions and no list of them or of its variables. `--gc-sections` drops both
     /// lists, and a gcc that was built without offloading makes neither.
     pub(crate) fn lacks_offload_tables(&self) -> bool {
-        self.imports(|name| LAUNCH_FUNCTIONS.contains(&name)) && self.regions().is_empty()
+        self.launches_regions() && self.regions().is_empty()
+    }
+
+    pub(crate) fn launches_regions(&self) -> bool {
+        self.imports(|name| LAUNCH_FUNCTIONS.contains(&name))
     }
 
     /// Whether it carries code for a GPU, with `mark` in it.

@@ -108,7 +108,8 @@ fn fill_slots() -> Vec<Slot> {
         }
         if offload_target.runs_host_code() {
             host_code::choose_memory(&mut slot.targets, &objects);
-            crate::sanitizer::note_memory(slot.shares_memory());
+            let has_regions = || any_file(&objects, |file| file.launches_regions());
+            crate::sanitizer::note_memory(slot.shares_memory(), has_regions);
         }
         if slot.shares_memory() {
             sharing = [slot.targets[0].number as i32, slot.targets.len() as i32];

@@ -172,16 +172,20 @@ impl Object {
             Ok::<_, gimli::Error>(EndianSlice::new(bytes, gimli::LittleEndian))
         });
         let lines = addr2line::Context::from_dwarf(dwarf.ok()?).ok()?;
-        let mut frames = lines.find_frames(offset).skip_all_loads().ok()?;
-        let locations = std::iter::from_fn(|| frames.next().ok()?).filter_map(|it| it.location);
-        let places = locations.filter_map(|location| {
-            Some(Place {
-                file: location.file?.to_owned(),
-                line: location.line?,
-                column: location.column.unwrap_or(0),
-                text: None,
-            })
-        });
-        places.min_by_key(|place| place.file.starts_with("/usr/"))
+        let line_of = |offset| {
+            let mut frames = lines.find_frames(offset).skip_all_loads().ok()?;
+            let locations = std::iter::from_fn(|| frames.next().ok()?).filter_map(|it| it.location);
+            let places = locations.filter_map(|location| {
+                Some(Place {
+                    file: location.file?.to_owned(),
+                    line: location.line?,
+                    column: location.column.unwrap_or(0),
+                    text: None,
+                })
+            });
+            places.min_by_key(|place| place.file.starts_with("/usr/"))
+        };
+        // An instruction that the optimiser has merged from two lines has none.
+        (offset.saturating_sub(64)..=offset).rev().find_map(line_of)
     }
 }

@@ -62,7 +62,10 @@ pub(crate) fn wants_shared_memory() -> bool {
 }
 
 /// Takes the choice that has been made for the devices that run host code.
-pub(crate) fn note_memory(is_shared: bool) {
+pub(crate) fn note_memory(is_shared: bool, has_regions: impl FnOnce() -> bool) {
+    if !gantry_watch::is_on() || !has_regions() {
+        return;
+    }
     if !gantry_watch::has_started() {
         gantry_watch::give_up("its directives are in a library that it has loaded later");
     } else if is_shared && !SEES_ALL_MAPS.load(Ordering::Relaxed) {

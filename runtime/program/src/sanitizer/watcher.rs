@@ -31,9 +31,12 @@ pub(super) struct Watcher {
     granule_bits: u32,
     /// Absent if the kernel has no atomics.
     signals: Option<Signals>,
-    /// By kind, site, the other party's site, and object.
-    found: Mutex<BTreeMap<(Kind, u16, u16, u32), (u64, Incident)>>,
+    /// Each with its count.
+    found: Mutex<BTreeMap<IncidentKey, (u64, Incident)>>,
 }
+
+/// The kind, the site, the other party's site, and the object.
+type IncidentKey = (Kind, u16, u16, u32);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Area {
@@ -79,10 +82,6 @@ thread_local! {
 /// # Safety
 ///
 /// `state` is the [address](Watcher::address) of a live watcher.
-#[expect(
-    clippy::too_many_arguments,
-    reason = "a struct would cost each call a frame"
-)]
 pub(super) unsafe extern "C" fn watch(
     state: u64,
     site: u32,
@@ -315,12 +314,9 @@ impl Watcher {
         let (now, last) = (access.stamp, *write);
         let site = self.site(now);
         let races_with = |earlier: &Stamp| {
-            !earlier.precedes(now)
-                && !(site.is_atomic && self.site(*earlier).is_atomic)
-                && !self
-                    .signals
-                    .as_ref()
-                    .is_some_and(|it| it.may_order(*earlier, now))
+            let are_atomic = || site.is_atomic && self.site(*earlier).is_atomic;
+            let is_signalled = || (self.signals.iter()).any(|it| it.may_order(*earlier, now));
+            !(earlier.precedes(now) || are_atomic() || is_signalled())
         };
         let with_write = Some(last.stamp).filter(races_with);
         if !site.action.writes() {
