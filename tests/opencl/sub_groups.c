@@ -55,6 +55,7 @@ static void lanes_exchange_values(void)
         "    uint lane = get_sub_group_local_id(), size = get_sub_group_size(), last = size - 1, wrong = 0;\n"
         "    uint item = get_local_linear_id(), first = item - lane;\n"
         "    WANT(sub_group_shuffle(item, last - lane) == first + last - lane);\n"
+        "    WANT(sub_group_shuffle((uint)get_local_size(0), lane) == get_local_size(0));\n"
         "    WANT(sub_group_broadcast((ulong)item << 33 | 1, last) == ((ulong)(first + last) << 33 | 1));\n"
         "    WANT(sub_group_scan_inclusive_add(lane) == lane * (lane + 1) / 2);\n"
         "    WANT(sub_group_reduce_max((float)lane) == last);\n"
@@ -151,7 +152,18 @@ static void listed_sizes(void)
         "__attribute__((intel_reqd_sub_group_size(WIDEST))) kernel void wide(global int *out) { *out = size(); }\n",
         options);
     EQUAL(run_for_int(NEW(clCreateKernel(program, "usual", &err))), 100 + usual);
-    EQUAL(run_for_int(NEW(clCreateKernel(program, "wide", &err))), 100 + widest);
+    kernel = NEW(clCreateKernel(program, "wide", &err));
+    EQUAL(run_for_int(kernel), 100 + widest);
+
+    /* A group size that is left open cuts no sub-group. */
+    cl_int seen;
+    cl_mem out = new_buffer(sizeof seen, &(cl_int){0});
+    SET_ARG(kernel, 0, out);
+    for (size_t items = widest; items <= 5 * widest; items += 2 * widest) {
+        CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+        read_buffer(out, sizeof seen, &seen);
+        EQUAL(seen, 101 * widest);
+    }
 }
 
 int main(void)

@@ -7,7 +7,7 @@
     each(clHostMemAllocINTEL) each(clDeviceMemAllocINTEL) each(clSharedMemAllocINTEL)        \
     each(clMemFreeINTEL) each(clMemBlockingFreeINTEL) each(clGetMemAllocInfoINTEL)           \
     each(clSetKernelArgMemPointerINTEL) each(clEnqueueMemFillINTEL) each(clEnqueueMemcpyINTEL) \
-    each(clEnqueueMigrateMemINTEL) each(clEnqueueMemAdviseINTEL)
+    each(clEnqueueMigrateMemINTEL) each(clEnqueueMemAdviseINTEL) each(clEnqueueMemsetINTEL)
 #define MEMBER(name) __typeof__(name) *name;
 static struct { FUNCTIONS(MEMBER) } usm;
 
@@ -63,6 +63,9 @@ static void queries_and_refusals(int type)
     EXPECT(CL_INVALID_VALUE, usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, host, start, 1002, 0, NULL, NULL));
     EXPECT(CL_MEM_COPY_OVERLAP, usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, start + 1, start, 2, 0, NULL, NULL));
     EXPECT(CL_INVALID_VALUE, usm.clEnqueueMemFillINTEL(queue, start + 1, "abc", 4, 4, 0, NULL, NULL));
+    CL(usm.clEnqueueMemsetINTEL(queue, start + 1, 0x107, 3, 0, NULL, NULL));
+    CL(usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, host, start, 5, 0, NULL, NULL));
+    CHECK(!memcmp(host, "\0\7\7\7", 5), "other bytes are set");
     CL(usm.clEnqueueMigrateMemINTEL(queue, start, 1001, 0, 0, NULL, NULL));
     CL(usm.clEnqueueMemAdviseINTEL(queue, start, 1001, 0, 0, NULL, NULL));
     EXPECT(CL_INVALID_VALUE, usm.clMemFreeINTEL(context, start + 1));

@@ -106,6 +106,10 @@ kernel void pixel_without_addressing(global int *a, read_only image2d_t picture)
 kernel void shared_allocation(global int *shared) {
     shared[I + 1] = 7; // finds out-of-bounds shared
 }
+kernel void through_an_integer(global int *a) {
+    global int *aligned = (global int *)(((ulong)a + 15) & ~15UL);
+    aligned[I + 8] = 7; // finds out-of-bounds a
+}
 kernel void pointer_from_memory(global ulong *pointers) {
     ((global int *)pointers[0])[I + 1] = 7; // finds out-of-bounds
 }
@@ -189,6 +193,19 @@ kernel void plain_beside_atomic(global int *a, global int *b) {
         atomic_inc(a); // cpu finds data-race a
     else
         b[0] = a[0]; // cpu finds data-race a
+}
+kernel void counter_cleared_without_barrier(local int *scratch) {
+    if (L == 0)
+        scratch[0] = 0; // cpu finds data-race scratch
+    atomic_inc(scratch); // cpu finds data-race scratch
+}
+kernel void counter_read_without_barrier(global int *a, global int *b) {
+    atomic_inc(a + get_group_id(0)); // cpu finds data-race a
+    if (L == 63)
+        b[I] = a[get_group_id(0)]; // cpu finds data-race a
+}
+kernel void volatile_counter(volatile global int *a) {
+    a[0] += 1; // cpu finds data-race a
 }
 kernel void one_value(global int *a) {
     a[0] = 1; // cpu finds same-value-race a

@@ -17,12 +17,13 @@ struct vector {
 
 static void forgets_a_member(int n)
 {
-    struct vector v = {n, calloc(n, sizeof(double))}; // finds missing-map
+    double *values = calloc(n, sizeof(double)); // finds missing-map
+    struct vector v = {n, values};
 #pragma omp target map(v)
     v.values[3] = 1; // finds missing-map
 #pragma omp target map(v) map(v.values[0:n])
     v.values[3] = 1;
-    free(v.values);
+    free(values);
 }
 
 static void forgets_a_pointer(int n)

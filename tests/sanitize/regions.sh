@@ -22,6 +22,7 @@ leaves_alone() {
 
 finds tests/sanitize/regions.c "${gcc[@]}" -O0 -no-pie -fno-pie
 finds tests/sanitize/regions.c "${gcc[@]}" -O2 -fno-plt
+finds tests/sanitize/own_memory.c "${gcc[@]}" -O1
 finds tests/sanitize/regions.c "${clang[@]}" -O0
 finds tests/sanitize/regions.c "${clang[@]}" -O2
 ends 1 gantry sanitize -- "$program"

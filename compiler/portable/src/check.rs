@@ -155,6 +155,8 @@ fn bad_function<'c>(function: Function<'c>, backend: &Backend) -> Option<Fault<'
     let is_supplied = is_left_to_target(function) || backend.library.leaves_undefined(&name);
     let message = if let Some(what) = name.strip_prefix(UNSUPPORTED_PREFIX) {
         format!("this device does not support {what}")
+    } else if name.starts_with("__cxa_guard_") {
+        "a static object in a function has a constructor; define it at program scope".to_owned()
     } else if is_another_vendors || (function.is_declaration() && !is_supplied) {
         let caller = users.iter().find(|user| user.is_instruction());
         let caller = caller.map(|call| source_name(*call.block().function()));

@@ -8,6 +8,8 @@ use crate::{inlining, is_kernel, reach};
 
 pub const LIST: &str = "llvm.global_ctors";
 
+/// The time for an array of objects grows with the square of its length.
+const MAX_OBJECTS: u64 = 16384;
 const TIDYING: &str =
     "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate)";
 
@@ -47,7 +49,7 @@ pub fn evaluate(module: &Module<'_>) -> Result<()> {
     if !listed(module).is_empty() {
         return Err(Error(
             "the program has a constructor function that cannot be evaluated while it is built, \
-             and this device would not run it"
+             and this device would not run it; make it constexpr, or set the object in a kernel"
                 .into(),
         ));
     }
@@ -71,7 +73,19 @@ fn flatten<'c>(module: &Module<'c>, constructor: Function<'c>) -> Result<()> {
     }
     module.run_passes("always-inline", None)?;
     constructor.run_passes(TIDYING, None)?;
-    for (latch, _) in constructor.back_edges() {
+    let is_too_long = |symbol: &Value<'c>| {
+        let ty = symbol.is_global_variable().then(|| symbol.value_type());
+        ty.is_some_and(|it| {
+            it.is_array() && it.element().is_struct() && it.element_count() > MAX_OBJECTS
+        })
+    };
+    let loops = constructor.back_edges();
+    if !loops.is_empty() && reach::symbols(constructor).iter().any(is_too_long) {
+        return Err(Error(format!(
+            "an array of over {MAX_OBJECTS} objects has a constructor"
+        )));
+    }
+    for (latch, _) in loops {
         if let Some(branch) = latch.terminator() {
             let hint = module.context().loop_hint("llvm.loop.unroll.full");
             branch.set_metadata("llvm.loop", hint);

@@ -17,6 +17,7 @@ pub(crate) mod kind {
     pub(crate) const FORCE_DEVICEPTR: u8 = 0x08;
     pub(crate) const FIRSTPRIVATE: u8 = 0x0c;
     pub(crate) const INTEGER: u8 = 0x0d;
+    pub(crate) const USE_DEVICE_PTR: u8 = 0x0e;
     pub(crate) const EMPTY_SECTION: u8 = 0x0f;
     pub(crate) const RELEASE: u8 = 0x17;
     pub(crate) const STRUCTS: [u8; 2] = [0x1c, 0x1f];
@@ -43,6 +44,14 @@ impl Item {
 
     pub(crate) fn alignment(self) -> usize {
         1 << (self.kind_and_alignment >> 8)
+    }
+
+    pub(crate) fn aligned_to(self, bytes: usize) -> Self {
+        let kind_and_alignment = u16::from(self.kind()) | (bytes.ilog2() as u16) << 8;
+        Self {
+            kind_and_alignment,
+            ..self
+        }
     }
 
     pub(crate) fn is_pointer(self) -> bool {

@@ -13,7 +13,7 @@ use crate::failure::{or_end_process, refusal, reporting};
 use crate::offload_target::Prepared;
 use crate::profiling::Launching;
 use crate::target::Target;
-use crate::{libgomp, lock, slot};
+use crate::{libgomp, lock, sanitizer, slot};
 
 const PROPERTY_MEMORY: c_int = 1;
 const PROPERTY_NAME: c_int = 0x10001;
@@ -186,12 +186,14 @@ unsafe extern "C" fn async_exec(
         let _launching = Launching::begin(&prepared.launch);
         let mut command = Command::of(Operation::Launch(prepared.launch));
         command.keep_alive = Some(Box::new((table, prepared.scratch, prepared.listener)));
-        queue.enqueue(command)?;
-        // Such a region reads its caller's frame, and libgomp skips the directives that would wait.
-        if queue.target.shares_memory {
-            queue.finish()?;
+        // A region in shared memory reads its caller's frame, and libgomp skips the directives that
+        // would wait. The sanitizer has to see the region's end.
+        if !queue.target.shares_memory && !sanitizer::watches(queue.target) {
+            return queue.enqueue(command).map(drop);
         }
-        Ok(())
+        sanitizer::run(queue.target, || {
+            queue.enqueue(command).and_then(|_| queue.finish())
+        })
     });
 }
 

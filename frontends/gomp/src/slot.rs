@@ -108,8 +108,7 @@ fn fill_slots() -> Vec<Slot> {
         }
         if offload_target.runs_host_code() {
             host_code::choose_memory(&mut slot.targets, &objects);
-            let has_regions = || any_file(&objects, |file| file.launches_regions());
-            crate::sanitizer::note_memory(slot.shares_memory(), has_regions);
+            crate::sanitizer::adopt(&slot.targets, &objects);
         }
         if slot.shares_memory() {
             sharing = [slot.targets[0].number as i32, slot.targets.len() as i32];
@@ -180,9 +179,8 @@ extern "C" fn may_detach_tasks() -> bool {
     HAS_THEM.load(Ordering::Relaxed)
 }
 
-pub(crate) fn has_several_host_devices() -> bool {
-    let mut devices = targets().filter(|it| it.offload_target.runs_host_code());
-    devices.nth(1).is_some()
+pub(crate) fn host_code_targets() -> impl Iterator<Item = &'static Target> {
+    targets().filter(|it| it.offload_target.runs_host_code())
 }
 
 fn targets() -> impl Iterator<Item = &'static Target> {

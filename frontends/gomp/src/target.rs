@@ -1,6 +1,7 @@
 //! One device, as libgomp uses it.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use gantry_core::abi::{
@@ -11,9 +12,9 @@ use gantry_os::fork::PerProcess;
 
 use crate::failure::refusal;
 use crate::host_code::{DeviceCopy, HostPointers};
-use crate::lock;
 use crate::offload_target::{LoadedImage, OffloadTarget, Prepared, Teams};
 use crate::readback::{MAX_BLOCK_BYTES, Readback};
+use crate::{lock, sanitizer};
 
 pub(crate) struct Target {
     pub(crate) device: Device,
@@ -67,6 +68,7 @@ impl Target {
 
     pub(crate) fn allocate(&self, size: u64) -> Result<u64> {
         gantry_os::reserve_stack();
+        let size = size.saturating_add(sanitizer::margin(self));
         let allocate = || Allocation::new(self.device, MemoryKind::Device, size);
         let memory = allocate().or_else(|error| {
             let scratch = lock(&self.scratch).take().ok_or(error)?;
@@ -80,6 +82,9 @@ impl Target {
         self.await_default_queue()?;
         self.readback.note_change();
         let memory = self.allocations.remove(address);
+        if let Some(memory) = &memory {
+            gantry_watch::unmap(address..address + memory.size());
+        }
         if let (Some(pointers), Some(memory)) = (&self.host_pointers, &memory) {
             pointers.forget(address..address + memory.size());
         }
@@ -90,6 +95,11 @@ impl Target {
             ))
         };
         memory.map(drop).ok_or_else(unknown)
+    }
+
+    pub(crate) fn block_at(&self, address: u64) -> Option<Range<u64>> {
+        let block = self.allocations.find(address)?;
+        Some(block.address()..block.address() + block.size())
     }
 
     pub(crate) fn has_allocated(&self, address: u64) -> bool {
@@ -106,6 +116,7 @@ impl Target {
         to: u64,
         size: u64,
     ) {
+        sanitizer::note_copy(direction, from, to, size);
         if let Some(pointers) = &self.host_pointers
             && direction == GANTRY_COPY_TO_DEVICE
         {
@@ -244,7 +255,7 @@ impl Target {
     }
 
     pub(crate) fn run(&self, prepared: Prepared) -> Result<()> {
-        self.launch(prepared, None)?;
+        sanitizer::run(self, || self.launch(prepared, None))?;
         self.readback.note_change();
         Ok(())
     }

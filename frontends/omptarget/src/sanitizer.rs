@@ -38,10 +38,11 @@ pub(crate) fn margin(device: Device, size: u64, mapped: usize) -> u64 {
 }
 
 pub(crate) fn map(host: Range<u64>, device: u64, margin: u64, name: Option<String>) {
+    let reserved = device - margin..device + (host.end - host.start) + margin;
     gantry_watch::map(Section {
         host,
         device,
-        margin,
+        reserved,
         name,
         shows_copies: true,
     });

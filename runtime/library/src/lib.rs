@@ -15,7 +15,7 @@ static ALLOCATOR: gantry_core::ReserveAllocator = gantry_core::ReserveAllocator;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gantry_watch() {
     // SAFETY: the caller's promise.
-    let start = || unsafe { gantry_watch::start(gantry_gomp::sanitizer::prepare()) };
+    let start = || unsafe { gantry_watch::start(gantry_gomp::sanitizer::HOST_REGIONS) };
     if gantry_watch::is_on() && std::panic::catch_unwind(start).is_err() {
         gantry_watch::give_up("an internal error");
     }

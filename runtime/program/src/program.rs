@@ -164,6 +164,9 @@ fn limits_before_launch(generator: &Generator, info: &KernelInfo) -> Result<Kern
     }
     let mut limits = KernelLimits::of_device(generator.device);
     limits.static_local_bytes = info.static_local_bytes;
+    // A group that Gantry chooses should not cut a sub-group of a size that the kernel counts on.
+    let sub_group_size = info.required_sub_group_size.unwrap_or(1);
+    limits.group_multiple = limits.group_multiple.max(sub_group_size);
     limits.preferred_group_size = PREFERRED_GROUP_SIZE.min(limits.max_group_size);
     Ok(limits)
 }

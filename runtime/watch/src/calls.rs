@@ -1,4 +1,4 @@
-//! The C library's functions that allocate, free, copy or fill. Its own code is not checked.
+//! The libraries' functions that allocate, free, copy or print. Their own code is not checked.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -40,6 +40,28 @@ pub(crate) fn hook(name: &str) -> Option<Hook> {
         "posix_memalign" => allocate_into_argument,
         "memcpy" | "memmove" | "__memcpy_chk" | "__memmove_chk" => copy,
         "memset" | "__memset_chk" => fill,
+        "read" | "pread" | "pread64" => |call| touch(call, 1, call.arguments[2], true),
+        "write" | "pwrite" | "pwrite64" => |call| touch(call, 1, call.arguments[2], false),
+        "fread" => |call| {
+            touch(
+                call,
+                0,
+                call.arguments[1].wrapping_mul(call.arguments[2]),
+                true,
+            )
+        },
+        "fwrite" => |call| {
+            touch(
+                call,
+                0,
+                call.arguments[1].wrapping_mul(call.arguments[2]),
+                false,
+            )
+        },
+        // Fortran's `print`. The last argument is the number's size.
+        "_gfortran_transfer_real_write" | "_gfortran_transfer_integer_write" => {
+            |call| touch(call, 1, call.arguments[2] as u32 as usize, false)
+        }
         _ => return None,
     })
 }
@@ -67,18 +89,24 @@ fn note_block(call: &Call, block: usize, size: usize) {
 }
 
 fn copy(call: &Call) -> usize {
-    check_argument(call, 1, false);
+    check_argument(call, 1, call.arguments[2], false);
     fill(call)
 }
 
 fn fill(call: &Call) -> usize {
-    check_argument(call, 0, true);
+    touch(call, 0, call.arguments[2], true)
+}
+
+/// A call that reads or writes `size` bytes through the argument with this index.
+fn touch(call: &Call, index: usize, size: usize, writes: bool) -> usize {
+    check_argument(call, index, size, writes);
     call.forward()
 }
 
-fn check_argument(call: &Call, index: usize, writes: bool) {
+fn check_argument(call: &Call, index: usize, size: usize, writes: bool) {
     let access = Access {
-        size: call.arguments[2] as u64,
+        size: size as u64,
+        lane_size: None,
         reads: !writes,
         writes,
         base: Base::Pointer,

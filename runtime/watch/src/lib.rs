@@ -95,12 +95,12 @@ pub fn map(section: Section) {
     with_memory(|memory| memory.map(section));
 }
 
-/// The section that starts at this address of the device has gone.
-pub fn unmap(device: u64) {
+/// The sections at these addresses of the device have gone.
+pub fn unmap(device: Range<u64>) {
     with_memory(|memory| memory.unmap(device));
 }
 
-/// Whether a section starts at this address of the device. One that lies in the host's own memory
+/// Whether a section holds this address of the device. One that lies in the host's own memory
 /// goes when that is freed.
 pub fn is_mapped(device: u64) -> bool {
     with_memory(|memory| memory.is_mapped(device)) == Some(true)

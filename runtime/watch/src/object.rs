@@ -37,6 +37,19 @@ pub(crate) fn variable_at(address: u64) -> Option<(Range<u64>, String)> {
     objects.find_map(|object| object.variable_at(address))
 }
 
+/// Without what compilers add for a namespace, a Fortran module or a function's own variable.
+fn source_name(symbol: &str) -> String {
+    let demangled = symbol
+        .starts_with("_Z")
+        .then(|| addr2line::demangle_auto(symbol.into(), None));
+    let name = demangled.as_deref().unwrap_or(symbol);
+    let mut parts = name.rsplit("_MOD_").flat_map(|it| it.rsplit([':', '.']));
+    (parts
+        .find(|it| it.parse::<u64>().is_err())
+        .unwrap_or(symbol))
+    .to_owned()
+}
+
 impl Object {
     pub(crate) fn all_of_program() -> Vec<Self> {
         let mut found = Vec::new();
@@ -152,7 +165,7 @@ impl Object {
         variables.find_map(|symbol| {
             let start = self.base + symbol.address();
             let range = Some(start..start + symbol.size()).filter(|it| it.contains(&address))?;
-            Some((range, symbol.name().ok()?.to_owned()))
+            Some((range, source_name(symbol.name().ok()?)))
         })
     }
 

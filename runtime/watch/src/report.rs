@@ -13,6 +13,8 @@ pub(crate) enum Problem {
     /// With the whole block, if it is known.
     Unmapped(HostData, Option<Range<u64>>),
     Stale(Section),
+    /// The process has no memory there.
+    Wild,
 }
 
 pub(crate) struct Bug {
@@ -58,6 +60,7 @@ impl Bug {
             Problem::Unmapped(..) => {
                 Finding::new(Kind::MissingMap, format!("{what}, which is not mapped"))
             }
+            Problem::Wild => Finding::new(Kind::OutOfBounds, format!("{what}, at {start:#x}")),
             Problem::Stale(_) => {
                 let writer = region.as_deref().unwrap_or("a region");
                 let cause = format!("which {writer} has changed and nothing has copied back");
@@ -93,6 +96,7 @@ impl Bug {
         let (noun, range) = match &self.problem {
             Problem::PastSection(section) => return of_section(section, section.on_device()),
             Problem::Stale(section) => return of_section(section, section.host.clone()),
+            Problem::Wild => ("no memory", None),
             Problem::Unmapped(HostData::Heap(_), block) => ("a block on the heap", block.clone()),
             Problem::Unmapped(HostData::Stack, _) => ("the host's stack", None),
             Problem::Unmapped(HostData::Static, _) => ("the host's static data", None),

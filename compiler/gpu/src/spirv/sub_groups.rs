@@ -61,6 +61,9 @@ pub fn lower<'c>(
             2,
             builder.and(call.operand(2), int.const_int((size - 1).into())),
         );
+        if size == 32 {
+            hide_uniformity(module, &builder, call);
+        }
     }
     builder.position_before(entry.instructions()[0]);
     let ids = local_ids(module, &builder, size);
@@ -69,6 +72,23 @@ pub fn lower<'c>(
         call.erase();
     }
     Some(size)
+}
+
+/// IGC 1.0.12504 writes all 32 lanes into one scalar if each lane reads its own copy of a uniform value.
+fn hide_uniformity<'c>(module: &Module<'c>, builder: &Builder<'c>, shuffle: Value<'c>) {
+    let int = module.context().int_type(32);
+    let lane = builder.call(module.declare(LANE_ID, int.function(&[])), &[]);
+    let width = builder.int_cast(
+        Spirv.read(module, builder, Register::LocalSize, 0),
+        int,
+        false,
+    );
+    // It cannot know that no group is this wide.
+    let zero = builder.and(
+        lane,
+        builder.binary(Opcode::LLVMLShr, width, int.const_int(16)),
+    );
+    shuffle.set_operand(1, builder.add(shuffle.operand(1), zero));
 }
 
 /// No optimisation removes a convergent call.

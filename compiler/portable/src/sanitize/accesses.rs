@@ -18,6 +18,8 @@ pub struct Access<'c> {
     /// Which operand is the pointer.
     operand: usize,
     pub action: Action,
+    /// It is volatile, and no part of a plain update.
+    may_signal: bool,
     pub bounds: Bounds<'c>,
     pub origins: Vec<Value<'c>>,
 }
@@ -49,6 +51,14 @@ fn is_written_back(load: Value<'_>) -> bool {
     load.users().iter().all(is_change)
 }
 
+/// The store of `*p += x`, which `volatile` does not make atomic.
+fn is_plain_update(store: Value<'_>) -> bool {
+    let is_old_value = |it: &Value<'_>| it.is(LLVMLoad) && it.operand(0) == store.operand(1);
+    store.is(LLVMStore)
+        && store.operand(0).is_instruction()
+        && store.operand(0).operands().iter().any(is_old_value)
+}
+
 fn is_exchange_as_store(update: Value<'_>) -> bool {
     update.atomic_operation() == AtomicOperation::LLVMAtomicRMWBinOpXchg
         && update.users().is_empty()
@@ -73,6 +83,7 @@ pub fn find<'c>(
                     instruction,
                     operand,
                     action,
+                    may_signal: instruction.is_volatile() && !is_plain_update(instruction),
                     bounds: tracer.trace(pointer),
                     origins,
                 });
@@ -232,8 +243,7 @@ impl<'c> Access<'c> {
     }
 
     fn site(&self, kernel: &mut Kernel<'_, 'c>) -> Value<'c> {
-        let instruction = self.instruction;
-        let is_volatile = self.value().is_some() && instruction.is_volatile();
+        let (instruction, is_volatile) = (self.instruction, self.may_signal);
         // Old programs signal through volatile global memory. In local memory, it mostly stands for
         // the hope that a warp runs in step.
         let is_local = self.pointer().ty().address_space() == Some(space::LOCAL);

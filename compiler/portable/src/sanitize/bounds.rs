@@ -70,12 +70,44 @@ pub fn origins(pointer: Value<'_>) -> Vec<Value<'_>> {
             Some(LLVMGetElementPtr | LLVMAddrSpaceCast | LLVMFreeze) => {
                 pending.push(pointer.operand(0))
             }
+            Some(LLVMIntToPtr) if let Some(base) = base_of_cast(pointer) => pending.push(base),
             Some(LLVMPHI) => pending.extend(pointer.operands()),
             Some(LLVMSelect) => pending.extend([pointer.operand(1), pointer.operand(2)]),
             _ => found.push(pointer),
         }
     }
     found
+}
+
+/// The one pointer that an integer has been computed from, as in `((ulong)p + 15) & ~15`.
+fn base_of_cast(cast: Value<'_>) -> Option<Value<'_>> {
+    const MAX_TERMS: usize = 32;
+    let (mut pending, mut bases) = (vec![cast.operand(0)], Vec::new());
+    for _ in 0..MAX_TERMS {
+        let Some(term) = pending.pop() else {
+            return match bases[..] {
+                [base] => Some(base).filter(|it: &Value<'_>| it.ty() == cast.ty()),
+                _ => None,
+            };
+        };
+        match term.opcode() {
+            Some(LLVMPtrToInt) => bases.push(term.operand(0)),
+            Some(LLVMAdd) => pending.extend(term.operands()),
+            // A small mask would leave a tag or an alignment, and no address.
+            Some(LLVMAnd)
+                if term
+                    .operand(1)
+                    .as_unsigned()
+                    .is_some_and(|it| it >> 63 == 1) =>
+            {
+                pending.push(term.operand(0));
+            }
+            // It may hold the distance to another object.
+            Some(LLVMSub | LLVMLoad | LLVMPHI | LLVMSelect) => return None,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Whether an origin is a pointer that comes from memory or from an integer.
@@ -116,6 +148,9 @@ impl<'a, 'c> Tracer<'a, 'c> {
         let bounds = match pointer.opcode() {
             Some(LLVMGetElementPtr) => self.through_offset(pointer),
             Some(LLVMAddrSpaceCast | LLVMFreeze) => self.trace(pointer.operand(0)),
+            Some(LLVMIntToPtr) if let Some(base) = base_of_cast(pointer) => {
+                self.through_integer(pointer, base)
+            }
             Some(LLVMSelect) => self.through_select(pointer),
             Some(LLVMPHI) => self.through_phi(pointer),
             Some(LLVMAlloca) => self.of_private(pointer),
@@ -148,6 +183,19 @@ impl<'a, 'c> Tracer<'a, 'c> {
             pointer.drop_poison_flags();
         }
         Bounds { offset, ..base }
+    }
+
+    fn through_integer(&mut self, pointer: Value<'c>, base: Value<'c>) -> Bounds<'c> {
+        let (bounds, builder) = (self.trace(base), &self.builder);
+        builder.position_before(if pointer.is_instruction() {
+            pointer
+        } else {
+            self.start
+        });
+        let address = builder.int_cast(pointer.operand(0), bounds.offset.ty(), false);
+        let start = builder.pointer_cast(base, bounds.offset.ty());
+        let offset = builder.add(bounds.offset, builder.sub(address, start));
+        Bounds { offset, ..bounds }
     }
 
     fn through_select(&mut self, pointer: Value<'c>) -> Bounds<'c> {

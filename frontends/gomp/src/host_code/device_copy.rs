@@ -33,7 +33,7 @@ pub(crate) struct DeviceCopy {
     /// What to add to one of those, with wrapping.
     shift: u64,
     /// As the host has them.
-    pub(super) variables: Vec<Range<u64>>,
+    pub(crate) variables: Vec<Range<u64>>,
 }
 
 impl DeviceCopy {
@@ -76,6 +76,10 @@ impl DeviceCopy {
             }
             *link_map
         };
+        if gantry_watch::is_on() {
+            // SAFETY: nothing runs the copy yet.
+            unsafe { gantry_watch::add_image(file.elf.data(), base) };
+        }
         let original = file.object.base;
         Ok(Self {
             original: original..original + memory_end,
@@ -93,7 +97,7 @@ impl DeviceCopy {
         self.original.contains(&address.wrapping_sub(self.shift))
     }
 
-    pub(super) fn device_variables(&self) -> impl Iterator<Item = AddressPair> {
+    pub(crate) fn device_variables(&self) -> impl Iterator<Item = AddressPair> {
         (self.variables.iter()).map(|it| [it.start, it.end].map(|end| end.wrapping_add(self.shift)))
     }
 }

@@ -38,10 +38,6 @@ pub(super) fn separate(objects: &[LoadedObject], device_count: usize) -> Result<
         !cfg!(target_arch = "x86_64"),
         "Gantry cannot read this processor's instructions",
     )?;
-    doubt_if(
-        crate::sanitizer::wants_shared_memory(),
-        "`gantry sanitize` checks its regions there",
-    )?;
     let maps: Vec<_> = objects.iter().map(LoadedObject::map_file).collect();
     let mut files = Vec::new();
     for (object, map) in objects.iter().zip(&maps) {

@@ -1,74 +1,103 @@
 //! Shows `gantry sanitize` what a gcc program maps, and when its regions run.
 //!
-//! libgomp tells its plugins neither, so hooks on the program's calls keep a [table](table) of their
-//! own. It is in the host's addresses, and so the device shares the host's memory where it may.
+//! libgomp does not tell its plugins what is mapped, so there are hooks on the program's own calls.
+//! They follow libgomp in [`own_memory`], and stand in for it in [`shared_memory`].
 
 mod directives;
-mod table;
+mod own_memory;
+mod shared_memory;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::cell::Cell;
+use std::sync::OnceLock;
 
-use gantry_watch::HostRegions;
+use gantry_watch::{HostRegions, Region};
+use libloading::os::unix::Library;
 
 use crate::attachment::DEVICE_MARKER;
 use crate::libgomp;
-use crate::loaded_objects::{self, ObjectFile};
+use crate::loaded_objects::{LoadedObject, ObjectFile};
+use crate::map_list::Item;
+use crate::target::Target;
+pub(crate) use own_memory::{margin, note_copy};
 
-/// How the names of the routines start that map or copy without a hook.
-const UNSEEN: [&str; 3] = ["acc_map_data", "acc_memcpy_", "omp_target_associate_ptr"];
-/// And of those whose answers would show that memory is shared.
-const QUESTIONS: [&str; 5] = [
-    "acc_is_present",
-    "acc_deviceptr",
-    "acc_hostptr",
-    "omp_target_is_present",
-    "omp_get_mapped_ptr",
-];
+/// That of the devices that run host code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Memory {
+    Own,
+    Shared,
+}
 
-static SEES_ALL_MAPS: AtomicBool = AtomicBool::new(false);
-static WANTS_SHARED_MEMORY: AtomicBool = AtomicBool::new(false);
+static MEMORY: OnceLock<Memory> = OnceLock::new();
 
-/// Runs before the program does.
-pub fn prepare() -> HostRegions {
-    let (mut has_unseen, mut has_questions) = (false, false);
-    for object in loaded_objects::of_program() {
-        let bytes = object.map_file();
-        let Some(file) = bytes.as_ref().and_then(|it| ObjectFile::parse(&object, it)) else {
-            continue;
-        };
-        has_unseen |= file.imports(is_unseen);
-        has_questions |= file.imports(|name| QUESTIONS.iter().any(|it| name.starts_with(it)));
-        table::declare_variables(&file);
+thread_local! {
+    /// The region that libgomp is about to launch for this thread, and the items that it maps first.
+    static NEXT_REGION: Cell<Option<(Region, Vec<Item>)>> = const { Cell::new(None) };
+}
+
+pub const HOST_REGIONS: HostRegions = HostRegions {
+    hook: directives::hook,
+    is_inside: || libgomp::served().is_some_and(|it| (it.default_device)() >= DEVICE_MARKER),
+};
+
+/// `None` if the program has no device that runs host code.
+fn memory() -> Option<Memory> {
+    if libgomp::served().is_none() {
+        // SAFETY: that is the routine's type.
+        let count =
+            unsafe { Library::this().get::<extern "C" fn() -> i32>(b"omp_get_num_devices") };
+        // This makes libgomp load its plugins, as the directive is about to.
+        count.ok()?();
     }
-    SEES_ALL_MAPS.store(!has_unseen, Ordering::Relaxed);
-    WANTS_SHARED_MEMORY.store(!has_unseen && !has_questions, Ordering::Relaxed);
-    HostRegions {
-        hook: directives::hook,
-        is_inside: || libgomp::served().is_some_and(|it| (it.default_device)() >= DEVICE_MARKER),
-    }
+    MEMORY.get().copied()
 }
 
-fn is_unseen(name: &str) -> bool {
-    // Fortran's routines have the names of C's with a suffix.
-    let mut stems = name.match_indices('_').map(|(index, _)| &name[..index]);
-    let is_fortran = name.starts_with("acc_")
-        && directives::hook(name).is_none()
-        && stems.any(|stem| directives::hook(stem).is_some());
-    is_fortran || UNSEEN.iter().any(|it| name.starts_with(it))
-}
-
-pub(crate) fn wants_shared_memory() -> bool {
-    gantry_watch::has_started() && WANTS_SHARED_MEMORY.load(Ordering::Relaxed)
-}
-
-/// Takes the choice that has been made for the devices that run host code.
-pub(crate) fn note_memory(is_shared: bool, has_regions: impl FnOnce() -> bool) {
-    if !gantry_watch::is_on() || !has_regions() {
+/// Takes the devices that run host code, once their memory has been chosen.
+pub(crate) fn adopt(targets: &[Target], objects: &[LoadedObject]) {
+    if !gantry_watch::is_on() {
         return;
     }
-    if !gantry_watch::has_started() {
-        gantry_watch::give_up("its directives are in a library that it has loaded later");
-    } else if is_shared && !SEES_ALL_MAPS.load(Ordering::Relaxed) {
-        gantry_watch::give_up("it maps or copies with routines that the checks do not follow");
+    let is_shared = targets.iter().any(|it| it.shares_memory);
+    for object in objects {
+        let bytes = object.map_file();
+        let Some(file) = bytes.as_ref().and_then(|it| ObjectFile::parse(object, it)) else {
+            continue;
+        };
+        if !gantry_watch::has_started() && file.launches_regions() {
+            gantry_watch::give_up("its directives are in a library that it has loaded later");
+        } else if is_shared {
+            shared_memory::adopt(&file);
+        }
     }
+    if !is_shared {
+        targets.iter().for_each(own_memory::declare_variables);
+    }
+    let _ = MEMORY.set(if is_shared {
+        Memory::Shared
+    } else {
+        Memory::Own
+    });
+}
+
+/// Whether [`run`] would check a region on this device.
+pub(crate) fn watches(target: &Target) -> bool {
+    gantry_watch::is_on() && target.offload_target.runs_host_code()
+}
+
+/// Calls `launch`, which runs the region that libgomp has asked for to its end.
+pub(crate) fn run<T>(target: &Target, launch: impl FnOnce() -> T) -> T {
+    let next = || NEXT_REGION.try_with(Cell::take).ok().flatten();
+    let Some((region, fresh)) = watches(target).then(next).flatten() else {
+        return launch();
+    };
+    own_memory::add_sections(&fresh);
+    gantry_watch::run_region(region, launch)
+}
+
+/// Calls `construct`, within which libgomp may launch the region.
+fn expect_region<T>(region: Region, fresh: Vec<Item>, construct: impl FnOnce() -> T) -> T {
+    // While it waits for its dependences, the thread may run other constructs.
+    let outer = NEXT_REGION.try_with(|it| it.replace(Some((region, fresh))));
+    let outcome = construct();
+    let _ = NEXT_REGION.try_with(|it| it.set(outer.ok().flatten()));
+    outcome
 }

@@ -101,7 +101,7 @@ impl Table {
 
     pub(super) fn remove(&mut self, start: u64) -> Option<Entry> {
         let entry = self.entries.remove(&start)?;
-        gantry_watch::unmap(entry.device_begin);
+        gantry_watch::unmap(entry.device_begin..entry.device_begin + 1);
         Some(entry)
     }
 

@@ -224,10 +224,22 @@ pub(super) fn fill_pointer(
     pattern: &Bytes,
     size: usize,
 ) -> Result<Enqueue> {
+    let pattern = checked_pattern(pattern, (name, pointer.address()), size)?;
+    fill_with(command_type, queue, (name, pointer), pattern, size)
+}
+
+/// As [`fill_pointer`], with a pattern that is known to fit.
+pub(super) fn fill_with(
+    command_type: cl_command_type,
+    queue: &Queue,
+    (name, pointer): (&str, UserPointer),
+    pattern: Vec<u8>,
+    size: usize,
+) -> Result<Enqueue> {
     let mut command = Command::of(Operation::Fill {
         destination: locate(queue, name, pointer, size)?,
         size: size as u64,
-        pattern: checked_pattern(pattern, (name, pointer.address()), size)?,
+        pattern,
     });
     let found = queue.context.find_shared(pointer);
     (command.counted_in).extend(found.and_then(|it| Unified::users_of(&it.allocation)));

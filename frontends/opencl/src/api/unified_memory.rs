@@ -5,7 +5,7 @@ use gantry_core::abi::GANTRY_MEMORY_ALIGNMENT;
 use opencl_sys::*;
 
 use super::memory::check_migration_flags;
-use super::shared_memory::{copy_pointers, fill_pointer, svm_queue};
+use super::shared_memory::{copy_pointers, fill_pointer, fill_with, svm_queue};
 use crate::boundary::{
     Answered, Bytes, Handle, Info, Object, Properties, UserPointer, entry_point,
 };
@@ -226,6 +226,25 @@ fn fill(
         queue,
         ("dst_ptr", dst_ptr),
         &pattern,
+        size,
+    )?
+    .submit(queue, &events)
+}
+
+#[entry_point(clEnqueueMemsetINTEL)]
+fn set(
+    command_queue: Handle<Queue>,
+    dst_ptr: UserPointer,
+    value: cl_int,
+    size: usize,
+    events: Events,
+) -> Result<()> {
+    let (queue, destination) = (svm_queue(&command_queue)?, ("dst_ptr", dst_ptr));
+    fill_with(
+        CL_COMMAND_MEMFILL_INTEL,
+        queue,
+        destination,
+        vec![value as u8],
         size,
     )?
     .submit(queue, &events)

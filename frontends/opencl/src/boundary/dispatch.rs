@@ -190,6 +190,7 @@ pub(crate) unsafe extern "C" fn extension_function(name: *const c_char) -> *mut 
         b"clGetMemAllocInfoINTEL" => unified_memory::clGetMemAllocInfoINTEL as _,
         b"clEnqueueMemcpyINTEL" => unified_memory::clEnqueueMemcpyINTEL as _,
         b"clEnqueueMemFillINTEL" => unified_memory::clEnqueueMemFillINTEL as _,
+        b"clEnqueueMemsetINTEL" => unified_memory::clEnqueueMemsetINTEL as _,
         b"clEnqueueMigrateMemINTEL" => unified_memory::clEnqueueMigrateMemINTEL as _,
         b"clEnqueueMemAdviseINTEL" => unified_memory::clEnqueueMemAdviseINTEL as _,
         b"clSetKernelArgMemPointerINTEL" => kernel::clSetKernelArgMemPointerINTEL as _,

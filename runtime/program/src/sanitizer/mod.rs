@@ -6,6 +6,7 @@
 
 pub mod allocations;
 mod context;
+mod long_launches;
 mod objects;
 mod races;
 mod shadow;
@@ -13,12 +14,15 @@ mod watcher;
 mod wording;
 pub mod written;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use gantry_compiler::checks::{Checking, Checks};
 use gantry_compiler::{KernelInfo, Target};
 use gantry_core::abi::{GANTRY_IMAGE_AARCH64_OBJECT, GANTRY_IMAGE_X86_OBJECT};
 use gantry_core::{Arguments, Command, Device, Grid, Result};
+use gantry_findings::{Finding, Identity};
+use gantry_os::sync::Mutex;
 
 use context::Context;
 use objects::Objects;
@@ -61,6 +65,8 @@ pub(crate) struct Inspection {
     context: Context,
     /// The context holds its address.
     watcher: Option<Box<Watcher>>,
+    /// What has been reported while it ran, once each.
+    reported: Mutex<HashSet<Identity>>,
 }
 
 impl Checker {
@@ -114,6 +120,7 @@ impl Checker {
             scene,
             context,
             watcher,
+            reported: Mutex::default(),
         })
     }
 }
@@ -136,25 +143,45 @@ impl Scene {
 impl Inspection {
     /// Has the launch's command report its findings before it completes.
     pub(crate) fn attach_to(self, mut command: Command) -> Command {
+        let inspection = Arc::new(self);
         // Even an empty copy would keep the next kernel of an out-of-order queue from starting early.
-        if !self.scene.checker.device.info().uses_host_memory() {
-            command.operations.push(self.context.download());
+        if inspection.scene.checker.device.info().uses_host_memory() {
+            long_launches::watch(&inspection);
+        } else {
+            command.operations.push(inspection.context.download());
         }
         let print = command.epilogue.take();
         command.epilogue = Some(Box::new(move || {
             print.into_iter().for_each(|print| print());
-            self.report();
+            inspection.report();
         }));
         command
     }
 
-    fn report(self) {
+    fn findings(&self) -> impl Iterator<Item = Finding> {
         let failures = self.context.failures().into_iter();
         let failed = failures.map(|failure| wording::of_failure(&self.scene, &failure));
-        let watched = self
-            .watcher
-            .into_iter()
-            .flat_map(|watcher| watcher.into_findings());
-        failed.chain(watched).for_each(gantry_findings::report);
+        failed.chain(self.watcher.iter().flat_map(|watcher| watcher.findings()))
+    }
+
+    /// For a launch that is still running, and may never end.
+    fn report_so_far(&self) {
+        let mut reported = self.reported.lock();
+        for finding in self.findings().filter(|it| reported.insert(it.identity())) {
+            gantry_findings::report(Finding {
+                count: 1,
+                ..finding
+            });
+        }
+    }
+
+    fn report(&self) {
+        let mut reported = self.reported.lock();
+        let mut early = std::mem::take(&mut *reported);
+        for mut finding in self.findings() {
+            finding.count -= u64::from(early.remove(&finding.identity()));
+            reported.insert(finding.identity());
+            gantry_findings::report(finding);
+        }
     }
 }

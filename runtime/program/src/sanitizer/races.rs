@@ -24,7 +24,7 @@ pub(super) struct Stamp {
     pub site: u16,
 }
 
-/// The latest write to a few bytes.
+/// The latest plain write to a few bytes.
 #[derive(Clone, Copy, Default, Zeroable)]
 #[repr(C)]
 pub(super) struct LastWrite {
@@ -33,7 +33,7 @@ pub(super) struct LastWrite {
     pub value: u32,
 }
 
-/// Two of the reads since. If any read races with a later write, one of these does.
+/// Two of the reads and atomics since. If any read races with a later write, one of these does.
 pub(super) type LastReads = [Stamp; 2];
 
 impl Stamp {

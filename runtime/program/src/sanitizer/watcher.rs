@@ -185,7 +185,7 @@ impl Watcher {
         }
     }
 
-    pub fn into_findings(self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<Finding> {
         let describe = |&(count, incident): &(u64, Incident)| Finding {
             count,
             ..wording::of_incident(&self.scene, &incident)
@@ -319,11 +319,18 @@ impl Watcher {
             !(earlier.precedes(now) || are_atomic() || is_signalled())
         };
         let with_write = Some(last.stamp).filter(races_with);
-        if !site.action.writes() {
+        let conflicts = |earlier: &Stamp| {
+            (site.action.writes() || self.site(*earlier).action.writes()) && races_with(earlier)
+        };
+        let with_read = reads.iter().copied().find(conflicts);
+        // Atomics, like reads, do not order one another, and must not hide the last plain write.
+        if !site.action.writes() || site.is_atomic {
             races::add_read(reads, now);
-            return with_write.map(|earlier| (Kind::DataRace, earlier));
+            if site.action.writes() && !last.stamp.exists() {
+                write.stamp = now;
+            }
+            return (with_write.or(with_read)).map(|earlier| (Kind::DataRace, earlier));
         }
-        let with_read = reads.iter().copied().find(races_with);
         // An empty cell is left untouched, so that its page takes no memory.
         if reads[0].exists() {
             *reads = LastReads::default();

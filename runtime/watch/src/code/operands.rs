@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfoFactory, MemoryOperand, Mnemonic, OpAccess, OpKind,
-    Register,
+    FlowControl, Instruction, InstructionInfoFactory, MemoryOperand, MemorySize, Mnemonic,
+    OpAccess, OpKind, Register,
 };
 
 use super::blocks::Step;
@@ -88,6 +88,7 @@ impl Operands {
             };
             let action = Action::Access(Access {
                 size,
+                lane_size: lane_size(instruction),
                 reads,
                 writes,
                 base,
@@ -119,6 +120,13 @@ impl Operands {
             unsafe { super::decode(entry..table.end.min(entry + PLT_ENTRY_BYTES)) };
         slot_of(&instructions.find(|it| it.flow_control() != FlowControl::Next)?)
     }
+}
+
+/// A move of integers does not say how wide they are.
+fn lane_size(instruction: &Instruction) -> Option<u64> {
+    let operand = instruction.memory_size();
+    let is_float = operand.element_type() == MemorySize::Float32;
+    (operand.size() > 8).then_some(if is_float { 4 } else { 8 })
 }
 
 fn slot_of(instruction: &Instruction) -> Option<u64> {

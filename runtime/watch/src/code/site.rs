@@ -38,6 +38,8 @@ pub(crate) enum Action {
 pub(crate) struct Access {
     /// Of one element, if it is repeated.
     pub(crate) size: u64,
+    /// The size of its lanes, if it is a vector.
+    pub(crate) lane_size: Option<u64>,
     pub(crate) reads: bool,
     pub(crate) writes: bool,
     pub(crate) base: Base,

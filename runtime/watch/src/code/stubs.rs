@@ -14,6 +14,7 @@ const STACK_ARGUMENTS: usize = 24;
 /// Stands in for a function whose arguments and result are integers or pointers.
 pub type Hook = fn(&Call) -> usize;
 
+#[derive(Clone)]
 pub struct Call {
     /// Those past the function's own hold anything.
     pub arguments: [usize; REGISTER_ARGUMENTS + STACK_ARGUMENTS],

@@ -37,7 +37,8 @@ impl Memory {
         if access.base == Base::Name {
             return Verdict::Fine(Some(EVERYWHERE));
         }
-        match self.problem_with(site, &range) {
+        let wild = || (!exists(range.start)).then_some(Problem::Wild);
+        match self.problem_with(site, &range).or_else(wild) {
             Some(problem) => Verdict::Bug(Box::new(Bug {
                 problem,
                 range,
@@ -113,4 +114,11 @@ impl Memory {
             }
         })
     }
+}
+
+fn exists(address: u64) -> bool {
+    const PAGE_BYTES: u64 = 4096;
+    let page = address / PAGE_BYTES * PAGE_BYTES;
+    // SAFETY: this changes nothing, and fails if the page is not mapped.
+    unsafe { libc::msync(page as _, 1, libc::MS_ASYNC) == 0 }
 }

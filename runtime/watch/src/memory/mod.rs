@@ -26,8 +26,8 @@ pub struct Section {
     pub host: Range<u64>,
     /// Where it starts on the device. One that shares the host's memory has the same address.
     pub device: u64,
-    /// This much on either side of the device's copy belongs to nothing else.
-    pub margin: u64,
+    /// The device's copy, with any margins around it that belong to nothing else.
+    pub reserved: Range<u64>,
     /// As the source writes it.
     pub name: Option<String>,
     /// False if copies of it may go unseen.
@@ -96,23 +96,17 @@ pub(crate) fn check(site: &'static Site, address: u64, access: Access, stack: u6
         } else {
             memory.stale.judge_on_host(range, access, stack)
         };
-        let (passage, bug) = match verdict {
-            Verdict::Fine(passage) => (passage, None),
-            // One report for each place and region is enough.
-            Verdict::Bug(bug) => (Some(EVERYWHERE), Some(bug)),
-        };
-        if let Some(passage) = passage.filter(|_| !access.is_repeated) {
-            let is_listed = site.passage_start().is_some();
-            site.open(passage, access.size);
-            if !is_listed && site.passage_start().is_some() {
-                memory.open_sites.push(site);
-            }
+        match verdict {
+            Verdict::Fine(passage) => passage.map(|it| memory.open(site, it, access)).and(None),
+            Verdict::Bug(bug) => Some(bug),
         }
-        bug
     });
     // Outside the lock, since it takes long and needs the dynamic loader's.
     if let Some(bug) = bug.flatten() {
         gantry_findings::report(bug.describe(site, access));
+        // One report for each place and region is enough. Until it was written, no thread could go
+        // on and crash.
+        with_memory(|memory| memory.open(site, EVERYWHERE, access));
     }
 }
 
@@ -166,18 +160,16 @@ impl Memory {
 
     pub(crate) fn map(&mut self, section: Section) {
         self.stale.refresh(section.host.clone());
-        let data = section.on_device();
-        let with_margins = data.start - section.margin..data.end + section.margin;
-        self.sections.insert(with_margins, section);
+        self.sections.insert(section.reserved.clone(), section);
     }
 
-    pub(crate) fn unmap(&mut self, device: u64) {
-        self.sections.take(&(device..device + 1));
-        self.written.take(&(device..device + 1));
+    pub(crate) fn unmap(&mut self, device: Range<u64>) {
+        self.sections.take(&device);
+        self.written.take(&device);
     }
 
     pub(crate) fn is_mapped(&self, device: u64) -> bool {
-        (self.sections.get(device)).is_some_and(|(_, section)| section.device == device)
+        (self.sections.get(device)).is_some_and(|(_, it)| it.on_device().contains(&device))
     }
 
     pub(crate) fn begin(&mut self, region: Region) -> u64 {
@@ -197,6 +189,16 @@ impl Memory {
         for (range, before) in self.written.take(&EVERYWHERE) {
             if let Some((_, section)) = self.sections.get(range.start) {
                 self.stale.note_changes(section, &before, &region);
+            }
+        }
+    }
+
+    fn open(&mut self, site: &'static Site, passage: Passage, access: Access) {
+        if !access.is_repeated {
+            let is_listed = site.passage_start().is_some();
+            site.open(passage, access.size);
+            if !is_listed && site.passage_start().is_some() {
+                self.open_sites.push(site);
             }
         }
     }

@@ -7,13 +7,22 @@ use crate::code::{Access, Passage};
 use crate::ranges::{RangeMap, intersection};
 use crate::report::{Bug, Problem};
 
+/// That of one of the host's bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Current,
+    /// The device's is newer.
+    Old,
+    /// Written since, by the host or by a copy.
+    Rewritten,
+}
+
 /// The host's side of one section. It outlives the mapping.
 struct Stale {
     section: Section,
-    /// For each byte, whether the device's is newer.
-    is_old: Vec<bool>,
+    states: Vec<State>,
     old_count: usize,
-    /// The host's bytes. Code that is not watched has written those that differ now.
+    /// The host's bytes, as they were when the writer ended.
     bytes: Vec<u8>,
     writer: Construct,
     /// The stack of the thread that started the writer.
@@ -30,10 +39,18 @@ impl Stale {
         (part.start - start) as usize..(part.end - start) as usize
     }
 
-    fn is_read_by(&self, range: &Range<u64>) -> bool {
-        let part = self.part(range);
-        self.is_old[part.clone()].contains(&true)
-            && read(intersection(range, &self.section.host)) == self.bytes[part]
+    /// A vector may span members that the program then ignores, so all its lanes must be old.
+    fn is_read_by(&self, range: &Range<u64>, access: Access) -> bool {
+        let states = &self.states[self.part(range)];
+        let mut lanes = states.chunks(access.lane_size.unwrap_or(access.size) as usize);
+        lanes.all(|lane| lane.contains(&State::Old))
+    }
+
+    /// Whether code that is not watched has written there, as when the memory has another use now.
+    fn is_overwritten(&self) -> bool {
+        let now = read(self.section.host.clone());
+        let mut bytes = now.iter().zip(&self.bytes).zip(&self.states);
+        bytes.any(|((now, then), state)| now != then && *state != State::Rewritten)
     }
 }
 
@@ -54,7 +71,8 @@ impl StaleData {
         if let Some((range, earlier)) = self.0.take(&section.host).pop()
             && range == section.host
         {
-            (is_old.iter_mut().zip(earlier.is_old)).for_each(|(is_old, was)| *is_old |= was);
+            let were_old = earlier.states.into_iter().map(|it| it == State::Old);
+            (is_old.iter_mut().zip(were_old)).for_each(|(is_old, was)| *is_old |= was);
         }
         let bytes = if section.is_shared() {
             now
@@ -67,10 +85,11 @@ impl StaleData {
             (is_old.iter_mut().zip(differences)).for_each(|(is_old, differs)| *is_old &= differs);
             on_host
         };
+        let state = |is_old| if is_old { State::Old } else { State::Current };
         let stale = Stale {
             section: section.clone(),
             old_count: is_old.iter().filter(|it| **it).count(),
-            is_old,
+            states: is_old.into_iter().map(state).collect(),
             bytes,
             writer: region.construct.clone(),
             stack: region.stack.clone(),
@@ -85,9 +104,9 @@ impl StaleData {
         let mut finished = Vec::new();
         for (whole, stale) in self.0.overlapping_mut(&range) {
             let part = stale.part(&range);
-            let part = &mut stale.is_old[part];
-            stale.old_count -= part.iter().filter(|it| **it).count();
-            part.fill(false);
+            let part = &mut stale.states[part];
+            stale.old_count -= part.iter().filter(|it| **it == State::Old).count();
+            part.fill(State::Rewritten);
             finished.extend((stale.old_count == 0).then_some(whole));
         }
         finished.iter().for_each(|whole| self.forget(whole));
@@ -108,16 +127,19 @@ impl StaleData {
         if self.0.overlapping(&range).next().is_none() {
             return Verdict::Fine(Some(self.passage_at(range.start)));
         }
-        let is_read = |(_, stale): &(_, &Stale)| access.reads && stale.is_read_by(&range);
-        let bug = self
-            .0
-            .overlapping(&range)
-            .find(is_read)
-            .map(|(_, stale)| Bug {
+        let is_read = |(_, stale): &(_, &Stale)| access.reads && stale.is_read_by(&range, access);
+        let found = self.0.overlapping(&range).find(is_read);
+        let bug = match found {
+            Some((whole, stale)) if stale.is_overwritten() => {
+                self.forget(&whole);
+                None
+            }
+            _ => found.map(|(_, stale)| Bug {
                 problem: Problem::Stale(stale.section.clone()),
                 range: range.clone(),
                 construct: Some(stale.writer.clone()),
-            });
+            }),
+        };
         if access.writes {
             self.refresh(range);
         }

@@ -1,4 +1,4 @@
-//! What libgomp would have mapped on a device with memory of its own.
+//! What libgomp would have mapped, if the device did not share the host's memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -46,7 +46,23 @@ fn range_of(item: &Item) -> Range<u64> {
     item.bytes().start as u64..item.bytes().end as u64
 }
 
-pub(super) fn declare_variables(file: &ObjectFile<'_>) {
+pub(super) fn lose_track(cause: &str) {
+    gantry_watch::give_up(format_args!(
+        "its device shares the host's memory, and it has {cause}"
+    ));
+}
+
+fn is_unseen_routine(name: &str) -> bool {
+    // Fortran's routines have the names of C's with a suffix.
+    let mut stems = name.match_indices('_').map(|(index, _)| &name[..index]);
+    let has_hook = |name| super::directives::hook(name).is_some();
+    name.starts_with("acc_") && !has_hook(name) && stems.any(has_hook)
+}
+
+pub(super) fn adopt(file: &ObjectFile<'_>) {
+    if file.imports(is_unseen_routine) {
+        lose_track("Fortran's OpenACC routines for data");
+    }
     if file.lacks_offload_tables() {
         file.static_data().for_each(gantry_watch::allow_static_data);
     }
@@ -146,7 +162,7 @@ impl Table {
         gantry_watch::map(Section {
             host: host.clone(),
             device: host.start,
-            margin: 0,
+            reserved: host.clone(),
             name: None,
             shows_copies,
         });
@@ -174,7 +190,7 @@ impl Table {
 
     fn copy_back_and_remove(&mut self, items: &[Item], starts: BTreeSet<u64>) {
         // One table serves all devices, so its counts may be another's.
-        let is_only_device = !crate::slot::has_several_host_devices();
+        let is_only_device = crate::slot::host_code_targets().count() == 1;
         for item in items.iter().filter(|item| item.is_copied_out()) {
             let entries = self.starts_within(item);
             let is_kept = !entries.iter().any(|start| self.is_unreferenced(start));
@@ -185,7 +201,7 @@ impl Table {
         for start in starts {
             if self.is_unreferenced(&start) {
                 self.0.remove(&start);
-                gantry_watch::unmap(start);
+                gantry_watch::unmap(start..start + 1);
             }
         }
     }
