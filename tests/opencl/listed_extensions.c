@@ -62,7 +62,6 @@ static const struct {
     {"cl_khr_subgroup_shuffle_relative", "good = sub_group_shuffle_up(1, 0);"},
     {"cl_khr_subgroups", "sub_group_barrier(CLK_LOCAL_MEM_FENCE); good = sub_group_reduce_add(1) * get_num_sub_groups();"},
     {"cl_khr_suggested_local_work_size", NULL},
-    {"cl_khr_work_group_uniform_arithmetic", "good = work_group_reduce_mul(1);"},
     {"cl_nv_device_attribute_query", NULL},
 };
 

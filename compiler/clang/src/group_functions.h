@@ -23,7 +23,8 @@
 #define __GANTRY_IF_DOUBLE(...)
 #endif
 
-#ifdef cl_khr_work_group_uniform_arithmetic
+// Those of cl_khr_work_group_uniform_arithmetic. No device lists it, since the CTS rejects that name.
+#ifdef __opencl_c_work_group_collective_functions
 #define __GANTRY_WORK_GROUP_INTEGER(type)                                         \
     __GANTRY_SCANS(work_group_, mul, type) __GANTRY_SCANS(work_group_, and, type) \
     __GANTRY_SCANS(work_group_, or, type) __GANTRY_SCANS(work_group_, xor, type)

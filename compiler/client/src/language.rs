@@ -89,7 +89,6 @@ const EVERYWHERE: &[&str] = &[
     "cl_khr_subgroup_rotate",
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
-    "cl_khr_work_group_uniform_arithmetic",
     "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
@@ -117,7 +116,6 @@ const DECLINABLE: &[(u64, &str)] = &[
         GANTRY_DECLINE_WORK_GROUP_COLLECTIVES,
         "work_group_collective",
     ),
-    (GANTRY_DECLINE_WORK_GROUP_COLLECTIVES, "work_group_uniform"),
     (GANTRY_DECLINE_GLOBAL_VARIABLES, "global_variables"),
     // C++ for OpenCL 1.0 has both.
     (

@@ -60,7 +60,7 @@ const ROWS: &[Row] = &[
     ("cl_khr_subgroup_rotate", &[c"SPV_KHR_subgroup_rotate"], &[GroupNonUniformRotateKHR]),
     ("cl_khr_subgroup_shuffle", &[], &[GroupNonUniformShuffle]),
     ("cl_khr_subgroup_shuffle_relative", &[], &[GroupNonUniformShuffleRelative]),
-    ("cl_khr_work_group_uniform_arithmetic", &[c"SPV_KHR_uniform_group_instructions"], &[GroupUniformArithmeticKHR]),
+    ("__opencl_c_work_group_collective_functions", &[c"SPV_KHR_uniform_group_instructions"], &[GroupUniformArithmeticKHR]),
     ("cl_intel_spirv_subgroups", &[c"SPV_INTEL_subgroups"], &[SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL, SubgroupImageBlockIOINTEL]),
 ];
 
