@@ -48,7 +48,7 @@ fn report_loss() {
     let count = UNFINISHED.load(Ordering::Relaxed);
     if count > 0 {
         log::always(format_args!(
-            "any printf output of {count} launch(es) was lost, because the program exited before they ended"
+            "any further printf output of {count} launch(es) was lost, because the program exited before they ended"
         ));
     }
 }
