@@ -52,6 +52,33 @@ fn division_never_traps() {
 }
 
 #[test]
+fn division_of_longs_is_exact_on_both_sides_of_a_word() {
+    // Runs of 64 stay below 2^31, end at it, cross it, are far above it, and are negative.
+    let starts = [0, (1 << 31) - 64, (1 << 31) - 9, 1 << 45, -30_i64];
+    let body = "const long starts[] = {0, (1L << 31) - 64, (1L << 31) - 9, 1L << 45, -30};
+                long top = starts[i / 64] + (i * 37 & 63), own = i % 11 + 1;
+                if (i % 5) out[i] = top / n + 3 * (top % n) + 5 * (top / own) + 7 * ((ulong)top % own);";
+    for n in [1, 7, 1000, i32::MAX, -3] {
+        let result = |i: i64| {
+            let (top, own, n) = (
+                starts[i as usize / 64] + ((i * 37) & 63),
+                i % 11 + 1,
+                i64::from(n),
+            );
+            let unsigned = (top as u64 % own as u64) as i64;
+            let sum = top / n + 3 * (top % n) + 5 * (top / own) + 7 * unsigned;
+            if i % 5 == 0 { 0 } else { sum as u32 }
+        };
+        check_vectorised(
+            body,
+            linear(320, 64),
+            n,
+            &Vec::from_iter((0..320).map(result)),
+        );
+    }
+}
+
+#[test]
 fn division_is_exact_at_the_limits() {
     let mut random = crate::generate::Random(1);
     let edges = [

@@ -2,7 +2,7 @@
 
 use super::{Emitter, Mask};
 use crate::ir::{int32, vector_like};
-use gantry_llvm::{Opcode::*, Value};
+use gantry_llvm::{IntPredicate, Opcode::*, Value};
 
 /// Adding this rounds a small double to a whole number, and leaves that in its low bits.
 const SHIFTER: f64 = (3_u64 << 51) as f64;
@@ -26,12 +26,42 @@ impl<'c> Emitter<'_, 'c> {
             return builder.binary(opcode, dividend, divisor);
         }
         if ty.element().bits() > Some(32) {
-            return builder.binary(opcode, dividend, self.blend(mask, divisor, ty.const_int(1)));
+            return self.divide_longs(division, dividend, divisor, mask);
         }
-        let quotient = self.real_quotient(division, dividend, divisor);
-        match opcode {
-            LLVMSDiv | LLVMUDiv => quotient,
-            _ => builder.sub(dividend, builder.mul(quotient, divisor)),
+        self.divide_words(division, dividend, divisor)
+    }
+
+    /// Most longs are indices that fit in a word. The others are divided one lane at a time.
+    fn divide_longs(
+        &self,
+        division: Value<'c>,
+        dividend: Value<'c>,
+        divisor: Value<'c>,
+        mask: Mask<'c>,
+    ) -> Value<'c> {
+        let (builder, ty) = (&self.builder, dividend.ty());
+        let bits = self.blend(mask, builder.or(dividend, divisor), ty.zero());
+        let limit = ty.const_int(i32::MAX.into());
+        let is_large = builder.icmp(IntPredicate::LLVMIntUGT, builder.freeze(bits), limit);
+        let any_large = self.call_intrinsic("llvm.vector.reduce.or", &[is_large]);
+        let as_words = || {
+            let words = vector_like(dividend, self.module.context().int_type(32));
+            let [top, bottom] = [dividend, divisor].map(|it| builder.int_cast(it, words, false));
+            vec![builder.int_cast(self.divide_words(division, top, bottom), ty, false)]
+        };
+        let in_turn = || {
+            let opcode = division.opcode().expect("an instruction");
+            vec![builder.binary(opcode, dividend, self.blend(mask, divisor, ty.const_int(1)))]
+        };
+        self.either(builder.not(any_large), as_words, in_turn)[0]
+    }
+
+    fn divide_words(&self, division: Value<'c>, top: Value<'c>, bottom: Value<'c>) -> Value<'c> {
+        let quotient = self.real_quotient(division, top, bottom);
+        if division.is_any(&[LLVMSDiv, LLVMUDiv]) {
+            quotient
+        } else {
+            (self.builder).sub(top, self.builder.mul(quotient, bottom))
         }
     }
 
