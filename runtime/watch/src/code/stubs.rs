@@ -117,12 +117,24 @@ extern "C" fn call_stub() {
     std::arch::naked_asm!("udf 0", "b {}", sym enter_hook);
 }
 
+/// `catch_unwind` would stop the program's exceptions too.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
+
 /// The program's own exceptions pass through, such as `std::bad_alloc`.
 unsafe extern "C-unwind" fn enter_hook(
     site: &'static Site,
     registers: &[usize; REGISTER_ARGUMENTS],
     stack: *const usize,
 ) -> usize {
+    let _no_panic = AbortOnPanic;
     let Action::Call { hook, slot } = site.action else {
         std::process::abort()
     };
