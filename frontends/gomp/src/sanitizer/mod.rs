@@ -41,11 +41,11 @@ pub const HOST_REGIONS: HostRegions = HostRegions {
 
 /// `None` if the program has no device that runs host code.
 fn memory() -> Option<Memory> {
-    if libgomp::served().is_none() {
+    if MEMORY.get().is_none() {
         // SAFETY: that is the routine's type.
         let count =
             unsafe { Library::this().get::<extern "C" fn() -> i32>(b"omp_get_num_devices") };
-        // This makes libgomp load its plugins, as the directive is about to.
+        // This makes libgomp load its plugins, or wait for the thread that is loading them.
         count.ok()?();
     }
     MEMORY.get().copied()
