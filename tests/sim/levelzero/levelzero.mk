@@ -18,7 +18,7 @@ test-intel-current: sim $(LEVELZERO_PROGRAMS) $(ROOTS)/intel/.unpacked
 	tests/with-root intel tests/sim/levelzero/run basics discrete faults programs features older later_gpus
 
 $(ROOTS)/intel/.unpacked: | test-packages
-	scripts/debian-root $(@D) sid "bash coreutils findutils grep sed dash clinfo libclfft2 libigc-tools \
+	scripts/debian-root $(@D) sid "bash coreutils findutils grep sed dash python3 clinfo libclfft2 libigc-tools \
 		libdrm-intel1 libze1 libze-intel-gpu1 libze-intel-gpu-legacy1-1 intel-opencl-icd \
 		intel-ocloc intel-ocloc-legacy libigc1"
 	touch $@
