@@ -83,10 +83,11 @@ impl Target {
         self.readback.note_change();
         let memory = self.allocations.remove(address);
         if let Some(memory) = &memory {
-            gantry_watch::unmap(address..address + memory.size());
-        }
-        if let (Some(pointers), Some(memory)) = (&self.host_pointers, &memory) {
-            pointers.forget(address..address + memory.size());
+            let block = address..address + memory.size();
+            gantry_watch::unmap(block.clone());
+            if let Some(pointers) = &self.host_pointers {
+                pointers.forget(block);
+            }
         }
         let unknown = || {
             refusal(format_args!(

@@ -23,6 +23,7 @@ use lock::with_memory;
 pub use memory::{Construct, Region, Section};
 use object::Object;
 
+const PAGE_BYTES: u64 = 4096;
 /// An object that imports a function which starts like one of these has directives.
 const DIRECTIVES: [&str; 3] = ["__tgt_", "GOMP_target", "GOACC_"];
 
@@ -46,13 +47,13 @@ static HOST_REGIONS: OnceLock<HostRegions> = OnceLock::new();
 ///
 /// # Safety
 ///
-/// No other thread runs their code yet.
+/// [`is_on`] holds, and no other thread runs their code yet.
 pub unsafe fn start(host_regions: HostRegions) {
     let mut objects = Object::all_of_program();
     let has_directives = |object: &Object| {
         object.imports(|name| DIRECTIVES.iter().any(|start| name.starts_with(start)))
     };
-    if !is_on() || !objects.iter().any(has_directives) || HOST_REGIONS.set(host_regions).is_err() {
+    if !objects.iter().any(has_directives) || HOST_REGIONS.set(host_regions).is_err() {
         return;
     }
     objects.retain(|object| object.is_executable() || has_directives(object));

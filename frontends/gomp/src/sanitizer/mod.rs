@@ -16,8 +16,8 @@ use libloading::os::unix::Library;
 use crate::attachment::DEVICE_MARKER;
 use crate::libgomp;
 use crate::loaded_objects::{LoadedObject, ObjectFile};
-use crate::map_list::Item;
 use crate::target::Target;
+use own_memory::Fresh;
 pub(crate) use own_memory::{margin, note_copy};
 
 /// That of the devices that run host code.
@@ -31,7 +31,7 @@ static MEMORY: OnceLock<Memory> = OnceLock::new();
 
 thread_local! {
     /// The region that libgomp is about to launch for this thread, and the items that it maps first.
-    static NEXT_REGION: Cell<Option<(Region, Vec<Item>)>> = const { Cell::new(None) };
+    static NEXT_REGION: Cell<Option<(Region, Vec<Fresh>)>> = const { Cell::new(None) };
 }
 
 pub const HOST_REGIONS: HostRegions = HostRegions {
@@ -94,7 +94,7 @@ pub(crate) fn run<T>(target: &Target, launch: impl FnOnce() -> T) -> T {
 }
 
 /// Calls `construct`, within which libgomp may launch the region.
-fn expect_region<T>(region: Region, fresh: Vec<Item>, construct: impl FnOnce() -> T) -> T {
+fn expect_region<T>(region: Region, fresh: Vec<Fresh>, construct: impl FnOnce() -> T) -> T {
     // While it waits for its dependences, the thread may run other constructs.
     let outer = NEXT_REGION.try_with(|it| it.replace(Some((region, fresh))));
     let outcome = construct();

@@ -19,6 +19,13 @@ const MAX_ALIGNMENT: usize = 64 << 20;
 /// If the host runs the region after all, libgomp puts first-private items on the stack.
 const MAX_STACK_ALIGNMENT: usize = 64 << 10;
 
+/// An item that a construct is about to map.
+pub(super) struct Fresh {
+    item: Item,
+    /// The room that it will have on either side.
+    margin: u64,
+}
+
 /// What to add to the end of each block.
 pub(crate) fn margin(target: &Target) -> u64 {
     if super::watches(target) {
@@ -51,8 +58,7 @@ fn is_present(target: &Target, item: &Item) -> bool {
 }
 
 /// Returns the items that a construct is about to map, and the kinds that it should have instead.
-/// An item that gets no margin is returned with an alignment of 1.
-pub(super) fn plan(items: &[Item]) -> (Vec<Item>, Option<Vec<u16>>) {
+pub(super) fn plan(items: &[Item]) -> (Vec<Fresh>, Option<Vec<u16>>) {
     let (mut members, mut sizes) = (0..0, vec![size_of_val(&0usize) * items.len()]);
     let mut is_member = Vec::new();
     for (index, item) in items.iter().enumerate() {
@@ -69,27 +75,22 @@ pub(super) fn plan(items: &[Item]) -> (Vec<Item>, Option<Vec<u16>>) {
         }
     }
     let alignment = alignment_for(items, &sizes);
-    let align = |(item, &is_member): (&Item, &bool)| match alignment {
-        Some(bytes) if !is_member => item.aligned_to(bytes.max(item.alignment())),
-        _ => *item,
-    };
-    let aligned = Vec::from_iter(items.iter().zip(&is_member).map(align));
-    let kinds = Vec::from_iter(aligned.iter().map(|it| it.kind_and_alignment));
-
-    let is_fresh = |item: &Item| {
-        let is_mapped = slot::host_code_targets().all(|target| is_present(target, item));
-        item.is_data() && !item.bytes().is_empty() && !is_mapped
-    };
-    let fresh = aligned
-        .into_iter()
-        .zip(is_member)
-        .filter(|(item, _)| is_fresh(item));
-    let fresh = fresh.map(|(item, is_member)| match alignment {
-        Some(_) if !is_member => item,
-        _ => item.aligned_to(1),
-    });
+    let (mut fresh, mut kinds) = (Vec::new(), Vec::new());
+    for (&item, is_member) in items.iter().zip(is_member) {
+        let (item, margin) = match alignment {
+            Some(bytes) if !is_member => {
+                (item.aligned_to(bytes.max(item.alignment())), MARGIN_BYTES)
+            }
+            _ => (item, 0),
+        };
+        kinds.push(item.kind_and_alignment);
+        let is_mapped = || slot::host_code_targets().all(|target| is_present(target, &item));
+        if item.is_data() && !item.bytes().is_empty() && !is_mapped() {
+            fresh.push(Fresh { item, margin });
+        }
+    }
     let changes_kinds = alignment.is_some() && !items.is_empty();
-    (fresh.collect(), changes_kinds.then_some(kinds))
+    (fresh, changes_kinds.then_some(kinds))
 }
 
 /// The least that leaves room for two margins after each of `sizes`.
@@ -110,18 +111,13 @@ fn alignment_for(items: &[Item], sizes: &[usize]) -> Option<usize> {
 }
 
 /// Takes the items from [`plan`], once libgomp has mapped them. libgomp's lock must be free.
-pub(super) fn add_sections(fresh: &[Item]) {
+pub(super) fn add_sections(fresh: &[Fresh]) {
     for target in slot::host_code_targets() {
-        for item in fresh.iter().filter(|item| is_present(target, item)) {
+        for Fresh { item, margin } in fresh.iter().filter(|it| is_present(target, &it.item)) {
             let (device, size) = (device_address(target, item), item.size as u64);
             let block = target.block_at(device).filter(|it| device + size <= it.end);
             let Some(block) = block.filter(|_| !gantry_watch::is_mapped(device)) else {
                 continue;
-            };
-            let margin = if item.alignment() > 1 {
-                MARGIN_BYTES
-            } else {
-                0
             };
             let reserved =
                 (device - margin).max(block.start)..(device + size + margin).min(block.end);

@@ -7,8 +7,8 @@ use iced_x86::{Code, Encoder, FlowControl, IcedError, Instruction, MemoryOperand
 
 use super::Site;
 use super::blocks::{JUMP_BYTES, Step};
+use crate::PAGE_BYTES;
 
-const PAGE_BYTES: u64 = 4096;
 /// A function may keep data this far below its stack pointer.
 const RED_ZONE_BYTES: i64 = 128;
 /// A check is about this many times as long as the shortest access.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{BLOCK_MARGIN_BYTES, EVERYWHERE, HostData, Memory, Section, Verdict, read};
+use crate::PAGE_BYTES;
 use crate::code::{Access, Base, Site};
 use crate::ranges::intersection;
 use crate::report::{Bug, Problem};
@@ -117,7 +118,6 @@ impl Memory {
 }
 
 fn exists(address: u64) -> bool {
-    const PAGE_BYTES: u64 = 4096;
     let page = address / PAGE_BYTES * PAGE_BYTES;
     // SAFETY: this changes nothing, and fails if the page is not mapped.
     unsafe { libc::msync(page as _, 1, libc::MS_ASYNC) == 0 }
