@@ -5,6 +5,7 @@
 
 mod arguments;
 mod check;
+mod components;
 mod constructors;
 pub mod debug;
 pub mod definite;
@@ -24,6 +25,7 @@ mod sub_groups;
 
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::Executable;
+use gantry_compiler::checks::Checking;
 use gantry_llvm::calling_convention::SPIR_KERNEL;
 use gantry_llvm::{Builder, Function, Linkage, Module, Opcode, Result, Type, Value};
 
@@ -46,7 +48,7 @@ pub struct Backend {
     pub properties: gantry_compiler::Properties,
     /// How the names of its own intrinsics begin, such as `llvm.nvvm.`.
     pub intrinsic_prefix: Option<&'static str>,
-    pub checking: gantry_compiler::checks::Checking,
+    pub checking: Checking,
     pub debug_detail: debug::Detail,
 }
 
@@ -70,6 +72,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     let module = debug::begin(module, backend.debug_detail)?;
     stop::mark(&module);
     let module = non_finite::allow(module)?;
+    components::narrow(&module, backend.checking != Checking::Off);
     let sanitizer = sanitize::Sanitizer::begin(&module, backend.checking);
     module.run_passes("function(sroa)", None)?;
     let module = gantry_builtins::without_opaque_types(module)?;

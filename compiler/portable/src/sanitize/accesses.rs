@@ -42,7 +42,7 @@ pub fn touches_memory(instruction: Value<'_>) -> bool {
     !sides(instruction).is_empty()
 }
 
-/// Clang writes `v.x = 1` as a load of the whole vector, a change and a store.
+/// In private memory, `v.x = 1` is a load of the whole vector, a change and a store.
 fn is_written_back(load: Value<'_>) -> bool {
     let stores_back = |user: &Value<'_>| user.is(LLVMStore) && user.operand(1) == load.operand(0);
     let is_change = |user: &Value<'_>| {
