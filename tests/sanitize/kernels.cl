@@ -279,12 +279,12 @@ kernel void partly_written_values(global int *a) {
     a[I] = copy.key;
 }
 kernel void own_components(global int4 *a) {
-    if (L % 2)
-        a[I / 4].x = I / 4;
-    else if (L % 4)
-        a[I / 4].zw += 1;
-    else
+    if (L % 4 == 0)
+        a[I / 4].x = I;
+    else if (L % 4 == 1)
         a[I / 4].y += 1;
+    else if (L % 4 == 2)
+        a[I / 4].zw += 1;
 }
 kernel void clamped_pixel(global int *a, read_only image2d_t picture) {
     const sampler_t clamped = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST | CLK_NORMALIZED_COORDS_FALSE;
