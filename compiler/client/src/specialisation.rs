@@ -23,7 +23,8 @@ pub struct Specialisation {
 pub struct Grouping {
     /// The group size that the kernel sees.
     pub group: [u32; 3],
-    /// How many of the kernel's work-items each launched one runs. It divides `group[axis]`.
+    /// How many of the kernel's work-items each launched one runs. It divides `group[axis]`, unless
+    /// each of them is a whole group.
     pub items: u32,
     /// The dimension along which those lie.
     pub axis: usize,
@@ -103,12 +104,18 @@ impl Grouping {
 
     pub fn launched_group(&self) -> [u32; 3] {
         let group = self.launched(self.group.map(u64::from));
-        group.map(|extent| extent as u32)
+        group.map(|extent| extent.max(1) as u32)
+    }
+
+    /// Whether the work-items that run together are neighbouring groups of one. Only a CPU can do that.
+    pub fn joins_groups(&self) -> bool {
+        self.group == [1; 3] && self.items > 1
     }
 
     /// Whether it can run a grid of this size.
     pub fn divides(&self, size: [u64; 3]) -> bool {
         (0..3).all(|axis| size[axis].is_multiple_of(self.group[axis].into()))
+            && size[self.axis].is_multiple_of(self.items.into())
     }
 }
 

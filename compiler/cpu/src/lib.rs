@@ -8,6 +8,7 @@ mod architecture;
 mod counters;
 mod debug;
 mod descriptor;
+mod element_tests;
 mod entry;
 mod inline;
 mod item;

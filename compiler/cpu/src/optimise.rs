@@ -35,7 +35,7 @@ pub fn optimise<'c>(
 }
 
 /// Removes what stops being true once one thread runs many work-items through the same code.
-fn forget_single_thread_facts(function: Function<'_>) {
+pub fn forget_single_thread_facts(function: Function<'_>) {
     for instruction in function.instructions() {
         let name = intrinsic_name(instruction).unwrap_or_default();
         if name.starts_with("llvm.lifetime.") || name == "llvm.experimental.noalias.scope.decl" {

@@ -48,7 +48,10 @@ impl Processor {
             }
         }
         let has_users_lanes = fixed_lanes.is_some();
-        let wanted = options.specialisation.cloned().unwrap_or_default();
+        let mut wanted = options.specialisation.cloned().unwrap_or_default();
+        if wanted.grouping.is_some_and(|it| it.joins_groups()) {
+            wanted.vectors.lanes = Lanes::Exactly(1);
+        }
         if let Lanes::Exactly(lanes) = wanted.vectors.lanes {
             if fixed_lanes.is_some_and(|fixed| fixed != lanes) {
                 return Err(Error("the number of lanes is fixed".into()));

@@ -1,16 +1,16 @@
 //! Turns an item function into that of a specialisation.
 
 use gantry_builtins::BARRIER;
-use gantry_compiler::{Effort, Grouping, Specialisation};
+use gantry_compiler::{ArgumentKind, Effort, Grouping, Specialisation};
 use gantry_llvm::{AttributePlace, Builder, Error, Module, Result, Value};
-use gantry_vectoriser::coarsen::{coarsen, item_number};
+use gantry_vectoriser::coarsen::{Company, coarsen, item_number};
 use gantry_vectoriser::ir::copy_function;
 use gantry_vectoriser::{Burden, buffers, weighted_size};
 
 use crate::item::{Input, Item, Query};
 use crate::lanes::best_dimension;
 use crate::local;
-use crate::optimise::optimise;
+use crate::optimise::{forget_single_thread_facts, optimise};
 use crate::processor::Processor;
 
 /// Items that run together must get by with less than this share of their instructions.
@@ -40,7 +40,8 @@ pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) ->
 
     if let Some(grouping) = &wanted.grouping {
         translate_ids(module, item, grouping);
-        if grouping.group == [1; 3] && processor.most_lanes() > 1 && !item.kernel.needs_lockstep {
+        let shares_thread = grouping.items > 1 || processor.most_lanes() > 1;
+        if grouping.group == [1; 3] && shares_thread && !item.kernel.needs_lockstep {
             local::make_private(module, item.function, item.parameter(Input::Slots))?;
         }
     }
@@ -119,21 +120,26 @@ fn answer<'c>(
         let number = builder.int_cast(item_number(module, builder, grouping.items), ty, false);
         builder.add(builder.mul(id, items), number)
     };
+    let is_stretched = axis == grouping.axis && grouping.items > 1;
+    let size = || match launched(Query::GlobalSize) {
+        size if is_stretched => builder.mul(size, items),
+        size => size,
+    };
+    let from_offset = || match builder.sub(launched(Query::GlobalId), launched(Query::GlobalOffset))
+    {
+        id if is_stretched => among_neighbours(id),
+        id => id,
+    };
     match query {
         Query::LocalSize | Query::EnqueuedLocalSize => ty.const_int(grouping.group[axis].into()),
         // Answered from the grid, these let vectors run across groups of one work-item.
         Query::LocalId if grouping.group[axis] == 1 => ty.zero(),
-        Query::GroupId if grouping.group == [1; 3] => {
-            builder.sub(launched(Query::GlobalId), launched(Query::GlobalOffset))
-        }
-        Query::GroupCount if grouping.group == [1; 3] => launched(Query::GlobalSize),
-        _ if axis != grouping.axis || grouping.items == 1 => given,
-        Query::GlobalSize => builder.mul(given, items),
+        Query::GroupId if grouping.group == [1; 3] => from_offset(),
+        Query::GroupCount if grouping.group == [1; 3] => size(),
+        _ if !is_stretched => given,
+        Query::GlobalSize => size(),
         Query::LocalId => among_neighbours(given),
-        Query::GlobalId => {
-            let offset = launched(Query::GlobalOffset);
-            builder.add(among_neighbours(builder.sub(given, offset)), offset)
-        }
+        Query::GlobalId => builder.add(from_offset(), launched(Query::GlobalOffset)),
         Query::GroupId | Query::GroupCount | Query::GlobalOffset => given,
     }
 }
@@ -155,17 +161,23 @@ fn run_items_together<'c>(
         return Err(Error("its vectors run along that dimension".into()));
     }
     let size_of_one = (must_pay.then(|| weighted_size(module, item.function))).transpose()?;
-    coarsen(
-        module,
-        item.function,
-        grouping.items,
-        module.function(BARRIER),
-    )?;
+    let company = if !grouping.joins_groups() {
+        Company::OneGroup(module.function(BARRIER))
+    } else if item.kernel.has_argument(ArgumentKind::Local) {
+        return Err(Error("each group needs local memory of its own".into()));
+    } else {
+        Company::SeparateGroups
+    };
+    coarsen(module, item.function, grouping.items, company)?;
     (item.function).run_passes(AFTER_COARSENING, Some(&processor.machine))?;
     if let Some(size_apart) = size_of_one.map(|size| size * u64::from(grouping.items))
         && 100 * weighted_size(module, item.function)? >= WORK_PERCENT * size_apart
     {
         return Err(Error("its work-items share too little work".into()));
     }
-    module.run_passes("always-inline,globaldce", None)
+    module.run_passes("always-inline,globaldce", None)?;
+    // Inlining marks the lifetimes of private arrays again.
+    forget_single_thread_facts(item.function);
+    mark_separate_buffers(module, item, &processor.wanted);
+    Ok(())
 }

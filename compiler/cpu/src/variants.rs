@@ -1,6 +1,7 @@
 //! Chooses which variants of each region to build.
 
 use crate::counters;
+use crate::element_tests;
 use crate::entry::{Code, Stage};
 use crate::item::Item;
 use crate::lanes::{self, Obstacle};
@@ -18,6 +19,9 @@ use gantry_vectoriser::{Shape, Widener};
 const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 /// A kernel with more instructions would take many seconds to compile as vectors.
 const VECTOR_LIMIT: usize = 60_000;
+
+/// Merges the branches on bits of one word, and then their tests.
+const JOINING_PASSES: &str = "early-cse,adce,simplifycfg,instcombine<no-verify-fixpoint>";
 
 /// For code that runs one work-item at a time, LLVM can still vectorise within the work-item.
 const INNER_LOOP_PASSES: &str = "loop(indvars),loop-vectorize,simplifycfg";
@@ -68,6 +72,9 @@ pub fn scalar<'c>(
         let has_loops = !function.back_edges().is_empty();
         let calls = |each: Value<'c>| each.is_call() && intrinsic_name(each).is_none();
         has_no_loops &= !has_loops && !function.instructions().into_iter().any(calls);
+        if processor.optimise && element_tests::join(&Builder::new(module.context()), function) {
+            function.run_passes(JOINING_PASSES, Some(&processor.machine))?;
+        }
         if has_loops && processor.optimise {
             vectorise_inner_loops(module, processor, region.function)?;
         }

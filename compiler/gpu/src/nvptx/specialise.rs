@@ -7,7 +7,7 @@ use gantry_compiler::{ArgumentKind, Grouping, KernelInfo, Specialisation};
 use gantry_llvm::{
     AttributePlace, Builder, Error, Function, IntPredicate, Module, Result, TargetMachine, Value,
 };
-use gantry_vectoriser::coarsen::{coarsen, item_number};
+use gantry_vectoriser::coarsen::{Company, coarsen, item_number};
 use gantry_vectoriser::cost_of_varying;
 use gantry_vectoriser::ir::is_division;
 
@@ -64,7 +64,11 @@ pub fn apply<'c>(
         // The inner loops go first, and what they shrink to decides about the outer ones.
         entry.run_passes(&[FOR_IMAGES; 2].join(","), Some(machine))?;
     }
-    coarsen(module, entry, grouping.items, module.function(BARRIER))?;
+    if grouping.joins_groups() {
+        return Err(Error("only a CPU runs several groups in one thread".into()));
+    }
+    let company = Company::OneGroup(module.function(BARRIER));
+    coarsen(module, entry, grouping.items, company)?;
     module.run_passes("always-inline,globaldce", None)?;
     unroll::loops_that_wait(module, machine, entry)?;
     entry.run_passes(AFTER, Some(machine))?;

@@ -202,7 +202,7 @@ impl Kernel {
         let (items, axis) = self.way.split_at(1);
         let (items, axis): (u32, _) = (items.parse().unwrap(), "xyz".find(axis).unwrap());
         launch.global[axis] /= u64::from(items);
-        launch.local[axis] /= items;
+        launch.local[axis] = launch.local[axis].div_ceil(items);
         launch
     }
 

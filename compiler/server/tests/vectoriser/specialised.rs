@@ -183,3 +183,50 @@ fn vectors_run_across_groups_of_one_that_have_local_memory() {
         assert_eq!(out.words(), expected);
     }
 }
+
+#[test]
+fn joined_groups_of_one_keep_their_results() {
+    let builds = native_builds();
+    for seed in crate::seeds(16) {
+        let (program, mut random) = (generate::program(seed), Random(seed << 12));
+        let (way, build) = (random.pick(&["2x", "4x", "3y"]), random.pick(&builds));
+        let launch = Launch {
+            global: [20, 3, 2],
+            local: [1; 3],
+            offset: [random.pick(&[0, 3]), 0, 0],
+        };
+        let results = |kernel| results_of(&kernel, &program, seed, |_| launch, random_numbers);
+        match Kernel::specialise(&program.source, build, launch, way, &[]) {
+            Ok(kernel) => {
+                let wanted = results(Kernel::compile(&program.source, ORACLE));
+                assert_same(&results(kernel), &wanted, &program.source);
+            }
+            Err(log) => assert!(log.contains("it is too large"), "seed {seed}: {log}"),
+        }
+    }
+}
+
+#[test]
+fn joined_groups_take_tickets_but_no_locks() {
+    let joined = |parameter: &str, body: &str| {
+        let source = format!("kernel void run(global uint *p {parameter}) {{ {body} }}");
+        Kernel::specialise(&source, native_builds()[0], [1; 3], "4x", &[])
+    };
+    let tickets = "local uint own[4];
+        for (uint i = 0; i < 4; i++) own[i] = get_group_id(0) * i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0; i < get_num_groups(0); i++)
+            if (own[i % 4] == 9) p[1 + atomic_inc(p)] = 100 * get_group_id(0) + i;";
+    let out = Fenced::zeroed(4 * 7);
+    let launch = crate::cases::linear(12, 1);
+    joined("", tickets).unwrap().run(launch, &[&out], &[]);
+    let mut got = out.words();
+    got.sort_unstable();
+    // Group 3 finds a 9 in steps 3, 7 and 11, and group 9 in steps 1, 5 and 9.
+    assert_eq!(got, [6, 303, 307, 311, 901, 905, 909]);
+
+    let lock = "while (atomic_xchg(p, 1)) {} p[1]++; atomic_xchg(p, 0);";
+    assert!(joined("", lock).err().unwrap().contains("may wait"));
+    let given = joined(", local uint *q", "*q = 1; p[0] = *q;");
+    assert!(given.err().unwrap().contains("local memory"));
+}

@@ -3,6 +3,7 @@
 use crate::generate::{ITEMS, Program, Random};
 use crate::processor::native_builds;
 use crate::run::{Build, Kernel, ORACLE};
+use crate::versions::assert_same;
 
 /// Each type with a second of the same length, to convert through.
 const TYPES: [(&str, &str); 9] = [
@@ -128,5 +129,47 @@ fn kernels_on_vector_types_match_one_lane() {
                 program.source
             );
         }
+    }
+}
+
+#[test]
+fn tests_of_single_elements_keep_their_results_in_one_lane() {
+    for seed in crate::seeds(12) {
+        let mut random = Random(seed << 4);
+        let (element, count) = (
+            random.pick(&["int", "uchar", "float"]),
+            random.pick(&[4, 8, 16]),
+        );
+        let (test, other) = (
+            random.pick(&["==", "!=", "<", ">="]),
+            random.pick(&["b.s#", "c", "2"]),
+        );
+        let mut condition = String::from("id < n");
+        for _ in 0..12 {
+            let comparison = format!("a.s# {test} {other}");
+            condition += random.pick(&[" || ", " || ", " && ", " && !"]);
+            condition += &format!(
+                "({})",
+                comparison.replace('#', &format!("{:x}", random.below(count)))
+            );
+        }
+        let source = format!(
+            "kernel void run(global const uint *in, global uint *out, global uint *totals, int n, int m) {{
+                int x = get_global_id(0) - get_global_offset(0);
+                int id = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + x;
+                {element}{count} a = convert_{element}{count}(vload{count}(0, in + id % 512) % 5);
+                {element}{count} b = convert_{element}{count}(vload{count}(1, in + x % 512) % 5);
+                {element} c = m & 3;
+                if ({condition}) out[id] = 7;
+            }}"
+        );
+        let program = Program { source, stores: 1 };
+        let results =
+            |build| crate::results(&Kernel::compile(&program.source, build), &program, seed);
+        let one_lane = Build {
+            features: "lanes=1",
+            ..random.pick(&native_builds())
+        };
+        assert_same(&results(one_lane), &results(ORACLE), &program.source);
     }
 }

@@ -12,6 +12,7 @@ use gantry_llvm::{AttributePlace, Builder, Error, Function, Module, Opcode::*, R
 
 use crate::analysis::Graph;
 use crate::ir::{is_check, normalise};
+use crate::waiting::{synchronises, synchronises_in_a_loop};
 use plan::Plan;
 
 const ITEM_NUMBER: &str = "__gantry_item_number";
@@ -31,6 +32,16 @@ pub fn item_number<'c>(module: &Module<'c>, builder: &Builder<'c>, items: u32) -
     builder.call(function, &[])
 }
 
+/// How the work-items of one call are related.
+#[derive(Clone, Copy)]
+pub enum Company<'c> {
+    /// They belong to one group, which may wait at this barrier.
+    OneGroup(Option<Function<'c>>),
+    /// Each is a whole group, so they could have run on different threads anyway. The result is
+    /// not for vectorising.
+    SeparateGroups,
+}
+
 /// Makes `function` run `items` work-items, or says why it might then behave otherwise.
 ///
 /// The module holds only `function` and what that calls. A path for rare cases may be left as a call,
@@ -39,19 +50,20 @@ pub fn coarsen<'c>(
     module: &Module<'c>,
     function: Function<'c>,
     items: u32,
-    barrier: Option<Function<'c>>,
+    company: Company<'c>,
 ) -> Result<()> {
-    let obstacle = |instruction| obstacle_in(instruction, barrier);
-    let functions = module
-        .functions()
-        .into_iter()
-        .filter(|&each| !is_check(each));
-    if let Some(obstacle) = functions
-        .flat_map(Function::instructions)
-        .find_map(obstacle)
-    {
-        return Err(Error(format!("it uses {obstacle}")));
-    }
+    let mut functions = module.functions();
+    functions.retain(|&each| !is_check(each));
+    let barrier = match company {
+        Company::OneGroup(barrier) => {
+            let mut code = functions.iter().copied().flat_map(Function::instructions);
+            if let Some(obstacle) = code.find_map(|each| obstacle_in(each, barrier)) {
+                return Err(Error(format!("it uses {obstacle}")));
+            }
+            barrier
+        }
+        Company::SeparateGroups => None,
+    };
     if function.instructions().len() * items as usize > SIZE_LIMIT {
         return Err(Error("it is too large".into()));
     }
@@ -60,10 +72,41 @@ pub fn coarsen<'c>(
     }
     normalise(module, function)?;
     end_in_empty_block(module, function);
-    let plan = Plan::new(&Graph::new(function)?, &item_numbers(module), barrier)?;
+    let graph = Graph::new(function)?;
+    let mut plan = Plan::new(&graph, &item_numbers(module), barrier)?;
+    functions.retain(|&each| each != function);
+    if waits_in_a_turn(&graph, &plan) || functions.into_iter().any(synchronises_in_a_loop) {
+        return Err(Error("a loop may wait for another work-item".into()));
+    }
     let fallback = (!plan.guards.is_empty()).then(|| fallback::add(module, function, items));
+    if matches!(company, Company::SeparateGroups) {
+        decide_before_turns(module, &mut plan);
+    }
     repeat::apply(module, function, plan, items, fallback);
     module.verify()
+}
+
+/// The code generator would sink what only an item's turn needs into that turn, and so part the items again.
+fn decide_before_turns<'c>(module: &Module<'c>, plan: &mut Plan<'c>) {
+    let builder = Builder::new(module.context());
+    let branches = plan.turns.iter().filter_map(|turn| turn[0].terminator());
+    for branch in branches {
+        if let Some(condition) = branch.branch_condition() {
+            builder.position_before(branch);
+            let word = builder.int_cast(condition, module.context().int_type(32), false);
+            builder.assembly("", "r", &[word]);
+            plan.own.extend(word.users().into_iter().chain([word]));
+        }
+    }
+}
+
+/// The other items stand still during a turn, so one of them could never release a lock that it holds.
+fn waits_in_a_turn<'c>(graph: &Graph<'c>, plan: &Plan<'c>) -> bool {
+    graph.loops.iter().any(|each| {
+        let blocks = &graph.blocks[each.header..=each.last];
+        let mut code = blocks.iter().flat_map(|block| block.instructions());
+        plan.turns.iter().any(|turn| turn[1..].contains(&blocks[0])) && code.any(synchronises)
+    })
 }
 
 fn item_numbers<'c>(module: &Module<'c>) -> Vec<Value<'c>> {

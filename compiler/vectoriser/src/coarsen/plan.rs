@@ -32,7 +32,9 @@ impl<'c> Plan<'c> {
         let mut own = HashSet::new();
         spread(&mut own, item_numbers.iter().copied());
         let is_unshared = |each: &&Value<'c>| {
-            let has_effect = each.is_atomic() || (each.is_call() && has_side_effects(**each));
+            let has_effect = each.is_atomic()
+                || each.is_volatile()
+                || (each.is_call() && has_side_effects(**each));
             each.is(LLVMAlloca) || (has_effect && !is_barrier(each))
         };
         spread(&mut own, all.iter().filter(is_unshared).copied());

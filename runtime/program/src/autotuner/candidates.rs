@@ -13,10 +13,28 @@ const THREADS_PER_LANE: u64 = 16;
 /// The threads of a GPU's group, where the kernel cannot see its groups.
 const GROUP_THREADS: u32 = 128;
 
-/// How many registers each value fills in a CPU's further attempts; zero stands for one lane. The
-/// attempt before these only has the compiler do its best.
-const REGISTERS_TO_TRY: [u32; 4] = [2, 4, 1, 0];
-pub(super) const FURTHER_ATTEMPTS: usize = 1 + REGISTERS_TO_TRY.len();
+/// A change to a CPU's best version so far.
+#[derive(Clone, Copy)]
+enum Attempt {
+    /// The compiler does its best with the baseline.
+    FullEffort,
+    /// One lane runs this many tasks side by side, so that each fills the others' waits.
+    Tasks(u32),
+    /// Each value fills this many registers.
+    Registers(u32),
+    OneLane,
+}
+
+const ATTEMPTS: [Attempt; 7] = [
+    Attempt::FullEffort,
+    Attempt::Tasks(4),
+    Attempt::Tasks(2),
+    Attempt::Registers(2),
+    Attempt::Registers(4),
+    Attempt::Registers(1),
+    Attempt::OneLane,
+];
+pub(super) const FURTHER_ATTEMPTS: usize = ATTEMPTS.len();
 
 /// A hot kernel, and one of its launches.
 pub(super) struct Situation<'a> {
@@ -53,16 +71,40 @@ impl Situation<'_> {
         if let Some(lanes) = self.promising_lanes().filter(|_| !is_forced) {
             let plain = self.version(self.own_grouping(), assumptions);
             let alternatives = regrouped.iter().cloned().chain([plain]);
-            lists.push(alternatives.map(|each| with_lanes(each, lanes)).collect());
+            let vectors = alternatives.map(|each| with_lanes(each, lanes));
+            // Where the kernel's own vector types fill the registers, the compiler refuses those.
+            lists.push(vectors.chain(self.tasks(2, assumptions)).collect());
         }
         lists.push([regrouped, vec![version(self.own_grouping())]].concat());
         lists
     }
 
+    /// Whether the launch has few work-items, or groups of one.
+    fn runs_tasks(&self) -> bool {
+        self.baseline.specialisation.vectors.lanes == Lanes::AtMost(1)
+    }
+
+    /// A version with one lane that runs `count` tasks at once, if every core would still have work.
+    fn tasks(&self, count: u32, assumptions: &Assumptions) -> Option<Specialisation> {
+        let grouping = together([1; 3], 0, count);
+        let items: u64 = self.grid.size.iter().product();
+        let is_possible = self.runs_tasks()
+            && self.can_join_groups()
+            && !self.kernel.needs_lockstep
+            && grouping.divides(self.grid.size)
+            && items >= u64::from(count * self.device.compute_units);
+        is_possible.then(|| with_lanes(self.version(Some(grouping), assumptions), 1))
+    }
+
+    /// Groups of one work-item can share a thread, unless the launch gives those local memory.
+    fn can_join_groups(&self) -> bool {
+        !self.kernel.uses_groups
+            || (self.grid.group == [1; 3] && !self.kernel.has_argument(ArgumentKind::Local))
+    }
+
     fn promising_lanes(&self) -> Option<u32> {
         // Tasks are often alike, so vectors may gain even if there are few for each core.
-        let are_tasks = self.baseline.specialisation.vectors.lanes == Lanes::AtMost(1);
-        if are_tasks && self.longest_row() >= Lanes::FEWEST.into() {
+        if self.runs_tasks() && self.longest_row() >= Lanes::FEWEST.into() {
             return Some(Lanes::for_row(self.longest_row()).min(self.device.lanes));
         }
         self.baseline.promising_lanes
@@ -76,7 +118,7 @@ impl Situation<'_> {
         first_attempt: usize,
     ) -> Option<(usize, Specialisation)> {
         (first_attempt..FURTHER_ATTEMPTS)
-            .find_map(|attempt| Some((attempt, self.attempt(best, assumptions, attempt)?)))
+            .find_map(|number| Some((number, self.attempt(best, assumptions, ATTEMPTS[number])?)))
     }
 
     /// An attempt changes the `best` version so far.
@@ -84,24 +126,34 @@ impl Situation<'_> {
         &self,
         best: Option<&Version>,
         assumptions: &Assumptions,
-        attempt: usize,
+        attempt: Attempt,
     ) -> Option<Specialisation> {
-        let plain = || self.version(self.own_grouping(), assumptions);
-        let start = best.map_or_else(plain, |best| best.specialisation.clone());
-        let Some(registers) = attempt.checked_sub(1).map(|at| REGISTERS_TO_TRY[at]) else {
-            return best.is_none().then_some(start);
-        };
-        let lanes = (registers * self.device.lanes).max(1);
         let current = best
             .map_or(&self.baseline.kernel, |best| &best.kernel)
             .limits()
             .group_multiple;
+        let best = best.map(|best| &best.specialisation);
+        let plain = self.version(self.own_grouping(), assumptions);
+        let lanes = match attempt {
+            Attempt::FullEffort => return best.is_none().then_some(plain),
+            Attempt::Tasks(count) => {
+                let tasks = self.tasks(count, assumptions);
+                return tasks.filter(|tasks| current == 1 && Some(tasks) != best);
+            }
+            Attempt::Registers(count) => count * self.device.lanes,
+            Attempt::OneLane => 1,
+        };
+        // Vectors had their trial before tasks were joined.
+        let joins_tasks = best
+            .and_then(|it| it.grouping)
+            .is_some_and(|it| it.joins_groups());
         let is_possible = lanes <= Lanes::for_row(self.longest_row())
             && lanes != current
+            && !joins_tasks
             && !self.kernel.needs_lockstep;
         let start = Specialisation {
             effort: Effort::Full,
-            ..start
+            ..best.cloned().unwrap_or(plain)
         };
         is_possible.then(|| with_lanes(start, lanes))
     }
@@ -118,9 +170,7 @@ impl Situation<'_> {
     /// The most work-items that a CPU's vector could hold.
     fn longest_row(&self) -> u64 {
         let [width, height, _] = self.grid.group.map(u64::from);
-        // Vectors can run across groups of one work-item, unless the launch gives those local memory.
-        let has_local_argument = self.kernel.has_argument(ArgumentKind::Local);
-        if self.kernel.uses_groups && (self.grid.group != [1; 3] || has_local_argument) {
+        if !self.can_join_groups() {
             return if width > 1 { width } else { height };
         }
         // Each core needs a vector of its own.
