@@ -17,6 +17,12 @@ pub struct Assumptions {
     pub has_aligned_pointers: bool,
     /// No argument reaches memory that the kernel may write through another.
     pub has_separate_buffers: bool,
+    /// The dimensions along which a group has one work-item; for a kernel that cannot see its groups, the grid.
+    pub flat_axes: [bool; 3],
+    /// A power of two that divides the width of every group, or 0.
+    pub row_multiple: u32,
+    /// The grid has so few work-items that code without loops runs for less long than it compiles.
+    pub has_few_items: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +82,9 @@ impl Assumptions {
             && (facts.has_small_ids || !self.has_small_ids)
             && (facts.has_aligned_pointers || !self.has_aligned_pointers)
             && (facts.has_separate_buffers || !self.has_separate_buffers)
+            && (0..3).all(|axis| facts.flat_axes[axis] || !self.flat_axes[axis])
+            && facts.row_multiple >= self.row_multiple
+            && (facts.has_few_items || !self.has_few_items)
     }
 
     /// Drops what is not among `facts`.
@@ -84,5 +93,8 @@ impl Assumptions {
         self.has_small_ids &= facts.has_small_ids;
         self.has_aligned_pointers &= facts.has_aligned_pointers;
         self.has_separate_buffers &= facts.has_separate_buffers;
+        self.flat_axes = [0, 1, 2].map(|axis| self.flat_axes[axis] && facts.flat_axes[axis]);
+        self.row_multiple = self.row_multiple.min(facts.row_multiple);
+        self.has_few_items &= facts.has_few_items;
     }
 }

@@ -1,6 +1,7 @@
 //! Decides which calls stay calls, and inlines the rest into the item functions.
 
 use crate::item::is_work_item_function;
+use crate::lanes::straight_length;
 use crate::local::uses_local_variable;
 use crate::processor::Processor;
 use crate::sub_groups;
@@ -16,6 +17,8 @@ use std::collections::HashMap;
 
 /// A function whose copies would add more instructions than this stays a call, if it can.
 const GROWTH_LIMIT: usize = 30_000;
+/// The same where vectors are put off, since a call costs one lane little.
+const ONE_LANE_GROWTH_LIMIT: usize = 2000;
 /// A function with more private memory is inlined, which moves that memory off the stack.
 const STACK_LIMIT: u64 = 4096;
 
@@ -32,6 +35,7 @@ struct Planner<'m, 'c> {
     module: &'m Module<'c>,
     layout: DataLayout,
     has_sub_groups: bool,
+    growth_limit: usize,
     /// `None` while a function's callees are being visited.
     summaries: HashMap<Function<'c>, Option<Summary>>,
 }
@@ -55,8 +59,17 @@ fn is_host_call(call: Value<'_>) -> bool {
 pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processor) -> Result<()> {
     let machine = Some(&processor.machine);
     module.run_passes("function(sroa<modify-cfg>,simplifycfg)", machine)?;
+    let is_straight = |function| straight_length(function).is_some();
+    let runs_one_lane = processor.may_put_off_vectors()
+        && !kernels.iter().any(|kernel| kernel.needs_lockstep)
+        && module.functions().into_iter().all(is_straight);
     let mut planner = Planner {
         module,
+        growth_limit: if runs_one_lane {
+            ONE_LANE_GROWTH_LIMIT
+        } else {
+            GROWTH_LIMIT
+        },
         layout: module.data_layout(),
         has_sub_groups: kernels
             .iter()
@@ -156,7 +169,7 @@ impl<'c> Planner<'_, 'c> {
             .size
             .saturating_mul(function.users().len().saturating_sub(1));
         let is_rare = has("noinline") && has("cold");
-        summary.is_inlined = summary.must_inline || (!is_rare && growth <= GROWTH_LIMIT);
+        summary.is_inlined = summary.must_inline || (!is_rare && growth <= self.growth_limit);
         let (unwanted, wanted) = if summary.is_inlined {
             ("noinline", "alwaysinline")
         } else {

@@ -11,13 +11,13 @@ use crate::masks;
 use crate::processor::Processor;
 use crate::specialise;
 use crate::sub_groups::{self, Order};
-use crate::variants;
+use crate::variants::{self, Rows};
 use gantry_abi::{
     GANTRY_KERNEL_HAS_NO_LOOPS, GANTRY_KERNEL_IGNORES_GROUPS, GANTRY_KERNEL_MAY_FLUSH_DENORMALS,
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
 };
 use gantry_builtins::BARRIER;
-use gantry_compiler::Lanes;
+use gantry_compiler::{Effort, Lanes};
 use gantry_llvm::{Builder, Error, Linkage, Module, Result};
 use gantry_portable::debug::forget_variables;
 use gantry_vectoriser::frame::{self, Frame};
@@ -31,6 +31,7 @@ const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,ea
 const COUNTER_PASSES: &str = "loop(indvars),adce";
 /// The time that those take grows with the square of the number of loops.
 const MAX_LOOPS_FOR_COUNTERS: usize = 100;
+const MAX_LOOPS_FOR_QUICK_COUNTERS: usize = 8;
 
 /// The search for pairs would slow a larger build.
 const MAX_INSTRUCTIONS_FOR_PAIRS: usize = 1500;
@@ -169,7 +170,18 @@ fn build_in_order<'c>(
                 module, processor, item, regions, &mut frame, wants_fast,
             )?)
         }
-        None => variants::vectorised(module, processor, regions, &vector_shapes, most_lanes),
+        None => {
+            let row_multiple = match known_group {
+                Some(group) => group[along],
+                None if ignores_groups || along != 0 => 0,
+                None => processor.wanted.assumptions.row_multiple,
+            };
+            let rows = Rows {
+                most_lanes,
+                multiple: row_multiple,
+            };
+            variants::vectorised(module, processor, regions, &vector_shapes, rows)
+        }
     };
     let (variants, obstacle) = match vectorised {
         Ok(variants) => (variants, None),
@@ -244,6 +256,7 @@ fn build_in_order<'c>(
             along,
             order,
             known_group,
+            flat_axes: flat_axes(processor, item, ignores_groups),
         };
         entry::build(module, &plan)
     };
@@ -264,6 +277,17 @@ fn build_in_order<'c>(
         promising_lanes,
     };
     Ok((descriptor, remark))
+}
+
+/// The dimensions along which the groups that the plugin runs have one work-item.
+fn flat_axes(processor: &Processor, item: &Item<'_>, ignores_groups: bool) -> [bool; 3] {
+    let wanted = &processor.wanted;
+    // What was assumed is then about the program's groups, which the plugin replaces.
+    if ignores_groups && item.kernel.uses_groups {
+        return [false; 3];
+    }
+    let source = |axis| wanted.grouping.map_or(axis, |it| it.launched_axis(axis));
+    [0, 1, 2].map(|axis| wanted.assumptions.flat_axes[source(axis)])
 }
 
 /// The workspace that collectives need for a group, and for each work-item that is launched.
@@ -290,11 +314,15 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     } else {
         "always-inline,globaldce,function(sroa<modify-cfg>)"
     };
+    let most_loops = match processor.wanted.effort {
+        Effort::Quick if !processor.is_only_version => MAX_LOOPS_FOR_QUICK_COUNTERS,
+        _ => MAX_LOOPS_FOR_COUNTERS,
+    };
     module.verify()?;
     module.run_passes(passes, Some(&processor.machine))?;
     for function in module.functions() {
         let is_wanted = processor.optimise && !function.is_declaration();
-        if is_wanted && function.back_edges().len() <= MAX_LOOPS_FOR_COUNTERS {
+        if is_wanted && function.back_edges().len() <= most_loops {
             function.run_passes(COUNTER_PASSES, Some(&processor.machine))?;
         }
         if is_wanted && !processor.instruction_set.masks_freely {

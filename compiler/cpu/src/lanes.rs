@@ -2,10 +2,12 @@
 //!
 //! These are rules of thumb. The autotuner measures other choices for a kernel that is hot.
 
+use std::collections::HashMap;
+
 use crate::item::{Input, Item, Query};
 use crate::processor::Processor;
 use gantry_compiler::Lanes;
-use gantry_llvm::{Error, Function, Module, Opcode::*, Result, Value};
+use gantry_llvm::{AttributePlace, Error, Function, Module, Opcode::*, Result, Type, Value};
 use gantry_vectoriser::ir::{accessed_pointer, accessed_type, normalise};
 use gantry_vectoriser::{Survey, Widener, cost_of_scattering};
 
@@ -27,6 +29,8 @@ const WIDE_ACCESS_BYTES: u64 = 16;
 const WIDE_ELEMENTS: u64 = 5;
 /// Taking more elements apart makes a build slow.
 const MANY_ELEMENTS: u64 = 1500;
+/// A kernel with more instructions takes a tenth of a second to compile as vectors.
+const LONG_KERNEL: usize = 600;
 
 /// Why a kernel runs one work-item at a time.
 pub struct Obstacle {
@@ -71,6 +75,13 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
     {
         return Some(Obstacle::certain("its vector types fill the registers"));
     }
+    if processor.may_put_off_vectors()
+        && straight_length(function).is_some_and(|it| it > LONG_KERNEL)
+    {
+        return Some(Obstacle::guessed(
+            "vectors would take longer to build than this launch takes",
+        ));
+    }
     let swaps = code
         .iter()
         .filter(|each| each.is(LLVMAtomicCmpXchg))
@@ -79,13 +90,52 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
     takes_turns.then(|| Obstacle::guessed("its lanes would take turns at compare-and-swap"))
 }
 
-fn element_count(instruction: Value<'_>) -> u64 {
-    let ty = accessed_pointer(instruction).map_or(instruction.ty(), |_| accessed_type(instruction));
-    if ty.is_vector() {
-        ty.element_count()
-    } else {
-        1
+/// The instructions of `function` and its callees, if they have no loop. The rare paths of built-in
+/// functions do not count.
+pub fn straight_length(function: Function<'_>) -> Option<usize> {
+    fn measure<'c>(
+        function: Function<'c>,
+        known: &mut HashMap<Function<'c>, Option<usize>>,
+    ) -> Option<usize> {
+        if function.is_declaration()
+            || function
+                .attribute(AttributePlace::Function, "cold")
+                .is_some()
+        {
+            return Some(0);
+        }
+        if let Some(&length) = known.get(&function) {
+            return length;
+        }
+        // A call that leads back here is a loop too.
+        known.insert(function, None);
+        let code = function.instructions();
+        let mut length = function.back_edges().is_empty().then_some(code.len())?;
+        for callee in code.into_iter().filter_map(Value::callee) {
+            length = length.saturating_add(measure(callee, known)?);
+        }
+        known.insert(function, Some(length));
+        Some(length)
     }
+    measure(function, &mut HashMap::new())
+}
+
+/// How many elements vectorising would handle one by one.
+fn element_count(instruction: Value<'_>) -> u64 {
+    let count = |ty: Type<'_>| {
+        if ty.is_vector() {
+            ty.element_count()
+        } else {
+            1
+        }
+    };
+    if instruction.callee().is_some_and(|it| !it.is_declaration()) {
+        // Each goes to memory, and from there to one lane's call.
+        let passed = instruction.arguments().into_iter().chain([instruction]);
+        let vectors = passed.map(Value::ty).filter(|ty| ty.is_vector());
+        return 1 + 2 * vectors.map(count).sum::<u64>();
+    }
+    count(accessed_pointer(instruction).map_or(instruction.ty(), |_| accessed_type(instruction)))
 }
 
 /// What the survey of a kernel without barriers says against vectors.

@@ -88,6 +88,11 @@ impl Processor {
         self.fixed_lanes.unwrap_or(self.instruction_set.lanes)
     }
 
+    /// Whether a long kernel without loops had better run one lane until it proves hot.
+    pub fn may_put_off_vectors(&self) -> bool {
+        self.wanted.assumptions.has_few_items && self.fixed_lanes.is_none()
+    }
+
     /// The most lanes that the launch can fill.
     pub fn most_lanes(&self) -> u32 {
         match self.wanted.vectors.lanes {

@@ -156,7 +156,7 @@ pub fn in_lockstep<'c>(
         let waits = mark_waits(module, region.function)?;
         let widener = widener(module, processor, region, &shapes)?;
         widener.allow_endless_loops()?;
-        let masked = widener.masked(lanes)?;
+        let masked = widener.masked(lanes, false)?;
         let code = if waits {
             Code::Resumable(
                 finish(module, make_resumable(module, masked, at, lanes, frame)?),
@@ -174,15 +174,23 @@ pub fn in_lockstep<'c>(
     Ok(Variants::only(main))
 }
 
-/// Vectorises every region with at most `most_lanes`, or says why the kernel cannot be.
+/// What is known of the rows of work-items that vectors run along.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub most_lanes: u32,
+    /// A number that divides the length of each, or 0.
+    pub multiple: u32,
+}
+
+/// Vectorises every region, or says why the kernel cannot be.
 pub fn vectorised<'c>(
     module: &Module<'c>,
     processor: &Processor,
     regions: &[Region<'c>],
     shapes: &[Shape],
-    most_lanes: u32,
+    rows: Rows,
 ) -> Result<Variants<'c>, Obstacle> {
-    let lanes = processor.lanes().min(most_lanes);
+    let lanes = processor.lanes().min(rows.most_lanes);
     let wideners = regions
         .iter()
         .map(|region| widener(module, processor, region, shapes));
@@ -203,15 +211,25 @@ pub fn vectorised<'c>(
         if let Some(obstacle) = lanes::reason_for_one_in(survey) {
             return Err(obstacle);
         }
-        fast_lanes = lanes::for_fast_variant(processor, widener, survey, most_lanes)?;
+        fast_lanes = lanes::for_fast_variant(processor, widener, survey, rows.most_lanes)?;
     }
-    let has_fast = is_small || processor.wanted.effort == Effort::Full;
+    let is_whole = rows.multiple > 0 && rows.multiple.is_multiple_of(lanes) && fast_lanes >= lanes;
+    let has_fast = match processor.wanted.effort {
+        Effort::Full => true,
+        // With barriers both variants have one width, so only the guards would set them apart.
+        Effort::Quick if is_whole && regions.len() > 1 => false,
+        // The fast variant unrolls what is done for one lane at a time.
+        _ => {
+            let irregular: usize = surveys.iter().map(|survey| survey.irregular).sum();
+            is_small && irregular * lanes as usize <= SEVERAL_VARIANTS_LIMIT
+        }
+    };
     let mut main = Vec::new();
     for (region, widener) in regions.iter().zip(&wideners) {
         let fast = has_fast.then(|| widener.fast(fast_lanes)).transpose()?;
         let code = Code::Vector {
             fast: fast.map(|function| (finish(module, function), fast_lanes)),
-            masked: (finish(module, widener.masked(lanes)?), lanes),
+            masked: (finish(module, widener.masked(lanes, is_whole)?), lanes),
         };
         main.push(stage(region, code));
     }

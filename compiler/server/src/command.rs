@@ -27,7 +27,9 @@ Compiles one OpenCL C or .spv file and writes the result to standard output.
                     group size, then optionally the work-items to run together, and
                     swap: any, or 16,16,1,4y
   --assume LIST     what that knows of the launch: small ids, aligned pointers, separate
-                    buffers, and integers by their index: small,separate,3=512
+                    buffers, few work-items, flat-y, flat-z, rows=N for widths that are
+                    multiples of N, and integers by their index: small,separate,3=512
+  --quick           spends as little time on that as on a first launch's code
   --lanes N         its number of lanes on a CPU, as the autotuner asks for it
   --axis N          the dimension that those run along
   --emit WHAT       portable  the IR of a program binary
@@ -81,6 +83,7 @@ fn parse() -> Result<Option<Arguments>, lexopt::Error> {
             }
             Long("assume") => wanted.assumptions = parser.value()?.parse_with(parse_assumptions)?,
             Long("lanes") => wanted.vectors.lanes = Lanes::Exactly(parser.value()?.parse()?),
+            Long("quick") => wanted.effort = Effort::Quick,
             Long("axis") => wanted.vectors.axis = Some(parser.value()?.parse()?),
             Long("emit") => emit = parser.value()?.string()?,
             Long("help") | Short('h') => return Ok(None),
@@ -137,11 +140,15 @@ fn parse_assumptions(text: &str) -> Result<Assumptions, Box<dyn Error + Send + S
             ("small", _) => assumptions.has_small_ids = true,
             ("aligned", _) => assumptions.has_aligned_pointers = true,
             ("separate", _) => assumptions.has_separate_buffers = true,
+            ("few", _) => assumptions.has_few_items = true,
+            ("flat-y", _) => assumptions.flat_axes[1] = true,
+            ("flat-z", _) => assumptions.flat_axes[2] = true,
+            (_, Some(("rows", multiple))) => assumptions.row_multiple = multiple.parse()?,
             (_, Some((argument, value))) => assumptions.constants.push(KnownInteger {
                 argument: argument.parse()?,
                 value: value.parse::<i128>()? as u64,
             }),
-            _ => return Err("expected small, aligned, separate or INDEX=VALUE".into()),
+            _ => return Err(format!("'{word}' is nothing that can be assumed").into()),
         }
     }
     Ok(assumptions)

@@ -21,6 +21,8 @@ use crate::generator::Generator;
 const MAX_FORMATS: usize = 8;
 /// Programs that are written for CPUs give each core a few long tasks, as groups of one work-item.
 const MAX_TASKS: u64 = 1024;
+/// Running an instruction for this many work-items takes about a hundredth as long as vectorising it.
+const FEW_ITEMS: u64 = 4096;
 
 pub(crate) struct Baseline {
     pub(crate) kernel: Kernel,
@@ -159,9 +161,13 @@ impl OnDemand {
     }
 
     /// The caller holds the lock.
-    fn add(&self, specialisation: Specialisation, code: Generated) -> Result<&Baseline> {
+    fn add(&self, mut specialisation: Specialisation, code: Generated) -> Result<&Baseline> {
+        let kernel = self.generator.load(&self.info, &code, false)?;
+        // Unless the compiler has put off vectorising, the code suits a large grid just as well.
+        specialisation.assumptions.has_few_items &=
+            kernel.limits().group_multiple == 1 && code.promising_lanes.is_some();
         let baseline = Baseline {
-            kernel: self.generator.load(&self.info, &code, false)?,
+            kernel,
             specialisation,
             promising_lanes: code.promising_lanes,
             remark: code.remark,
@@ -196,9 +202,10 @@ fn describe_launch(
 ) -> Specialisation {
     let is_format =
         |each: &ArgumentInfo| matches!(each.kind, ArgumentKind::Image | ArgumentKind::Sampler);
+    let items = grid.size.into_iter().fold(1, u64::saturating_mul);
     let mut assumptions = Assumptions {
-        has_small_ids: has_small_ids(grid),
-        ..Assumptions::default()
+        has_few_items: items <= FEW_ITEMS,
+        ..facts_about_grid(device, info, grid)
     };
     if info.arguments.iter().any(is_format) {
         assumptions.constants = KnownInteger::all_in(info, block, is_format);
@@ -220,7 +227,22 @@ fn describe_launch(
     }
 }
 
-pub(crate) fn has_small_ids(grid: &Grid) -> bool {
+/// What code for a CPU gains by knowing of a grid.
+#[inline]
+pub(crate) fn facts_about_grid(device: &DeviceInfo, info: &KernelInfo, grid: &Grid) -> Assumptions {
+    let is_flat = |axis: usize| grid.size[axis] == 1 || (info.uses_groups && grid.group[axis] == 1);
+    let lanes = Lanes::for_row(grid.group[0].into()).min(device.lanes);
+    let widths = u64::from(grid.group[0]) | grid.size[0];
+    let has_whole_vectors = info.uses_groups && widths.trailing_zeros() >= lanes.trailing_zeros();
+    Assumptions {
+        has_small_ids: has_small_ids(grid),
+        flat_axes: [false, is_flat(1), is_flat(2)],
+        row_multiple: if has_whole_vectors { lanes } else { 0 },
+        ..Assumptions::default()
+    }
+}
+
+fn has_small_ids(grid: &Grid) -> bool {
     (0..3)
         .all(|axis| grid.offset[axis].saturating_add(grid.size[axis]) < Assumptions::SMALL_ID_LIMIT)
 }

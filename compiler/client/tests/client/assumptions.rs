@@ -3,14 +3,22 @@ use proptest::prelude::*;
 
 fn facts() -> impl Strategy<Value = Assumptions> {
     let values = prop::collection::vec(0..3u64, 4);
-    (values, any::<[bool; 3]>()).prop_map(|(values, [small, aligned, separate])| Assumptions {
-        constants: (values.into_iter().enumerate())
-            .map(|(argument, value)| KnownInteger { argument, value })
-            .collect(),
-        has_small_ids: small,
-        has_aligned_pointers: aligned,
-        has_separate_buffers: separate,
-    })
+    let rows = prop::sample::select(vec![0, 4, 16]);
+    (values, any::<[[bool; 3]; 2]>(), rows, any::<bool>()).prop_map(
+        |(values, [[small, aligned, separate], flat_axes], row_multiple, has_few_items)| {
+            Assumptions {
+                constants: (values.into_iter().enumerate())
+                    .map(|(argument, value)| KnownInteger { argument, value })
+                    .collect(),
+                has_small_ids: small,
+                has_aligned_pointers: aligned,
+                has_separate_buffers: separate,
+                flat_axes,
+                row_multiple,
+                has_few_items,
+            }
+        },
+    )
 }
 
 proptest! {

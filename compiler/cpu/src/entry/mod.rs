@@ -78,6 +78,8 @@ pub struct Plan<'a, 'c> {
     pub order: Order,
     /// The size of every group, if the code is for only one.
     pub known_group: Option<[u32; 3]>,
+    /// The dimensions along which every group has one work-item.
+    pub flat_axes: [bool; 3],
 }
 
 type Triple<'c> = [Value<'c>; 3];
@@ -303,6 +305,9 @@ impl<'c> Writer<'_, 'c> {
                 let id = [builder.add(first[0], index), first[1], first[2]];
                 let start = [0, 1, 2].map(|axis| builder.mul(id[axis], full[axis]));
                 let extent = |axis: usize| {
+                    if self.plan.flat_axes[axis] {
+                        return int64(builder, 1);
+                    }
                     let left = builder.sub(total[axis], start[axis]);
                     let least = self.module.intrinsic("llvm.umin", &[left.ty()]);
                     builder.call(least, &[left, full[axis]])

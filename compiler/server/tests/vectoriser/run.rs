@@ -90,10 +90,23 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// What `--assume` may say of its ids.
-    fn assumptions(&self) -> &'static [&'static str] {
+    /// All that `--assume` may say of the grid, for a kernel that sees its groups.
+    fn assumptions(&self) -> Vec<&'static str> {
         let is_small = (0..3).all(|axis| self.offset[axis] + self.global[axis] < 1 << 31);
-        if is_small { &["small"] } else { &[] }
+        let widths = self.global[0] | u64::from(self.local[0]);
+        let facts = [
+            ("small", is_small),
+            ("flat-y", self.local[1] == 1),
+            ("flat-z", self.local[2] == 1),
+            ("rows=4", widths.is_multiple_of(4)),
+            ("rows=8", widths.is_multiple_of(8)),
+            ("rows=16", widths.is_multiple_of(16)),
+        ];
+        Vec::from_iter(
+            facts
+                .into_iter()
+                .filter_map(|(word, holds)| holds.then_some(word)),
+        )
     }
 }
 
@@ -137,7 +150,7 @@ impl Kernel {
         let known = (numbers.iter().zip(3..)).map(|(value, index)| format!(",{index}={value}"));
         let shape = format!("{x},{y},{z},{way}");
         let assumed =
-            [launch.assumptions(), &["separate"]].concat().join(",") + &String::from_iter(known);
+            [launch.assumptions(), vec!["separate"]].concat().join(",") + &String::from_iter(known);
         let mut arguments = vec!["--specialise", &shape];
         if !numbers.is_empty() {
             arguments.extend(["--assume", &assumed]);
@@ -153,13 +166,24 @@ impl Kernel {
             if launch.local[0] == 1 { "1" } else { "0" },
         );
         let mut arguments = vec!["--specialise", "any", "--lanes", &lanes, "--axis", axis];
-        for assumed in launch.assumptions() {
-            arguments.extend(["--assume", assumed]);
+        let assumed = launch.assumptions().join(",");
+        if !assumed.is_empty() {
+            arguments.extend(["--assume", &assumed]);
         }
         let build = Build {
             features: "",
             ..build
         };
+        let built = Self::build(source, build, &arguments);
+        built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
+    }
+
+    /// What the first launch gets, if that is `launch` and counts as one of few work-items or not.
+    pub fn baseline(source: &str, build: Build, launch: Launch, is_few: bool) -> Self {
+        let mut assumed = launch.assumptions();
+        assumed.push(if is_few { "few" } else { "separate" });
+        let assumed = assumed.join(",");
+        let arguments = ["--specialise", "any", "--quick", "--assume", &assumed];
         let built = Self::build(source, build, &arguments);
         built.unwrap_or_else(|log| panic!("{source}\n{build:?}: {log}"))
     }

@@ -230,3 +230,21 @@ fn joined_groups_take_tickets_but_no_locks() {
     let given = joined(", local uint *q", "*q = 1; p[0] = *q;");
     assert!(given.err().unwrap().contains("local memory"));
 }
+
+#[test]
+fn only_long_kernels_without_loops_put_off_their_vectors() {
+    let lanes = |steps: usize, header: &str, is_few: bool| {
+        let body = "x = sin(x) + log(x * x + 2);".repeat(steps);
+        let source = format!(
+            "kernel void run(global float *p, int n) {{
+                float x = p[get_global_id(0)]; {header} {{ {body} }} p[get_global_id(0)] = x;
+            }}"
+        );
+        let kernel = Kernel::baseline(&source, native_builds()[0], [64, 1, 1].into(), is_few);
+        kernel.description.lanes
+    };
+    assert_eq!(lanes(20, "", true), 1);
+    assert_ne!(lanes(20, "", false), 1);
+    assert_ne!(lanes(1, "", true), 1);
+    assert_ne!(lanes(20, "for (int i = 0; i < n; i++)", true), 1);
+}

@@ -26,7 +26,7 @@ pub fn assert_same(got: &[(Launch, Vec<u32>)], wanted: &[(Launch, Vec<u32>)], so
     }
 }
 
-/// Tries the vector entry, the scalar entry, and two specialisations for one of the launches.
+/// Tries the vector entry, the scalar entry, and three specialisations for one of the launches.
 pub fn assert_agree(program: &Program, seed: u64, choose: fn(&mut Random) -> Launch) {
     let (source, mut random) = (&program.source, Random(seed << 10));
     let oracle = Kernel::compile(source, ORACLE);
@@ -50,6 +50,8 @@ pub fn assert_agree(program: &Program, seed: u64, choose: fn(&mut Random) -> Lau
     let results = |kernel: &Kernel| results_of(kernel, program, seed, |_| launch, |_| numbers);
     let (wanted, lanes) = (results(&oracle), random.pick(&[1, 1, 4, 8, 16, 32, 64]));
     let kernel = Kernel::with_lanes(source, build, lanes, launch);
+    assert_same(&results(&kernel), &wanted, source);
+    let kernel = Kernel::baseline(source, build, launch, random.below(3) == 0);
     assert_same(&results(&kernel), &wanted, source);
     match Kernel::specialise(source, build, launch, way, &numbers) {
         Ok(kernel) => assert_same(&results(&kernel), &wanted, source),

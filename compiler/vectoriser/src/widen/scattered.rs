@@ -20,8 +20,9 @@ impl<'c> Emitter<'_, 'c> {
     pub(super) fn scattered(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         // Addresses at constant distances cost nothing, and then plain accesses are faster.
         let is_regular = matches!(self.analysis.shape(access.pointer), Shape::Linear(_));
-        let prefers_plain =
-            access.mask.is_all() && (is_regular || self.instruction_set.gathers_slowly);
+        let prefers_plain = self.starts_full
+            && access.mask.is_all()
+            && (is_regular || self.instruction_set.gathers_slowly);
         if self.has_instruction_for(access) && !prefers_plain {
             self.gather_or_scatter(access)
         } else {

@@ -29,7 +29,8 @@ impl<'c> Widener<'_, 'c> {
     }
 
     /// A function that runs any vector. It takes one more `i64`: how many work-items remain.
-    pub fn masked(&self, lanes: u32) -> Result<Function<'c>> {
+    /// If `is_whole`, those always fill the vector.
+    pub fn masked(&self, lanes: u32, is_whole: bool) -> Result<Function<'c>> {
         let context = self.module.context();
         let mut types = self.source.signature().parameter_types();
         types.push(context.int_type(64));
@@ -42,11 +43,17 @@ impl<'c> Widener<'_, 'c> {
         let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types));
         let remaining = emitter.function.parameters()[types.len() - 1];
         let most = int64(&emitter.builder, lanes.into());
-        let count = emitter.call_intrinsic("llvm.umin", &[remaining, most]);
+        let count = if is_whole {
+            most
+        } else {
+            emitter.call_intrinsic("llvm.umin", &[remaining, most])
+        };
 
         let (once, in_turns) = emitter.split_at_guards(emitter.early_instructions());
         emitter.emit_early(&once, None);
-        if in_turns.is_empty() {
+        if in_turns.is_empty() && is_whole {
+            emitter.emit_body(Mask::ALL);
+        } else if in_turns.is_empty() {
             emitter.emit_body(emitter.lanes_between(count.ty().zero(), count));
         } else {
             emitter.emit_turns(&in_turns, count);

@@ -191,14 +191,18 @@ impl Autotuner {
     }
 
     fn facts_about(&self, launch: &Launch) -> Assumptions {
-        let mut facts = Assumptions::of_block(&self.info, launch.arguments.bytes());
+        let of_block = Assumptions::of_block(&self.info, launch.arguments.bytes());
+        // Code for a CPU gains nothing by alignment, and code for a GPU nothing by the grid.
+        let mut facts = match self.device().kind {
+            DeviceKind::Cpu => Assumptions {
+                constants: of_block.constants,
+                ..baseline::facts_about_grid(self.device(), &self.info, &launch.grid)
+            },
+            _ => of_block,
+        };
         // Many a lock guards another buffer without a fence, and works only while they may overlap.
         facts.has_separate_buffers =
             !self.info.may_wait && separation::are_separate(&launch.arguments, &self.info);
-        // Code for a CPU gains nothing by alignment, and code for a GPU nothing by small ids.
-        let is_cpu = self.device().kind == DeviceKind::Cpu;
-        facts.has_aligned_pointers &= !is_cpu;
-        facts.has_small_ids = is_cpu && baseline::has_small_ids(&launch.grid);
         facts
     }
 
