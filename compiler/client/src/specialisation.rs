@@ -24,7 +24,7 @@ pub struct Grouping {
     /// The group size that the kernel sees.
     pub group: [u32; 3],
     /// How many of the kernel's work-items each launched one runs. It divides `group[axis]`, unless
-    /// each of them is a whole group.
+    /// that is 1 and they belong to neighbouring groups.
     pub items: u32,
     /// The dimension along which those lie.
     pub axis: usize,
@@ -107,8 +107,13 @@ impl Grouping {
         group.map(|extent| extent.max(1) as u32)
     }
 
-    /// Whether the work-items that run together are neighbouring groups of one. Only a CPU can do that.
+    /// Whether the work-items that run together belong to neighbouring groups. Only a CPU can do that.
     pub fn joins_groups(&self) -> bool {
+        self.group[self.axis] == 1 && self.items > 1
+    }
+
+    /// Whether each of them is a whole group. They then run in one lane.
+    pub fn joins_tasks(&self) -> bool {
         self.group == [1; 3] && self.items > 1
     }
 

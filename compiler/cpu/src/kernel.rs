@@ -31,7 +31,6 @@ const ENTRY_PASSES: &str = "always-inline,globaldce,function(sroa<modify-cfg>,ea
 const COUNTER_PASSES: &str = "loop(indvars),adce";
 /// The time that those take grows with the square of the number of loops.
 const MAX_LOOPS_FOR_COUNTERS: usize = 100;
-const MAX_LOOPS_FOR_QUICK_COUNTERS: usize = 8;
 
 /// The search for pairs would slow a larger build.
 const MAX_INSTRUCTIONS_FOR_PAIRS: usize = 1500;
@@ -314,15 +313,15 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
     } else {
         "always-inline,globaldce,function(sroa<modify-cfg>)"
     };
-    let most_loops = match processor.wanted.effort {
-        Effort::Quick if !processor.is_only_version => MAX_LOOPS_FOR_QUICK_COUNTERS,
-        _ => MAX_LOOPS_FOR_COUNTERS,
-    };
+    // A kernel with barriers has many loops, and always gets another version if it is hot.
+    let is_hurried = processor.wanted.effort == Effort::Quick
+        && !processor.is_only_version
+        && module.function(BARRIER).is_some();
     module.verify()?;
     module.run_passes(passes, Some(&processor.machine))?;
     for function in module.functions() {
         let is_wanted = processor.optimise && !function.is_declaration();
-        if is_wanted && function.back_edges().len() <= most_loops {
+        if is_wanted && !is_hurried && function.back_edges().len() <= MAX_LOOPS_FOR_COUNTERS {
             function.run_passes(COUNTER_PASSES, Some(&processor.machine))?;
         }
         if is_wanted && !processor.instruction_set.masks_freely {

@@ -2,14 +2,18 @@
 
 use gantry_builtins::BARRIER;
 use gantry_llvm::{
-    AtomicOperation::*, Builder, Error, Function, IntPredicate::*, Module, Opcode::*, Result, Value,
+    AtomicOperation::*, Builder, Error, Function, IntPredicate::*, Linkage, Module, Opcode::*,
+    Result, Value,
 };
+use gantry_vectoriser::coarsen::item_number;
 use gantry_vectoriser::ir::accessed_pointer;
 use std::collections::HashMap;
 
 pub const LOCAL_SPACE: u32 = 3;
 /// Variables start on a cache line, so that a row of a tile is one aligned access.
 const VARIABLE_ALIGNMENT: u64 = 64;
+/// Groups that run together must fit the first cache.
+const MAX_REPEATED_BYTES: u64 = 32 << 10;
 /// Work-group collectives have a *slot* for each work-item. The slots do not count as the kernel's
 /// local memory: they follow the frames, after a header to whose size they are aligned.
 pub const SLOT_BYTES: u64 = 8;
@@ -61,6 +65,39 @@ pub fn place_variables<'c>(
     replace_variables(module, function, Some(base))
 }
 
+/// Gives each of the `groups` that one call of `function` serves a copy of its local variables.
+pub fn repeat_for_groups<'c>(
+    module: &Module<'c>,
+    function: Function<'c>,
+    groups: u32,
+) -> Result<()> {
+    let (context, builder) = (module.context(), Builder::new(module.context()));
+    // The size of a copy is known only once the variables have their places in it.
+    let stand_in = module.declare(
+        "__gantry_copy",
+        context.pointer_type(LOCAL_SPACE).function(&[]),
+    );
+    builder.position_at_start(function.entry().expect("an item has a body"));
+    let own = builder.call(stand_in, &[]);
+    let room = replace_variables(module, function, Some(own))?;
+    let copy = context
+        .int_type(8)
+        .array(room.bytes.next_multiple_of(room.alignment.max(1)));
+    if room.bytes * u64::from(groups) > MAX_REPEATED_BYTES {
+        return Err(Error("its local variables are too large to repeat".into()));
+    }
+    let copies = module.add_global("__gantry_copies", copy.array(groups.into()), LOCAL_SPACE);
+    copies.set_initialiser(copies.value_type().poison());
+    copies.set_linkage(Linkage::LLVMInternalLinkage);
+    copies.set_alignment(room.alignment.max(1) as u32);
+    builder.position_before(own);
+    let number = item_number(module, &builder, groups);
+    own.replace_all_uses_with(builder.gep(copy, copies, &[number]));
+    own.erase();
+    stand_in.erase();
+    Ok(())
+}
+
 /// For groups of one work-item, whose local variables are theirs alone and whose barriers do nothing.
 /// Vectors can then run across groups.
 pub fn make_private<'c>(
@@ -95,7 +132,8 @@ fn replace_variables<'c>(
 ) -> Result<StaticLocal> {
     let instructions = function.instructions();
     let builder = Builder::new(module.context());
-    builder.position_before(instructions[0]);
+    let first = instructions.iter().find(|&&each| Some(each) != base);
+    builder.position_before(*first.expect("an item has a body"));
     let mut placer = Placer {
         module,
         builder,

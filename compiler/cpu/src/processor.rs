@@ -49,7 +49,7 @@ impl Processor {
         }
         let has_users_lanes = fixed_lanes.is_some();
         let mut wanted = options.specialisation.cloned().unwrap_or_default();
-        if wanted.grouping.is_some_and(|it| it.joins_groups()) {
+        if wanted.grouping.is_some_and(|it| it.joins_tasks()) {
             wanted.vectors.lanes = Lanes::Exactly(1);
         }
         if let Lanes::Exactly(lanes) = wanted.vectors.lanes {

@@ -43,6 +43,11 @@ pub fn apply<'c>(module: &Module<'c>, processor: &Processor, item: &Item<'c>) ->
         let shares_thread = grouping.items > 1 || processor.most_lanes() > 1;
         if grouping.group == [1; 3] && shares_thread && !item.kernel.needs_lockstep {
             local::make_private(module, item.function, item.parameter(Input::Slots))?;
+        } else if grouping.joins_groups() {
+            if !item.parameter(Input::Slots).users().is_empty() {
+                return Err(Error("it has work-group collectives".into()));
+            }
+            local::repeat_for_groups(module, item.function, grouping.items)?;
         }
     }
     for known in &wanted.assumptions.constants {
@@ -121,6 +126,7 @@ fn answer<'c>(
         builder.add(builder.mul(id, items), number)
     };
     let is_stretched = axis == grouping.axis && grouping.items > 1;
+    let has_one_each = grouping.group == [1; 3] || (is_stretched && grouping.joins_groups());
     let size = || match launched(Query::GlobalSize) {
         size if is_stretched => builder.mul(size, items),
         size => size,
@@ -134,8 +140,8 @@ fn answer<'c>(
         Query::LocalSize | Query::EnqueuedLocalSize => ty.const_int(grouping.group[axis].into()),
         // Answered from the grid, these let vectors run across groups of one work-item.
         Query::LocalId if grouping.group[axis] == 1 => ty.zero(),
-        Query::GroupId if grouping.group == [1; 3] => from_offset(),
-        Query::GroupCount if grouping.group == [1; 3] => size(),
+        Query::GroupId if has_one_each => from_offset(),
+        Query::GroupCount if has_one_each => size(),
         _ if !is_stretched => given,
         Query::GlobalSize => size(),
         Query::LocalId => among_neighbours(given),
@@ -161,12 +167,13 @@ fn run_items_together<'c>(
         return Err(Error("its vectors run along that dimension".into()));
     }
     let size_of_one = (must_pay.then(|| weighted_size(module, item.function))).transpose()?;
-    let company = if !grouping.joins_groups() {
-        Company::OneGroup(module.function(BARRIER))
-    } else if item.kernel.has_argument(ArgumentKind::Local) {
+    if grouping.joins_groups() && item.kernel.has_argument(ArgumentKind::Local) {
         return Err(Error("each group needs local memory of its own".into()));
+    }
+    let company = if grouping.joins_tasks() {
+        Company::Tasks
     } else {
-        Company::SeparateGroups
+        Company::InGroups(module.function(BARRIER))
     };
     coarsen(module, item.function, grouping.items, company)?;
     (item.function).run_passes(AFTER_COARSENING, Some(&processor.machine))?;

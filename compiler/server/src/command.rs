@@ -120,7 +120,7 @@ fn parse_grouping(text: &str) -> Result<Option<Grouping>, &'static str> {
         let mut axes = ['x', 'y', 'z'].into_iter().enumerate();
         let (items, axis) =
             axes.find_map(|(axis, name)| Some((how.strip_suffix(name)?.parse().ok()?, axis)))?;
-        let fits = group[axis].is_multiple_of(items) || (group == [1; 3] && items > 0);
+        let fits = group[axis].is_multiple_of(items) || (group[axis] == 1 && items > 0);
         fits.then_some(Grouping {
             group,
             items,

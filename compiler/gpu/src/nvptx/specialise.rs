@@ -67,7 +67,7 @@ pub fn apply<'c>(
     if grouping.joins_groups() {
         return Err(Error("only a CPU runs several groups in one thread".into()));
     }
-    let company = Company::OneGroup(module.function(BARRIER));
+    let company = Company::InGroups(module.function(BARRIER));
     coarsen(module, entry, grouping.items, company)?;
     module.run_passes("always-inline,globaldce", None)?;
     unroll::loops_that_wait(module, machine, entry)?;

@@ -9,13 +9,14 @@ use crate::versions::{OBSTACLES, assert_same};
 use crate::{jumps, random_launch, random_numbers, results_of};
 
 /// A grid, and the ways to specialise for it.
-const SHAPES: [([u64; 3], [u32; 3], &[&str]); 6] = [
+const SHAPES: [([u64; 3], [u32; 3], &[&str]); 7] = [
     ([70, 3, 2], [1, 1, 1], &["1x"]),
     ([512, 1, 1], [256, 1, 1], &["1x", "2x", "4x"]),
     ([48, 16, 1], [16, 8, 1], &["4y", "2y", "8y", "4x", "swap"]),
     ([30, 12, 2], [10, 6, 1], &["3y", "2y", "5x"]),
     ([16, 8, 8], [4, 4, 4], &["4z", "2z", "4y", "1x"]),
     ([5, 40, 1], [1, 20, 1], &["swap", "4y", "1x", "1x"]),
+    ([8, 40, 1], [1, 20, 1], &["2x", "4x"]),
 ];
 
 #[test]

@@ -35,11 +35,11 @@ pub fn item_number<'c>(module: &Module<'c>, builder: &Builder<'c>, items: u32) -
 /// How the work-items of one call are related.
 #[derive(Clone, Copy)]
 pub enum Company<'c> {
-    /// They belong to one group, which may wait at this barrier.
-    OneGroup(Option<Function<'c>>),
+    /// They have others in their groups, for which they may wait at this barrier.
+    InGroups(Option<Function<'c>>),
     /// Each is a whole group, so they could have run on different threads anyway. The result is
     /// not for vectorising.
-    SeparateGroups,
+    Tasks,
 }
 
 /// Makes `function` run `items` work-items, or says why it might then behave otherwise.
@@ -55,14 +55,14 @@ pub fn coarsen<'c>(
     let mut functions = module.functions();
     functions.retain(|&each| !is_check(each));
     let barrier = match company {
-        Company::OneGroup(barrier) => {
+        Company::InGroups(barrier) => {
             let mut code = functions.iter().copied().flat_map(Function::instructions);
             if let Some(obstacle) = code.find_map(|each| obstacle_in(each, barrier)) {
                 return Err(Error(format!("it uses {obstacle}")));
             }
             barrier
         }
-        Company::SeparateGroups => None,
+        Company::Tasks => None,
     };
     if function.instructions().len() * items as usize > SIZE_LIMIT {
         return Err(Error("it is too large".into()));
@@ -79,7 +79,7 @@ pub fn coarsen<'c>(
         return Err(Error("a loop may wait for another work-item".into()));
     }
     let fallback = (!plan.guards.is_empty()).then(|| fallback::add(module, function, items));
-    if matches!(company, Company::SeparateGroups) {
+    if matches!(company, Company::Tasks) {
         decide_before_turns(module, &mut plan);
     }
     repeat::apply(module, function, plan, items, fallback);

@@ -146,7 +146,7 @@ impl Situation<'_> {
         // Vectors had their trial before tasks were joined.
         let joins_tasks = best
             .and_then(|it| it.grouping)
-            .is_some_and(|it| it.joins_groups());
+            .is_some_and(|it| it.joins_tasks());
         let is_possible = lanes <= Lanes::for_row(self.longest_row())
             && lanes != current
             && !joins_tasks
@@ -187,7 +187,11 @@ impl Situation<'_> {
         let (device, grid) = (self.device, self.grid);
         match (device.kind == DeviceKind::Cpu, self.kernel.uses_groups) {
             _ if self.kernel.needs_lockstep => Vec::new(),
-            // Rows are what a CPU can run together. Vectors run down a group that is a column.
+            // Neighbouring columns share their cache lines.
+            (true, true) if grid.group[0] == 1 && grid.group[1] > 1 => {
+                Vec::from([8, 4].map(|columns| together(grid.group, 0, columns)))
+            }
+            // Otherwise rows are what a CPU can run together.
             (true, true) if grid.group[..2].contains(&1) => Vec::new(),
             (true, true) => vec![together(grid.group, 1, 4)],
             (true, false) => Vec::from([4, 2].map(|rows| together([1, rows, 1], 1, rows))),
@@ -207,7 +211,10 @@ impl Situation<'_> {
         let items: u64 = self.grid.size.iter().product();
         let enough = u64::from(self.device.compute_units * self.device.lanes) * THREADS_PER_LANE;
         let fills_device = grouping.items == 1 || items / u64::from(grouping.items) >= enough;
-        grouping.group[grouping.axis].is_multiple_of(grouping.items)
+        let can_join =
+            self.device.kind == DeviceKind::Cpu && !self.kernel.has_argument(ArgumentKind::Local);
+        (grouping.group[grouping.axis].is_multiple_of(grouping.items)
+            || (grouping.joins_groups() && can_join))
             && grouping.divides(self.grid.size)
             && (fills_device || is_forced)
     }
