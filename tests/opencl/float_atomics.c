@@ -58,6 +58,50 @@ static void check(const char *options)
     }
 }
 
+/* The ways in which programs write a sum with compare-and-swap. The compiler makes most of them additions. */
+static const char *swapping_source =
+    "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
+    "typedef union { T number; BITS bits; } Both;\n"
+    "#define WAYS(SPACE, cells) {                                                               \\\n"
+    "    volatile SPACE BITS *p = (volatile SPACE BITS *)cells; Both old, new, seen;            \\\n"
+    "    do { old.bits = p[0]; new.number = old.number + 1; }                                   \\\n"
+    "    while (SWAP(p, old.bits, new.bits) != old.bits);                                       \\\n"
+    "    tickets += old.number;                                                                 \\\n"
+    "    seen.number = 77;                                                                      \\\n"
+    "    do { old = seen; new.number = old.number - 2; seen.bits = SWAP(p + 1, old.bits, new.bits); } \\\n"
+    "    while (seen.bits != old.bits);                                                         \\\n"
+    "    tickets += new.number / 2;                                                             \\\n"
+    "    do { old.bits = p[2]; new.number = TINY + old.number; }                                \\\n"
+    "    while (SWAP(p + 2, old.bits, new.bits) != old.bits);                                   \\\n"
+    "    old.number = 77; new.number = old.number + 1; SWAP(p + 3, old.bits, new.bits); }\n"
+    "kernel void k(global T *all, global int *out) {\n"
+    "    local T shared[4];\n"
+    "    T tickets = 0;\n"
+    "    if (get_local_id(0) < 4) shared[get_local_id(0)] = 0;\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "    WAYS(global, all) WAYS(local, shared)\n"
+    "    atomic_add(out + 8, (int)tickets);\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n"
+    "    int at = get_local_id(0);\n"
+    "    if (at < 8) { Both cell = {at < 4 ? all[at] : shared[at - 4]}; out[at] = at % 4 == 2 ? (int)cell.bits : (int)cell.number; }\n"
+    "}\n";
+
+static void check_swapping(const char *options)
+{
+    cl_kernel kernel = build_kernel(swapping_source, options);
+    cl_int got[9] = {0}, want[4] = {GROUP, -2 * GROUP, GROUP, 0};
+    cl_double zeros[4] = {0};
+    cl_mem cells = new_buffer(sizeof zeros, zeros), out = new_buffer(sizeof got, got);
+    SET_ARG(kernel, 0, cells);
+    SET_ARG(kernel, 1, out);
+    launch(kernel, GROUP, GROUP);
+    read_buffer(out, sizeof got, got);
+    for (int cell = 0; cell < 8; cell++)
+        CHECK(got[cell] == want[cell % 4], "with %s, cell %d holds %d, not %d", options, cell, got[cell], want[cell % 4]);
+    /* In each space, the work-items see 0 to GROUP - 1 in the first cell, and leave -1 to -GROUP in the second. */
+    EQUAL(got[8], -2 * GROUP);
+}
+
 int main(void)
 {
     watchdog();
@@ -68,7 +112,10 @@ int main(void)
     check("-cl-std=CL3.0 -DT=half -DA=atomic_half -DAS_BITS=as_short -DTINY=as_half((short)1)");
     int has_doubles = has_extension("cl_khr_fp64") && has_extension("cl_khr_int64_base_atomics");
     EQUAL(INFO(cl_bitfield, clGetDeviceInfo, device, DOUBLE_CAPABILITIES), has_doubles ? EVERYTHING : 0);
-    if (has_doubles)
+    check_swapping("-DT=float -DBITS=uint -DSWAP=atomic_cmpxchg -DTINY=as_float(1)");
+    if (has_doubles) {
         check("-cl-std=CL3.0 -DT=double -DA=atomic_double -DAS_BITS=as_long -DTINY=as_double(1L)");
+        check_swapping("-DT=double -DBITS=ulong -DSWAP=atom_cmpxchg -DTINY=as_double(1L)");
+    }
     return 0;
 }

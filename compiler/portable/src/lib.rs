@@ -11,6 +11,7 @@ pub mod debug;
 pub mod definite;
 mod demands;
 mod describe;
+mod float_sums;
 mod generic;
 pub mod inlining;
 pub mod libcalls;
@@ -87,6 +88,9 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     fold_null_casts(&module);
     definite::saturate_conversions(&module);
     constructors::evaluate(&module)?;
+    if sanitizer.is_none() {
+        float_sums::make_atomic(&module)?;
+    }
     let checks = sanitizer.map_or(Ok(Vec::new()), |it| it.instrument(&module, backend.library))?;
     debug::settle(&module);
     generic::lower_questions(&module)?;

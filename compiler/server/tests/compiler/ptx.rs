@@ -442,3 +442,28 @@ fn atomic_sums_of_ordinary_numbers_need_no_loop() {
         "{text}"
     );
 }
+
+#[test]
+fn float_sums_by_compare_and_swap_become_atomic_additions() {
+    let adds_directly = |body: &str| {
+        let source = format!(
+            "#define SWAP(old, new) atomic_cmpxchg((volatile global uint *)p, as_uint(old), as_uint(new))
+            kernel void k(volatile global float *p, float x) {{ float old, seen = *p; {body} }}"
+        );
+        text(&source, "").contains(".global.add.f32")
+    };
+    assert!(adds_directly(
+        "do old = *p; while (SWAP(old, old + x) != as_uint(old));"
+    ));
+    assert!(adds_directly(
+        "do old = seen, seen = as_float(SWAP(old, old - x)); while (as_uint(seen) != as_uint(old));"
+    ));
+    // A single try from an older value may fail, and the other two are no sums of a fixed amount.
+    assert!(!adds_directly("p[1] = 0; SWAP(seen, seen + x);"));
+    assert!(!adds_directly(
+        "do old = *p; while (SWAP(old, old + old) != as_uint(old));"
+    ));
+    assert!(!adds_directly(
+        "do old = *p; while (SWAP(old, x - old) != as_uint(old));"
+    ));
+}
