@@ -28,8 +28,8 @@ HELPER uint spare_bits(int type) { return 32 - 8 * channel_bytes(type); }
 HELPER global void *address(Image image, int3 position) {
     // A row is under 4 GiB, which saves a multiplication.
     ulong row_pitch = (uint)image->row_pitch;
-    return image->pixels + (uint)position.z * image->slice_pitch + (uint)position.y * row_pitch +
-           (uint)position.x * (ulong)pixel_bytes(image);
+    return image->pixels + (uint)position.z * image->slice_pitch + (uint)position.x * (ulong)pixel_bytes(image) +
+           (uint)position.y * row_pitch;
 }
 
 // The channels in memory order, each in the low bits of its word. Absent ones are zero.

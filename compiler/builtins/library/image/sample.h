@@ -77,15 +77,17 @@ HELPER float4 sample_linear(Image image, int sampler, float3 at, int layer, int 
     if (axes > 2)
         z = span_at(sampler, at.z, image->depth);
     // The optimiser unrolls this once the format is known, which makes it short. Adding to -0 is free.
+    // Rows come last, since work-items that share a thread lie below one another.
     float4 sum = -0.0f;
-    for (int row = 0; row < 1 << (axes - 1); row++) {
-        int2 place = (int2)(row & 1 ? y.high : y.low, row & 2 ? z.high : z.low);
+    for (int row = 0; row < (axes > 1 ? 2 : 1); row++) {
         float4 in_row = -0.0f;
-        for (int column = 0; column < 2; column++) {
-            float4 pixel = corner(image, sampler, (int3)(column ? x.high : x.low, place), layer);
-            in_row += (column ? x.weight : 1 - x.weight) * pixel;
+        for (int index = 0; index < (axes > 2 ? 4 : 2); index++) {
+            bool is_right = index & 1, is_behind = index & 2;
+            int3 place = (int3)(is_right ? x.high : x.low, row ? y.high : y.low, is_behind ? z.high : z.low);
+            float weight = (is_right ? x.weight : 1 - x.weight) * (is_behind ? z.weight : 1 - z.weight);
+            in_row += weight * corner(image, sampler, place, layer);
         }
-        sum += (row & 1 ? y.weight : 1 - y.weight) * (row & 2 ? z.weight : 1 - z.weight) * in_row;
+        sum += (row ? y.weight : 1 - y.weight) * in_row;
     }
     return sum;
 }
