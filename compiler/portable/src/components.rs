@@ -9,17 +9,19 @@ use crate::space;
 
 /// Runs before any pass, while each access still has the form that its expression gave it.
 ///
-/// A whole read is harmless and often faster, so it stays unless the program `is_checked`. It is also
-/// narrowed beside a narrow store, which a processor could not forward to it.
+/// A whole read is harmless and often faster, so it stays unless the program `is_checked`. That of a
+/// single component is also narrowed beside a narrow store, which a processor could not forward to it.
 pub fn narrow(module: &Module<'_>, is_checked: bool) {
     let builder = Builder::new(module.context());
     for function in module.functions() {
         let stores = function.instructions().into_iter();
         let updates = Vec::from_iter(stores.filter_map(Update::ending_in));
         updates.iter().for_each(|update| update.narrow(&builder));
-        if is_checked || !updates.is_empty() {
-            let parts = Vec::from_iter(function.instructions().into_iter().filter(is_partial_read));
-            parts.iter().for_each(|&part| narrow_read(&builder, part));
+        let is_wanted =
+            |part: &Value<'_>| is_checked || (!updates.is_empty() && part.is(LLVMExtractElement));
+        let parts = function.instructions().into_iter().filter(is_wanted);
+        for part in Vec::from_iter(parts.filter(is_partial_read)) {
+            narrow_read(&builder, part);
         }
     }
 }

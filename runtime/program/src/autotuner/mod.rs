@@ -173,11 +173,12 @@ impl Autotuner {
 
     /// Notes how long a launch took. It had a `side` if it was part of a trial.
     fn report(&self, index: usize, items: u64, side: Option<Side>, time: Duration) {
-        if items < large_launch(self.device()) && time < SHORT_LAUNCH && side.is_none() {
-            self.negligible_items.fetch_max(items, Ordering::Relaxed);
-        }
         let mut tunings = self.tunings.lock();
         let tuning = &mut tunings[index];
+        let is_short = items < large_launch(self.device()) && time < SHORT_LAUNCH;
+        if is_short && side.is_none() && !tuning.shape.has_put_off_vectors() {
+            self.negligible_items.fetch_max(items, Ordering::Relaxed);
+        }
         let Some((loser, ratio)) = tuning.record(items, side, time) else {
             return;
         };

@@ -46,6 +46,11 @@ impl Shape {
             baseline: baseline.specialisation.clone(),
         }
     }
+
+    /// Whether the baseline runs one lane only because that was quicker to build.
+    pub(super) fn has_put_off_vectors(&self) -> bool {
+        self.baseline.assumptions.has_few_items
+    }
 }
 
 /// What the autotuner should do for a tuning, with no lock held.
