@@ -5,27 +5,45 @@
 
 use std::collections::HashSet;
 
+use gantry_builtins::LibraryVariant;
 use gantry_llvm::AtomicOperation::LLVMAtomicRMWBinOpFAdd;
 use gantry_llvm::{Builder, IntPredicate::*, Module, Opcode::*, Result, Value};
 use gantry_vectoriser::ir::{has_side_effects, is_arithmetic};
 
+use crate::space;
+
 /// Leaves each swap with its operands in one block, and one value for each address.
 const TIDYING: &str = "sroa,early-cse,simplifycfg";
 
-pub fn make_atomic(module: &Module<'_>) -> Result<()> {
+pub fn make_atomic(module: &Module<'_>, library: LibraryVariant) -> Result<()> {
+    let gains = |swap: Value<'_>| is_faster(library, swap.operand(0).ty().address_space());
     let builder = Builder::new(module.context());
     for function in module.functions() {
-        let has = |opcodes| function.instructions().iter().any(|it| it.is_any(opcodes));
-        if !has(&[LLVMAtomicCmpXchg]) || !has(&[LLVMFAdd, LLVMFSub]) {
+        let swaps = || {
+            let mut all = function.instructions();
+            all.retain(|&each| each.is(LLVMAtomicCmpXchg) && gains(each));
+            all
+        };
+        let adds = |each: &Value<'_>| each.is_any(&[LLVMFAdd, LLVMFSub]);
+        if swaps().is_empty() || !function.instructions().iter().any(adds) {
             continue;
         }
         function.run_passes(TIDYING, None)?;
-        let mut swaps = function.instructions();
-        swaps.retain(|each| each.is(LLVMAtomicCmpXchg));
         // Each is looked at only after those before it have been replaced.
-        (swaps.into_iter().filter_map(Sum::of)).for_each(|sum| sum.replace(&builder));
+        (swaps().into_iter().filter_map(Sum::of)).for_each(|sum| sum.replace(&builder));
     }
     Ok(())
+}
+
+/// Elsewhere the addition is a loop too, and the program's own has been as fast or faster.
+fn is_faster(library: LibraryVariant, space: Option<u32>) -> bool {
+    matches!(
+        (library, space),
+        (
+            LibraryVariant::Cpu | LibraryVariant::Amdgpu { .. },
+            Some(space::LOCAL)
+        ) | (LibraryVariant::Nvptx, Some(space::GLOBAL))
+    )
 }
 
 fn uncast(value: Value<'_>) -> Value<'_> {

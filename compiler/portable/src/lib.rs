@@ -89,7 +89,7 @@ pub fn prepare<'c>(module: Module<'c>, backend: &Backend) -> Result<(Module<'c>,
     definite::saturate_conversions(&module);
     constructors::evaluate(&module)?;
     if sanitizer.is_none() {
-        float_sums::make_atomic(&module)?;
+        float_sums::make_atomic(&module, backend.library)?;
     }
     let checks = sanitizer.map_or(Ok(Vec::new()), |it| it.instrument(&module, backend.library))?;
     debug::settle(&module);
