@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Writes large kernels of many kinds, each at one size and at ten times that, for timing builds.
 
+Each is launched on a small grid and on a large one, for which a runtime may build other code.
+
 Usage: large_kernels.py FOLDER
 """
 
@@ -9,11 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
-LAUNCH = """// cpu: 256
-// gpu: 256
+GRIDS = {"small": 256, "large": 65536}
+LAUNCH = """// cpu: {items}
+// gpu: {items}
 // global: N
 // local: 64
-// args: out:u32[N] in:u32[65536] int=4
+// args: out:u32[N] in:u32[1048576] int=4
 """
 START = "(global uint *out, global const uint *in, int n) { int i = get_global_id(0), l = get_local_id(0); uint h = in[i];"
 KERNEL = "kernel void run" + START
@@ -151,7 +154,9 @@ def main() -> None:
     for kind, size in KINDS.items():
         for factor in (1, 10):
             lines = [*kind(size * factor, Random(1)), "out[i] = h; }"]
-            (folder / f"{kind.__name__}_x{factor}.cl").write_text(LAUNCH + "\n".join(lines) + "\n")
+            for grid, items in GRIDS.items():
+                text = LAUNCH.format(items=items) + "\n".join(lines) + "\n"
+                (folder / f"{kind.__name__}_{grid}_x{factor}.cl").write_text(text)
 
 
 if __name__ == "__main__":

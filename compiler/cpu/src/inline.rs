@@ -8,17 +8,23 @@ use crate::sub_groups;
 use gantry_builtins::LibraryVariant;
 use gantry_compiler::KernelInfo;
 use gantry_llvm::{
-    AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result, Value,
+    AttributePlace, DataLayout, Error, Function, Linkage, Module, Opcode::*, Result, Type, Value,
 };
 use gantry_portable::definite::wrap_signed_arithmetic;
 use gantry_portable::{printf, sanitize};
+use gantry_vectoriser::ir::{is_rare, leaf_types};
 use gantry_vectoriser::waiting::synchronises_in_a_loop;
+use gantry_vectoriser::{has_vector_form, offer_vector_forms, passes_only_numbers};
 use std::collections::HashMap;
 
 /// A function whose copies would add more instructions than this stays a call, if it can.
 const GROWTH_LIMIT: usize = 30_000;
-/// The same where vectors are put off, since a call costs one lane little.
-const ONE_LANE_GROWTH_LIMIT: usize = 2000;
+/// The same in a quick build, where a call costs little: for one lane, or of a vector form.
+const QUICK_GROWTH_LIMIT: usize = 2000;
+/// The same for each formula, once all together pass that.
+const SHARED_GROWTH_LIMIT: usize = 300;
+/// A call of a vector form takes about this many instructions, with the registers that it spills.
+const CALL_SIZE: usize = 16;
 /// A function with more private memory is inlined, which moves that memory off the stack.
 const STACK_LIMIT: u64 = 4096;
 
@@ -31,11 +37,18 @@ struct Summary {
     is_inlined: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Policy {
+    growth_limit: usize,
+    /// Whether a function's calls may share its vector form, to shorten the build.
+    can_share: fn(Function<'_>) -> bool,
+    has_sub_groups: bool,
+}
+
 struct Planner<'m, 'c> {
     module: &'m Module<'c>,
     layout: DataLayout,
-    has_sub_groups: bool,
-    growth_limit: usize,
+    policy: Policy,
     /// `None` while a function's callees are being visited.
     summaries: HashMap<Function<'c>, Option<Summary>>,
 }
@@ -63,14 +76,16 @@ pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processo
     let runs_one_lane = processor.may_put_off_vectors()
         && !kernels.iter().any(|kernel| kernel.needs_lockstep)
         && module.functions().into_iter().all(is_straight);
-    let mut planner = Planner {
-        module,
+    // A vector form has no lines for a debugger.
+    let allows_forms = processor.optimise && !module.has_debug_info();
+    let shares = allows_forms && processor.is_hurried() && has_many_formulas(module);
+    let mut policy = Policy {
         growth_limit: if runs_one_lane {
-            ONE_LANE_GROWTH_LIMIT
+            QUICK_GROWTH_LIMIT
         } else {
             GROWTH_LIMIT
         },
-        layout: module.data_layout(),
+        can_share: if shares { is_formula } else { |_| false },
         has_sub_groups: kernels
             .iter()
             .any(|it| it.required_sub_group_size.is_some())
@@ -78,16 +93,78 @@ pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processo
                 .instructions()
                 .into_iter()
                 .any(sub_groups::is_primitive),
+    };
+    inline(module, processor, policy)?;
+    if allows_forms {
+        offer_vector_forms(module);
+    }
+    // Only a helper's optimised code shows whether it has a vector form.
+    let runs_serially = |each| is_formula(each) && !has_vector_form(each) && !is_rare(each);
+    if shares && helpers(module).into_iter().any(runs_serially) {
+        policy.can_share = |each| is_formula(each) && has_vector_form(each);
+        inline(module, processor, policy)?;
+        offer_vector_forms(module);
+    }
+    Ok(())
+}
+
+/// Whether it computes floats from numbers. An integer may be an index, whose steps a call would hide.
+fn is_formula(function: Function<'_>) -> bool {
+    let results = leaf_types(function.signature().return_type());
+    passes_only_numbers(function) && results.into_iter().all(Type::is_float)
+}
+
+fn has_many_formulas(module: &Module<'_>) -> bool {
+    let formulas = helpers(module).into_iter().filter(|&each| is_formula(each));
+    let mut known = HashMap::new();
+    let growths = formulas.map(|each| growth(each, size_with_callees(each, &mut known)));
+    growths.fold(0, usize::saturating_add) > QUICK_GROWTH_LIMIT
+}
+
+/// A function of halves or vectors may be only a few calls of the one for floats.
+fn size_with_callees<'c>(
+    function: Function<'c>,
+    known: &mut HashMap<Function<'c>, usize>,
+) -> usize {
+    if let Some(&size) = known.get(&function) {
+        return size;
+    }
+    // Recursion is refused later.
+    known.insert(function, 0);
+    let code = function.instructions();
+    let callees = code.iter().filter_map(|each| each.callee());
+    let sizes = (callees.filter(|&callee| !is_rare(callee))).map(|it| size_with_callees(it, known));
+    let size = sizes.fold(code.len(), usize::saturating_add);
+    known.insert(function, size);
+    size
+}
+
+/// The instructions that inlining adds, for a function of this size.
+fn growth(function: Function<'_>, size: usize) -> usize {
+    size.saturating_mul(function.users().len().saturating_sub(1))
+}
+
+fn helpers<'c>(module: &Module<'c>) -> Vec<Function<'c>> {
+    let is_helper = |each: &Function<'_>| {
+        !each.is_declaration() && each.linkage() == Linkage::LLVMInternalLinkage
+    };
+    module.functions().into_iter().filter(is_helper).collect()
+}
+
+/// Inlines what the policy allows, and optimises the helpers that are left.
+fn inline(module: &Module<'_>, processor: &Processor, policy: Policy) -> Result<()> {
+    let machine = Some(&processor.machine);
+    let mut planner = Planner {
+        module,
+        layout: module.data_layout(),
+        policy,
         summaries: HashMap::new(),
     };
     for function in module.functions() {
         planner.summarise(function)?;
     }
     module.run_passes("always-inline,globaldce", machine)?;
-    let is_helper = |each: &Function<'_>| {
-        !each.is_declaration() && each.linkage() == Linkage::LLVMInternalLinkage
-    };
-    let helpers: Vec<_> = module.functions().into_iter().filter(is_helper).collect();
+    let helpers = helpers(module);
     if processor.optimise && !helpers.is_empty() {
         for helper in helpers {
             helper.run_passes("sroa<modify-cfg>", machine)?;
@@ -159,17 +236,20 @@ impl<'c> Planner<'_, 'c> {
         }
         summary.must_inline |= stack > STACK_LIMIT;
         // Only an item function can yield.
-        summary.must_inline |= self.has_sub_groups && synchronises_in_a_loop(function);
+        summary.must_inline |= self.policy.has_sub_groups && synchronises_in_a_loop(function);
         if function.linkage() != Linkage::LLVMInternalLinkage {
             return Ok(summary);
         }
 
         let has = |name| function.attribute(AttributePlace::Function, name).is_some();
-        let growth = summary
-            .size
-            .saturating_mul(function.users().len().saturating_sub(1));
-        let is_rare = has("noinline") && has("cold");
-        summary.is_inlined = summary.must_inline || (!is_rare && growth <= self.growth_limit);
+        let limit = if summary.size > CALL_SIZE && (self.policy.can_share)(function) {
+            SHARED_GROWTH_LIMIT
+        } else {
+            self.policy.growth_limit
+        };
+        let stays_a_call = has("noinline") && is_rare(function);
+        summary.is_inlined =
+            summary.must_inline || (!stays_a_call && growth(function, summary.size) <= limit);
         let (unwanted, wanted) = if summary.is_inlined {
             ("noinline", "alwaysinline")
         } else {

@@ -17,7 +17,7 @@ use gantry_abi::{
     GANTRY_KERNEL_VECTORS_ALONG_Y, GantryObjectKernel,
 };
 use gantry_builtins::BARRIER;
-use gantry_compiler::{Effort, Lanes};
+use gantry_compiler::Lanes;
 use gantry_llvm::{Builder, Error, Linkage, Module, Result};
 use gantry_portable::debug::forget_variables;
 use gantry_vectoriser::frame::{self, Frame};
@@ -314,9 +314,7 @@ pub fn finish(module: &Module<'_>, processor: &Processor) -> Result<()> {
         "always-inline,globaldce,function(sroa<modify-cfg>)"
     };
     // A kernel with barriers has many loops, and always gets another version if it is hot.
-    let is_hurried = processor.wanted.effort == Effort::Quick
-        && !processor.is_only_version
-        && module.function(BARRIER).is_some();
+    let is_hurried = processor.is_hurried() && module.function(BARRIER).is_some();
     module.verify()?;
     module.run_passes(passes, Some(&processor.machine))?;
     for function in module.functions() {

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use crate::item::{Input, Item, Query};
 use crate::processor::Processor;
 use gantry_compiler::Lanes;
-use gantry_llvm::{AttributePlace, Error, Function, Module, Opcode::*, Result, Type, Value};
-use gantry_vectoriser::ir::{accessed_pointer, accessed_type, normalise};
+use gantry_llvm::{Error, Function, Module, Opcode::*, Result, Type, Value};
+use gantry_vectoriser::ir::{accessed_pointer, accessed_type, is_rare, normalise};
 use gantry_vectoriser::{Survey, Widener, cost_of_scattering};
 
 /// The most instructions, counting each once for every register that it fills, in a wider variant.
@@ -97,11 +97,7 @@ pub fn straight_length(function: Function<'_>) -> Option<usize> {
         function: Function<'c>,
         known: &mut HashMap<Function<'c>, Option<usize>>,
     ) -> Option<usize> {
-        if function.is_declaration()
-            || function
-                .attribute(AttributePlace::Function, "cold")
-                .is_some()
-        {
+        if function.is_declaration() || is_rare(function) {
             return Some(0);
         }
         if let Some(&length) = known.get(&function) {
@@ -198,7 +194,7 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     let waits_for_gathers =
         survey.has_loops && survey.row_loads == 0 && (1..=3).contains(&survey.irregular);
     let most = match survey.irregular {
-        0 if survey.divides => 1,
+        0 if survey.divides || survey.has_calls => 1,
         0 => 4,
         _ if waits_for_gathers => 4,
         _ => 1,

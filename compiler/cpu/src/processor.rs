@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::architecture::Architecture;
-use gantry_compiler::{Lanes, Specialisation};
+use gantry_compiler::{Effort, Lanes, Specialisation};
 use gantry_llvm::{Error, Module, OptimisationLevel, Result, TargetMachine};
 use gantry_vectoriser::InstructionSet;
 
@@ -86,6 +86,11 @@ impl Processor {
     /// The lanes of a masked variant.
     pub fn lanes(&self) -> u32 {
         self.fixed_lanes.unwrap_or(self.instruction_set.lanes)
+    }
+
+    /// Whether a launch waits for this code, and a hot kernel can get better.
+    pub fn is_hurried(&self) -> bool {
+        self.wanted.effort == Effort::Quick && !self.is_only_version
     }
 
     /// Whether a long kernel without loops had better run one lane until it proves hot.

@@ -37,7 +37,7 @@ pub struct Variants<'c> {
     pub main: Vec<Stage<'c>>,
     /// Runs groups of one work-item, in a kernel that has no other version for those.
     pub scalar: Option<Vec<Stage<'c>>>,
-    /// Fewer lanes, of which only a measurement can tell whether they would be faster.
+    /// Lanes with which the full effort may be faster. Only a measurement can tell.
     pub promising_lanes: Option<u32>,
     /// The kernel is known to have no loop, and no call that might hide one.
     pub has_no_loops: bool,
@@ -96,7 +96,7 @@ fn stage<'c>(region: &Region<'c>, code: Code<'c>) -> Stage<'c> {
 
 fn widener<'a, 'c>(
     module: &'a Module<'c>,
-    processor: &Processor,
+    processor: &'a Processor,
     region: &Region<'c>,
     shapes: &[Shape],
 ) -> Result<Widener<'a, 'c>> {
@@ -194,7 +194,7 @@ pub fn vectorised<'c>(
     let wideners = regions
         .iter()
         .map(|region| widener(module, processor, region, shapes));
-    let wideners: Vec<_> = wideners.collect::<Result<_>>()?;
+    let mut wideners: Vec<_> = wideners.collect::<Result<_>>()?;
     wideners.iter().try_for_each(Widener::refuse_waits)?;
     let surveys: Vec<_> = wideners
         .iter()
@@ -214,8 +214,17 @@ pub fn vectorised<'c>(
         fast_lanes = lanes::for_fast_variant(processor, widener, survey, rows.most_lanes)?;
     }
     let is_whole = rows.multiple > 0 && rows.multiple.is_multiple_of(lanes) && fast_lanes >= lanes;
+    let calls_forms = surveys.iter().any(|survey| survey.calls_vector_forms);
+    let mut has_saved_time = calls_forms && processor.is_hurried();
+    if processor.is_hurried() {
+        for widener in &mut wideners {
+            has_saved_time |= widener.gather_long_loads(lanes)?;
+        }
+    }
     let has_fast = match processor.wanted.effort {
         Effort::Full => true,
+        // Most of the work is in the callees, which both variants would share.
+        Effort::Quick if calls_forms => false,
         // With barriers both variants have one width, so only the guards would set them apart.
         Effort::Quick if is_whole && regions.len() > 1 => false,
         // The fast variant unrolls what is done for one lane at a time.
@@ -241,7 +250,8 @@ pub fn vectorised<'c>(
     Ok(Variants {
         main,
         scalar: scalar.transpose()?.map(|variants| variants.main),
-        promising_lanes: lanes::promising(&surveys, lanes, fast_lanes),
+        promising_lanes: lanes::promising(&surveys, lanes, fast_lanes)
+            .or(has_saved_time.then_some(lanes)),
         has_no_loops: matches!(&surveys[..], [only] if !only.has_loops && !only.has_calls),
     })
 }

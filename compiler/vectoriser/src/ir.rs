@@ -134,6 +134,11 @@ pub fn is_check(function: Function<'_>) -> bool {
     function.name().starts_with(CHECK_PREFIX)
 }
 
+/// Whether it is a built-in function's rare path, or marked like one.
+pub fn is_rare(function: Function<'_>) -> bool {
+    (function.attribute(AttributePlace::Function, "cold")).is_some()
+}
+
 /// The name, without types, of the intrinsic that `instruction` calls.
 pub fn intrinsic_name(instruction: Value<'_>) -> Option<String> {
     instruction.callee()?.intrinsic_name()
@@ -345,7 +350,8 @@ pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm
     for end in function.blocks().into_iter().filter_map(Block::terminator) {
         if end.is(LLVMUnreachable) {
             builder.position_before(end);
-            builder.ret(None);
+            let result = function.signature().return_type();
+            builder.ret((!result.is_void()).then(|| result.poison()));
             end.erase();
         }
     }

@@ -1,6 +1,6 @@
 //! Runs the work-items of a kernel in the lanes of vector registers.
 //!
-//! The input is a function for one work-item with all its calls inlined. [`frame`] lays out its
+//! The input is a function for one work-item with most of its calls inlined. [`frame`] lays out its
 //! private memory, [`regions`] cuts it at its barriers, and [`Widener`] rewrites each region for many
 //! lanes. [`coarsen`] runs several in scalar code instead, for any target. `docs/vectoriser.md` explains the method.
 
@@ -22,4 +22,6 @@ pub mod yielding;
 
 pub use analysis::Shape;
 pub use survey::{Burden, Survey, cost_of_scattering, cost_of_varying, weighted_size};
-pub use widen::{InstructionSet, Widener};
+pub use widen::{
+    InstructionSet, Widener, has_vector_form, offer_vector_forms, passes_only_numbers,
+};

@@ -2,10 +2,11 @@
 
 use crate::analysis::{Analysis, Graph, Loop, Schedule, Shape};
 use crate::ir::{
-    accessed_pointer, accessed_type, copy_with_parameter, is_arithmetic, is_division, normalise,
+    accessed_pointer, accessed_type, copy_with_parameter, is_arithmetic, is_division, is_rare,
+    normalise,
 };
 use crate::pressure::{copies_to_hide_latency, live_bytes};
-use crate::widen::SPARSEST_LOAD;
+use crate::widen::{SPARSEST_LOAD, has_vector_form};
 use gantry_llvm::{Block, Function, Module, Opcode::*, Result, Value};
 
 /// The greatest distance between lanes at which an access still counts as contiguous.
@@ -19,6 +20,8 @@ pub struct Survey {
     pub has_loops: bool,
     /// The hot code calls something other than a built-in's rare path.
     pub has_calls: bool,
+    /// Some calls, hot or not, go to a vector form.
+    pub calls_vector_forms: bool,
     pub hot_instructions: usize,
     /// The most bytes that each lane keeps in registers at once in the hot code.
     live_bytes: u64,
@@ -57,14 +60,12 @@ impl Survey {
         if hot.is_empty() {
             hot.push(0..graph.blocks.len());
         }
+        let code = || graph.blocks.iter().flat_map(|block| block.instructions());
         let mut survey = Self {
-            instructions: graph
-                .blocks
-                .iter()
-                .map(|block| block.instructions().len())
-                .sum(),
+            instructions: code().count(),
             has_loops: !graph.loops.is_empty(),
             has_calls: false,
+            calls_vector_forms: code().filter_map(Value::callee).any(has_vector_form),
             hot_instructions: 0,
             live_bytes: 0,
             irregular: 0,
@@ -100,14 +101,14 @@ impl Survey {
         let Some(pointer) = accessed_pointer(instruction) else {
             self.divides |=
                 divides_slowly(instruction) && analysis.shape(instruction) == Shape::Varying;
-            let is_rare = instruction.callee().is_some_and(|callee| {
-                callee
-                    .attribute(gantry_llvm::AttributePlace::Function, "cold")
-                    .is_some()
-            });
-            if instruction.is_call() && !is_arithmetic(instruction) && !is_rare {
+            let callee = instruction.callee();
+            if instruction.is_call() && !is_arithmetic(instruction) && !callee.is_some_and(is_rare)
+            {
                 self.has_calls = true;
-                self.irregular += 1;
+                match callee.filter(|&callee| has_vector_form(callee)) {
+                    Some(callee) => self.hot_instructions += callee.instructions().len(),
+                    None => self.irregular += 1,
+                }
             }
             return;
         };

@@ -7,6 +7,7 @@ mod cases;
 mod floats;
 mod generate;
 mod jumps;
+mod long_kernels;
 #[cfg_attr(target_arch = "x86_64", path = "processor/x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "processor/aarch64.rs")]
 mod processor;

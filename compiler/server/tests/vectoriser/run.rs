@@ -124,6 +124,7 @@ impl From<[u32; 3]> for Launch {
 /// A kernel named `run`.
 pub struct Kernel {
     _object: Object,
+    pub image: Vec<u8>,
     pub description: GantryObjectKernel,
     pub remark: String,
     /// As `--specialise` has it, such as `4y`.
@@ -209,10 +210,15 @@ impl Kernel {
         let description = unsafe { *(symbol.address as *const GantryObjectKernel) };
         Ok(Self {
             _object: object,
+            image: output.stdout,
             description,
             remark,
             way: "1x",
         })
+    }
+
+    pub fn has_vector_forms(&self) -> bool {
+        String::from_utf8_lossy(&self.image).contains("__gantry_lanes_")
     }
 
     /// What to launch so that the kernel sees `launch`.

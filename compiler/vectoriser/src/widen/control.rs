@@ -96,6 +96,8 @@ impl<'c> Emitter<'_, 'c> {
                 self.read_phi(instruction);
             } else if !instruction.is_terminator() {
                 self.emit_instruction(instruction, mask);
+            } else if instruction.is(LLVMRet) && instruction.operand_count() > 0 {
+                self.keep_result(instruction.operand(0));
             }
         }
         let chain = self.open_chain(children, next);

@@ -117,6 +117,7 @@ impl<'c> Emitter<'_, 'c> {
             loaded.extend(
                 match self.readers.iter().find(|(load, _)| *load == instruction) {
                     Some((_, reader)) => self.read_ahead(reader, access),
+                    None if self.gathered.contains(&instruction) => self.gather_or_scatter(access),
                     None => self.access(access),
                 },
             );

@@ -1,6 +1,7 @@
 //! Rewrites a function for one work-item as a function for a vector of them.
 
 mod arithmetic;
+mod calls;
 mod contiguous;
 mod control;
 mod division;
@@ -13,9 +14,11 @@ mod patterned;
 mod read_ahead;
 mod scattered;
 mod serial;
+mod short_code;
 mod transpose;
 mod variants;
 
+pub use calls::{has_vector_form, offer_vector_forms, passes_only_numbers};
 pub(crate) use contiguous::SPARSEST_LOAD;
 
 use crate::analysis::{Analysis, Graph, Schedule, Shape};
@@ -27,7 +30,7 @@ use gantry_llvm::{
     Value,
 };
 use mask::Mask;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What the processor can do in one instruction.
 #[derive(Clone, Copy)]
@@ -47,13 +50,16 @@ pub struct InstructionSet {
     pub shuffles_freely: bool,
 }
 
-/// Makes vector variants of one function, which returns nothing and has no barrier or private array.
+/// Makes vector variants of one function, which has no barrier or private array.
 pub struct Widener<'a, 'c> {
     module: &'a Module<'c>,
+    machine: &'a TargetMachine,
     /// A copy of the function, with its vector types taken apart unless they stay packed.
     source: Function<'c>,
     packs_vectors: bool,
     shapes: Vec<Shape>,
+    /// Loads that the masked variant gathers, whatever their shapes.
+    gathered: HashSet<Value<'c>>,
     instruction_set: InstructionSet,
 }
 
@@ -64,7 +70,7 @@ impl<'a, 'c> Widener<'a, 'c> {
         function: Function<'c>,
         shapes: &[Shape],
         instruction_set: InstructionSet,
-        machine: &TargetMachine,
+        machine: &'a TargetMachine,
     ) -> Result<Self> {
         let prepare = |passes| {
             let copy = ir::copy_function(module, function);
@@ -104,9 +110,11 @@ impl<'a, 'c> Widener<'a, 'c> {
         crate::coalesce::join_neighbours(&builder, &analysis);
         Ok(Self {
             module,
+            machine,
             source,
             packs_vectors,
             shapes: shapes.to_vec(),
+            gathered: HashSet::new(),
             instruction_set,
         })
     }
@@ -211,17 +219,25 @@ struct Emitter<'a, 'c> {
     flow: control::Flow<'c>,
     /// The loads that read ahead.
     readers: Vec<(Value<'c>, read_ahead::Reader<'c>)>,
+    gathered: HashSet<Value<'c>>,
+    /// In a vector form, a variable for each part of the value that it returns.
+    results: Vec<Value<'c>>,
 }
 
 impl<'a, 'c> Emitter<'a, 'c> {
-    fn new(widener: &Widener<'a, 'c>, analysis: &'a Analysis<'c>, signature: Type<'c>) -> Self {
+    fn new(
+        widener: &Widener<'a, 'c>,
+        analysis: &'a Analysis<'c>,
+        signature: Type<'c>,
+    ) -> Result<Self> {
+        widener.widen_callees(analysis)?;
         let function = widener
             .module
             .add_function(&widener.source.name(), signature);
         let builder = Builder::new(widener.module.context());
         builder.position_at_end(function.append_block());
         let parameters = function.parameters().into_iter().map(Wide::linear);
-        Self {
+        Ok(Self {
             module: widener.module,
             analysis,
             instruction_set: widener.instruction_set,
@@ -238,7 +254,9 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 .collect(),
             flow: control::Flow::default(),
             readers: Vec::new(),
-        }
+            gathered: HashSet::new(),
+            results: Vec::new(),
+        })
     }
 
     fn emit_instruction(&mut self, instruction: Value<'c>, mask: Mask<'c>) {
@@ -304,7 +322,8 @@ impl<'a, 'c> Emitter<'a, 'c> {
                 self.emit_access(instruction, mask)
             }
             Some(LLVMAtomicRMW) => self.emit_combined_atomic(instruction, mask),
-            _ => self.emit_arithmetic(instruction, mask),
+            _ => (self.emit_call(instruction, mask))
+                .or_else(|| self.emit_arithmetic(instruction, mask)),
         };
         widened.unwrap_or_else(|| self.emit_serially(instruction, mask))
     }

@@ -47,7 +47,7 @@ impl<'c> Emitter<'_, 'c> {
             .const_offset(self.vector(access.pointer), access.offset)
     }
 
-    fn gather_or_scatter(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
+    pub(super) fn gather_or_scatter(&self, access: Access<'_, 'c>) -> Vec<Value<'c>> {
         let (addresses, mask) = (self.addresses(access), self.mask_vector(access.mask));
         let ty = access.element.vector(self.lanes);
         match access.stored {

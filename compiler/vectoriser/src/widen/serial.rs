@@ -1,4 +1,4 @@
-//! What has no vector form, such as a call or an atomic, runs for each active lane in turn.
+//! What has no vector form, such as an atomic or most calls, runs for each active lane in turn.
 
 use super::{Emitter, Mask};
 use crate::analysis::Shape;

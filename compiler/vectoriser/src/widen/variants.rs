@@ -14,7 +14,7 @@ impl<'c> Widener<'_, 'c> {
         let flag = self.module.context().int_type(1);
         let signature = flag.function(&self.source.signature().parameter_types());
         let analysis = self.analyse(lanes, Schedule::Fast)?;
-        let mut emitter = Emitter::new(self, &analysis, signature);
+        let mut emitter = Emitter::new(self, &analysis, signature)?;
         let (body, refuse) = (emitter.new_block(), emitter.new_block());
         emitter.starts_full = true;
         emitter.plan_reading_ahead();
@@ -40,7 +40,8 @@ impl<'c> Widener<'_, 'c> {
             Schedule::Masked
         };
         let analysis = self.analyse(lanes, schedule)?;
-        let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types));
+        let mut emitter = Emitter::new(self, &analysis, context.void_type().function(&types))?;
+        emitter.gathered.clone_from(&self.gathered);
         let remaining = emitter.function.parameters()[types.len() - 1];
         let most = int64(&emitter.builder, lanes.into());
         let count = if is_whole {
@@ -64,7 +65,7 @@ impl<'c> Widener<'_, 'c> {
 }
 
 impl<'c> Emitter<'_, 'c> {
-    fn early_instructions(&self) -> Vec<Value<'c>> {
+    pub(super) fn early_instructions(&self) -> Vec<Value<'c>> {
         let blocks = self.analysis.graph.blocks.iter();
         let instructions = blocks.flat_map(|block| block.instructions());
         instructions
@@ -91,7 +92,11 @@ impl<'c> Emitter<'_, 'c> {
 
     /// Emits early instructions, and returns whether all their guards hold. If those are guards of
     /// extensions, the values are right for `lane` even where they fail.
-    fn emit_early(&mut self, instructions: &[Value<'c>], lane: Option<Value<'c>>) -> Value<'c> {
+    pub(super) fn emit_early(
+        &mut self,
+        instructions: &[Value<'c>],
+        lane: Option<Value<'c>>,
+    ) -> Value<'c> {
         let mut guards = Vec::new();
         for &instruction in instructions {
             let (mut first, guard) = self.emit_linear(instruction);
