@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
-GRIDS = {"small": 256, "large": 65536}
+GRIDS = {"small": 256, "large": 16384}
 LAUNCH = """// cpu: {items}
 // gpu: {items}
 // global: N
 // local: 64
-// args: out:u32[N] in:u32[1048576] int=4
+// args: out:u32[N] in:u32[262144] int=4
 """
 START = "(global uint *out, global const uint *in, int n) { int i = get_global_id(0), l = get_local_id(0); uint h = in[i];"
 KERNEL = "kernel void run" + START

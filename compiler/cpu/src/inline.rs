@@ -21,7 +21,9 @@ use std::collections::HashMap;
 const GROWTH_LIMIT: usize = 30_000;
 /// The same in a quick build, where a call costs little: for one lane, or of a vector form.
 const QUICK_GROWTH_LIMIT: usize = 2000;
-/// The same for each formula, once all together pass that.
+/// A baseline whose formulas would add more instructions than this shares their vector forms.
+const FORMULAS_LIMIT: usize = 1000;
+/// The growth limit for each formula there.
 const SHARED_GROWTH_LIMIT: usize = 300;
 /// A call of a vector form takes about this many instructions, with the registers that it spills.
 const CALL_SIZE: usize = 16;
@@ -118,7 +120,7 @@ fn has_many_formulas(module: &Module<'_>) -> bool {
     let formulas = helpers(module).into_iter().filter(|&each| is_formula(each));
     let mut known = HashMap::new();
     let growths = formulas.map(|each| growth(each, size_with_callees(each, &mut known)));
-    growths.fold(0, usize::saturating_add) > QUICK_GROWTH_LIMIT
+    growths.fold(0, usize::saturating_add) > FORMULAS_LIMIT
 }
 
 /// A function of halves or vectors may be only a few calls of the one for floats.

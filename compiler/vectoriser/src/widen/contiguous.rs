@@ -9,6 +9,8 @@ use gantry_llvm::{IntPredicate, Type, Value};
 /// The most elements from one lane to the next at which loading the gaps too beats a gather.
 pub const SPARSEST_LOAD: u64 = 8;
 const SPARSEST_STORE: u64 = 4;
+/// A load whose lanes lie this many elements apart takes as many masked loads, and their shuffles.
+pub const SPARSE: u64 = 4;
 
 /// The elements that all lanes span, from the lowest address up.
 #[derive(Clone, Copy)]
@@ -91,10 +93,18 @@ impl<'c> Emitter<'_, 'c> {
                 .set_volatile(true);
             return Vec::new();
         }
+        let masked = || match self.can_mask(access) {
+            true if self.is_mostly_gaps(access, stride) => self.gather_or_scatter(access),
+            true => self.over_span(access, stride),
+            false => self.lane_by_lane(access),
+        };
         // Where masks are slow, a test pays for every store, and for loads outside the rare variant.
         let is_slow =
             !self.instruction_set.masks_freely && (access.stored.is_some() || self.starts_full);
-        if !access.mask.is_all() && (is_slow || !self.can_mask(access)) {
+        if access.mask.is_all() {
+            return self.over_span(access, stride);
+        }
+        if is_slow || !self.can_mask(access) {
             let unmasked = || {
                 self.contiguous(
                     Access {
@@ -104,13 +114,6 @@ impl<'c> Emitter<'_, 'c> {
                     stride,
                 )
             };
-            let masked = || {
-                if self.can_mask(access) {
-                    self.over_span(access, stride)
-                } else {
-                    self.lane_by_lane(access)
-                }
-            };
             let needs_no_mask = match access.stored {
                 Some(_) => self.all_active(access.mask),
                 None if !self.may_read_past_ends() => self.all_active(access.mask),
@@ -118,7 +121,14 @@ impl<'c> Emitter<'_, 'c> {
             };
             return self.either(needs_no_mask, unmasked, masked);
         }
-        self.over_span(access, stride)
+        masked()
+    }
+
+    /// Whether one gather beats spreading a mask over the gaps, for as many slow masked loads.
+    fn is_mostly_gaps(&self, access: Access<'_, 'c>, stride: i64) -> bool {
+        !self.instruction_set.masks_freely
+            && self.has_instruction_for(access)
+            && stride.unsigned_abs() >= SPARSE * access.element_size
     }
 
     /// LLVM knows the size of a program's variables. It would take a longer load for one of other

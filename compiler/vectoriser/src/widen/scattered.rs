@@ -8,7 +8,7 @@ use crate::ir::{int32, put_together, take_apart};
 use gantry_llvm::Value;
 
 impl<'c> Emitter<'_, 'c> {
-    fn has_instruction_for(&self, access: Access<'_, 'c>) -> bool {
+    pub(super) fn has_instruction_for(&self, access: Access<'_, 'c>) -> bool {
         let exists = if access.stored.is_some() {
             self.instruction_set.scatters
         } else {

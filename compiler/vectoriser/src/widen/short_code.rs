@@ -1,14 +1,13 @@
 //! Trades the speed of loads that run once for the time that their code takes to generate.
 
 use super::Widener;
+use super::contiguous::SPARSE;
 use crate::analysis::{Analysis, Schedule, Shape};
 use gantry_llvm::{Opcode::*, Result, Value};
 use std::collections::HashSet;
 
 /// This many long loads take about a tenth of a second to compile.
 const MANY_LOADS: usize = 64;
-/// A load whose lanes lie this many elements apart takes as many masked loads, and their shuffles.
-const SPARSE: u64 = 4;
 
 impl Widener<'_, '_> {
     /// Has the masked variant gather in place of its long loads, if it has many. Says whether it will.
