@@ -147,7 +147,7 @@ pub fn promising(regions: &[Survey], narrow: u32, chosen: u32) -> Option<u32> {
         return Some(1);
     }
     // The more lanes there are, the longer they wait for the last one to leave a loop.
-    (chosen > narrow && regions.iter().any(|each| each.has_divergent_loops)).then_some(narrow)
+    (chosen > narrow && regions.iter().any(|each| each.divergent_loops > 0)).then_some(narrow)
 }
 
 /// What gathers, shuffles and idle lanes cost depends on the processor and on the data.
@@ -155,7 +155,7 @@ fn may_lose_to_one(regions: &[Survey]) -> bool {
     let gathers_much = |survey: &Survey| {
         survey.hot_instructions < INSTRUCTIONS_PER_HARMLESS_GATHER * survey.irregular
     };
-    let divides_idly = |survey: &Survey| survey.divides && survey.has_divergent_loops;
+    let divides_idly = |survey: &Survey| survey.divides && survey.divergent_loops > 0;
     match regions {
         [only] => {
             gathers_much(only) || divides_idly(only) || only.widest_access >= WIDE_ACCESS_BYTES
@@ -202,7 +202,7 @@ fn registers_per_value(processor: &Processor, survey: &Survey) -> u32 {
     // A few spills are cheap in straight code, and many in code that would otherwise be waiting.
     let waits = |factor: u32| {
         survey.hot_instructions >= LONG_LOOP
-            && !survey.has_divergent_loops
+            && survey.divergent_loops == 0
             && survey.copies_to_hide_latency > u64::from(factor / 2)
     };
     let budget = |factor| {

@@ -13,12 +13,14 @@ use gantry_vectoriser::frame::{Frame, FrameParameters};
 use gantry_vectoriser::ir::intrinsic_name;
 use gantry_vectoriser::regions::Region;
 use gantry_vectoriser::yielding::{make_resumable, mark_waits};
-use gantry_vectoriser::{Shape, Widener};
+use gantry_vectoriser::{Shape, Survey, Widener};
 
 /// A kernel with more instructions gets only its masked variants, unless it has proved hot.
 const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 /// A kernel with more instructions would take many seconds to compile as vectors.
 const VECTOR_LIMIT: usize = 60_000;
+/// A variant with this many takes about a tenth of a second to compile.
+const MANY_DIVERGENT_LOOPS: usize = 16;
 
 /// Merges the branches on bits of one word, and then their tests.
 const JOINING_PASSES: &str = "early-cse,adce,simplifycfg,instcombine<no-verify-fixpoint>";
@@ -214,8 +216,8 @@ pub fn vectorised<'c>(
         fast_lanes = lanes::for_fast_variant(processor, widener, survey, rows.most_lanes)?;
     }
     let is_whole = rows.multiple > 0 && rows.multiple.is_multiple_of(lanes) && fast_lanes >= lanes;
-    let calls_forms = surveys.iter().any(|survey| survey.calls_vector_forms);
-    let mut has_saved_time = calls_forms && processor.is_hurried();
+    let puts_off_fast = processor.is_hurried() && gains_little_by_fast(&surveys);
+    let mut has_saved_time = puts_off_fast;
     if processor.is_hurried() {
         for widener in &mut wideners {
             has_saved_time |= widener.gather_long_loads(lanes)?;
@@ -223,8 +225,7 @@ pub fn vectorised<'c>(
     }
     let has_fast = match processor.wanted.effort {
         Effort::Full => true,
-        // Most of the work is in the callees, which both variants would share.
-        Effort::Quick if calls_forms => false,
+        _ if puts_off_fast => false,
         // With barriers both variants have one width, so only the guards would set them apart.
         Effort::Quick if is_whole && regions.len() > 1 => false,
         // The fast variant unrolls what is done for one lane at a time.
@@ -254,6 +255,12 @@ pub fn vectorised<'c>(
             .or(has_saved_time.then_some(lanes)),
         has_no_loops: matches!(&surveys[..], [only] if !only.has_loops && !only.has_calls),
     })
+}
+
+/// Whether most of the work would run under masks in a fast variant too: in callees, or in loops.
+fn gains_little_by_fast(surveys: &[Survey]) -> bool {
+    let divergent_loops: usize = surveys.iter().map(|each| each.divergent_loops).sum();
+    divergent_loops > MANY_DIVERGENT_LOOPS || surveys.iter().any(|each| each.calls_vector_forms)
 }
 
 fn vectorise_inner_loops<'c>(

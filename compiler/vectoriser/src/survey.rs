@@ -29,8 +29,8 @@ pub struct Survey {
     pub irregular: usize,
     /// The hot code divides integers lane by lane.
     pub divides: bool,
-    /// Lanes leave some loop at different times.
-    pub has_divergent_loops: bool,
+    /// The loops that lanes leave at different times.
+    pub divergent_loops: usize,
     /// How many registers of lanes the hot code needs in order not to wait for its own results.
     pub copies_to_hide_latency: u64,
     /// Hot accesses whose lanes lie close together, but unevenly.
@@ -70,7 +70,9 @@ impl Survey {
             live_bytes: 0,
             irregular: 0,
             divides: false,
-            has_divergent_loops: analysis.divergence.divergent_loop.contains(&true),
+            divergent_loops: (analysis.divergence.divergent_loop.iter())
+                .filter(|&&is| is)
+                .count(),
             copies_to_hide_latency: u64::MAX,
             patterned: 0,
             row_loads: 0,
