@@ -1,5 +1,6 @@
 //! Decides which calls stay calls, and inlines the rest into the item functions.
 
+use crate::constant_arguments::shorten_callees;
 use crate::item::is_work_item_function;
 use crate::lanes::straight_length;
 use crate::local::uses_local_variable;
@@ -98,6 +99,10 @@ pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processo
     };
     inline(module, processor, policy)?;
     if allows_forms {
+        offer_vector_forms(module);
+    }
+    if shares && shorten_callees(module, &processor.machine)? {
+        inline(module, processor, policy)?;
         offer_vector_forms(module);
     }
     // Only a helper's optimised code shows whether it has a vector form.

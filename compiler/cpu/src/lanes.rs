@@ -9,7 +9,7 @@ use crate::processor::Processor;
 use gantry_compiler::Lanes;
 use gantry_llvm::{Error, Function, Module, Opcode::*, Result, Type, Value};
 use gantry_vectoriser::ir::{accessed_pointer, accessed_type, is_rare, normalise};
-use gantry_vectoriser::{Survey, Widener, cost_of_scattering};
+use gantry_vectoriser::{Survey, Widener, cost_of_scattering, has_vector_form};
 
 /// The most instructions, counting each once for every register that it fills, in a wider variant.
 const WIDER_LIMIT: usize = 1600;
@@ -71,8 +71,12 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
     }
     let code = function.instructions();
     let elements: u64 = code.iter().copied().map(element_count).sum();
-    if elements > MANY_ELEMENTS.max(WIDE_ELEMENTS * code.len() as u64) && !processor.has_users_lanes
-    {
+    let callees = code.iter().filter_map(|each| each.callee());
+    let in_forms = callees
+        .filter(|&callee| has_vector_form(callee))
+        .map(|it| it.instructions().len());
+    let length = code.len() + in_forms.sum::<usize>();
+    if elements > MANY_ELEMENTS.max(WIDE_ELEMENTS * length as u64) && !processor.has_users_lanes {
         return Some(Obstacle::certain("its vector types fill the registers"));
     }
     if processor.may_put_off_vectors()

@@ -5,6 +5,7 @@
 //! `GantryObjectKernel` describes it. `docs/vectoriser.md` explains the method.
 
 mod architecture;
+mod constant_arguments;
 mod counters;
 mod debug;
 mod descriptor;

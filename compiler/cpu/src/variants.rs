@@ -251,8 +251,8 @@ pub fn vectorised<'c>(
     Ok(Variants {
         main,
         scalar: scalar.transpose()?.map(|variants| variants.main),
-        promising_lanes: lanes::promising(&surveys, lanes, fast_lanes)
-            .or(has_saved_time.then_some(lanes)),
+        promising_lanes: (has_saved_time.then_some(lanes))
+            .or(lanes::promising(&surveys, lanes, fast_lanes)),
         has_no_loops: matches!(&surveys[..], [only] if !only.has_loops && !only.has_calls),
     })
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gantry_compiler::{
-    ArgumentInfo, ArgumentKind, Assumptions, Generated, KernelInfo, KnownInteger, Lanes,
+    ArgumentInfo, ArgumentKind, Assumptions, Effort, Generated, KernelInfo, KnownInteger, Lanes,
     Specialisation, Vectors,
 };
 use gantry_core::{DeviceInfo, Error, Event, Grid, Kernel, Result, UserEvent};
@@ -203,8 +203,10 @@ fn describe_launch(
     let is_format =
         |each: &ArgumentInfo| matches!(each.kind, ArgumentKind::Image | ArgumentKind::Sampler);
     let items = grid.size.into_iter().fold(1, u64::saturating_mul);
+    // A kernel that prints never gets another version.
+    let is_final = info.uses_printf;
     let mut assumptions = Assumptions {
-        has_few_items: items <= FEW_ITEMS,
+        has_few_items: items <= FEW_ITEMS && !is_final,
         ..facts_about_grid(device, info, grid)
     };
     if info.arguments.iter().any(is_format) {
@@ -223,6 +225,11 @@ fn describe_launch(
     Specialisation {
         assumptions,
         vectors,
+        effort: if is_final {
+            Effort::Full
+        } else {
+            Effort::Quick
+        },
         ..Specialisation::default()
     }
 }

@@ -39,7 +39,7 @@ T sorted(T x, uint at) {
 }
 ";
 
-const STEPS: [&str; 12] = [
+const STEPS: [&str; 13] = [
     "a = sin(a) + cos(b);",
     "b = pow(fabs(a) + 1, (T)0.3f) - log(b * b + 2);",
     "a = atan2(a, b) + exp(-fabs(b));",
@@ -50,6 +50,7 @@ const STEPS: [&str; 12] = [
     "a = either(word & 1, b / 4, (char)id % 3);",
     "{ float3 v = turned((float3)(a, b, 1), id); a = v.x; b = v.y + v.z; }",
     "{ Pair pair = split(b); a += pair.low; b = pair.high; }",
+    "a = pow(b, (T)2) - either(false, a, 2) + series(b, 0) + looked_up(a, 3, 7);",
     "a = counted(b, totals);",
     "b = sorted(a, word);",
 ];
@@ -136,15 +137,30 @@ fn many_loads_give_the_results_of_one_lane() {
     }
 }
 
+fn repeated(ty: &str, step: &str) -> String {
+    let steps = step.repeat(40);
+    format!(
+        "kernel void run(global {ty} *p) {{ {ty} x = p[get_global_id(0)]; {steps} p[get_global_id(0)] = x; }}"
+    )
+}
+
 #[test]
 fn only_baselines_give_up_inlining() {
-    let steps = "x = sin(x) + log(x * x + 2);".repeat(40);
-    let source = format!(
-        "kernel void run(global float *p) {{ float x = p[get_global_id(0)]; {steps} p[get_global_id(0)] = x; }}"
-    );
+    let source = repeated("float", "x = sin(x) + log(x * x + 2);");
     let (build, launch) = (native_builds().pop().unwrap(), Launch::from([64, 1, 1]));
     assert!(Kernel::baseline(&source, build, launch, false).has_vector_forms());
     assert!(!Kernel::with_lanes(&source, build, 8, launch).has_vector_forms());
+}
+
+#[test]
+fn baselines_share_the_calls_that_stay_long() {
+    let shares = |ty, step| {
+        let (source, build) = (repeated(ty, step), native_builds().pop().unwrap());
+        Kernel::baseline(&source, build, [64, 1, 1].into(), false).has_vector_forms()
+    };
+    assert!(!shares("float", "x = pow(x, 2.0f) - 1;"));
+    assert!(shares("float", "x = pow(x, 0.3f) + 1;"));
+    assert!(shares("float16", "x = sin(x) + 1;"));
 }
 
 #[cfg(target_arch = "x86_64")]
