@@ -38,6 +38,17 @@ with tempfile.TemporaryDirectory() as scratch:
     assert {"compile multiply", "generate multiply"} <= builds, builds
     assert "copy to host: 1.0 MiB" in summary, summary
 
+    # A long kernel on a small grid puts off its vectors, unless it prints and so is never tuned.
+    launcher, kernel = f"{scratch}/clbench", Path(scratch) / "long.cl"
+    subprocess.run(["cc", "tests/bench/clbench.c", "-o", launcher, "-lOpenCL", "-lm"], check=True)
+    for ending, is_put_off in (("", True), ('if (x == 77) printf("seen");', False)):
+        body = "float x = p[get_global_id(0)];" + "x = sin(x) + log(x * x + 2);" * 20 + ending
+        header = "// cpu: 64\n// global: N\n// args: out:f32[N]\n"
+        kernel.write_text(f"{header}kernel void run(global float *p) {{ {body} p[get_global_id(0)] = x; }}")
+        events, summary = trace(scratch, launcher, "build", str(kernel))
+        assert ("vectors would take longer to build" in summary) == is_put_off, summary
+        assert (" lanes" in summary) != is_put_off, summary
+
     # A program's own profiling still works, and it has the same times to ask for.
     trace(scratch, "target/tests/opencl/events")
 
