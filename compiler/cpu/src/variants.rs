@@ -19,8 +19,9 @@ use gantry_vectoriser::{Shape, Survey, Widener};
 const SEVERAL_VARIANTS_LIMIT: usize = 2500;
 /// A kernel with more instructions would take many seconds to compile as vectors.
 const VECTOR_LIMIT: usize = 60_000;
-/// A variant with this many takes about a tenth of a second to compile.
+/// A variant with this many of either takes about a tenth of a second to compile.
 const MANY_DIVERGENT_LOOPS: usize = 16;
+const MANY_PREDICATED_BLOCKS: usize = 100;
 
 /// Merges the branches on bits of one word, and then their tests.
 const JOINING_PASSES: &str = "early-cse,adce,simplifycfg,instcombine<no-verify-fixpoint>";
@@ -257,10 +258,12 @@ pub fn vectorised<'c>(
     })
 }
 
-/// Whether most of the work would run under masks in a fast variant too: in callees, or in loops.
+/// Whether most of the work would run under masks in a fast variant too: in callees, loops or branches.
 fn gains_little_by_fast(surveys: &[Survey]) -> bool {
-    let divergent_loops: usize = surveys.iter().map(|each| each.divergent_loops).sum();
-    divergent_loops > MANY_DIVERGENT_LOOPS || surveys.iter().any(|each| each.calls_vector_forms)
+    let total = |count: fn(&Survey) -> usize| surveys.iter().map(count).sum::<usize>();
+    total(|each| each.divergent_loops) > MANY_DIVERGENT_LOOPS
+        || total(|each| each.predicated_blocks) > MANY_PREDICATED_BLOCKS
+        || surveys.iter().any(|each| each.calls_vector_forms)
 }
 
 fn vectorise_inner_loops<'c>(

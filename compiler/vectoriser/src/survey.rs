@@ -31,6 +31,8 @@ pub struct Survey {
     pub divides: bool,
     /// The loops that lanes leave at different times.
     pub divergent_loops: usize,
+    /// The blocks that run with only some lanes.
+    pub predicated_blocks: usize,
     /// How many registers of lanes the hot code needs in order not to wait for its own results.
     pub copies_to_hide_latency: u64,
     /// Hot accesses whose lanes lie close together, but unevenly.
@@ -61,6 +63,7 @@ impl Survey {
             hot.push(0..graph.blocks.len());
         }
         let code = || graph.blocks.iter().flat_map(|block| block.instructions());
+        let count = |flags: &[bool]| flags.iter().filter(|&&flag| flag).count();
         let mut survey = Self {
             instructions: code().count(),
             has_loops: !graph.loops.is_empty(),
@@ -70,9 +73,8 @@ impl Survey {
             live_bytes: 0,
             irregular: 0,
             divides: false,
-            divergent_loops: (analysis.divergence.divergent_loop.iter())
-                .filter(|&&is| is)
-                .count(),
+            divergent_loops: count(&analysis.divergence.divergent_loop),
+            predicated_blocks: count(&analysis.divergence.predicated),
             copies_to_hide_latency: u64::MAX,
             patterned: 0,
             row_loads: 0,
