@@ -75,6 +75,19 @@ def barriers(size: int, _: Random) -> Lines:
     yield "h = " + " ^ ".join(f"v{j}" for j in range(64)) + ";"
 
 
+def early_return(size: int, _: Random) -> Lines:
+    yield KERNEL + "local uint tile[64]; if (i >= n * 64) return;"
+    for j in range(size // 2):
+        yield f"tile[l] = h; {BARRIER} h = h * 3 + tile[l ^ {j % 63 + 1}]; {BARRIER}"
+
+
+def wide_helper(size: int, _: Random) -> Lines:
+    yield "ulong16 mix(ulong16 a, ulong16 b) {"
+    yield from (f"a = (a ^ b.s123456789abcdef0) + (b >> {j + 1}); b += a;" for j in range(40))
+    yield "return a + b; }"
+    yield KERNEL + "ulong16 a = h, b = l;" + "a = mix(a, b); b = mix(b, a);" * size + "h = a.s0 + b.s5;"
+
+
 def unrolled(size: int, _: Random) -> Lines:
     yield KERNEL
     yield "#pragma unroll"
@@ -137,6 +150,8 @@ KINDS: dict[Callable[[int, Random], Lines], int] = {
     forest: 3,
     interpreter: 40,
     barriers: 16,
+    early_return: 16,
+    wide_helper: 2,
     unrolled: 100,
     table_cipher: 100,
     wide_vectors: 10,

@@ -26,6 +26,8 @@ const QUICK_GROWTH_LIMIT: usize = 2000;
 const FORMULAS_LIMIT: usize = 1000;
 /// The growth limit for each formula there.
 const SHARED_GROWTH_LIMIT: usize = 300;
+/// A function with more instructions is unlikely to compute an index.
+const LONGEST_INDEX: usize = 100;
 /// A call of a vector form takes about this many instructions, with the registers that it spills.
 const CALL_SIZE: usize = 16;
 /// A function with more private memory is inlined, which moves that memory off the stack.
@@ -115,10 +117,12 @@ pub fn flatten(module: &Module<'_>, kernels: &[KernelInfo], processor: &Processo
     Ok(())
 }
 
-/// Whether it computes floats from numbers. An integer may be an index, whose steps a call would hide.
+/// Whether it only computes numbers. A short one's integer may be an index, whose steps a call would hide.
 fn is_formula(function: Function<'_>) -> bool {
     let results = leaf_types(function.signature().return_type());
-    passes_only_numbers(function) && results.into_iter().all(Type::is_float)
+    passes_only_numbers(function)
+        && (results.into_iter().all(Type::is_float)
+            || function.instructions().len() > LONGEST_INDEX)
 }
 
 fn has_many_formulas(module: &Module<'_>) -> bool {

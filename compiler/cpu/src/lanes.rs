@@ -69,14 +69,7 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
     if processor.lanes().min(processor.most_lanes()) == 1 {
         return Some(Obstacle::certain("that suits the launch, or was asked for"));
     }
-    let code = function.instructions();
-    let elements: u64 = code.iter().copied().map(element_count).sum();
-    let callees = code.iter().filter_map(|each| each.callee());
-    let in_forms = callees
-        .filter(|&callee| has_vector_form(callee))
-        .map(|it| it.instructions().len());
-    let length = code.len() + in_forms.sum::<usize>();
-    if elements > MANY_ELEMENTS.max(WIDE_ELEMENTS * length as u64) && !processor.has_users_lanes {
+    if fills_registers(function) && !processor.has_users_lanes {
         return Some(Obstacle::certain("its vector types fill the registers"));
     }
     if processor.may_put_off_vectors()
@@ -86,6 +79,7 @@ pub fn reason_for_one(processor: &Processor, function: Function<'_>) -> Option<O
             "vectors would take longer to build than this launch takes",
         ));
     }
+    let code = function.instructions();
     let swaps = code
         .iter()
         .filter(|each| each.is(LLVMAtomicCmpXchg))
@@ -118,6 +112,33 @@ pub fn straight_length(function: Function<'_>) -> Option<usize> {
         Some(length)
     }
     measure(function, &mut HashMap::new())
+}
+
+/// Whether the code, with the vector forms that it calls, has done its own vectorising.
+fn fills_registers(function: Function<'_>) -> bool {
+    fn measure<'c>(
+        function: Function<'c>,
+        known: &mut HashMap<Function<'c>, [u64; 2]>,
+    ) -> [u64; 2] {
+        if let Some(&counts) = known.get(&function) {
+            return counts;
+        }
+        let (mut elements, mut length) = (0_u64, 0_u64);
+        for instruction in function.instructions() {
+            let form = instruction
+                .callee()
+                .filter(|&callee| has_vector_form(callee));
+            let inner = form.map_or([0; 2], |callee| measure(callee, known));
+            elements = elements
+                .saturating_add(inner[0])
+                .saturating_add(element_count(instruction));
+            length = length.saturating_add(inner[1]).saturating_add(1);
+        }
+        known.insert(function, [elements, length]);
+        [elements, length]
+    }
+    let [elements, length] = measure(function, &mut HashMap::new());
+    elements > MANY_ELEMENTS.max(length.saturating_mul(WIDE_ELEMENTS))
 }
 
 /// How many elements vectorising would handle one by one.

@@ -94,6 +94,7 @@ fn stage<'c>(region: &Region<'c>, code: Code<'c>) -> Stage<'c> {
         code,
         successors: region.successors.clone(),
         may_return: region.may_return,
+        may_lead_anywhere: region.may_lead_anywhere,
     }
 }
 

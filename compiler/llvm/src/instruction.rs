@@ -80,13 +80,20 @@ impl<'c> Value<'c> {
         conditional.then(|| Self::new(ffi!(LLVMGetCondition(self.as_raw()))))
     }
 
-    /// Where a `switch` goes if its selector is this constant.
-    pub fn switch_target(self, selector: Self) -> Block<'c> {
+    /// The default target of a `switch`, and its cases.
+    pub fn switch_cases(self) -> (Block<'c>, Vec<(Self, Block<'c>)>) {
         assert!(self.is(LLVMSwitch));
         let targets = self.block().successors();
         let case = |index: usize| ffi!(LLVMGetSwitchCaseValue(self.as_raw(), index as u32));
-        let found = (1..targets.len()).find(|&index| Self::new(case(index)) == selector);
-        targets[found.unwrap_or(0)]
+        let cases = (1..targets.len()).map(|index| (Self::new(case(index)), targets[index]));
+        (targets[0], cases.collect())
+    }
+
+    /// Where a `switch` goes if its selector is this constant.
+    pub fn switch_target(self, selector: Self) -> Block<'c> {
+        let (default, cases) = self.switch_cases();
+        let found = cases.into_iter().find(|case| case.0 == selector);
+        found.map_or(default, |case| case.1)
     }
 
     pub fn incoming(self) -> Vec<(Self, Block<'c>)> {

@@ -345,8 +345,9 @@ pub fn copy_with_parameter<'c>(
 /// Gives `function` the form that the analysis needs: two-way branches, one return, and natural
 /// loops with one latch, whose values leave through phis.
 pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm::Result<()> {
-    function.run_passes("lower-switch,unreachableblockelim", None)?;
     let builder = Builder::new(module.context());
+    widen_switches(&builder, function);
+    function.run_passes("lower-switch,unreachableblockelim", None)?;
     for end in function.blocks().into_iter().filter_map(Block::terminator) {
         if end.is(LLVMUnreachable) {
             builder.position_before(end);
@@ -361,6 +362,21 @@ pub fn normalise<'c>(module: &Module<'c>, function: Function<'c>) -> gantry_llvm
         function.run_passes("break-crit-edges,fix-irreducible,loop-simplify", None)?;
     }
     function.run_passes("lcssa", None)
+}
+
+/// LLVM narrows a selector as far as its cases allow, but masks from narrow lanes need repacking.
+fn widen_switches<'c>(builder: &Builder<'c>, function: Function<'c>) {
+    let word = builder.context().int_type(32);
+    for end in function.blocks().into_iter().filter_map(Block::terminator) {
+        if end.is(LLVMSwitch) && end.operand(0).ty().bits() < Some(32) {
+            builder.position_before(end);
+            let widen = |value| builder.int_cast(value, word, false);
+            let (default, cases) = end.switch_cases();
+            let cases = Vec::from_iter(cases.into_iter().map(|(case, to)| (widen(case), to)));
+            builder.switch(widen(end.operand(0)), default, &cases);
+            end.erase();
+        }
+    }
 }
 
 /// A conditional branch that tells the code generator which way it usually goes.

@@ -52,6 +52,7 @@ pub struct Stage<'c> {
     pub code: Code<'c>,
     pub successors: Vec<usize>,
     pub may_return: bool,
+    pub may_lead_anywhere: bool,
 }
 
 /// Where things are in the workspace. Static local memory comes first.
@@ -341,21 +342,29 @@ impl<'c> Writer<'_, 'c> {
             .collect();
         let done = self.function.append_block();
         builder.branch(starts[0]);
+        let go_to_next = |regions: &[usize], otherwise| {
+            let next = builder.load(self.module.context().int_type(32), self.state);
+            let case = |&each: &usize| (int32(builder, each as i64), starts[each]);
+            builder.switch(next, otherwise, &Vec::from_iter(regions.iter().map(case)));
+            next
+        };
+        // With one switch for all regions, the edges stay linear in their number.
+        let anywhere = (self.plan.regions.iter().any(|each| each.may_lead_anywhere)).then(|| {
+            let block = self.function.append_block();
+            builder.position_at_end(block);
+            // Otherwise LLVM would merge it into the regions' own switches.
+            go_to_next(&Vec::from_iter(1..starts.len()), done).set_volatile(true);
+            block
+        });
         for (region, &start) in self.plan.regions.iter().zip(&starts) {
             builder.position_at_end(start);
             builder.store(int32(builder, 0), self.state);
             self.run_region(region, group);
-            match region.successors[..] {
-                [] if starts.len() == 1 => builder.branch(done),
-                [only] if !region.may_return => builder.branch(starts[only]),
-                _ => {
-                    let next = builder.load(self.module.context().int_type(32), self.state);
-                    let cases = region
-                        .successors
-                        .iter()
-                        .map(|&each| (int32(builder, each as i64), starts[each]));
-                    builder.switch(next, done, &cases.collect::<Vec<_>>())
-                }
+            match (&region.successors[..], anywhere) {
+                (usual, Some(block)) if region.may_lead_anywhere => go_to_next(usual, block),
+                ([], _) if starts.len() == 1 => builder.branch(done),
+                (&[only], _) if !region.may_return => builder.branch(starts[only]),
+                (all, _) => go_to_next(all, done),
             };
         }
         builder.position_at_end(done);

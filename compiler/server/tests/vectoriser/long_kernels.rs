@@ -31,6 +31,9 @@ T looked_up(T x, long index, int divisor) { return (T)table[index] * tanh(x) + (
 T either(bool which, T x, char scale) { return which ? series(x, 3) * scale : erf(x); }
 float3 turned(float3 v, float angle) { return normalize(v.yzx * cos(angle) + v * sin(angle) + 3); }
 Pair split(T x) { return (Pair){atan(x), exp2((float)x / 8)}; }
+#define ROUND x = (x ^ x >> 7) * 2654435761u + key / (x % 5 + 1);
+#define FOUR(code) code code code code
+uint scrambled(uint x, uint key) { FOUR(FOUR(ROUND)) return x; }
 T counted(T x, global uint *total) { atomic_inc(total); return asinh(x); }
 T sorted(T x, uint at) {
     T parts[4] = {x, sinh(x / 8), 2, -x};
@@ -39,7 +42,7 @@ T sorted(T x, uint at) {
 }
 ";
 
-const STEPS: [&str; 13] = [
+const STEPS: [&str; 15] = [
     "a = sin(a) + cos(b);",
     "b = pow(fabs(a) + 1, (T)0.3f) - log(b * b + 2);",
     "a = atan2(a, b) + exp(-fabs(b));",
@@ -51,6 +54,8 @@ const STEPS: [&str; 13] = [
     "{ float3 v = turned((float3)(a, b, 1), id); a = v.x; b = v.y + v.z; }",
     "{ Pair pair = split(b); a += pair.low; b = pair.high; }",
     "a = pow(b, (T)2) - either(false, a, 2) + series(b, 0) + looked_up(a, 3, 7);",
+    "word = scrambled(word, id);",
+    "switch ((char)(word & 0x83)) { case -128: a = exp(b); case 3: b = sin(a); break; case -126: a = cos(b); }",
     "a = counted(b, totals);",
     "b = sorted(a, word);",
 ];
@@ -161,6 +166,7 @@ fn baselines_share_the_calls_that_stay_long() {
     assert!(!shares("float", "x = pow(x, 2.0f) - 1;"));
     assert!(shares("float", "x = pow(x, 0.3f) + 1;"));
     assert!(shares("float16", "x = sin(x) + 1;"));
+    assert!(shares("float16", "x = sin(x) + exp(-x * x) + sin(x * 3);"));
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -23,6 +23,8 @@ pub struct Region<'c> {
     pub successors: Vec<usize>,
     /// Whether work-items can return in this region.
     pub may_return: bool,
+    /// Whether a work-item that waits at another barrier can ask for that region instead.
+    pub may_lead_anywhere: bool,
 }
 
 pub struct Regions<'c> {
@@ -181,7 +183,7 @@ impl<'c> Cutter<'_, 'c> {
         let start = number
             .checked_sub(1)
             .map_or_else(|| self.function.blocks()[0], |barrier| self.starts[barrier]);
-        let (blocks, mut successors) = self.extent(start);
+        let (blocks, successors) = self.extent(start);
         let entry = region.append_block();
         let mut copies = self
             .function
@@ -230,14 +232,11 @@ impl<'c> Cutter<'_, 'c> {
             }
             self.route_through_variables(*block, number, &copies);
         }
-        if number > 0 && self.waiting_slot.is_some() {
-            // A work-item at any other barrier may ask for its turn.
-            successors = (1..=self.starts.len()).collect();
-        }
         Region {
             function: region,
             successors,
             may_return,
+            may_lead_anywhere: number > 0 && self.waiting_slot.is_some(),
         }
     }
 
